@@ -1,0 +1,1 @@
+//! Build ids, sections and debug information of profiled programs.

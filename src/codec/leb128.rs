@@ -1,0 +1,44 @@
+//! Unsigned LEB128.
+
+/// The number at the front of `bytes` and what follows it, unless it is cut short or too large.
+#[inline(always)]
+pub(crate) fn read(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    if let [byte @ 0..0x80, rest @ ..] = bytes {
+        return Some((u64::from(*byte), rest));
+    }
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return (index < 9 || byte <= 1).then(|| (value, &bytes[index + 1..]));
+        }
+    }
+    None
+}
+
+#[inline]
+pub(crate) fn write(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn round_trips_at_every_width() {
+        for value in (0..64).map(|bits| 1u64 << bits).chain([0, u64::MAX]) {
+            let mut bytes = Vec::new();
+            super::write(&mut bytes, value);
+            assert_eq!(super::read(&bytes), Some((value, &[][..])));
+            assert_eq!(super::read(&bytes[..bytes.len() - 1]), None);
+        }
+    }
+
+    #[test]
+    fn refuses_a_65th_bit() {
+        assert_eq!(super::read(b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\x02"), None);
+    }
+}

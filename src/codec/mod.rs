@@ -1,0 +1,13 @@
+//! Encodings that several profile formats share.
+
+mod cursor;
+mod hash;
+pub(crate) mod hash_table;
+pub(crate) mod leb128;
+pub(crate) mod names;
+pub(crate) mod summary;
+pub(crate) mod text;
+pub(crate) mod zlib;
+
+pub(crate) use cursor::Cursor;
+pub(crate) use hash::{name_hash, name_hashes};

@@ -1,0 +1,77 @@
+//! Name sections: chunks of names joined by byte 1, each chunk plain or deflated.
+
+use std::borrow::Cow;
+
+use super::{Cursor, leb128, zlib};
+use crate::error::{Error, Result};
+
+pub(crate) const SEPARATOR: u8 = 1;
+
+/// One chunk, not yet inflated. A compiler writes one for each translation unit.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunk<'a> {
+    pub offset: usize,
+    pub payload: &'a [u8],
+    /// The size after inflating, if the payload is deflated.
+    pub inflated_size: Option<u64>,
+}
+
+impl<'a> Chunk<'a> {
+    /// The names, still joined.
+    pub fn joined(&self) -> Result<Cow<'a, [u8]>> {
+        let Some(size) = self.inflated_size else { return Ok(self.payload.into()) };
+        zlib::inflate(self.payload, size).map(Cow::Owned).map_err(|error| error.at_offset(self.offset))
+    }
+
+    /// Splits the result of [`Self::joined`].
+    pub fn split<'j>(&self, joined: &'j [u8]) -> Result<Vec<&'j [u8]>> {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(SEPARATOR, joined).chain([joined.len()]);
+        let names: Vec<_> = ends.map(|end| &joined[std::mem::replace(&mut start, end + 1)..end]).collect();
+        if names.iter().any(|name| name.is_empty()) {
+            return Err(
+                Error::malformed("malformed instrumentation profile data: symbol name is empty").at_offset(self.offset)
+            );
+        }
+        Ok(names)
+    }
+}
+
+/// Finds the chunks of a section.
+pub(crate) fn chunks(mut section: Cursor<'_>) -> Result<Vec<Chunk<'_>>> {
+    let mut chunks = Vec::new();
+    loop {
+        // Linkers pad between the contributions of object files.
+        section.skip_zeros();
+        if section.is_empty() {
+            return Ok(chunks);
+        }
+        let offset = section.offset();
+        let (plain_size, packed_size) = (section.uleb()?, section.uleb()?);
+        let inflated_size = (packed_size != 0).then_some(plain_size);
+        let payload = section.take(if packed_size == 0 { plain_size } else { packed_size })?;
+        chunks.push(Chunk { offset, payload, inflated_size });
+    }
+}
+
+/// Every name of a section, in order.
+pub(crate) fn read(section: Cursor<'_>) -> Result<Vec<Vec<u8>>> {
+    let mut names = Vec::new();
+    for chunk in chunks(section)? {
+        names.extend(chunk.split(&chunk.joined()?)?.into_iter().map(<[u8]>::to_vec));
+    }
+    Ok(names)
+}
+
+/// A section of one deflated chunk, or nothing if there are no names.
+pub(crate) fn write(names: &[&[u8]]) -> Result<Vec<u8>> {
+    let mut section = Vec::new();
+    if !names.is_empty() {
+        let joined = names.join(&SEPARATOR);
+        let packed = zlib::deflate(&joined)?;
+        leb128::write(&mut section, joined.len() as u64);
+        leb128::write(&mut section, packed.len() as u64);
+        section.extend(packed);
+    }
+    Ok(section)
+}

@@ -1,0 +1,153 @@
+//! Failures as values: what went wrong, in which file, and where in it.
+
+use std::fmt;
+
+/// The result of any fallible operation of this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The class of a failure, for callers that act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be found, read or written.
+    Io,
+    /// An input is damaged, or is not a profile.
+    Malformed,
+    /// An input or a request needs a version, flag or format that is not supported.
+    Unsupported,
+    /// An input is past a stated limit of size or nesting.
+    Limit,
+    /// Inputs that are each sound cannot share one profile.
+    Incompatible,
+    /// An input changed while it was being merged, so the merger's counts cannot be trusted.
+    Changed,
+    /// A finding that the options turn into an error, or too many rejected inputs.
+    Denied,
+    /// An option or argument is not valid.
+    Usage,
+}
+
+/// A place in an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Location {
+    /// Bytes from the start of the input.
+    Offset(u64),
+    /// A line of text, counted from 1.
+    Line(u64),
+}
+
+/// A failure. It prints as `FILE: offset N: cause` or `FILE:LINE: cause`.
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    file: Option<String>,
+    location: Option<Location>,
+    message: String,
+    io_kind: Option<std::io::ErrorKind>,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        Self(Box::new(Details { kind, file: None, location: None, message, io_kind: None }))
+    }
+
+    pub(crate) fn malformed(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Malformed, message)
+    }
+
+    pub(crate) fn unsupported(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    pub(crate) fn limit(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Limit, message)
+    }
+
+    pub(crate) fn usage(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    /// An operating system failure on `path`.
+    pub(crate) fn io(path: &std::path::Path, error: std::io::Error) -> Self {
+        Self::from(error).in_file(path.display())
+    }
+
+    /// Sets the byte offset, unless a more exact place is already known.
+    pub(crate) fn at_offset(mut self, offset: usize) -> Self {
+        self.0.location.get_or_insert(Location::Offset(offset as u64));
+        self
+    }
+
+    /// Sets the line, unless a more exact place is already known.
+    pub(crate) fn at_line(mut self, line: usize) -> Self {
+        self.0.location.get_or_insert(Location::Line(line as u64));
+        self
+    }
+
+    /// Names the file, unless one is already named.
+    pub(crate) fn in_file(mut self, file: impl fmt::Display) -> Self {
+        self.0.file.get_or_insert_with(|| file.to_string());
+        self
+    }
+
+    /// Puts `context` in front of the cause.
+    pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    /// The class of the failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The file or input at fault, where there is one.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The place of the fault in that file.
+    pub fn location(&self) -> Option<Location> {
+        self.0.location
+    }
+
+    /// The cause, without file or place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What the operating system reported, for [`ErrorKind::Io`].
+    pub fn io_kind(&self) -> Option<std::io::ErrorKind> {
+        self.0.io_kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.file(), self.location()) {
+            (Some(file), Some(Location::Line(line))) => write!(f, "{file}:{line}: ")?,
+            (Some(file), Some(Location::Offset(offset))) => write!(f, "{file}: offset {offset}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, Some(Location::Line(line))) => write!(f, "line {line}: ")?,
+            (None, Some(Location::Offset(offset))) => write!(f, "offset {offset}: ")?,
+            (None, None) => {}
+        }
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        let mut converted = Self::new(ErrorKind::Io, &error);
+        converted.0.io_kind = Some(error.kind());
+        converted
+    }
+}

@@ -1,0 +1,1 @@
+//! Driving many inputs: failure policy, report and spool collection.

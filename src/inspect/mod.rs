@@ -1,0 +1,1 @@
+//! Looking into profiles: show, overlap, order and check.

@@ -1,0 +1,165 @@
+//! Mapped input files that may shrink.
+//!
+//! Touching a mapped page past the end of its file raises SIGBUS. While a map is alive, a handler
+//! puts zero pages in place of the lost ones and marks the map, so the reader ends in an error
+//! and the process lives. Faults at other addresses go to the handler that was there before.
+#![allow(unsafe_code)]
+
+use std::fs::{File, Metadata};
+
+use memmap2::Mmap;
+
+pub(super) struct InputMap {
+    // Declared first: the range must be forgotten before it is unmapped.
+    watch: guard::Watch,
+    map: Mmap,
+    file: File,
+    opened_as: Metadata,
+}
+
+impl InputMap {
+    /// Maps `file`, unless the system cannot; it is then to be read.
+    pub fn new(file: &File, metadata: &Metadata) -> Option<Self> {
+        let file = file.try_clone().ok()?;
+        // SAFETY: another process can change these bytes, which no map of a shared file can rule
+        // out. Readers check every index when they use it and keep no pointer from the bytes, so
+        // a change gives wrong values at worst, and `changed` tells the caller to discard those.
+        let map = unsafe { Mmap::map(&file) }.ok()?;
+        Some(Self { watch: guard::Watch::new(&map)?, map, file, opened_as: metadata.clone() })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.map
+    }
+
+    pub fn changed(&self) -> bool {
+        let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
+        self.watch.faulted() || self.file.metadata().is_ok_and(|now| stamp(&now) != stamp(&self.opened_as))
+    }
+}
+
+#[cfg(unix)]
+mod guard {
+    use std::ffi::{c_int, c_void};
+    use std::sync::OnceLock;
+    use std::sync::atomic::Ordering::SeqCst;
+    use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+    /// A signal handler cannot lock or allocate, so maps are listed in a fixed table.
+    static RANGES: [Range; 1024] = [const { Range::unused() }; 1024];
+    static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
+
+    struct Range {
+        start: AtomicUsize,
+        end: AtomicUsize,
+        faulted: AtomicBool,
+    }
+
+    impl Range {
+        const fn unused() -> Self {
+            Self { start: AtomicUsize::new(0), end: AtomicUsize::new(0), faulted: AtomicBool::new(false) }
+        }
+    }
+
+    pub struct Watch(&'static Range);
+
+    impl Watch {
+        pub fn new(map: &[u8]) -> Option<Self> {
+            PREVIOUS.get_or_init(install);
+            let start = map.as_ptr().addr();
+            let range = RANGES.iter().find(|range| range.start.compare_exchange(0, start, SeqCst, SeqCst).is_ok())?;
+            range.faulted.store(false, SeqCst);
+            range.end.store(start + map.len(), SeqCst);
+            Some(Self(range))
+        }
+
+        pub fn faulted(&self) -> bool {
+            self.0.faulted.load(SeqCst)
+        }
+    }
+
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            self.0.end.store(0, SeqCst);
+            self.0.start.store(0, SeqCst);
+        }
+    }
+
+    fn install() -> libc::sigaction {
+        // SAFETY: all zeros is a valid `sigaction`, both pointers are to live ones, and the
+        // handler has the signature that SA_SIGINFO asks for.
+        unsafe {
+            let (mut action, mut previous): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+            action.sa_sigaction = on_bus_error as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+            libc::sigaction(libc::SIGBUS, &action, &mut previous);
+            previous
+        }
+    }
+
+    extern "C" fn on_bus_error(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+        // SAFETY: the kernel passes a valid `siginfo_t`, which for SIGBUS holds an address.
+        let address = unsafe { (*info).si_addr() }.addr();
+        for range in &RANGES {
+            let (start, end) = (range.start.load(SeqCst), range.end.load(SeqCst));
+            // Reading `start` again rules out the halves of two maps that used the slot in turn.
+            if start != 0 && (start..end).contains(&address) && range.start.load(SeqCst) == start {
+                range.faulted.store(true, SeqCst);
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+                // SAFETY: the faulting thread borrows this map, so it is alive and the range is
+                // ours alone. It stays readable, and its owner unmaps it as before.
+                if unsafe { libc::mmap(start as *mut c_void, end - start, libc::PROT_READ, flags, -1, 0) }
+                    != libc::MAP_FAILED
+                {
+                    return;
+                }
+            }
+        }
+        let Some(previous) = PREVIOUS.get() else { return };
+        // SAFETY: `previous` came from the kernel. With SA_SIGINFO it holds a handler of this
+        // very signature; otherwise it is put back, and the fault recurs under it on return.
+        unsafe {
+            if previous.sa_flags & libc::SA_SIGINFO != 0 && previous.sa_sigaction > libc::SIG_IGN {
+                let handler: extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) =
+                    std::mem::transmute(previous.sa_sigaction);
+                handler(signal, info, context);
+            } else {
+                libc::sigaction(signal, previous, std::ptr::null_mut());
+            }
+        }
+    }
+}
+
+/// Windows does not let a mapped file shrink.
+#[cfg(not(unix))]
+mod guard {
+    pub struct Watch;
+
+    impl Watch {
+        pub fn new(_: &[u8]) -> Option<Self> {
+            Some(Self)
+        }
+
+        pub fn faulted(&self) -> bool {
+            false
+        }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_shrinks_reads_as_zeros_and_says_so() {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&vec![7; 1 << 20]).unwrap();
+        let map = InputMap::new(&file, &file.metadata().unwrap()).unwrap();
+        assert!(map.bytes()[0] == 7 && !map.changed());
+        file.set_len(100).unwrap();
+        assert_eq!(std::hint::black_box(map.bytes())[900_000], 0);
+        assert!(map.changed());
+    }
+}

@@ -1,0 +1,11 @@
+//! Finding inputs, getting their bytes, and writing outputs so that the old ones survive.
+
+mod load;
+mod mapping;
+mod output;
+mod replace;
+
+pub(crate) use load::{FileBytes, Loader};
+pub(crate) use output::Pages;
+pub use output::{Output, Written};
+pub(crate) use replace::sync_folder;

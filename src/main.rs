@@ -1,0 +1,5 @@
+//! The `profweld` command.
+
+fn main() -> std::process::ExitCode {
+    profweld::cli::main()
+}

@@ -1,0 +1,155 @@
+//! Findings that a merge survives, as values.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fmt;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// The class of a [`Warning`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum WarningKind {
+    /// One function name comes with different structural hashes or checksums.
+    HashMismatch,
+    /// One name and hash come with different numbers of counters, bitmap bytes or value sites.
+    CountMismatch,
+    /// A count reached its ceiling and stays there.
+    Overflow,
+    /// The output, or an option, cannot carry some of the data.
+    DataDropped,
+    /// The output may not suit the LLVM release that is to read it.
+    Compatibility,
+    /// Anything else worth telling.
+    Notice,
+}
+
+/// A finding that did not stop the work. It prints as `FILE: FUNCTION: message`.
+///
+/// Findings that differ only in their input are one warning, with the first input and a count.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    kind: WarningKind,
+    file: Option<String>,
+    function: Option<String>,
+    message: String,
+    count: u64,
+    /// Place of the file among the inputs; warnings about no file come last.
+    order: u64,
+}
+
+impl Warning {
+    pub(crate) fn new(kind: WarningKind, message: impl fmt::Display) -> Self {
+        let message = message.to_string();
+        Self { kind, file: None, function: None, message, count: 1, order: u64::MAX }
+    }
+
+    pub(crate) fn in_input(self, file: &str, order: u64) -> Self {
+        Self { file: Some(file.to_owned()), order, ..self }
+    }
+
+    pub(crate) fn in_function(self, name: &[u8]) -> Self {
+        Self { function: Some(String::from_utf8_lossy(name).into_owned()), ..self }
+    }
+
+    pub(crate) fn repeated(self, count: u64) -> Self {
+        Self { count, ..self }
+    }
+
+    /// The class of the finding.
+    pub fn kind(&self) -> WarningKind {
+        self.kind
+    }
+
+    /// The first input that it was found in.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
+    /// The function that it is about.
+    pub fn function(&self) -> Option<&str> {
+        self.function.as_deref()
+    }
+
+    /// What was found, without file or function.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How many times it was found.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for part in [self.file(), self.function()].into_iter().flatten() {
+            write!(f, "{part}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+/// The findings that fail a merge, for users who expect every input to come from one build.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Deny {
+    /// Fail on [`WarningKind::HashMismatch`].
+    pub hash_mismatch: bool,
+    /// Fail on [`WarningKind::CountMismatch`].
+    pub count_mismatch: bool,
+    /// Fail on [`WarningKind::Overflow`].
+    pub overflow: bool,
+}
+
+impl Deny {
+    /// Turns the first denied warning into an error that names its function and file.
+    pub(crate) fn check(self, warnings: &[Warning]) -> Result<()> {
+        let denied = warnings.iter().find(|warning| match warning.kind {
+            WarningKind::HashMismatch => self.hash_mismatch,
+            WarningKind::CountMismatch => self.count_mismatch,
+            WarningKind::Overflow => self.overflow,
+            _ => false,
+        });
+        let Some(warning) = denied else { return Ok(()) };
+        let cause = Warning { file: None, ..warning.clone() };
+        let error = Error::new(ErrorKind::Denied, cause);
+        Err(match warning.file() {
+            Some(file) => error.in_file(file),
+            None => error,
+        })
+    }
+}
+
+/// Collects warnings in memory that follows the distinct findings, not the inputs.
+#[derive(Debug, Default)]
+pub(crate) struct Warnings(BTreeMap<(WarningKind, Option<String>, String), Warning>);
+
+impl Warnings {
+    pub(crate) fn push(&mut self, warning: Warning) {
+        match self.0.entry((warning.kind, warning.function.clone(), warning.message.clone())) {
+            Entry::Vacant(entry) => _ = entry.insert(warning),
+            Entry::Occupied(entry) => {
+                let known = entry.into_mut();
+                known.count = known.count.saturating_add(warning.count);
+                if warning.order < known.order {
+                    (known.file, known.order) = (warning.file, warning.order);
+                }
+            }
+        }
+    }
+
+    /// The warnings in input order, whatever order they were found in.
+    pub(crate) fn into_vec(self) -> Vec<Warning> {
+        let mut warnings: Vec<_> = self.0.into_values().collect();
+        warnings.sort_by_key(|warning| warning.order);
+        warnings
+    }
+}
+
+impl Extend<Warning> for Warnings {
+    fn extend<I: IntoIterator<Item = Warning>>(&mut self, warnings: I) {
+        warnings.into_iter().for_each(|warning| self.push(warning));
+    }
+}

@@ -1,0 +1,66 @@
+//! What the test programs share.
+#![allow(dead_code, reason = "each test program uses its own part")]
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The command under test, free of settings from the environment.
+pub fn profweld() -> assert_cmd::Command {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_profweld"));
+    command.env_remove("PROFWELD_LLVM_VERSION").env_remove("DEBUGINFOD_URLS");
+    command
+}
+
+/// A file or folder under `tests/fixtures`.
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
+}
+
+/// A folder that is removed when the test ends.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn root(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root().join(name)
+    }
+
+    /// Writes a file, and the folders above it.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    /// `profweld` in this folder, with the words of `line` as its arguments.
+    pub fn profweld(&self, line: &str) -> assert_cmd::Command {
+        let mut command = profweld();
+        command.current_dir(self.root()).args(line.split_whitespace());
+        command
+    }
+
+    /// Runs another program in this folder and returns what it prints. It must succeed.
+    pub fn run(&self, program: impl AsRef<OsStr>, line: &str) -> String {
+        stdout_of(Command::new(program).current_dir(self.root()).args(line.split_whitespace()))
+    }
+}
+
+/// What a command prints. It must be installed and succeed.
+pub fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
