@@ -1,6 +1,132 @@
 //! The `profweld` command. Nothing here is part of the library's API.
 
+mod binary_flags;
+mod check;
+mod collect;
+mod flags;
+mod grammar;
+mod manual;
+mod merge;
+mod messages;
+mod order;
+mod overlap;
+mod response;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, CommandFactory, FromArgMatches};
+
+use self::flags::ReleaseFlag;
+use crate::error::Result;
+
+const EXAMPLES: &str = "\
+Examples:
+  profweld merge -sparse profiles/ -o app.profdata
+  profweld show --topn=10 app.profdata
+  profweld merge --help";
+
+/// Merge, convert and inspect LLVM profiles: a fast replacement for llvm-profdata
+#[derive(clap::Parser)]
+#[command(name = "profweld", version, after_help = EXAMPLES, max_term_width = 120)]
+#[command(args_override_self = true, disable_help_flag = true, disable_version_flag = true, propagate_version = true)]
+struct Cli {
+    #[command(subcommand)]
+    subcommand: Subcommand,
+
+    #[command(flatten)]
+    generic: GenericFlags,
+}
+
+#[derive(clap::Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one value, which lives as long as the process")]
+enum Subcommand {
+    /// Merge profiles into one, or convert a profile to another format
+    Merge(merge::Args),
+    /// Print what a profile holds
+    Show(show::Args),
+    /// Measure how alike two profiles are
+    Overlap(overlap::Args),
+    /// Order functions by their temporal traces, for fewer page faults
+    Order(order::Args),
+    /// Validate profiles without merging them
+    Check(check::Args),
+    /// Fold the profiles that appear in a directory into a running result
+    Collect(collect::Args),
+    /// Print a completion script for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the manual page
+    Man,
+}
+
+/// The flags of every subcommand.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = "General", next_display_order = 1000)]
+struct GenericFlags {
+    #[command(flatten)]
+    release: ReleaseFlag,
+
+    /// Colour messages [default: on a terminal]
+    #[arg(long, global = true, hide_short_help = true, value_name = "BOOL", value_parser = flags::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    color: Option<bool>,
+
+    /// Print help (--help-hidden for every option)
+    #[arg(short, long, alias = "help-list", global = true, action = ArgAction::HelpShort)]
+    help: (),
+
+    /// Print help on every option
+    #[arg(long, alias = "help-list-hidden", global = true, hide_short_help = true, action = ArgAction::HelpLong)]
+    help_hidden: (),
+
+    /// Print the version, and the LLVM release in force
+    #[arg(long, global = true, action = ArgAction::Version)]
+    version: (),
+
+    /// llvm-profdata accepts these and prints nothing for them.
+    #[arg(long = "print-options", alias = "print-all-options", global = true, hide = true)]
+    _print_options: bool,
+}
+
 /// Runs the command with the arguments of this process.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+pub fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        // Whoever reads standard output has seen enough.
+        if error.io_kind() == Some(std::io::ErrorKind::BrokenPipe) && error.file().is_none() {
+            return ExitCode::SUCCESS;
+        }
+        messages::error(error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    survive_file_size_limit()?;
+    let mut definitions = Cli::command();
+    definitions.build();
+    let line = grammar::normalise(&definitions, response::expand(std::env::args_os().skip(1))?)?;
+    let release = ReleaseFlag::from(line.value_of("llvm-version"));
+    let parsed = definitions.try_get_matches_from_mut(line.into_words());
+    let cli = match parsed.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
+        Ok(cli) => cli,
+        Err(stop) => return manual::explain(&stop, &release),
+    };
+    messages::set_color(cli.generic.color);
+    match cli.subcommand {
+        Subcommand::Merge(args) => merge::run(args, release.in_force()?),
+        Subcommand::Show(args) => show::run(args),
+        Subcommand::Overlap(args) => overlap::run(args),
+        Subcommand::Order(args) => order::run(args),
+        Subcommand::Check(args) => check::run(args),
+        Subcommand::Collect(args) => collect::run(args, release.in_force()?),
+        Subcommand::Completions(args) => manual::completions(&args, Cli::command()),
+        Subcommand::Man => manual::man_page(definitions),
+    }
+}
+
+/// With a handler for SIGXFSZ, a write past the limit fails like any other and is reported.
+fn survive_file_size_limit() -> Result<()> {
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
+    Ok(())
 }

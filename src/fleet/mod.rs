@@ -1,1 +1,3 @@
-//! Driving many inputs: failure policy, report and spool collection.
+//! Driving many inputs.
+
+pub(crate) mod collect;

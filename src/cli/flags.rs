@@ -1,0 +1,111 @@
+//! Flags and kinds of value that several subcommands share.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::codec::text;
+use crate::error::{Error, Result};
+use crate::io::{Output, Written};
+use crate::release::Release;
+
+/// A few threads for each core hide the waits of slow storage; more would only cost memory.
+const MAX_THREADS_PER_CORE: usize = 4;
+
+const RELEASE_VARIABLE: &str = "PROFWELD_LLVM_VERSION";
+
+/// An unsigned number in any base: `value_parser = flags::number::<u32>`.
+pub(super) fn number<T: TryFrom<u64>>(word: &str) -> Result<T> {
+    let value = text::any_base(word.as_bytes()).ok_or_else(|| Error::usage("expected an unsigned integer"))?;
+    T::try_from(value).map_err(|_| Error::usage("the number is too large"))
+}
+
+/// The value after a boolean flag's `=`.
+pub(super) fn boolean(word: &str) -> Result<bool> {
+    match word {
+        "" | "1" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err(Error::usage(format_args!("'{word}' is not a boolean value; try true or false"))),
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct OutputFlag {
+    /// Output file, or - for standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+}
+
+impl OutputFlag {
+    /// The file, unless the output is standard output.
+    pub fn path(&self) -> Option<&Path> {
+        Some(self.output.as_path()).filter(|&path| path != "-")
+    }
+
+    pub fn open(&self) -> Output<'static> {
+        self.path().map_or_else(|| Output::stream(std::io::stdout().lock()), Output::file)
+    }
+
+    /// Writes what `print` writes, through a buffer. A file is replaced only if that succeeds.
+    pub fn print(&self, print: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Written> {
+        self.open().produce(print)
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ThreadsFlag {
+    /// Number of threads [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N", value_parser = number::<usize>)]
+    num_threads: Option<usize>,
+}
+
+impl ThreadsFlag {
+    /// Starts the thread pool, of which the calling thread is one.
+    pub fn start(&self) -> Result<()> {
+        self.start_at_most(usize::MAX)
+    }
+
+    /// The same for a job that cannot use more than `useful` threads.
+    pub fn start_at_most(&self, useful: usize) -> Result<()> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = match self.num_threads {
+            _ if useful <= 1 => 1,
+            None | Some(0) => cores().min(useful),
+            Some(asked) => asked.min(cores() * MAX_THREADS_PER_CORE).min(useful),
+        };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
+        pool.build_global().map_err(|error| Error::from(std::io::Error::other(error)).context("cannot start threads"))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ReleaseFlag {
+    /// Write what LLVM release N (13 to 23) writes [env: PROFWELD_LLVM_VERSION]
+    #[arg(long, global = true, value_name = "N")]
+    llvm_version: Option<OsString>,
+}
+
+impl From<Option<OsString>> for ReleaseFlag {
+    fn from(llvm_version: Option<OsString>) -> Self {
+        Self { llvm_version }
+    }
+}
+
+impl ReleaseFlag {
+    /// The release that the flag names, or else the variable, or else the name of the program.
+    pub fn in_force(&self) -> Result<Option<Release>> {
+        let from_flag = self.llvm_version.clone().map(|value| ("--llvm-version", value));
+        let from_variable = || Some((RELEASE_VARIABLE, std::env::var_os(RELEASE_VARIABLE).filter(|v| !v.is_empty())?));
+        let from_name = || Some(("the name of the program", release_in_program_name()?));
+        let Some((source, value)) = from_flag.or_else(from_variable).or_else(from_name) else { return Ok(None) };
+        value.to_string_lossy().parse().map(Some).map_err(|error: Error| error.context(source))
+    }
+}
+
+/// The `19` of `llvm-profdata-19`, also after a target prefix or before `.exe`.
+fn release_in_program_name() -> Option<OsString> {
+    let program = PathBuf::from(std::env::args_os().next()?);
+    let (_, suffix) = program.file_name()?.to_str()?.rsplit_once("llvm-profdata-")?;
+    let major = suffix.split(['.', '-']).next()?;
+    text::decimal(major.as_bytes()).map(|_| major.into())
+}

@@ -1,0 +1,133 @@
+//! LLVM's option grammar, rewritten into the plain form that clap reads.
+//!
+//! What a word means follows from clap's definitions, so a flag is declared once:
+//! - any name takes one dash or two;
+//! - a `bool` flag also takes `=true` and `=false`;
+//! - the flags of an exclusive group are selectors: they take no value, and the last one wins;
+//! - an empty value unsets an option that has no default.
+
+use std::ffi::{OsStr, OsString};
+
+use bstr::ByteSlice;
+use clap::{Arg, ArgAction, Command};
+
+use super::flags;
+use crate::error::{Error, Result};
+
+/// A command line, with its options apart from its operands.
+#[derive(Default)]
+pub(super) struct Line {
+    subcommand: Option<OsString>,
+    /// Long names, and their values.
+    options: Vec<(String, Option<OsString>)>,
+    operands: Vec<OsString>,
+}
+
+/// Sorts the words after the program's name. `root` must have been built.
+pub(super) fn normalise(root: &Command, words: Vec<OsString>) -> Result<Line> {
+    let mut words = words.into_iter().peekable();
+    let mut line = Line { subcommand: words.next_if(|word| !is_option(word)), ..Line::default() };
+    let command = line.subcommand.as_ref().and_then(|name| root.find_subcommand(name)).unwrap_or(root);
+    while let Some(word) = words.next() {
+        if word == "--" {
+            line.operands.extend(words.by_ref());
+        } else if is_option(&word) {
+            line.add_option(command, &word, &mut words)?;
+        } else {
+            line.operands.push(word);
+        }
+    }
+    Ok(line)
+}
+
+impl Line {
+    /// The last value of the option with this long name.
+    pub fn value_of(&self, long: &str) -> Option<OsString> {
+        self.options.iter().rfind(|(name, _)| name == long)?.1.clone()
+    }
+
+    /// The line as clap is to read it.
+    pub fn into_words(self) -> impl Iterator<Item = OsString> {
+        let options = self.options.into_iter().map(|(name, value)| {
+            let mut word = OsString::from(format!("--{name}"));
+            if let Some(value) = value {
+                word.extend([OsStr::new("="), &value]);
+            }
+            word
+        });
+        let escape = self.operands.iter().any(|operand| is_option(operand)).then(|| "--".into());
+        ["profweld".into()].into_iter().chain(self.subcommand).chain(options).chain(escape).chain(self.operands)
+    }
+
+    fn add_option(&mut self, command: &Command, word: &OsStr, rest: &mut impl Iterator<Item = OsString>) -> Result<()> {
+        let bytes = word.as_encoded_bytes();
+        let mut parts = bytes.strip_prefix(b"--").unwrap_or(&bytes[1..]).splitn_str(2, "=");
+        let name = parts.next().unwrap_or_default().to_str_lossy();
+        let value = parts.next().map(|value| value.to_os_str_lossy().into_owned());
+        let Some((arg, long)) = find(command, &name) else {
+            // clap reports it, with a suggestion.
+            self.options.push((name.into_owned(), value));
+            return Ok(());
+        };
+        if matches!(arg.get_action(), ArgAction::SetTrue) {
+            return self.add_switch(command, arg, long, value);
+        }
+        let needs_value = arg.get_num_args().is_some_and(|count| count.min_values() > 0);
+        let value = value.or_else(|| needs_value.then(|| rest.next()).flatten());
+        if needs_value && value.is_none() {
+            return Err(Error::usage(format_args!("the {} option requires a value", word.display())));
+        }
+        let can_unset =
+            needs_value && matches!(arg.get_action(), ArgAction::Set) && arg.get_default_values().is_empty();
+        if can_unset && value.as_ref().is_some_and(|value| value.is_empty()) {
+            self.forget(long);
+        } else {
+            self.options.push((long.to_owned(), value));
+        }
+        Ok(())
+    }
+
+    fn add_switch(&mut self, command: &Command, arg: &Arg, long: &str, value: Option<OsString>) -> Result<()> {
+        let rivals = rivals(command, arg);
+        let on = match value {
+            None => true,
+            Some(_) if !rivals.is_empty() => {
+                return Err(Error::usage(format_args!("the --{long} option does not allow a value")));
+            }
+            Some(value) => {
+                flags::boolean(&value.to_string_lossy()).map_err(|error| error.context(format!("--{long}")))?
+            }
+        };
+        rivals.into_iter().chain([long]).for_each(|name| self.forget(name));
+        self.options.extend(on.then(|| (long.to_owned(), None)));
+        Ok(())
+    }
+
+    fn forget(&mut self, long: &str) {
+        self.options.retain(|(name, _)| name != long);
+    }
+}
+
+fn is_option(word: &OsStr) -> bool {
+    matches!(word.as_encoded_bytes(), [b'-', _, ..])
+}
+
+/// The option that goes by `name`, and its long name.
+fn find<'a>(command: &'a Command, name: &str) -> Option<(&'a Arg, &'a str)> {
+    let letter = name.parse::<char>().ok();
+    let arg = command.get_arguments().find(|arg| {
+        arg.get_long() == Some(name)
+            || (letter.is_some() && arg.get_short() == letter)
+            || arg.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
+    })?;
+    Some((arg, arg.get_long()?))
+}
+
+/// The long names of the selectors that share an exclusive group with `arg`.
+fn rivals<'a>(command: &'a Command, arg: &Arg) -> Vec<&'a str> {
+    let is_selector = |other: &&Arg| matches!(other.get_action(), ArgAction::SetTrue);
+    let groups = command.get_groups().filter(|group| group.get_args().any(|id| id == arg.get_id()));
+    let ids: Vec<_> = groups.filter(|&group| !group.clone().is_multiple()).flat_map(|group| group.get_args()).collect();
+    let members = command.get_arguments().filter(|other| ids.contains(&other.get_id()));
+    members.filter(is_selector).filter_map(Arg::get_long).collect()
+}

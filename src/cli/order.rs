@@ -1,0 +1,12 @@
+//! `profweld order`.
+
+use std::process::ExitCode;
+
+use crate::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_: Args) -> Result<ExitCode> {
+    Err(Error::unsupported("order is not built yet"))
+}

@@ -1,0 +1,102 @@
+//! Response files: `@FILE` stands for the words in that file.
+
+use std::ffi::OsString;
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
+
+use bstr::{ByteSlice, ByteVec};
+
+use crate::codec::text;
+use crate::error::{Error, Result};
+
+/// How deep response files may name one another.
+const MAX_DEPTH: usize = 32;
+/// How many response files one command line may read, counting repeats.
+const MAX_FILES: usize = 10_000;
+
+/// Replaces each `@FILE` with its words. Where there is no such file, the word stays as it is.
+pub(super) fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
+    let mut expansion = Expansion::default();
+    words.into_iter().try_for_each(|word| expansion.add(word))?;
+    Ok(expansion.words)
+}
+
+#[derive(Default)]
+struct Expansion {
+    words: Vec<OsString>,
+    /// The files being expanded, outermost first.
+    open: Vec<PathBuf>,
+    files_read: usize,
+}
+
+impl Expansion {
+    fn add(&mut self, word: OsString) -> Result<()> {
+        let Some(path) = word.as_encoded_bytes().strip_prefix(b"@").map(ByteSlice::to_path_lossy) else {
+            self.words.push(word);
+            return Ok(());
+        };
+        match std::fs::read(&path) {
+            Ok(bytes) => self.add_file(&path, &bytes).map_err(|error| error.in_file(path.display()))?,
+            Err(error) if error.kind() == NotFound => self.words.push(word),
+            Err(error) => return Err(Error::io(&path, error)),
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.files_read += 1;
+        if self.open.iter().any(|open| open == path) {
+            return Err(Error::usage("recursive expansion of a response file"));
+        }
+        if self.open.len() == MAX_DEPTH || self.files_read > MAX_FILES {
+            let cause = format!("response files may nest {MAX_DEPTH} deep and number {MAX_FILES} in all");
+            return Err(Error::limit(cause));
+        }
+        self.open.push(path.to_owned());
+        for word in split(&text::decode(bytes)?) {
+            self.add(word.into_os_string().map_err(Error::malformed)?)?;
+        }
+        self.open.pop();
+        Ok(())
+    }
+}
+
+/// Splits at white space. Quotes of either kind group, and a backslash escapes even inside them.
+fn split(text: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let mut bytes = text.iter().copied();
+    std::iter::from_fn(move || {
+        let (mut word, mut quote) = (Vec::new(), None);
+        while let Some(byte) = bytes.next() {
+            match byte {
+                // On Windows it separates the parts of a path.
+                b'\\' if !cfg!(windows) => word.push(bytes.next().unwrap_or(byte)),
+                _ if quote == Some(byte) => quote = None,
+                _ if quote.is_some() => word.push(byte),
+                b'"' | b'\'' => quote = Some(byte),
+                _ if !byte.is_ascii_whitespace() => word.push(byte),
+                _ if word.is_empty() => {}
+                _ => break,
+            }
+        }
+        (!word.is_empty()).then_some(word)
+    })
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn words(text: &str) -> Vec<String> {
+        split(text.as_bytes()).map(|word| String::from_utf8(word).unwrap()).collect()
+    }
+
+    #[test]
+    fn quotes_group_and_backslashes_escape() {
+        assert_eq!(words("a\\ b 'c d'\"e'\"\r\n'f\\'g'"), ["a b", "c de'", "f'g"]);
+    }
+
+    #[test]
+    fn empty_quotes_vanish_and_an_open_one_runs_to_the_end() {
+        assert_eq!(words("\"\" # '' \"a b"), ["#", "a b"]);
+    }
+}

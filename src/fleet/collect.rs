@@ -1,0 +1,1 @@
+//! Folding the profiles that appear in a directory into a running result.
