@@ -7,6 +7,7 @@ pub(crate) mod leb128;
 pub(crate) mod names;
 pub(crate) mod summary;
 pub(crate) mod text;
+pub(crate) mod vector;
 pub(crate) mod zlib;
 
 pub(crate) use cursor::Cursor;

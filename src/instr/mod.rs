@@ -1,1 +1,58 @@
-//! Instrumentation profiles (PGO, coverage).
+//! Instrumentation profiles: the counts behind PGO and source-based coverage.
+//!
+//! A [`Merger`] takes raw, indexed and text profiles of any LLVM release and gives a [`Profile`],
+//! which can be walked and written. [`IndexedProfile`] looks single functions up in a written one.
+//!
+//! ```
+//! use profweld::Output;
+//! use profweld::instr::{IndexedProfile, MergeOptions, Merger, Record, WriteOptions};
+//!
+//! let mut merger = Merger::new(MergeOptions::default());
+//! merger.add_bytes("first run", b"main\n7\n2\n10\n4\n", 1)?;
+//! merger.add_record(&Record::new("main", 7, [1, 1]), 5)?;
+//!
+//! let mut bytes = Vec::new();
+//! merger.finish()?.write(Output::stream(&mut bytes), &WriteOptions::default())?;
+//!
+//! let records = IndexedProfile::from_bytes(&bytes)?.lookup("main")?;
+//! assert_eq!(records[0].counters, [15, 9]);
+//! # Ok::<(), profweld::Error>(())
+//! ```
+
+mod kind;
+mod record;
+mod traces;
+mod values;
+
+mod binary_ids;
+mod grouping;
+mod table;
+mod value_block;
+
+mod contents;
+mod losses;
+mod selection;
+mod target;
+
+mod indexed;
+mod raw;
+mod text;
+
+mod merger;
+mod profile;
+mod reader;
+mod supplement;
+
+pub(crate) use contents::{Contents, Encoding};
+pub use indexed::IndexedProfile;
+pub(crate) use indexed::{Header as IndexedHeader, Summary, SummaryBuilder};
+pub use kind::Kind;
+pub use merger::{MergeOptions, Merger};
+pub use profile::Profile;
+pub(crate) use reader::{detect, read};
+pub(crate) use record::{PSEUDO_HOT, PSEUDO_WARM, RecordRef};
+pub use record::{Record, ValueCount};
+pub use selection::{Format, WriteOptions};
+pub(crate) use target::{indexed_version, raw_releases};
+pub use traces::Trace;
+pub(crate) use values::{Entry as ValueEntry, ValueKind};

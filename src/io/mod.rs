@@ -6,6 +6,6 @@ mod output;
 mod replace;
 
 pub(crate) use load::{FileBytes, Loader};
-pub(crate) use output::Pages;
 pub use output::{Output, Written};
+pub(crate) use output::{Pages, write_in_order};
 pub(crate) use replace::sync_folder;

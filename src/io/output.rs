@@ -115,6 +115,28 @@ impl Pages {
     }
 }
 
+/// Formats `parts` pieces of text in parallel and writes them in order, a few at a time.
+pub(crate) fn write_in_order(
+    out: &mut dyn Write,
+    parts: usize,
+    format: impl Fn(usize, &mut Vec<u8>) + Sync,
+) -> Result<()> {
+    let window = (4 * rayon::current_num_threads()).min(64).min(parts).max(1);
+    let (mut ready, mut next) = (vec![Vec::new(); window], vec![Vec::new(); window]);
+    // Each round writes what the one before it formatted.
+    for first in (0..parts + window).step_by(window) {
+        rayon::in_place_scope(|scope| {
+            for (part, buffer) in (first..parts).zip(&mut next) {
+                let format = &format;
+                scope.spawn(move |_| format(part, buffer));
+            }
+            ready.iter_mut().try_for_each(|buffer| out.write_all(buffer).map(|()| buffer.clear()))
+        })?;
+        std::mem::swap(&mut ready, &mut next);
+    }
+    Ok(())
+}
+
 fn filled(size: usize, fill: impl FnOnce(&mut [u8], Pages) -> Result<()>) -> Result<Vec<u8>> {
     // Dirty bytes in debug builds expose padding that a writer forgets.
     let mut bytes = vec![if cfg!(debug_assertions) { 0xa5 } else { 0 }; size];

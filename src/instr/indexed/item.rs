@@ -1,0 +1,143 @@
+//! One item of the hash table: a name and its records, read and written.
+
+use zerocopy::{IntoBytes, LE};
+
+use crate::codec::Cursor;
+use crate::codec::vector::Word;
+use crate::error::Result;
+use crate::instr::record::{Extras, RecordRef};
+use crate::instr::target::{Target, since};
+use crate::instr::value_block;
+use crate::instr::values::Values;
+
+/// The name hash, the name's length and the records' length.
+const ITEM_HEADER: usize = 24;
+
+pub(super) struct Item<'a> {
+    pub name_hash: u64,
+    pub name: &'a [u8],
+    data: Cursor<'a>,
+}
+
+impl<'a> Item<'a> {
+    #[inline]
+    pub fn read(chain: &mut Cursor<'a>) -> Result<Self> {
+        let [name_hash, name_length, data_length] = chain.read::<[Word; 3]>()?.map(Word::get);
+        let item = Self { name_hash, name: chain.take(name_length)?, data: chain.section(data_length)? };
+        if item.data.is_empty() || (name_length | (data_length / 8)) > u32::MAX.into() {
+            return Err(item.data.error("malformed instrumentation profile data: a name has no records, or too much"));
+        }
+        Ok(item)
+    }
+
+    /// Calls `visit` with each record, and with its extras apart if it has any.
+    #[inline]
+    pub fn read_records(mut self, version: u32, mut visit: impl FnMut(RecordRef<'a>, Option<Extras>)) -> Result<()> {
+        let data = &mut self.data;
+        while !data.is_empty() {
+            let hash = data.u64()?;
+            let counters = if version == 1 { data.rest().len() as u64 / 8 } else { data.u64()? };
+            let counters = data.slice(counters)?;
+            let record = RecordRef { name: self.name, name_hash: self.name_hash, hash, counters, extras: None };
+            visit(record, read_extras(data, version, counters.len())?);
+        }
+        Ok(())
+    }
+}
+
+/// How a record without extras ends: empty lengths, then an empty value block.
+#[inline]
+fn bare_ending(version: u32) -> &'static [u8] {
+    static LONGEST: [Word; 3] = [Word::ZERO, Word::ZERO, Word::new(value_block::EMPTY)];
+    let words = [since::VALUES, since::BITMAPS, since::UNIFORMITY].iter().filter(|&&first| version >= first).count();
+    LONGEST[3 - words..].as_bytes()
+}
+
+#[inline]
+fn read_extras(data: &mut Cursor<'_>, version: u32, counters: usize) -> Result<Option<Extras>> {
+    let bare = bare_ending(version);
+    if data.rest().starts_with(bare) {
+        return data.take(bare.len() as u64).map(|_| None);
+    }
+    let mut extras = Extras::default();
+    if version >= since::UNIFORMITY {
+        (extras.bitmap, extras.uniformity) = (read_packed(data)?, read_packed(data)?);
+        if ![0, counters.div_ceil(8)].contains(&extras.uniformity.len()) {
+            return Err(
+                data.error("malformed instrumentation profile data: the uniformity bits do not fit the counters")
+            );
+        }
+    } else if version >= since::BITMAPS {
+        let length = data.u64()?;
+        extras.bitmap = data.slice::<Word>(length)?.iter().map(|byte| byte.get() as u8).collect();
+    }
+    let mut entries = Vec::new();
+    extras.sites = value_block::read::<LE>(data, 0, &mut entries)?;
+    extras.values = Values::new(entries);
+    Ok((!extras.is_empty()).then_some(extras))
+}
+
+fn read_packed(data: &mut Cursor<'_>) -> Result<Vec<u8>> {
+    let length = data.u64()?;
+    let bytes = data.take(length)?;
+    data.skip_padding(length).map(|()| bytes.to_vec())
+}
+
+/// The bytes of an item that has this name, apart from its records.
+pub(super) fn name_size(name: &[u8]) -> usize {
+    ITEM_HEADER + name.len()
+}
+
+#[inline]
+pub(super) fn record_size(record: &RecordRef<'_>, target: Target) -> usize {
+    let bare = 16 + size_of_val(record.counters) + bare_ending(target.version).len();
+    let Some(extras) = record.extras else { return bare };
+    let bitmaps = match target.version {
+        since::UNIFORMITY.. => extras.bitmap.len().next_multiple_of(8) + extras.uniformity.len().next_multiple_of(8),
+        since::BITMAPS.. => 8 * extras.bitmap.len(),
+        _ => 0,
+    };
+    bare + bitmaps + value_block::size(&extras.values, target.sites(extras)) - 8
+}
+
+/// The part of the output that has yet to be written.
+pub(super) struct Filler<'a>(pub &'a mut [u8]);
+
+impl Filler<'_> {
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        let (front, rest) = std::mem::take(&mut self.0).split_at_mut(bytes.len());
+        front.copy_from_slice(bytes);
+        self.0 = rest;
+    }
+
+    #[inline]
+    pub fn word(&mut self, word: u64) {
+        self.bytes(&word.to_le_bytes());
+    }
+
+    /// Starts an item of `size` bytes in all; its records follow.
+    #[inline]
+    pub fn name(&mut self, name_hash: u64, name: &[u8], size: usize) {
+        self.bytes([name_hash, name.len() as u64, (size - name_size(name)) as u64].map(Word::new).as_bytes());
+        self.bytes(name);
+    }
+
+    #[inline]
+    pub fn record(&mut self, record: &RecordRef<'_>, target: Target) {
+        self.bytes([record.hash, record.counters.len() as u64].map(Word::new).as_bytes());
+        self.bytes(record.counters.as_bytes());
+        let Some(extras) = record.extras else { return self.bytes(bare_ending(target.version)) };
+        if target.version >= since::UNIFORMITY {
+            for bytes in [&extras.bitmap, &extras.uniformity] {
+                self.word(bytes.len() as u64);
+                self.bytes(bytes);
+                self.bytes(&[0; 8][..bytes.len().wrapping_neg() % 8]);
+            }
+        } else if target.version >= since::BITMAPS {
+            self.word(extras.bitmap.len() as u64);
+            extras.bitmap.iter().for_each(|&byte| self.word(byte.into()));
+        }
+        value_block::write(&extras.values, target.sites(extras), |bytes| self.bytes(bytes));
+    }
+}

@@ -1,0 +1,20 @@
+//! Indexed profiles: the hash table of records that compilers and `llvm-cov` read.
+
+mod header;
+mod item;
+mod summary;
+
+mod lookup;
+mod read;
+
+mod epochs;
+mod plan;
+mod slots;
+mod write;
+
+pub(crate) use header::Header;
+pub(super) use header::detect;
+pub use lookup::IndexedProfile;
+pub(super) use read::read;
+pub(crate) use summary::{Summary, SummaryBuilder};
+pub(super) use write::write;

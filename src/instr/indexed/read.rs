@@ -1,0 +1,179 @@
+//! Reading a whole indexed profile, with its table checked against its chains.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rayon::prelude::*;
+use zerocopy::LE;
+
+use super::header::Header;
+use super::item::Item;
+use crate::codec::vector::Word;
+use crate::codec::{Cursor, name_hashes, names};
+use crate::error::{Error, Result};
+use crate::instr::binary_ids;
+use crate::instr::contents::{Contents, Encoding, PART_RECORDS, RecordSet};
+use crate::instr::kind::Kind;
+use crate::instr::record::{Extras, RecordRef};
+use crate::instr::target::since;
+use crate::instr::traces::{Trace, Traces};
+
+/// A table is between three eighths and three quarters full.
+const PART_BUCKETS: usize = 2 * PART_RECORDS;
+
+pub(in crate::instr) fn read(file: &[u8]) -> Result<Contents<'_>> {
+    let header = Header::read(file)?;
+    let mut contents = header.sections(file)?;
+    let (buckets, _) = header.table(file)?;
+    let read_part = |(part, offsets)| Chains::read(file, header.version, offsets, part * PART_BUCKETS, buckets.len());
+    let parts: Vec<_> = buckets.par_chunks(PART_BUCKETS).enumerate().map(read_part).collect();
+    let (mut end, mut names) = (header.chains_offset, 0);
+    for part in parts {
+        let part = part?;
+        if let Some(span) = &part.span {
+            check_adjacent(end, span.start)?;
+            end = span.end;
+        }
+        names += part.names;
+        contents.push(part);
+    }
+    check_adjacent(end.next_multiple_of(8), header.offsets.buckets)?;
+    if names != header.names {
+        return Err(damaged(format_args!("the table lists {} names and holds {names}", header.names), end));
+    }
+    Ok(contents)
+}
+
+fn damaged(cause: impl std::fmt::Display, offset: u64) -> Error {
+    Error::malformed(format_args!("malformed instrumentation profile data: {cause}")).at_offset(offset as usize)
+}
+
+#[inline]
+fn check_adjacent(end: u64, next: u64) -> Result<()> {
+    if end == next {
+        Ok(())
+    } else {
+        Err(damaged(format_args!("a chain ends here, but the table points to offset {next}"), end))
+    }
+}
+
+impl Header {
+    /// All that the file holds apart from its records.
+    pub fn sections<'a>(&self, file: &[u8]) -> Result<Contents<'a>> {
+        let sized_section = |offset| {
+            let mut cursor = Cursor::at(file, offset)?;
+            let size = cursor.u64()?;
+            let section = cursor.section(size)?;
+            cursor.skip_padding(size).map(|()| section)
+        };
+        let mut contents = Contents::new(Encoding::Indexed(self.version), self.version_word, self.kind);
+        contents.memprof_offset = self.memprof_offset();
+        if self.version >= since::BINARY_IDS {
+            let ids = sized_section(self.offsets.binary_ids).and_then(binary_ids::read::<LE>);
+            contents.binary_ids =
+                ids.map_err(|error| error.context("binary ids"))?.into_iter().map(<[u8]>::to_vec).collect();
+        }
+        if self.version >= since::VTABLE_NAMES {
+            let names = sized_section(self.offsets.vtable_names).and_then(names::read);
+            contents.vtable_names = names.map_err(|error| error.context("vtable names"))?;
+        }
+        if self.version >= since::TRACES && self.kind.contains(Kind::TEMPORAL) {
+            contents.traces =
+                read_traces(Cursor::at(file, self.offsets.traces)?).map_err(|error| error.context("traces"))?;
+        }
+        Ok(contents)
+    }
+}
+
+fn read_traces(mut cursor: Cursor<'_>) -> Result<Traces> {
+    let (count, stream_size) = (cursor.u64()?, cursor.u64()?);
+    let traces = (0..count).map(|_| {
+        let (weight, length) = (cursor.u64()?, cursor.u64()?);
+        Ok(Trace { weight, functions: cursor.slice::<Word>(length)?.iter().map(|hash| hash.get()).collect() })
+    });
+    Ok(Traces { traces: traces.collect::<Result<_>>()?, stream_size })
+}
+
+/// The records of a range of buckets.
+#[derive(Default)]
+struct Chains<'a> {
+    /// Their file offsets, unless every bucket is empty.
+    span: Option<Range<u64>>,
+    names: u64,
+    records: Vec<RecordRef<'a>>,
+    /// With the index of their record.
+    extras: Vec<(usize, Extras)>,
+}
+
+impl<'a> Chains<'a> {
+    fn read(file: &'a [u8], version: u32, offsets: &[Word], first_bucket: usize, buckets: usize) -> Result<Self> {
+        let filled = occupied(offsets);
+        let Some(start) = filled.first().map(|&index| offsets[index].get()) else { return Ok(Self::default()) };
+        let mut chains = Self { records: Vec::with_capacity(filled.len() * 3 / 2), ..Self::default() };
+        let mut cursor = Cursor::at(file, start)?;
+        for index in filled {
+            check_adjacent(cursor.offset() as u64, offsets[index].get())?;
+            for _ in 0..cursor.u16()? {
+                let offset = cursor.offset() as u64;
+                let item = Item::read(&mut cursor)?;
+                if item.name_hash as usize & (buckets - 1) != first_bucket + index {
+                    return Err(damaged("a name is in the wrong bucket", offset));
+                }
+                chains.push(item, version)?;
+            }
+        }
+        chains.check_names(file)?;
+        Ok(Self { span: Some(start..cursor.offset() as u64), ..chains })
+    }
+
+    #[inline]
+    fn push(&mut self, item: Item<'a>, version: u32) -> Result<()> {
+        self.names += 1;
+        item.read_records(version, |record, extras| {
+            if let Some(extras) = extras {
+                self.extras.push((self.records.len(), extras));
+            }
+            self.records.push(record);
+        })
+    }
+
+    /// A damaged name would otherwise take its counts to a function that does not exist.
+    fn check_names(&self, file: &[u8]) -> Result<()> {
+        // Records of one name are neighbours, and a long name with many must not be hashed for each.
+        let firsts = || self.records.chunk_by(|a, b| std::ptr::eq(a.name, b.name)).map(|records| &records[0]);
+        let hashes = name_hashes(&firsts().map(|record| record.name).collect::<Vec<_>>());
+        let Some((record, _)) = firsts().zip(hashes).find(|(record, hash)| record.name_hash != *hash) else {
+            return Ok(());
+        };
+        Err(damaged(
+            "a name does not have its stored hash",
+            (record.name.as_ptr().addr() - file.as_ptr().addr()) as u64,
+        ))
+    }
+}
+
+/// The indices of the buckets that have a chain, found without a branch: about half do.
+fn occupied(offsets: &[Word]) -> Vec<usize> {
+    let (mut indices, mut found) = (vec![0; offsets.len()], 0);
+    for (index, offset) in offsets.iter().enumerate() {
+        indices[found] = index;
+        found += usize::from(offset.get() != 0);
+    }
+    indices.truncate(found);
+    indices
+}
+
+impl RecordSet for Chains<'_> {
+    fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    fn records<'s>(&'s self, range: Range<usize>, _: &'s mut Vec<Extras>) -> Cow<'s, [RecordRef<'s>]> {
+        let mut records = Cow::Borrowed(&self.records[range.clone()]);
+        let extras = &self.extras[self.extras.partition_point(|&(index, _)| index < range.start)..];
+        for (index, extras) in extras.iter().take_while(|&&(index, _)| index < range.end) {
+            records.to_mut()[index - range.start].extras = Some(extras);
+        }
+        records
+    }
+}

@@ -1,0 +1,32 @@
+//! The order of the records under one name: that of the slots in LLVM's small hash map.
+
+use crate::instr::record::RecordRef;
+use crate::instr::target::Target;
+
+/// Puts `records`, given in the order that they were first seen, into slot order.
+pub(super) fn order<'a>(
+    records: impl Iterator<Item = RecordRef<'a>>,
+    target: Target,
+) -> impl Iterator<Item = RecordRef<'a>> {
+    let mut slots = vec![None; 4];
+    for (count, record) in (1..).zip(records) {
+        if 4 * count >= 3 * slots.len() {
+            let grown = vec![None; (2 * slots.len()).max(64)];
+            std::mem::replace(&mut slots, grown).into_iter().flatten().for_each(|old| insert(&mut slots, old, target));
+        }
+        insert(&mut slots, record, target);
+    }
+    slots.into_iter().flatten()
+}
+
+fn insert<'a>(slots: &mut [Option<RecordRef<'a>>], record: RecordRef<'a>, target: Target) {
+    let mixed = record.hash.wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let home = if target.release >= 19 { mixed ^ (mixed >> 31) } else { record.hash.wrapping_mul(37) };
+    let mask = slots.len() - 1;
+    let (mut slot, mut step) = (home as usize & mask, 0);
+    while slots[slot].is_some() {
+        step += 1;
+        slot = (slot + step) & mask;
+    }
+    slots[slot] = Some(record);
+}

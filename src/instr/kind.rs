@@ -1,0 +1,207 @@
+//! How a program was instrumented, and which ways cannot share a profile.
+
+use std::ops::BitOr;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// How a program was instrumented: a set of flags, joined with `|`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Kind(u64);
+
+impl Kind {
+    /// No flag: clang's `-fprofile-instr-generate`, or rustc's `-Cinstrument-coverage`.
+    pub const FRONT_END: Self = Self(0);
+    /// Loop entries have counters of their own.
+    pub const LOOP_ENTRIES: Self = Self(1 << 55);
+    /// Counters were placed in LLVM IR, as by `-fprofile-generate`.
+    pub const IR: Self = Self(1 << 56);
+    /// Some functions were instrumented again after inlining.
+    pub const CONTEXT_SENSITIVE: Self = Self(1 << 57);
+    /// The first counter of a function counts its entries.
+    pub const ENTRY_FIRST: Self = Self(1 << 58);
+    /// A run records only whether a block ran.
+    pub const BYTE_COVERAGE: Self = Self(1 << 60);
+    /// Only function entries are instrumented.
+    pub const ENTRY_ONLY: Self = Self(1 << 61);
+    pub(crate) const MEMPROF: Self = Self(1 << 62);
+    pub(crate) const TEMPORAL: Self = Self(1 << 63);
+
+    /// Set in raw profiles whose records are in debug information; it never reaches an output.
+    const CORRELATED: u64 = 1 << 59;
+    const UNKNOWN: u64 = (1 << 55) - (1 << 32);
+
+    /// Whether every flag of `other` is set.
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    pub(super) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// Splits the version word of a raw or indexed profile.
+    pub(super) fn split_version_word(word: u64) -> Result<(u32, Self)> {
+        if word & Self::UNKNOWN != 0 {
+            let cause = format_args!(
+                "unsupported instrumentation profile format version: unknown flags {:#x}",
+                word & Self::UNKNOWN
+            );
+            return Err(Error::unsupported(cause));
+        }
+        Ok((word as u32, Self(word >> 32 << 32 & !Self::CORRELATED)))
+    }
+
+    pub(super) fn version_word(self, version: u32) -> u64 {
+        self.0 | u64::from(version)
+    }
+}
+
+impl BitOr for Kind {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// How much a profile says about its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stated {
+    /// A binary header, or text that says `:ir`: an absent flag is off.
+    Fully,
+    /// Text that says `:fe`.
+    FrontEnd,
+    /// Text without a kind line: an absent flag is unknown.
+    Partly,
+}
+
+/// A property of one profile that may clash with a property of another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trait {
+    FrontEnd,
+    StatedFrontEnd,
+    Ir,
+    Bytes,
+    Counts,
+    EntryFirst,
+    DefaultLayout,
+    EntryOnly,
+    LoopEntries,
+}
+
+impl Trait {
+    const COUNT: usize = Self::LoopEntries as usize + 1;
+
+    /// LLVM refuses these too.
+    const NEVER: [(Self, Self); 3] =
+        [(Self::StatedFrontEnd, Self::Ir), (Self::EntryOnly, Self::EntryFirst), (Self::EntryOnly, Self::LoopEntries)];
+    /// LLVM merges these silently, into counts that mean nothing.
+    const ON_REQUEST: [(Self, Self); 3] =
+        [(Self::FrontEnd, Self::Ir), (Self::Bytes, Self::Counts), (Self::EntryFirst, Self::DefaultLayout)];
+
+    fn of(kind: Kind, stated: Stated) -> impl Iterator<Item = Self> + Clone {
+        let lacks = |flag| stated != Stated::Partly && !kind.contains(flag);
+        let traits = [
+            (Self::FrontEnd, lacks(Kind::IR)),
+            (Self::StatedFrontEnd, stated == Stated::FrontEnd),
+            (Self::Ir, kind.contains(Kind::IR)),
+            (Self::Bytes, kind.contains(Kind::BYTE_COVERAGE)),
+            (Self::Counts, lacks(Kind::BYTE_COVERAGE)),
+            (Self::EntryFirst, kind.contains(Kind::ENTRY_FIRST)),
+            (Self::DefaultLayout, lacks(Kind::ENTRY_FIRST)),
+            (Self::EntryOnly, kind.contains(Kind::ENTRY_ONLY)),
+            (Self::LoopEntries, kind.contains(Kind::LOOP_ENTRIES)),
+        ];
+        traits.into_iter().filter_map(|(name, holds)| holds.then_some(name))
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::FrontEnd | Self::StatedFrontEnd => "front-end instrumentation",
+            Self::Ir => "IR instrumentation",
+            Self::Bytes => "single-byte coverage",
+            Self::Counts => "full counts",
+            Self::EntryFirst => "the entry-first counter layout",
+            Self::DefaultLayout => "the default counter layout",
+            Self::EntryOnly => "function entry coverage",
+            Self::LoopEntries => "loop entry counters",
+        }
+    }
+}
+
+/// The kinds that a merge has met.
+#[derive(Clone, Default)]
+pub(super) struct Kinds {
+    /// Order and name of the first input that has each trait.
+    witnesses: [Option<(u64, String)>; Trait::COUNT],
+    of_records: Kind,
+    of_empty_inputs: Kind,
+}
+
+impl Kinds {
+    /// Notes an input whose dumps have these kinds, or refuses it and stays as it was.
+    pub fn admit(
+        &mut self,
+        kinds: &[Kind],
+        stated: Stated,
+        (order, name): (u64, &str),
+        allow_mixed: bool,
+    ) -> Result<()> {
+        let traits = kinds.iter().flat_map(|&kind| Trait::of(kind, stated));
+        let mut news =
+            traits.filter(|&new| self.witnesses[new as usize].as_ref().is_none_or(|known| order < known.0)).peekable();
+        let mut added = Self { of_records: kinds.first().copied().unwrap_or_default(), ..Self::default() };
+        if news.peek().is_none() {
+            self.of_records = self.of_records | added.of_records;
+            return Ok(());
+        }
+        news.for_each(|new| added.witnesses[new as usize] = Some((order, name.to_owned())));
+        self.absorb(added, 0, allow_mixed)
+    }
+
+    /// Notes flags that clash with nothing: those of an input without records, for one.
+    pub fn note(&mut self, kind: Kind) {
+        self.of_empty_inputs = self.of_empty_inputs | kind;
+    }
+
+    /// Adds what `other` has met, its inputs `shift` places later, or refuses and stays as it was.
+    pub fn absorb(&mut self, other: Self, shift: u64, allow_mixed: bool) -> Result<()> {
+        let mut both = self.clone();
+        for (ours, theirs) in both.witnesses.iter_mut().zip(other.witnesses) {
+            *ours = ours.take().into_iter().chain(theirs.map(|(order, name)| (order + shift, name))).min();
+        }
+        both.check(&Trait::NEVER, "")?;
+        if !allow_mixed {
+            both.check(&Trait::ON_REQUEST, ", or pass --allow-mixed-kinds")?;
+        }
+        both.of_records = both.of_records | other.of_records;
+        both.note(other.of_empty_inputs);
+        *self = both;
+        Ok(())
+    }
+
+    fn check(&self, clashes: &[(Trait, Trait)], remedy: &str) -> Result<()> {
+        for &(one, other) in clashes {
+            let (Some(a), Some(b)) = (&self.witnesses[one as usize], &self.witnesses[other as usize]) else { continue };
+            let ((earlier, old), (later, new)) = if a <= b { ((a, one), (b, other)) } else { ((b, other), (a, one)) };
+            let llvm_words =
+                if other == Trait::Ir { "Merge IR generated profile with Clang generated profile: " } else { "" };
+            let (new, old) = (new.describe(), old.describe());
+            let cause =
+                format!("{llvm_words}this profile has {new}, but {} has {old}; merge them apart{remedy}", earlier.1);
+            return Err(Error::new(ErrorKind::Incompatible, cause).in_file(&later.1));
+        }
+        Ok(())
+    }
+
+    /// The flags of the output. An empty input cannot change what the counts of others mean.
+    pub fn merged(&self) -> Kind {
+        let settled = [
+            (Trait::FrontEnd, Kind::IR | Kind::CONTEXT_SENSITIVE | Kind::LOOP_ENTRIES),
+            (Trait::Counts, Kind::BYTE_COVERAGE | Kind::ENTRY_ONLY),
+            (Trait::DefaultLayout, Kind::ENTRY_FIRST),
+        ];
+        let settled = settled.into_iter().filter(|&(name, _)| self.witnesses[name as usize].is_some());
+        self.of_records | settled.fold(self.of_empty_inputs, |kind, (_, flags)| kind.without(flags))
+    }
+}

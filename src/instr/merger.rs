@@ -1,0 +1,312 @@
+//! Merging instrumentation profiles.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::contents::{Contents, Encoding};
+use super::grouping::ranges;
+use super::kind::{Kind, Kinds, Stated};
+use super::profile::Profile;
+use super::record::Record;
+use super::selection::Beside;
+use super::table::{HashCheck, Origin, Source, Table};
+use super::traces::{Reservoir, Trace, Traces};
+use super::{raw, reader};
+use crate::binary::Binaries;
+use crate::error::{Error, Result};
+use crate::input::{Fold, Input, Prepared, check_weight};
+use crate::memprof;
+use crate::select::Remapping;
+use crate::sync::{into_inner, lock};
+use crate::warning::{Deny, Warnings};
+
+/// What messages call the input of [`Merger::add_record`] and [`Merger::add_kind`].
+const DIRECT_INPUT: &str = "(added directly)";
+
+/// How instrumentation profiles are merged. The default is that of `llvm-profdata merge`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MergeOptions {
+    /// New names for functions, applied before merging.
+    pub remapping: Option<Remapping>,
+    /// The findings that make [`Merger::finish`] fail.
+    pub deny: Deny,
+    /// Merge kinds whose counts do not go together, such as front-end and IR, as LLVM does.
+    pub allow_mixed_kinds: bool,
+    /// How many temporal traces are kept.
+    pub trace_reservoir_size: usize,
+    /// How many functions of a temporal trace are kept.
+    pub max_trace_length: usize,
+    /// The programs that lightweight and heap profiles need.
+    pub binaries: Binaries,
+}
+
+impl Default for MergeOptions {
+    fn default() -> Self {
+        Self {
+            remapping: None,
+            deny: Deny::default(),
+            allow_mixed_kinds: false,
+            trace_reservoir_size: 100,
+            max_trace_length: 10_000,
+            binaries: Binaries::default(),
+        }
+    }
+}
+
+/// Adds up instrumentation and heap profiles. Memory follows the distinct functions.
+///
+/// An input is checked whole first, so after an error nothing of it has been merged. A large
+/// input is spread over rayon's threads; [`fleet`](crate::fleet) also reads many at once.
+pub struct Merger {
+    options: MergeOptions,
+    table: Table,
+    caches: raw::Caches,
+    gathered: Mutex<Gathered>,
+    traces: Reservoir,
+    memprof: memprof::Merger,
+    /// Inputs added through the public methods.
+    inputs: u64,
+}
+
+/// What inputs add beside records, in any order.
+#[derive(Default)]
+struct Gathered {
+    kinds: Kinds,
+    binary_ids: BTreeSet<Vec<u8>>,
+    vtable_names: BTreeSet<Vec<u8>>,
+    raw_version: Option<u32>,
+    warnings: Warnings,
+}
+
+/// What an input adds in input order.
+#[derive(Default)]
+pub(crate) struct Pending {
+    traces: Traces,
+    memprof: Option<Box<memprof::Pending>>,
+}
+
+impl Merger {
+    /// A merger that holds nothing yet.
+    pub fn new(mut options: MergeOptions) -> Self {
+        Self {
+            table: Table::new(options.remapping.take()),
+            caches: raw::Caches::default(),
+            gathered: Mutex::default(),
+            traces: Reservoir::new(options.trace_reservoir_size),
+            memprof: memprof::Merger::new(options.binaries.clone()),
+            inputs: 0,
+            options,
+        }
+    }
+
+    /// Adds a raw, indexed, text or heap profile `weight` times.
+    pub fn add_file(&mut self, path: impl AsRef<Path>, weight: u64) -> Result<()> {
+        let order = self.next_order() - 1;
+        self.fold_file(path.as_ref(), order, weight)
+    }
+
+    /// Adds a profile that is in memory. `name` is what messages call it.
+    pub fn add_bytes(&mut self, name: &str, bytes: &[u8], weight: u64) -> Result<()> {
+        let order = self.next_order() - 1;
+        self.fold_input(&Input { bytes, name, order, weight })
+    }
+
+    /// Adds one record `weight` times. It suits any kind; see [`Self::add_kind`].
+    pub fn add_record(&mut self, record: &Record, weight: u64) -> Result<()> {
+        check_weight(weight)?;
+        record.check()?;
+        let origin = Origin { input: self.next_order(), record: 0 };
+        let source = Source { name: DIRECT_INPUT, origin, weight, times: 1 };
+        record.with_ref(|record| self.table.add(&[record], source));
+        Ok(())
+    }
+
+    /// Says how the records that are added directly were instrumented.
+    ///
+    /// It fails if that clashes with other inputs, just as a file of this kind would.
+    pub fn add_kind(&mut self, kind: Kind) -> Result<()> {
+        let (order, kind) = (self.next_order(), kind.without(Kind::MEMPROF));
+        lock(&self.gathered).kinds.admit(&[kind], Stated::Fully, (order, DIRECT_INPUT), self.options.allow_mixed_kinds)
+    }
+
+    /// Adds the build id of a program. An empty one is no id.
+    pub fn add_binary_id(&mut self, id: &[u8]) {
+        lock(&self.gathered).binary_ids.extend((!id.is_empty()).then(|| id.to_vec()));
+    }
+
+    /// Adds the name of a vtable, for [`WriteOptions::keep_vtable_names`](super::WriteOptions::keep_vtable_names).
+    pub fn add_vtable_name(&mut self, name: &[u8]) -> Result<()> {
+        if name.is_empty() || name.contains(&crate::codec::names::SEPARATOR) {
+            return Err(Error::usage("a vtable name cannot be empty or hold the byte 1"));
+        }
+        lock(&self.gathered).vtable_names.insert(name.to_vec());
+        Ok(())
+    }
+
+    /// Offers the trace of one run to the sample of temporal traces.
+    pub fn add_trace(&mut self, trace: Trace) {
+        lock(&self.gathered).kinds.note(Kind::TEMPORAL);
+        self.sample(Traces::one(trace));
+    }
+
+    /// Adds all that `other` holds, as if its inputs came after this merger's.
+    ///
+    /// Its names stay as its own remapping left them.
+    pub fn absorb(&mut self, other: Self) -> Result<()> {
+        let shift = self.inputs;
+        let theirs = into_inner(other.gathered);
+        let mut ours = lock(&self.gathered);
+        let mut kinds = ours.kinds.clone();
+        kinds.absorb(theirs.kinds, shift, self.options.allow_mixed_kinds)?;
+        self.memprof.absorb(other.memprof)?;
+        ours.kinds = kinds;
+        ours.binary_ids.extend(theirs.binary_ids);
+        ours.vtable_names.extend(theirs.vtable_names);
+        ours.raw_version = ours.raw_version.max(theirs.raw_version);
+        ours.warnings.extend(theirs.warnings.into_vec());
+        drop(ours);
+        other.caches.drain(&other.table);
+        self.table.absorb(other.table, shift);
+        self.sample(other.traces.sample);
+        self.inputs = shift + other.inputs;
+        Ok(())
+    }
+
+    /// Settles the conflicts between inputs. It fails if the options deny one of the findings.
+    pub fn finish(mut self) -> Result<Profile> {
+        self.caches.drain(&self.table);
+        let Gathered { kinds, binary_ids, vtable_names, raw_version, mut warnings } = into_inner(self.gathered);
+        let heap = if self.memprof.is_empty() { Kind::default() } else { Kind::MEMPROF };
+        let kind = kinds.merged().without(Kind::MEMPROF) | heap;
+        let hashes = match (self.options.deny.hash_mismatch, kind.contains(Kind::CONTEXT_SENSITIVE)) {
+            (false, _) => HashCheck::Off,
+            (true, false) => HashCheck::On,
+            (true, true) => HashCheck::PerStage,
+        };
+        let table = self.table.resolve(hashes, &mut warnings);
+        warnings.extend(self.memprof.take_warnings());
+        let warnings = warnings.into_vec();
+        self.options.deny.check(&warnings)?;
+        let beside = Beside { kind, binary_ids, vtable_names, traces: self.traces.sample, memprof: self.memprof };
+        Ok(Profile { table, beside, warnings, raw_version })
+    }
+
+    /// Starts from an earlier result, which comes before all inputs and is not remapped again.
+    pub(crate) fn resume(&mut self, earlier: &Input<'_>) -> Result<()> {
+        let remapping = self.table.remapping.take();
+        let prepared = self.prepare_in_place(&Input { order: 0, ..*earlier });
+        self.table.remapping = remapping;
+        self.commit(vec![prepared?.pending])
+    }
+
+    /// The place of the next input, from 1. [`Fold::prepare`] takes places from 0.
+    fn next_order(&mut self) -> u64 {
+        self.inputs += 1;
+        self.inputs
+    }
+
+    fn sample(&mut self, mut traces: Traces) {
+        traces.truncate(self.options.max_trace_length);
+        self.traces.add(traces);
+    }
+
+    fn prepare_in_place(&self, input: &Input<'_>) -> Result<Prepared<Pending>> {
+        let prepared = if memprof::detect(input.bytes) {
+            self.memprof.prepare(input).map(Pending::of_heap)
+        } else {
+            self.prepare_counts(input)
+        };
+        prepared.map_err(|error| error.in_file(input.name))
+    }
+
+    fn prepare_counts(&self, input: &Input<'_>) -> Result<Prepared<Pending>> {
+        let context = raw::Context { binaries: &self.options.binaries, caches: Some(&self.caches) };
+        let mut contents = reader::read_with(input.bytes, context)?;
+        let heap = contents.memprof_offset.map(|offset| self.memprof.prepare_section(input, offset)).transpose()?;
+        self.gather(&mut contents, input)?;
+        self.add_contents(&contents, input);
+
+        let mut traces = std::mem::take(&mut contents.traces);
+        traces.truncate(self.options.max_trace_length);
+        if let Encoding::Raw(_) = contents.encoding {
+            traces.traces.iter_mut().for_each(|trace| trace.weight = input.weight);
+        }
+        let nothing = || Prepared { pending: Pending::default(), held_bytes: 0, empty: true, build_ids: Vec::new() };
+        let heap = heap.map_or_else(nothing, Pending::of_heap);
+        Ok(Prepared {
+            held_bytes: heap.held_bytes + traces.heap_bytes(),
+            empty: heap.empty && traces.traces.is_empty() && contents.record_count() == 0,
+            build_ids: contents.binary_ids,
+            pending: Pending { traces, ..heap.pending },
+        })
+    }
+
+    /// Takes all but records and traces. This is the last step that can refuse an input.
+    fn gather(&self, contents: &mut Contents<'_>, input: &Input<'_>) -> Result<()> {
+        let mut gathered = lock(&self.gathered);
+        if contents.record_count() == 0 {
+            gathered.kinds.note(contents.kind);
+        } else {
+            let kinds = [&[contents.kind], &contents.later_kinds[..]].concat();
+            gathered.kinds.admit(&kinds, contents.stated, (input.order, input.name), self.options.allow_mixed_kinds)?;
+        }
+        if !contents.traces.traces.is_empty() {
+            gathered.kinds.note(Kind::TEMPORAL);
+        }
+        if let Encoding::Raw(version) = contents.encoding {
+            gathered.raw_version = gathered.raw_version.max(Some(version));
+        }
+        gathered.binary_ids.extend(contents.binary_ids.iter().cloned());
+        gathered.vtable_names.extend(contents.vtable_names.drain(..));
+        gathered.warnings.extend(contents.warnings.drain(..).map(|warning| warning.in_input(input.name, input.order)));
+        Ok(())
+    }
+
+    fn add_contents(&self, contents: &Contents<'_>, input: &Input<'_>) {
+        let origin = Origin { input: input.order, record: 0 };
+        let source = Source { name: input.name, origin, weight: input.weight, times: 1 };
+        let places = ranges(0, contents.sets.iter().map(|set| set.len()));
+        let summed: Vec<_> =
+            contents.sets.iter().zip(places).map(|(set, place)| set.accumulate(source.after(place.start))).collect();
+        let parts: Vec<usize> = (0..contents.parts()).filter(|&part| !summed[contents.part(part).set]).collect();
+        parts.par_iter().for_each(|&part| {
+            contents.visit(part, |records| self.table.add(records, source.after(contents.part(part).preceding)));
+        });
+        self.caches.drain_evicted(&self.table, !parts.is_empty());
+    }
+}
+
+impl Pending {
+    fn of_heap(heap: Prepared<memprof::Pending>) -> Prepared<Self> {
+        let pending = Self { traces: Traces::default(), memprof: Some(Box::new(heap.pending)) };
+        Prepared { pending, held_bytes: heap.held_bytes, empty: heap.empty, build_ids: heap.build_ids }
+    }
+}
+
+impl Fold for Merger {
+    type Pending = Pending;
+
+    fn prepare(&self, input: &Input<'_>) -> Result<Prepared<Pending>> {
+        // Place 0 is kept for `resume`.
+        self.prepare_in_place(&Input { order: input.order.saturating_add(1), ..*input })
+    }
+
+    fn commit(&mut self, pending: Vec<Pending>) -> Result<()> {
+        let mut heaps = Vec::new();
+        for Pending { traces, memprof } in pending {
+            self.traces.add(traces);
+            heaps.extend(memprof.map(|heap| *heap));
+        }
+        self.memprof.commit(heaps)
+    }
+}
+
+impl std::fmt::Debug for Merger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Merger").field("options", &self.options).finish_non_exhaustive()
+    }
+}

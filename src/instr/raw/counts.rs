@@ -1,0 +1,133 @@
+//! What changes between the runs of a program: counters, bitmaps, values and timestamps.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::dump::{Dump, Machine};
+use super::layout::Layout;
+use crate::codec::Cursor;
+use crate::codec::vector::{self, Word};
+use crate::error::{Error, Result};
+use crate::instr::record::{Extras, RecordRef};
+use crate::instr::value_block;
+use crate::instr::values::{Entry, Values};
+
+/// No run lasts long enough to count further, so a larger counter is damage.
+const MAX_RAW_COUNT: u64 = 1 << 56;
+const WORDS_PER_TASK: usize = 1 << 19;
+
+/// The whole sections of one run, or the sums of several.
+pub(super) struct Counts<'a> {
+    pub counters: Cow<'a, [Word]>,
+    pub bitmap: Cow<'a, [u8]>,
+    pub values: Values,
+    /// No counter of a function, and no count of a value, is larger.
+    pub bound: u64,
+}
+
+impl<'a> Counts<'a> {
+    pub fn read<M: Machine>(dump: &Dump<'a>, layout: &Layout, values: Vec<Entry>) -> Result<Self> {
+        let counters = counters::<M>(dump)?;
+        let bound = values.iter().fold(check_counters(dump, layout, &counters)?, |bound, entry| bound.max(entry.count));
+        Ok(Self { counters, bitmap: dump.bitmap.into(), values: Values::new(values), bound })
+    }
+
+    /// The records of some functions of `layout`.
+    pub fn records<'s>(
+        &'s self,
+        layout: &'s Layout,
+        range: Range<usize>,
+        scratch: &'s mut Vec<Extras>,
+    ) -> Vec<RecordRef<'s>> {
+        let functions = &layout.functions[range.clone()];
+        let has_extras =
+            |function: &super::layout::Function| function.has_sites() || !function.bitmap.range().is_empty();
+        let mut entries = self.values.entries();
+        entries = &entries[entries.partition_point(|entry| entry.site.function() < range.start)..];
+        scratch.extend(range.zip(functions).filter(|(_, function)| has_extras(function)).map(|(index, function)| {
+            let own = entries.iter().take_while(|entry| entry.site.function() == index).count();
+            let own = entries.split_off(..own).unwrap_or_default();
+            Extras {
+                bitmap: self.bitmap[function.bitmap.range()].to_vec(),
+                uniformity: Vec::new(),
+                sites: function.sites(),
+                values: Values::new(
+                    own.iter().map(|entry| Entry { site: entry.site.within_record(), ..*entry }).collect(),
+                ),
+            }
+        }));
+        let mut extras = scratch.iter();
+        let records = functions.iter().map(|function| RecordRef {
+            name: layout.names.get(function.name),
+            name_hash: function.name_hash,
+            hash: function.hash,
+            counters: &self.counters[function.counters.range()],
+            extras: has_extras(function).then(|| extras.next()).flatten(),
+        });
+        records.collect()
+    }
+}
+
+/// The counter section as little-endian words, in place where it is that already.
+fn counters<'a, M: Machine>(dump: &Dump<'a>) -> Result<Cow<'a, [Word]>> {
+    let bytes = dump.counters.rest();
+    Ok(if dump.counter_size() == 1 {
+        // A block clears its byte when it runs.
+        bytes.iter().map(|&byte| Word::new((byte == 0).into())).collect()
+    } else if M::u32(&1u32.to_le_bytes(), 0) == 1 {
+        Cursor::new(bytes).slice(bytes.len() as u64 / 8)?.into()
+    } else {
+        bytes.chunks_exact(8).map(|word| Word::new(M::u64(word, 0))).collect()
+    })
+}
+
+/// Refuses wild counters, and returns a bound on the others.
+fn check_counters(dump: &Dump<'_>, layout: &Layout, counters: &[Word]) -> Result<u64> {
+    let union = match counters.len() {
+        ..=WORDS_PER_TASK => vector::union(counters),
+        _ => counters.par_chunks(WORDS_PER_TASK).map(vector::union).reduce(|| 0, |a, b| a | b),
+    };
+    if union <= MAX_RAW_COUNT {
+        return Ok(union);
+    }
+    // Timestamps and padding may hold anything, so only the functions' own counters decide.
+    let mut bound = 0;
+    for function in &layout.functions {
+        for index in function.counters.range() {
+            bound = counters[index].get().max(bound);
+            if bound > MAX_RAW_COUNT {
+                let name = String::from_utf8_lossy(layout.names.get(function.name));
+                let cause =
+                    format_args!("excessively large counter value suggests corrupted profile data: {bound} in {name}");
+                return Err(Error::malformed(cause).at_offset(dump.counters.offset() + 8 * index));
+            }
+        }
+    }
+    Ok(bound)
+}
+
+/// Reads the value data that follows a dump's sections. Targets are still addresses.
+pub(super) fn read_values<M: Machine>(cursor: &mut Cursor<'_>, layout: &Layout) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for &(function, sites) in &layout.with_sites {
+        let start = cursor.offset();
+        if value_block::read::<M::Order>(cursor, function, &mut entries)? != sites {
+            let cause = "malformed instrumentation profile data: a value block does not have the sites of its record";
+            return Err(Error::malformed(cause).at_offset(start));
+        }
+    }
+    Ok(entries)
+}
+
+/// Appends the timestamp and name hash of each function that ran.
+pub(super) fn read_timestamps<M: Machine>(dump: &Dump<'_>, layout: &Layout, timestamps: &mut Vec<(u64, u64)>) {
+    if dump.timestamp_slots() != 0 {
+        let stamped = layout.functions.iter().map(|function| {
+            let offset = function.counters.range().start * dump.counter_size() as usize - 8;
+            (M::u64(dump.counters.rest(), offset), function.name_hash)
+        });
+        timestamps.extend(stamped.filter(|&(time, _)| time != 0 && time != u64::MAX));
+    }
+}

@@ -1,0 +1,28 @@
+//! Telling the encodings apart, and reading any of them.
+
+use super::contents::Contents;
+use super::{indexed, raw, text};
+use crate::binary::Binaries;
+use crate::error::{Error, Result};
+
+/// Whether `bytes` start like an instrumentation profile. Any text does.
+pub(crate) fn detect(bytes: &[u8]) -> bool {
+    indexed::detect(bytes) || raw::detect(bytes) || text::detect(bytes)
+}
+
+/// Checks one profile whole.
+pub(crate) fn read<'a>(bytes: &'a [u8], binaries: &Binaries) -> Result<Contents<'a>> {
+    read_with(bytes, raw::Context { binaries, caches: None })
+}
+
+pub(super) fn read_with<'a>(bytes: &'a [u8], context: raw::Context<'_>) -> Result<Contents<'a>> {
+    if indexed::detect(bytes) {
+        indexed::read(bytes)
+    } else if raw::detect(bytes) {
+        raw::read(bytes, context)
+    } else if text::detect(bytes) {
+        text::read(bytes)
+    } else {
+        Err(Error::malformed("unrecognized instrumentation profile encoding format").at_offset(0))
+    }
+}

@@ -1,0 +1,1 @@
+//! Correcting an instrumentation profile with a sample profile.

@@ -1,0 +1,69 @@
+//! The bucket array that finds a name's node in its shard.
+
+use zerocopy::IntoBytes;
+
+use super::arena::Spot;
+use crate::codec::vector::prefetch;
+
+/// Open addressing on the name hash, which needs no second hashing.
+///
+/// The hash's low bits pick the bucket, as in an indexed profile, so folding one of those walks
+/// the array from end to end.
+#[derive(Default)]
+pub(super) struct Index {
+    buckets: Vec<u64>,
+    len: usize,
+}
+
+const FREE: u64 = u64::MAX;
+
+fn entry(tag: u32, spot: Spot) -> u64 {
+    u64::from(tag) << 32 | u64::from(spot.to_bits())
+}
+
+impl Index {
+    /// Makes room for one more entry, so that [`Self::find`] always ends.
+    #[inline]
+    pub fn reserve(&mut self) {
+        if self.len * 2 >= self.buckets.len() {
+            self.grow();
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let size = (self.buckets.len() * 2).max(64);
+        for old in std::mem::replace(&mut self.buckets, vec![FREE; size]).into_iter().filter(|&old| old != FREE) {
+            if let Err(free) = self.find((old >> 32) as u32, |_| false) {
+                self.buckets[free] = old;
+            }
+        }
+    }
+
+    /// The first spot with this tag that `accept` takes, or else the bucket for a new one.
+    #[inline]
+    pub fn find(&self, tag: u32, mut accept: impl FnMut(Spot) -> bool) -> Result<Spot, usize> {
+        let mask = self.buckets.len() - 1;
+        let mut bucket = tag as usize & mask;
+        loop {
+            let entry = self.buckets[bucket];
+            let spot = Spot::from_bits(entry as u32);
+            if entry == FREE {
+                return Err(bucket);
+            } else if (entry >> 32) as u32 == tag && accept(spot) {
+                return Ok(spot);
+            }
+            bucket = (bucket + 1) & mask;
+        }
+    }
+
+    pub fn insert(&mut self, bucket: usize, tag: u32, spot: Spot) {
+        self.buckets[bucket] = entry(tag, spot);
+        self.len += 1;
+    }
+
+    #[inline]
+    pub fn prefetch(&self, tag: u32) {
+        prefetch(self.buckets[tag as usize & (self.buckets.len() - 1)..].as_bytes(), 1);
+    }
+}

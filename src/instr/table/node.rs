@@ -1,0 +1,165 @@
+//! A record as the table stores it: a head, the counters and the name, side by side.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::codec::vector::Word;
+use crate::instr::record::{MAX_COUNT, PSEUDO_HOT, RecordRef};
+use crate::instr::values::SiteCounts;
+
+/// A place in input order: the input, and the record within it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::instr) struct Origin {
+    pub input: u64,
+    pub record: u32,
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(super) struct Head {
+    pub name_hash: u64,
+    pub hash: u64,
+    first_input: u64,
+    first_record: u32,
+    /// How many records have been folded into this one.
+    pub times: u32,
+    pub counters: u32,
+    /// 0 in all but the first node of a name.
+    pub name_length: u32,
+    /// One more than the index of the extras, or 0.
+    pub extras: u32,
+    role: u16,
+    /// Whether the name has other nodes.
+    pub has_siblings: u8,
+    /// Whether any record was pseudo-hot.
+    pub hot: u8,
+}
+
+/// How a record merges with others of its name and hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Role {
+    Counts,
+    /// A marker. The counters of the first one stay.
+    Pseudo,
+    /// A marker with a weight. If it comes first, LLVM scales it into ordinary counts.
+    WeightedPseudo,
+}
+
+/// What records must share to be added up whatever their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub hash: u64,
+    pub counters: usize,
+    pub role: Role,
+    pub bitmap: usize,
+    pub sites: SiteCounts,
+}
+
+impl Shape {
+    #[inline]
+    pub fn of(record: &RecordRef<'_>, role: Role) -> Self {
+        let extras = record.extras();
+        Self {
+            hash: record.hash,
+            counters: record.counters.len(),
+            role,
+            bitmap: extras.bitmap.len(),
+            sites: extras.sites,
+        }
+    }
+}
+
+/// The circumstances in which a record reaches the table.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub origin: Origin,
+    pub weight: u64,
+    pub times: u32,
+    pub role: Role,
+    pub hot: bool,
+}
+
+impl Arrival {
+    #[inline]
+    pub fn new(record: &RecordRef<'_>, origin: Origin, weight: u64, times: u32) -> Self {
+        let (role, hot) = match record.is_pseudo() {
+            false => (Role::Counts, false),
+            true => (if weight == 1 { Role::Pseudo } else { Role::WeightedPseudo }, record.counters[0] == PSEUDO_HOT),
+        };
+        Self { origin, weight, times, role, hot }
+    }
+}
+
+impl Head {
+    pub fn new(record: &RecordRef<'_>, name_length: usize, arrival: &Arrival) -> Self {
+        Self {
+            name_hash: record.name_hash,
+            hash: record.hash,
+            first_input: arrival.origin.input,
+            first_record: arrival.origin.record,
+            times: arrival.times,
+            counters: record.counters.len() as u32,
+            name_length: name_length as u32,
+            extras: 0,
+            role: arrival.role as u16,
+            has_siblings: 0,
+            hot: arrival.hot.into(),
+        }
+    }
+
+    #[inline]
+    pub fn origin(&self) -> Origin {
+        Origin { input: self.first_input, record: self.first_record }
+    }
+
+    pub fn set_origin(&mut self, origin: Origin) {
+        (self.first_input, self.first_record) = (origin.input, origin.record);
+    }
+
+    #[inline]
+    pub fn role(&self) -> Role {
+        match self.role {
+            0 => Role::Counts,
+            1 => Role::Pseudo,
+            _ => Role::WeightedPseudo,
+        }
+    }
+
+    pub fn node_size(&self) -> usize {
+        size_of::<Self>() + size_of::<Word>() * self.counters as usize + self.name_length as usize
+    }
+}
+
+const LAID_OUT: &str = "the arena holds a whole, aligned node here";
+
+/// The head, counters and name of the node at the front of `bytes`.
+#[inline]
+pub(super) fn split(bytes: &[u8]) -> (&Head, &[Word], &[u8]) {
+    let (head, rest) = Head::ref_from_prefix(bytes).ok().expect(LAID_OUT);
+    let (counters, rest) = <[Word]>::ref_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    (head, counters, &rest[..head.name_length as usize])
+}
+
+#[inline]
+pub(super) fn split_mut(bytes: &mut [u8]) -> (&mut Head, &mut [Word], &mut [u8]) {
+    let (head, rest) = Head::mut_from_prefix(bytes).ok().expect(LAID_OUT);
+    let (counters, rest) = <[Word]>::mut_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    let name = &mut rest[..head.name_length as usize];
+    (head, counters, name)
+}
+
+/// Adds `weight` times each count to its sum. Returns whether one saturated.
+#[inline]
+pub(super) fn add_counters(sums: &mut [Word], counts: &[Word], weight: u64) -> bool {
+    let mut overflowed = false;
+    for (sum, count) in sums.iter_mut().zip(counts) {
+        let exact = u128::from(sum.get()) + u128::from(count.get()) * u128::from(weight);
+        if exact > u128::from(MAX_COUNT) {
+            std::hint::cold_path();
+            overflowed = true;
+            sum.set(MAX_COUNT);
+        } else {
+            sum.set(exact as u64);
+        }
+    }
+    overflowed
+}

@@ -1,0 +1,175 @@
+//! One shard of the table: the records whose name hashes end in the same bits.
+
+use hashbrown::HashMap;
+use zerocopy::IntoBytes;
+
+use super::arena::{Arena, Spot};
+use super::index::Index;
+use super::node::{self, Arrival, Head, Role, Shape};
+use crate::codec::vector::prefetch;
+use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
+
+/// Most nodes fit in this many cache lines.
+const NODE_LINES: usize = 4;
+
+pub(super) struct Shard {
+    /// Low bits of the name hash that chose this shard.
+    shard_bits: u32,
+    index: Index,
+    pub arena: Arena,
+    pub extras: Vec<Extras>,
+    /// The first node of each name, in arena order.
+    pub names: Vec<Spot>,
+    /// The other nodes, by the first node of their name.
+    pub siblings: HashMap<(Spot, Shape), Spot>,
+}
+
+/// What adding a record did.
+#[derive(Clone, Copy)]
+pub(super) struct Added {
+    /// The record is the earliest of its shape so far.
+    pub first: bool,
+    pub overflowed: bool,
+}
+
+impl Shard {
+    pub fn new(shard_bits: u32) -> Self {
+        let (index, arena, extras, names, siblings) = Default::default();
+        Self { shard_bits, index, arena, extras, names, siblings }
+    }
+
+    fn tag(&self, name_hash: u64) -> u32 {
+        (name_hash >> self.shard_bits) as u32
+    }
+
+    /// Starts loading the buckets of these names, and then their nodes.
+    #[inline]
+    pub fn prefetch_names(&mut self, name_hashes: impl Iterator<Item = u64> + Clone) {
+        self.index.reserve();
+        name_hashes.clone().for_each(|name_hash| self.index.prefetch(self.tag(name_hash)));
+        for name_hash in name_hashes {
+            if let Ok(spot) = self.index.find(self.tag(name_hash), |_| true) {
+                self.prefetch_node(spot);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn prefetch_node(&self, spot: Spot) {
+        prefetch(self.arena.at(spot), NODE_LINES);
+    }
+
+    #[inline]
+    pub fn head(&self, spot: Spot) -> &Head {
+        node::split(self.arena.at(spot)).0
+    }
+
+    /// The record at `spot`. Only the first node of a name has the name.
+    #[inline]
+    pub fn record(&self, spot: Spot) -> RecordRef<'_> {
+        let (head, counters, name) = node::split(self.arena.at(spot));
+        let extras = head.extras.checked_sub(1).map(|index| &self.extras[index as usize]);
+        RecordRef { name, name_hash: head.name_hash, hash: head.hash, counters, extras }
+    }
+
+    #[inline]
+    pub fn add(&mut self, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
+        self.index.reserve();
+        let tag = self.tag(record.name_hash);
+        let first = match self.index.find(tag, |spot| node::split(self.arena.at(spot)).2 == record.name) {
+            Ok(spot) => spot,
+            Err(bucket) => {
+                let (spot, added) = self.create(record, record.name, arrival);
+                self.index.insert(bucket, tag, spot);
+                self.names.push(spot);
+                return added;
+            }
+        };
+        let shape = Shape::of(record, arrival.role);
+        if Shape::of(&self.record(first), self.head(first).role()) == shape {
+            return self.fold(first, record, arrival);
+        }
+        self.add_sibling(first, shape, record, arrival)
+    }
+
+    fn add_sibling(&mut self, first: Spot, shape: Shape, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
+        if let Some(&sibling) = self.siblings.get(&(first, shape)) {
+            return self.fold(sibling, record, arrival);
+        }
+        node::split_mut(self.arena.at_mut(first)).0.has_siblings = 1;
+        let (sibling, added) = self.create(record, &[], arrival);
+        self.siblings.insert((first, shape), sibling);
+        added
+    }
+
+    fn create(&mut self, record: &RecordRef<'_>, name: &[u8], arrival: &Arrival) -> (Spot, Added) {
+        let head = Head::new(record, name.len(), arrival);
+        let spot = self.arena.allocate(head.node_size());
+        let bytes = self.arena.at_mut(spot);
+        bytes[..size_of::<Head>()].copy_from_slice(head.as_bytes());
+        node::split_mut(bytes).2.copy_from_slice(name);
+        (spot, Added { first: true, overflowed: self.overwrite(spot, record, arrival.weight) })
+    }
+
+    /// Makes the node `weight` times `record`. Returns whether a count saturated.
+    #[inline]
+    fn overwrite(&mut self, spot: Spot, record: &RecordRef<'_>, weight: u64) -> bool {
+        let (head, counters, _) = node::split_mut(self.arena.at_mut(spot));
+        let mut overflowed = false;
+        if weight == 1 {
+            counters.copy_from_slice(record.counters);
+        } else {
+            counters.fill(0.into());
+            overflowed = node::add_counters(counters, record.counters, weight);
+        }
+        if let Some(extras) = record.extras {
+            let ours = extras_of(&mut self.extras, head);
+            ours.clone_from(extras);
+            overflowed |= ours.values.scale(weight);
+        }
+        overflowed
+    }
+
+    /// Adds a record to a node of its own shape.
+    #[inline]
+    fn fold(&mut self, spot: Spot, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
+        let (head, counters, _) = node::split_mut(self.arena.at_mut(spot));
+        head.times = head.times.saturating_add(arrival.times);
+        let first = arrival.origin < head.origin();
+        if first {
+            head.set_origin(arrival.origin);
+        }
+        if arrival.role != Role::Counts {
+            head.hot |= u8::from(arrival.hot);
+            return self.fold_marker(spot, first.then_some(record), arrival.weight);
+        }
+        let mut overflowed = node::add_counters(counters, record.counters, arrival.weight);
+        if let Some(extras) = record.extras {
+            let ours = extras_of(&mut self.extras, head);
+            ours.merge_uniformity(extras);
+            ours.merge_bitmap(extras);
+            overflowed |= ours.values.merge(&extras.values, arrival.weight);
+        }
+        Added { first, overflowed }
+    }
+
+    /// Of several markers the earliest stays, but hot wins over warm.
+    #[cold]
+    fn fold_marker(&mut self, spot: Spot, earliest: Option<&RecordRef<'_>>, weight: u64) -> Added {
+        let overflowed = earliest.is_some_and(|record| self.overwrite(spot, record, weight));
+        let (head, counters, _) = node::split_mut(self.arena.at_mut(spot));
+        if head.role() == Role::Pseudo && head.hot != 0 {
+            counters[0].set(PSEUDO_HOT);
+        }
+        Added { first: earliest.is_some(), overflowed }
+    }
+}
+
+/// The extras of a node, made on first use.
+pub(super) fn extras_of<'a>(all: &'a mut Vec<Extras>, head: &mut Head) -> &'a mut Extras {
+    if head.extras == 0 {
+        all.push(Extras::default());
+        head.extras = all.len() as u32;
+    }
+    &mut all[head.extras as usize - 1]
+}

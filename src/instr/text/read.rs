@@ -1,0 +1,92 @@
+//! Reading a text profile: its header, and then its records in parallel pieces.
+
+use bstr::ByteSlice;
+use rayon::prelude::*;
+
+use super::lines::Lines;
+use super::piece::{Piece, bitmap_size};
+use super::{FLAGS, TRACES};
+use crate::codec::text::{self, any_base};
+use crate::error::{Error, Result};
+use crate::instr::contents::{Contents, Encoding};
+use crate::instr::kind::{Kind, Stated};
+use crate::instr::traces::{Trace, Traces};
+
+const PIECE_BYTES: usize = 512 << 10;
+
+pub(in crate::instr) fn detect(bytes: &[u8]) -> bool {
+    let start = text::decode(&bytes[..bytes.len().min(32)]);
+    let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    // An error without a length is only a character that the cut splits.
+    let is_utf8 = |start: &[u8]| str::from_utf8(start).err().is_none_or(|error| error.error_len().is_none());
+    start.is_ok_and(|start| {
+        Some(&start[..start.len().min(8)]).is_some_and(|start| start.iter().all(is_text) && is_utf8(start))
+    })
+}
+
+pub(in crate::instr) fn read<'a>(bytes: &[u8]) -> Result<Contents<'a>> {
+    let text = text::decode(bytes)?;
+    let mut lines = Lines::new(&text, 0);
+    let mut contents = Contents::new(Encoding::Text, 0, Kind::default());
+    read_header(&mut lines, &mut contents)?;
+    let bounds = piece_bounds(&text, lines.offset());
+    let pieces = bounds.par_windows(2).map(|bounds| Piece::read(Lines::new(&text[..bounds[1]], bounds[0])));
+    // A piece fails if a bound fell inside a record, so only one pass over all tells a true fault.
+    let pieces = pieces.collect::<Result<Vec<_>>>().or_else(|_| Piece::read(lines).map(|whole| vec![whole]))?;
+    for mut piece in pieces {
+        contents.vtable_names.append(&mut piece.vtable_names);
+        contents.push(piece);
+    }
+    Ok(contents)
+}
+
+/// Offsets that most likely lie between records: after a blank line, at one that no record which
+/// is complete without it would take as its own.
+fn piece_bounds(text: &[u8], start: usize) -> Vec<usize> {
+    let next_bound = |&previous: &usize| {
+        let (mut offset, mut after_blank) = (previous + PIECE_BYTES, false);
+        for (index, line) in text.get(offset..)?.lines_with_terminator().enumerate() {
+            if after_blank && !matches!(line[0], b'0'..=b'9' | b'#' | ..=b' ') && bitmap_size(line).is_none() {
+                return Some(offset);
+            }
+            (offset, after_blank) = (offset + line.len(), index > 0 && line.trim_ascii().is_empty());
+        }
+        None
+    };
+    std::iter::successors(Some(start), next_bound).chain([text.len()]).collect()
+}
+
+fn read_header(lines: &mut Lines<'_>, contents: &mut Contents<'_>) -> Result<()> {
+    contents.stated = Stated::Partly;
+    while let Some([b':', word @ ..]) = lines.peek() {
+        lines.take("a header line")?;
+        let word = word.to_str_lossy().to_ascii_lowercase();
+        let kind = contents.kind;
+        match word.as_str() {
+            "ir" => (contents.kind, contents.stated) = (kind | Kind::IR, Stated::Fully),
+            "csir" => (contents.kind, contents.stated) = (kind | Kind::IR | Kind::CONTEXT_SENSITIVE, Stated::Fully),
+            "fe" if kind.contains(Kind::IR) => {}
+            "fe" => contents.stated = Stated::FrontEnd,
+            "not_entry_first" => contents.kind = kind.without(Kind::ENTRY_FIRST),
+            TRACES => (contents.kind, contents.traces) = (kind | Kind::TEMPORAL, read_traces(lines)?),
+            _ => {
+                let unknown =
+                    || format!("invalid instrumentation profile data (file header is corrupt): unknown kind {word:?}");
+                let flag = FLAGS.iter().find(|&&(_, name, _)| name == word);
+                contents.kind = kind | flag.ok_or_else(|| lines.at_line(Error::malformed(unknown())))?.0;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read_traces(lines: &mut Lines<'_>) -> Result<Traces> {
+    let count: u32 = lines.number("number of traces", any_base)?;
+    let stream_size = lines.number("trace stream size", any_base)?;
+    let traces = (0..count).map(|_| {
+        let weight = lines.number("trace weight", any_base)?;
+        let names = lines.take("a trace")?.split(|&byte| byte == b',').filter(|name| !name.is_empty());
+        Ok(Trace::new(weight, names.map(<[u8]>::trim_ascii)))
+    });
+    Ok(Traces { traces: traces.collect::<Result<_>>()?, stream_size })
+}

@@ -1,0 +1,80 @@
+//! The block that holds the value sites of one record, in raw and indexed profiles alike.
+//!
+//! A block is its size and its number of kinds. Each kind is its number, its number of sites, a
+//! byte for each site's number of values, padding to 8, and then the values with their counts.
+
+use zerocopy::{ByteOrder, U32, U64};
+
+use super::values::{self, Entry, MAX_WRITTEN, Site, SiteCounts, ValueKind, Values};
+use crate::codec::Cursor;
+use crate::error::Result;
+
+/// A block without sites, as a little-endian word.
+pub(super) const EMPTY: u64 = 8;
+
+/// Appends the values of a block to `entries`, as those of `function`.
+#[inline]
+pub(super) fn read<O: ByteOrder>(
+    cursor: &mut Cursor<'_>,
+    function: u32,
+    entries: &mut Vec<Entry>,
+) -> Result<SiteCounts> {
+    let start = *cursor;
+    let damaged = |cause: &str| start.error(format_args!("malformed instrumentation profile data: {cause}"));
+    let [size, kinds] = cursor.read::<[U32<O>; 2]>()?.map(U32::get);
+    if size < 8 || size % 8 != 0 {
+        return Err(damaged("the size of a value block is not a positive multiple of 8"));
+    }
+    let mut block = cursor.section(u64::from(size) - 8)?;
+    let mut site_counts = SiteCounts::default();
+    for _ in 0..kinds {
+        let [kind, sites] = block.read::<[U32<O>; 2]>()?.map(U32::get);
+        let Some(&kind) = ValueKind::ALL.get(kind as usize) else { return Err(damaged("value kind is invalid")) };
+        if std::mem::replace(&mut site_counts[kind as usize], sites) != 0 || sites > Site::MAX_PER_KIND {
+            return Err(damaged("a value kind is repeated, or has too many sites"));
+        }
+        let lengths = block.take(sites.into())?;
+        block.skip_padding(sites.into())?;
+        for (index, &length) in (0..).zip(lengths).filter(|(_, length)| **length != 0) {
+            let site = Site::new(function, kind, index);
+            let pairs = block.slice::<[U64<O>; 2]>(length.into())?;
+            entries.extend(pairs.iter().map(|[value, count]| Entry { site, value: value.get(), count: count.get() }));
+        }
+    }
+    if !block.is_empty() {
+        return Err(damaged("a value block is longer than its sites"));
+    }
+    Ok(site_counts)
+}
+
+fn kinds(sites: SiteCounts) -> impl Iterator<Item = (ValueKind, u32)> + Clone {
+    ValueKind::ALL.into_iter().zip(sites).filter(|&(_, sites)| sites != 0)
+}
+
+/// The size of the block for the first `sites` sites of each kind.
+pub(super) fn size(values: &Values, sites: SiteCounts) -> usize {
+    let kind_size = |(kind, sites): (ValueKind, u32)| {
+        let pairs: usize = values.sites(kind, sites).map(|site| site.len().min(MAX_WRITTEN)).sum();
+        8 + (sites as usize).next_multiple_of(8) + 16 * pairs
+    };
+    8 + kinds(sites).map(kind_size).sum::<usize>()
+}
+
+/// Writes the [`size`] bytes of a block through `put`.
+pub(super) fn write(values: &Values, sites: SiteCounts, mut put: impl FnMut(&[u8])) {
+    let two = |low: u32, high: u32| (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
+    put(&two(size(values, sites) as u32, kinds(sites).count() as u32));
+    let mut ranked = Vec::new();
+    for (kind, sites) in kinds(sites) {
+        put(&two(kind as u32, sites));
+        values.sites(kind, sites).for_each(|site| put(&[site.len().min(MAX_WRITTEN) as u8]));
+        put(&[0; 8][..sites.wrapping_neg() as usize % 8]);
+        for site in values.sites(kind, sites).filter(|site| !site.is_empty()) {
+            values::rank(site, &mut ranked);
+            for entry in &ranked {
+                put(&entry.value.to_le_bytes());
+                put(&entry.count.to_le_bytes());
+            }
+        }
+    }
+}
