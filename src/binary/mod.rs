@@ -1,64 +1,134 @@
 //! Profiled programs: finding them by build id, and reading their sections and DWARF.
+//!
+//! Two kinds of profile make sense only beside the program that wrote them: raw heap profiles,
+//! whose stacks are bare addresses, and lightweight raw profiles, which hold only counters.
+//!
+//! ```no_run
+//! use profweld::binary::{Binaries, Correlate, Sources};
+//!
+//! let mut sources = Sources::default();
+//! sources.correlate = Some(Correlate::Binary);
+//! sources.correlated_binaries.push("server.unstripped".into());
+//! let binaries = Binaries::open(&sources)?; // for `instr::MergeOptions::binaries`
+//! # Ok::<(), profweld::Error>(())
+//! ```
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+mod correlation;
+mod correlator;
+#[cfg(feature = "debuginfod")]
+mod debuginfod;
+mod dwarf;
+mod probes;
+mod program;
+mod records;
+mod show;
+mod symbolize;
+pub(crate) mod yaml;
+
+use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use correlation::{Correlation, Function, Lightweight};
+use correlator::Correlator;
+pub(crate) use show::{DebugInfoView, show_debug_info};
+pub(crate) use symbolize::{Profiled, SourceFrame};
+
 use crate::error::{Error, Result};
-use crate::warning::Warning;
 
-/// The programs that profiles came from.
-#[derive(Clone, Debug, Default)]
-pub struct Binaries {}
-
-/// What a raw profile without data records says about its program.
-pub(crate) struct Lightweight<'a> {
-    pub build_ids: &'a [&'a [u8]],
-    /// The raw format's version, without flags.
-    pub version: u32,
-    /// Size of the counter section in bytes.
-    pub counter_bytes: u64,
-    /// Size of the bitmap section in bytes.
-    pub bitmap_bytes: u64,
+/// The part of a program that describes the counters of its lightweight profiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Correlate {
+    /// DWARF, in a program built with `-mllvm -profile-correlate=debug-info`.
+    DebugInfo,
+    /// Sections that are never loaded, in one built with `-mllvm -profile-correlate=binary`.
+    Binary,
 }
 
-/// The functions of a program, in the order in which LLVM merges them.
-pub(crate) struct Correlation {
-    pub functions: Vec<Function>,
-    pub warnings: Vec<Warning>,
+/// Where the programs are.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sources {
+    /// Programs and shared libraries that raw heap profiles came from.
+    pub profiled_binaries: Vec<PathBuf>,
+    /// How lightweight profiles are correlated. The next three fields need it.
+    pub correlate: Option<Correlate>,
+    /// Programs, debug files or dSYM bundles that lightweight profiles came from.
+    pub correlated_binaries: Vec<PathBuf>,
+    /// Folders in which to look for others, as `.build-id/ab/cdef.debug`.
+    pub debug_directories: Vec<PathBuf>,
+    /// Whether the rest are fetched from the servers in `DEBUGINFOD_URLS`.
+    pub debuginfod: bool,
+    /// How many faults in one program's metadata are reported singly; 0 for all. The default is 5.
+    pub max_warnings: u32,
 }
 
-/// What a data record would have said.
-pub(crate) struct Function {
-    pub name: Vec<u8>,
-    pub name_hash: u64,
-    pub hash: u64,
-    /// Bytes into the counter section.
-    pub counter_offset: u64,
-    pub counters: u32,
-    /// Bytes into the bitmap section.
-    pub bitmap_offset: u64,
-    pub bitmap_bytes: u32,
+impl Default for Sources {
+    fn default() -> Self {
+        Self {
+            profiled_binaries: Vec::new(),
+            correlate: None,
+            correlated_binaries: Vec::new(),
+            debug_directories: Vec::new(),
+            debuginfod: false,
+            max_warnings: 5,
+        }
+    }
+}
+
+/// The programs that profiles came from. The default has none.
+///
+/// Each is read when a profile first needs it, and only once for this value and all its clones.
+#[derive(Clone, Default)]
+pub struct Binaries(Arc<Programs>);
+
+#[derive(Default)]
+struct Programs {
+    profiled: Vec<Profiled>,
+    correlator: Option<Correlator>,
 }
 
 impl Binaries {
-    /// Whether any way to correlate was given.
-    pub(crate) fn correlates(&self) -> bool {
-        false
+    /// Checks the files that `sources` names, and notes their build ids.
+    pub fn open(sources: &Sources) -> Result<Self> {
+        let profiled = sources.profiled_binaries.iter().map(|path| Profiled::open(path)).collect::<Result<_>>()?;
+        let unused = sources.debuginfod || sources.correlated_binaries.len() + sources.debug_directories.len() > 0;
+        let correlator = match sources.correlate {
+            Some(kind) => Some(Correlator::new(kind, sources)?),
+            None if unused => return Err(Error::usage("Expected --correlate when programs are looked up by build id")),
+            None => None,
+        };
+        Ok(Self(Arc::new(Programs { profiled, correlator })))
     }
 
-    /// The functions of the program that wrote `profile`.
-    pub(crate) fn correlate(&self, _profile: &Lightweight<'_>) -> Result<Arc<Correlation>> {
-        Err(Error::unsupported("the profile holds only counters and needs its program"))
+    /// The programs for heap profiles.
+    pub(crate) fn profiled(&self) -> &[Profiled] {
+        &self.0.profiled
+    }
+
+    /// Whether any way to correlate was given.
+    pub(crate) fn correlates(&self) -> bool {
+        self.0.correlator.is_some()
+    }
+
+    /// The functions of the program that wrote `profile`; the same `Arc` for the same program.
+    pub(crate) fn correlate(&self, profile: &Lightweight<'_>) -> Result<Arc<Correlation>> {
+        match &self.0.correlator {
+            Some(correlator) => correlator.correlate(profile),
+            None => Err(profile.needs_program("name it with --debug-info or --binary-file, or use --correlate")),
+        }
     }
 }
 
-/// Prints the profile metadata in the debug info of `path`.
-pub(crate) fn show_debug_info(
-    path: &Path,
-    _yaml: bool,
-    _max_warnings: u32,
-    _out: &mut dyn Write,
-) -> Result<Vec<Warning>> {
-    Err(Error::unsupported("cannot read debug info").in_file(PathBuf::from(path).display()))
+impl fmt::Debug for Binaries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut summary = f.debug_struct("Binaries");
+        summary.field("profiled", &self.profiled().len()).field("correlates", &self.correlates()).finish()
+    }
+}
+
+/// A program's remembered failure, as the cause of one more profile's.
+fn blame_program(error: &Error) -> Error {
+    Error::new(error.kind(), error)
 }

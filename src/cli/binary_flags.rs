@@ -1,14 +1,71 @@
 //! The flags that name profiled programs.
 
-use crate::binary::Binaries;
-use crate::error::Result;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::flags;
+use crate::binary::{Binaries, Correlate, Sources};
+use crate::error::{Error, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub(super) struct Args {}
+#[command(next_help_heading = "Profiled programs (repeatable; matched by build id)")]
+pub(super) struct Args {
+    /// Program that raw heap profiles came from
+    #[arg(long, value_name = "FILE")]
+    profiled_binary: Vec<PathBuf>,
+
+    /// Correlate lightweight profiles with this debug info
+    #[arg(long, value_name = "FILE")]
+    debug_info: Vec<PathBuf>,
+
+    /// Correlate lightweight profiles with this unstripped program
+    #[arg(long, value_name = "FILE")]
+    binary_file: Vec<PathBuf>,
+
+    /// Correlate with programs that are found by build id
+    #[arg(long, value_name = "KIND", value_parser = correlation_kind())]
+    correlate: Option<Correlate>,
+
+    /// For --correlate: look in DIR/.build-id
+    #[arg(long, value_name = "DIR")]
+    debug_file_directory: Vec<PathBuf>,
+
+    /// For --correlate: ask the servers in DEBUGINFOD_URLS
+    #[arg(long)]
+    debuginfod: bool,
+
+    /// Most warnings about one program's metadata; 0 for all
+    #[arg(long, value_name = "N", value_parser = flags::number::<u32>, hide_short_help = true)]
+    #[arg(default_value_t = Sources::default().max_warnings)]
+    max_debug_info_correlation_warnings: u32,
+}
+
+fn correlation_kind() -> impl TypedValueParser<Value = Correlate> {
+    PossibleValuesParser::new(["debug-info", "binary"])
+        .map(|kind| if kind == "binary" { Correlate::Binary } else { Correlate::DebugInfo })
+}
 
 impl Args {
     pub fn open(&self) -> Result<Binaries> {
-        Ok(Binaries::default())
+        let searches = self.debuginfod || !self.debug_file_directory.is_empty();
+        let (correlate, files) = match (&self.debug_info[..], &self.binary_file[..], searches) {
+            ([], [], _) => (self.correlate, &[][..]),
+            (files, [], false) => (Some(Correlate::DebugInfo), files),
+            ([], files, false) => (Some(Correlate::Binary), files),
+            _ => {
+                let cause = "Expected only one of -debug-info, -binary-file, -debuginfod or -debug-file-directory";
+                return Err(Error::usage(cause));
+            }
+        };
+        Binaries::open(&Sources {
+            profiled_binaries: self.profiled_binary.clone(),
+            correlate,
+            correlated_binaries: files.to_vec(),
+            debug_directories: self.debug_file_directory.clone(),
+            debuginfod: self.debuginfod,
+            max_warnings: self.max_debug_info_correlation_warnings,
+        })
     }
 }

@@ -1,0 +1,161 @@
+//! The DWARF of a program, including what lies in `.dwo` and `.dwp` files.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use addr2line::SplitDwarfLoad;
+use bstr::ByteSlice;
+use gimli::{AttributeValue, DebugInfoOffset, DwAt, RunTimeEndian, SectionId, UnitOffset};
+use object::{Object, ObjectSection};
+
+use super::program::{Program, unreadable, with_program};
+use crate::error::{Error, Result};
+
+/// Sections are copied out of the file, so that they outlive it and cannot change.
+pub(super) type Bytes = gimli::EndianArcSlice<RunTimeEndian>;
+pub(super) type Dwarf = gimli::Dwarf<Bytes>;
+pub(super) type Unit<'a> = gimli::UnitRef<'a, Bytes>;
+pub(super) type Value = AttributeValue<Bytes>;
+
+/// An inlined call refers to its abstract function, and that to a declaration; more is a cycle.
+const MAX_REFERENCES: usize = 16;
+
+/// Large sections that say nothing about functions or counters.
+const UNUSED: [SectionId; 6] = [
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
+    SectionId::DebugNames,
+    SectionId::DebugTypes,
+];
+
+pub(super) struct DebugInfo {
+    pub dwarf: Arc<Dwarf>,
+    /// In file order. A unit is parsed when another first refers to it.
+    units: Vec<(gimli::UnitHeader<Bytes>, OnceLock<Option<Box<gimli::Unit<Bytes>>>>)>,
+    package: Option<gimli::DwarfPackage<Bytes>>,
+    folder: PathBuf,
+}
+
+pub(super) fn damaged(error: gimli::Error) -> Error {
+    Error::malformed(format_args!("damaged DWARF: {error}"))
+}
+
+impl DebugInfo {
+    pub fn load(program: &Program<'_>) -> Result<Self> {
+        let dwarf = Dwarf::load(|id| section(program, id, Some(id.name())))?;
+        let units = dwarf.units().map(|header| Ok((header.map_err(damaged)?, OnceLock::new())));
+        let units = units.collect::<Result<_>>()?;
+        let package_path = program.path.with_added_extension("dwp");
+        let package = package_path.is_file().then(|| with_program(&package_path, load_package)).transpose()?;
+        let folder = program.path.parent().map(Path::to_owned).unwrap_or_default();
+        Ok(Self { dwarf: Arc::new(dwarf), units, package, folder })
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = gimli::UnitHeader<Bytes>> {
+        self.units.iter().map(|(header, _)| header.clone())
+    }
+
+    /// The other half of a skeleton unit: from the package, from where the compiler put it, or from
+    /// beside the program.
+    pub fn load_split(&self, split: &SplitDwarfLoad<Bytes>) -> Result<Dwarf> {
+        if let Some(package) = &self.package
+            && let Some(dwarf) = package.find_cu(split.dwo_id, &split.parent).map_err(damaged)?
+        {
+            return Ok(dwarf);
+        }
+        let path = |bytes: &Option<Bytes>| bytes.as_deref().unwrap_or_default().to_path_lossy().into_owned();
+        let built = path(&split.comp_dir).join(path(&split.path));
+        let beside = self.folder.join(built.file_name().unwrap_or_default());
+        let Some(found) = [&built, &beside].into_iter().find(|path| path.is_file()) else {
+            return Err(Error::malformed("split DWARF is missing").in_file(built.display()));
+        };
+        with_program(found, |file| {
+            let mut dwarf = Dwarf::load(|id| section(file, id, id.dwo_name()))?;
+            dwarf.make_dwo(&split.parent);
+            let is_wanted = |unit: gimli::Unit<Bytes>| unit.dwo_id == Some(split.dwo_id);
+            if !dwarf.units().map_while(|header| dwarf.unit(header.ok()?).ok()).any(is_wanted) {
+                return Err(Error::malformed("split DWARF is from another build"));
+            }
+            Ok(dwarf)
+        })
+    }
+
+    /// The first of `names` that an entry has, itself or through what it is an instance of.
+    pub fn inherited<'a>(&'a self, unit: Unit<'a>, entry: UnitOffset, names: &[DwAt]) -> Option<(Unit<'a>, Value)> {
+        let (mut unit, mut offset) = (unit, entry);
+        for _ in 0..MAX_REFERENCES {
+            let entry = unit.entry(offset).ok()?;
+            let first = |names: &[DwAt]| names.iter().find_map(|&name| entry.attr_value(name));
+            if let Some(value) = first(names) {
+                return Some((unit, value));
+            }
+            (unit, offset) = match first(&[gimli::DW_AT_abstract_origin, gimli::DW_AT_specification])? {
+                AttributeValue::UnitRef(offset) => (unit, offset),
+                AttributeValue::DebugInfoRef(offset) if unit.dwarf.file_type == gimli::DwarfFileType::Main => {
+                    self.entry_at(offset)?
+                }
+                _ => return None,
+            };
+        }
+        None
+    }
+
+    fn entry_at(&self, offset: DebugInfoOffset) -> Option<(Unit<'_>, UnitOffset)> {
+        let after = self.units.partition_point(|(header, _)| header.offset().0 <= offset.0);
+        let (header, unit) = &self.units[after.checked_sub(1)?];
+        let unit = unit.get_or_init(|| self.dwarf.unit(header.clone()).ok().map(Box::new)).as_ref()?;
+        Some((unit.unit_ref(&self.dwarf), offset.to_unit_offset(header)?))
+    }
+
+    /// A function's mangled name, or its plain one if it has no other.
+    pub fn linkage_name(&self, unit: Unit<'_>, function: UnitOffset) -> Option<Bytes> {
+        let mangled = self.inherited(unit, function, &[gimli::DW_AT_MIPS_linkage_name, gimli::DW_AT_linkage_name]);
+        let (unit, name) = mangled.or_else(|| self.inherited(unit, function, &[gimli::DW_AT_name]))?;
+        unit.attr_string(name).ok()
+    }
+
+    /// The line on which a function is declared, or 0.
+    pub fn declaration_line(&self, unit: Unit<'_>, function: UnitOffset) -> u64 {
+        self.inherited(unit, function, &[gimli::DW_AT_decl_line]).and_then(|(_, line)| line.udata_value()).unwrap_or(0)
+    }
+
+    /// The file in which a function is declared, relative to the compiler's working folder.
+    pub fn declaration_file(&self, unit: Unit<'_>, function: UnitOffset) -> Option<Vec<u8>> {
+        let (unit, AttributeValue::FileIndex(index)) = self.inherited(unit, function, &[gimli::DW_AT_decl_file])?
+        else {
+            return None;
+        };
+        let lines = unit.line_program.as_ref()?.header();
+        let file = lines.file(index)?;
+        let name = unit.attr_string(file.path_name()).ok()?;
+        if file.directory_index() == 0 || name.starts_with(b"/") {
+            return Some(name.to_vec());
+        }
+        let folder = unit.attr_string(file.directory(lines)?).ok()?;
+        Some([folder.strip_suffix(b"/").unwrap_or(&folder), &name].join(&b'/'))
+    }
+}
+
+fn load_package(file: &Program<'_>) -> Result<gimli::DwarfPackage<Bytes>> {
+    let sections = gimli::DwarfPackageSections::load(|id| section(file, id, id.dwo_name()).map_err(Failure));
+    let empty = section(file, SectionId::DebugInfo, None)?;
+    sections.map_err(|Failure(error)| error)?.borrow(Bytes::clone, empty).map_err(damaged)
+}
+
+/// Lets gimli convert its errors, without making its type part of the public API.
+struct Failure(Error);
+
+impl From<gimli::Error> for Failure {
+    fn from(error: gimli::Error) -> Self {
+        Self(damaged(error))
+    }
+}
+
+fn section(file: &Program<'_>, id: SectionId, name: Option<&str>) -> Result<Bytes> {
+    let found = name.filter(|_| !UNUSED.contains(&id)).and_then(|name| file.object.section_by_name(name));
+    let content = found.map(|section| section.uncompressed_data()).transpose().map_err(unreadable)?;
+    let order = if file.object.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+    Ok(Bytes::new(content.unwrap_or_default().into(), order))
+}

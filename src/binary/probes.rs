@@ -1,0 +1,174 @@
+//! Debug-info correlation: the DWARF variables that describe each function's counters.
+
+use addr2line::SplitDwarfLoad;
+use bstr::BStr;
+use gimli::{Operation, UnitOffset};
+
+use super::correlation::{Findings, Function, Layout};
+use super::dwarf::{Bytes, DebugInfo, Unit, Value, damaged};
+use super::program::Program;
+use crate::codec::name_hash;
+use crate::error::{Error, Result};
+use crate::warning::WarningKind;
+
+const VARIABLE_PREFIX: &[u8] = b"__profc_";
+const LLVM_ANNOTATION: gimli::DwTag = gimli::DwTag(0x6000);
+
+/// A function with counters, and its entry in the DWARF.
+pub(super) struct Probe<'a> {
+    pub function: Function,
+    pub debug_info: &'a DebugInfo,
+    pub unit: Unit<'a>,
+    pub entry: UnitOffset,
+}
+
+/// What a counter variable says, if it is whole.
+#[derive(Default)]
+struct Annotations {
+    name: Option<Bytes>,
+    hash: Option<u64>,
+    counters: Option<u32>,
+    address: Option<u64>,
+}
+
+pub(super) fn functions(program: &Program<'_>, layout: &Layout, findings: &mut Findings) -> Result<Vec<Function>> {
+    let mut functions = Vec::new();
+    visit(program, layout, findings, &mut |probe| functions.push(probe.function))?;
+    if !layout.bitmap.is_empty() {
+        let cause =
+            "MC/DC bitmaps are dropped: debug info does not describe them; build with -profile-correlate=binary";
+        findings.always(WarningKind::DataDropped, cause);
+    }
+    Ok(functions)
+}
+
+/// Calls `found` with each probe, in file order.
+pub(super) fn visit(
+    program: &Program<'_>,
+    layout: &Layout,
+    findings: &mut Findings,
+    found: &mut dyn FnMut(Probe<'_>),
+) -> Result<()> {
+    if program.is_coff() {
+        return Err(Error::unsupported("unsupported debug info format (only DWARF in ELF and Mach-O is supported)"));
+    }
+    let debug_info = &DebugInfo::load(program)?;
+    let mut search = Search { debug_info, layout, findings, found };
+    for header in debug_info.headers() {
+        let unit = debug_info.dwarf.unit(header).map_err(damaged)?;
+        search.unit(unit.unit_ref(&debug_info.dwarf)).map_err(damaged)?;
+        search.split_unit(unit.unit_ref(&debug_info.dwarf)).map_err(damaged)?;
+    }
+    Ok(())
+}
+
+struct Search<'a> {
+    debug_info: &'a DebugInfo,
+    layout: &'a Layout,
+    findings: &'a mut Findings,
+    found: &'a mut dyn FnMut(Probe<'_>),
+}
+
+impl Search<'_> {
+    /// Searches the other half of `skeleton`, if it is one.
+    fn split_unit(&mut self, skeleton: Unit<'_>) -> gimli::Result<()> {
+        let Some(dwo_id) = skeleton.dwo_id else { return Ok(()) };
+        let path = skeleton.dwo_name()?.map(|name| skeleton.attr_string(name)).transpose()?;
+        let parent = self.debug_info.dwarf.clone();
+        match self.debug_info.load_split(&SplitDwarfLoad { dwo_id, comp_dir: skeleton.comp_dir.clone(), path, parent })
+        {
+            Err(error) => self.findings.add(error),
+            Ok(dwarf) => {
+                for header in dwarf.units() {
+                    let mut unit = dwarf.unit(header?)?;
+                    unit.copy_relocated_attributes(&skeleton);
+                    self.unit(unit.unit_ref(&dwarf))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Skims a unit, and parses only the variables with children that belong to a function.
+    fn unit(&mut self, unit: Unit<'_>) -> gimli::Result<()> {
+        let mut entries = unit.entries_raw(None)?;
+        let mut ancestors = Vec::new();
+        while !entries.is_empty() {
+            let offset = entries.next_offset();
+            let Some(entry) = entries.read_abbreviation()? else {
+                ancestors.pop();
+                continue;
+            };
+            entries.skip_attributes(entry.attributes())?;
+            if entry.has_children() {
+                if let (gimli::DW_TAG_variable, Some(&(gimli::DW_TAG_subprogram, function))) =
+                    (entry.tag(), ancestors.last())
+                    && let Some(annotations) = Annotations::read(unit, offset)?
+                {
+                    let has_code = unit.entry(function)?.has_attr(gimli::DW_AT_low_pc);
+                    if let Some(checked) = self.check(annotations, has_code) {
+                        (self.found)(Probe { function: checked, debug_info: self.debug_info, unit, entry: function });
+                    }
+                }
+                ancestors.push((entry.tag(), offset));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, annotations: Annotations, has_code: bool) -> Option<Function> {
+        let name = BStr::new(annotations.name.as_deref().unwrap_or(b"None"));
+        let Annotations { name: Some(_), hash: Some(hash), counters: Some(counters), address: Some(address) } =
+            annotations
+        else {
+            // With neither code nor counters, the function was stripped as dead.
+            if has_code || annotations.address.is_some() {
+                self.findings.add(format_args!("Incomplete DIE for function {name}: its counts are dropped"));
+            }
+            return None;
+        };
+        let counter_offset = self.layout.counter_offset(address, name, self.findings)?;
+        if !has_code {
+            self.findings.add(format_args!("Could not find address of function {name}"));
+        }
+        let (name_hash, name) = (name_hash(name), name.to_vec());
+        Some(Function { name, name_hash, hash, counter_offset, counters, bitmap_offset: 0, bitmap_bytes: 0 })
+    }
+}
+
+impl Annotations {
+    /// Nothing if the variable is not a function's counters.
+    fn read(unit: Unit<'_>, variable: UnitOffset) -> gimli::Result<Option<Self>> {
+        let text = |value: Option<Value>| unit.attr_string(value?).ok();
+        let mut entries = unit.entries_at_offset(variable)?;
+        let Some(variable) = entries.next_dfs()? else { return Ok(None) };
+        if !text(variable.attr_value(gimli::DW_AT_name)).is_some_and(|name| name.starts_with(VARIABLE_PREFIX)) {
+            return Ok(None);
+        }
+        let address = variable.attr_value(gimli::DW_AT_location).and_then(|location| address(unit, &location));
+        let mut found = Self { address, ..Self::default() };
+        while let Some(child) = entries.next_dfs()?.filter(|child| child.depth() == 1) {
+            let value = child.attr_value(gimli::DW_AT_const_value).filter(|_| child.tag() == LLVM_ANNOTATION);
+            let number = value.as_ref().and_then(Value::udata_value);
+            match text(child.attr_value(gimli::DW_AT_name)).as_deref() {
+                Some(b"Function Name") => found.name = text(value),
+                Some(b"CFG Hash") => found.hash = number,
+                Some(b"Num Counters") => found.counters = number.and_then(|count| count.try_into().ok()),
+                _ => {}
+            }
+        }
+        Ok(Some(found))
+    }
+}
+
+/// The first address in a location expression.
+fn address(unit: Unit<'_>, location: &Value) -> Option<u64> {
+    let mut operations = location.exprloc_value()?.operations(unit.encoding());
+    loop {
+        match operations.next().ok()?? {
+            Operation::Address { address } => return Some(address),
+            Operation::AddressIndex { index } => return unit.address(index).ok(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! An ELF, Mach-O or COFF file: its identity and its profile sections.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use object::{BinaryFormat, Object, ObjectKind, ObjectSection};
+
+use crate::error::{Error, Result};
+use crate::io::Loader;
+
+/// A section that instrumentation adds.
+#[derive(Clone, Copy)]
+pub(super) struct SectionName {
+    usual: &'static str,
+    coff: &'static str,
+}
+
+pub(super) const COUNTERS: SectionName = SectionName { usual: "__llvm_prf_cnts", coff: ".lprfc" };
+pub(super) const BITMAP: SectionName = SectionName { usual: "__llvm_prf_bits", coff: ".lprfb" };
+pub(super) const RECORDS: SectionName = SectionName { usual: "__llvm_covdata", coff: ".lcovd" };
+pub(super) const NAMES: SectionName = SectionName { usual: "__llvm_covnames", coff: ".lcovn" };
+
+/// A parsed object file.
+pub(super) struct Program<'a> {
+    pub path: &'a Path,
+    pub object: object::File<'a>,
+}
+
+/// Calls `work` with the file at `path`, or in the dSYM bundle there. Errors name the file.
+pub(super) fn with_program<T>(path: &Path, work: impl FnOnce(&Program<'_>) -> Result<T>) -> Result<T> {
+    let path = &if path.is_dir() { bundle_member(path)? } else { path.to_owned() };
+    Loader::default().with_file(path, |bytes| {
+        let object = object::File::parse(bytes).map_err(|error| unreadable(error).context("not an object file"))?;
+        work(&Program { path, object })
+    })
+}
+
+fn bundle_member(bundle: &Path) -> Result<PathBuf> {
+    let folder = bundle.join("Contents/Resources/DWARF");
+    let list = || std::fs::read_dir(&folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
+    let members = list().map_err(|error| Error::io(bundle, error).context("not a file or a dSYM bundle"))?;
+    let [member] = members.try_into().map_err(|members: Vec<_>| {
+        let cause = format_args!("the dSYM bundle holds {} objects; name the one to use", members.len());
+        Error::unsupported(cause).in_file(bundle.display())
+    })?;
+    Ok(member)
+}
+
+pub(super) fn unreadable(error: object::Error) -> Error {
+    Error::malformed(error)
+}
+
+impl<'a> Program<'a> {
+    /// The id that the profile runtime records: ELF's note, Mach-O's UUID or COFF's PDB signature.
+    pub fn build_id(&self) -> Option<Vec<u8>> {
+        let note = || Some(self.object.build_id().ok()??.to_vec());
+        let uuid = || Some(self.object.mach_uuid().ok()??.to_vec());
+        let signature = || Some(self.object.pdb_info().ok()??.guid().to_vec());
+        note().or_else(uuid).or_else(signature)
+    }
+
+    /// Fails if the file is no longer the build that it was when first opened.
+    pub fn check_build(&self, build_id: Option<&[u8]>) -> Result<()> {
+        if self.build_id().as_deref() == build_id {
+            return Ok(());
+        }
+        Err(Error::malformed("the program was replaced by another build after it was opened"))
+    }
+
+    /// Fails on the output of a compiler, whose addresses are not final.
+    pub fn check_linked(&self) -> Result<()> {
+        match self.object.kind() {
+            ObjectKind::Relocatable => Err(Error::unsupported("this object is not linked; name the whole program")),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn is_coff(&self) -> bool {
+        matches!(self.object.format(), BinaryFormat::Pe | BinaryFormat::Coff)
+    }
+
+    fn section(&self, name: SectionName) -> Result<object::Section<'a, '_>> {
+        let name = if self.is_coff() { name.coff } else { name.usual };
+        let missing = || Error::malformed(format_args!("could not find section ({name})"));
+        self.object.section_by_name(name).ok_or_else(missing)
+    }
+
+    pub fn content(&self, name: SectionName) -> Result<Cow<'a, [u8]>> {
+        self.section(name)?.uncompressed_data().map_err(unreadable)
+    }
+
+    /// The addresses of the part of a section that a raw profile copies.
+    pub fn addresses(&self, name: SectionName) -> Result<Range<u64>> {
+        let section = self.section(name)?;
+        // COFF linkers name no section bounds, so the runtime puts a byte of its own at each end.
+        let marker = u64::from(self.is_coff());
+        let end = section.address().saturating_add(section.size().saturating_sub(marker));
+        Ok(section.address().saturating_add(marker).min(end)..end)
+    }
+}

@@ -1,0 +1,90 @@
+//! Binary correlation: the data records and names that a program holds in unloaded sections.
+
+use hashbrown::HashMap;
+use object::{BinaryFormat, Endian, Endianness, Object};
+
+use super::correlation::{Findings, Function, Layout};
+use super::program::{NAMES, Program, RECORDS};
+use crate::codec::{Cursor, name_hash, names};
+use crate::error::{Error, Result};
+
+/// Both start every record: the hash of the name and the structural hash.
+const HASHES: usize = 16;
+
+/// Byte offsets of the fields that follow the hashes and the counter pointer.
+struct Shape {
+    order: Endianness,
+    pointer: usize,
+    bitmap_pointer: usize,
+    counters: usize,
+    bitmap_bytes: usize,
+}
+
+impl Shape {
+    fn new(program: &Program<'_>, version: u32) -> Result<Self> {
+        let pointer = if program.object.is_64() { 8 } else { 4 };
+        // Pointers up to the bitmap's, and bytes from the number of counters to the bitmap's size.
+        let (pointers, gap) = match version {
+            9 => (1, 8),
+            10 => (1, 12),
+            11 => (2, 12),
+            _ => return Err(Error::unsupported(format_args!("raw version {version} has no binary correlation"))),
+        };
+        let bitmap_pointer = HASHES + pointers * pointer;
+        let counters = bitmap_pointer + 3 * pointer;
+        Ok(Self { order: program.object.endianness(), pointer, bitmap_pointer, counters, bitmap_bytes: counters + gap })
+    }
+
+    /// The size of a record without the padding, which the last one may lack.
+    fn size(&self) -> usize {
+        self.bitmap_bytes + 4
+    }
+
+    fn number(&self, record: &[u8], offset: usize, width: usize) -> u64 {
+        let bytes = record[offset..offset + width].iter();
+        let push = |value: u64, &byte| value << 8 | u64::from(byte);
+        if self.order.is_big_endian() { bytes.fold(0, push) } else { bytes.rfold(0, push) }
+    }
+}
+
+pub(super) fn functions(
+    program: &Program<'_>,
+    layout: &Layout,
+    version: u32,
+    findings: &mut Findings,
+) -> Result<Vec<Function>> {
+    if program.object.format() == BinaryFormat::MachO {
+        return Err(Error::unsupported("unsupported binary format (only ELF and COFF are supported)"));
+    }
+    let shape = Shape::new(program, version)?;
+    let records = program.content(RECORDS)?;
+    let names = names::read(Cursor::new(&program.content(NAMES)?))?;
+    let names: HashMap<_, _> = names.iter().map(|name| (name_hash(name), name)).collect();
+    let mut functions = Vec::new();
+    // Incremental linkers pad a section with zeros.
+    for record in records.chunks(shape.size().next_multiple_of(8)).filter(|record| record.iter().any(|&byte| byte != 0))
+    {
+        if record.len() < shape.size() {
+            return Err(Error::malformed(format_args!("the data records are not those of raw version {version}")));
+        }
+        let number = |offset, width| shape.number(record, offset, width);
+        let name_hash = number(0, 8);
+        let nameless = || Error::malformed(format_args!("no function name has the hash {name_hash:#x}"));
+        let name = *names.get(&name_hash).ok_or_else(nameless)?;
+        let Some(counter_offset) = layout.counter_offset(number(HASHES, shape.pointer), name, findings) else {
+            continue;
+        };
+        let bitmap_bytes = number(shape.bitmap_bytes, 4) as u32;
+        let bitmap_offset = number(shape.bitmap_pointer, shape.pointer).wrapping_sub(layout.bitmap.start);
+        functions.push(Function {
+            name: name.clone(),
+            name_hash,
+            hash: number(8, 8),
+            counter_offset,
+            counters: number(shape.counters, 4) as u32,
+            bitmap_offset: if bitmap_bytes == 0 { 0 } else { bitmap_offset },
+            bitmap_bytes,
+        });
+    }
+    Ok(functions)
+}
