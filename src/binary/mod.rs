@@ -93,10 +93,12 @@ impl Binaries {
     /// Checks the files that `sources` names, and notes their build ids.
     pub fn open(sources: &Sources) -> Result<Self> {
         let profiled = sources.profiled_binaries.iter().map(|path| Profiled::open(path)).collect::<Result<_>>()?;
-        let unused = sources.debuginfod || sources.correlated_binaries.len() + sources.debug_directories.len() > 0;
+        let expected = |option| Err(Error::usage(format_args!("Expected --correlate when {option} is provided")));
         let correlator = match sources.correlate {
             Some(kind) => Some(Correlator::new(kind, sources)?),
-            None if unused => return Err(Error::usage("Expected --correlate when programs are looked up by build id")),
+            None if sources.debuginfod => return expected("--debuginfod"),
+            None if !sources.debug_directories.is_empty() => return expected("--debug-file-directory"),
+            None if !sources.correlated_binaries.is_empty() => return expected("a correlated binary"),
             None => None,
         };
         Ok(Self(Arc::new(Programs { profiled, correlator })))

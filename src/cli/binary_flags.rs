@@ -50,6 +50,9 @@ fn correlation_kind() -> impl TypedValueParser<Value = Correlate> {
 impl Args {
     pub fn open(&self) -> Result<Binaries> {
         let searches = self.debuginfod || !self.debug_file_directory.is_empty();
+        if self.correlate.is_some() && !searches {
+            return Err(Error::usage("Expected --debuginfod or --debug-file-directory when --correlate is provided"));
+        }
         let (correlate, files) = match (&self.debug_info[..], &self.binary_file[..], searches) {
             ([], [], _) => (self.correlate, &[][..]),
             (files, [], false) => (Some(Correlate::DebugInfo), files),

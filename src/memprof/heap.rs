@@ -1,0 +1,133 @@
+//! The heap data of one input or of a whole merge.
+
+use super::access::DataAccess;
+use super::block::Block;
+use super::stacks::{Stack, Stacks};
+
+#[derive(Default)]
+pub(super) struct Heap {
+    pub stacks: Stacks,
+    /// One for each function.
+    pub records: Vec<Record>,
+    pub blocks: Blocks,
+    pub access: DataAccess,
+    pub order: Order,
+    /// Whether a raw input had access histograms, which are not kept.
+    pub has_histograms: bool,
+}
+
+/// What decides the order of a heap's records in a file.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Order {
+    /// They are from one raw or YAML input, and in the order in which LLVM would insert them.
+    #[default]
+    Inserted,
+    /// They are from one indexed input, and keep the order of its table.
+    Stored,
+    /// They are from several inputs, and are inserted by function. A table does not record the order
+    /// of insertion, so only this makes a merge in stages equal a merge at once.
+    Sorted,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Record {
+    pub function: u64,
+    /// The contexts that allocate in the function. Each input's stay apart, as compilers expect.
+    pub allocations: Vec<Allocation>,
+    /// The calls that it makes on the way to allocations.
+    pub calls: Vec<CallSite>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Allocation {
+    pub stack: Stack,
+    pub block: BlockIndex,
+}
+
+#[derive(Clone)]
+pub(super) struct CallSite {
+    /// The call and what it is inlined into.
+    pub stack: Stack,
+    pub callees: Vec<u64>,
+}
+
+/// Blocks, in a batch for each input so that merging never copies them.
+#[derive(Default)]
+pub(super) struct Blocks {
+    batches: Vec<Vec<Block>>,
+    /// Non-zero in each field that is so in any block.
+    pub used: Block,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct BlockIndex {
+    batch: u32,
+    place: u32,
+}
+
+impl Heap {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.access.is_empty()
+    }
+
+    /// The places of the records, in the order in which they enter a table.
+    pub fn insertion_order(&self) -> Vec<usize> {
+        let mut places: Vec<_> = (0..self.records.len()).collect();
+        if self.order != Order::Inserted {
+            places.sort_unstable_by_key(|&place| self.records[place].function);
+        }
+        places
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let sites = |record: &Record| size_of_val(&record.allocations[..]) + size_of_val(&record.calls[..]);
+        let records: usize = self.records.iter().map(|record| size_of::<Record>() + sites(record)).sum();
+        let blocks: usize = self.blocks.batches.iter().map(|batch| size_of_val(&batch[..])).sum();
+        records + blocks + 2 * (size_of_val(self.stacks.nodes()) + size_of_val(self.stacks.frames()))
+    }
+}
+
+impl Blocks {
+    /// One batch, whose blocks [`BlockIndex::new`] refers to.
+    pub fn new(mut batch: Vec<Block>) -> Self {
+        let mut used = Block::default();
+        batch.iter().for_each(|block| used.include(block));
+        batch.shrink_to_fit();
+        Self { batches: vec![batch], used }
+    }
+
+    /// Takes over `other`, and returns what its indices become.
+    pub fn append(&mut self, mut other: Self) -> impl Fn(BlockIndex) -> BlockIndex + use<> {
+        let earlier = self.batches.len() as u32;
+        self.batches.append(&mut other.batches);
+        self.used.include(&other.used);
+        move |index| BlockIndex { batch: index.batch + earlier, ..index }
+    }
+}
+
+impl std::ops::Index<BlockIndex> for Blocks {
+    type Output = Block;
+
+    #[inline]
+    fn index(&self, index: BlockIndex) -> &Block {
+        &self.batches[index.batch as usize][index.place as usize]
+    }
+}
+
+impl BlockIndex {
+    pub fn new(place: usize) -> Self {
+        Self { batch: 0, place: place as u32 }
+    }
+
+    /// Adds a block to the batch that is being read.
+    pub fn push(batch: &mut Vec<Block>, block: Block) -> Self {
+        batch.push(block);
+        Self::new(batch.len() - 1)
+    }
+
+    /// Its place in its batch.
+    pub fn place(self) -> usize {
+        self.place as usize
+    }
+}
