@@ -1,7 +1,7 @@
 //! Finding the program of a lightweight profile, and reading each program once.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use hashbrown::HashMap;
 
@@ -9,6 +9,7 @@ use super::correlation::{Correlation, Findings, Layout, Lightweight};
 use super::program::with_program;
 use super::{Correlate, Sources, blame_program, probes, records};
 use crate::error::{Error, Result};
+use crate::sync::lock;
 
 /// Where distributions install debug files; searched when no other folder is given.
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
@@ -63,8 +64,7 @@ impl Correlator {
         }
         let mut advice = self.describe_named();
         for &build_id in profile.build_ids.iter().filter(|_| !self.directories.is_empty()) {
-            let search =
-                self.searches.lock().unwrap_or_else(PoisonError::into_inner).entry_ref(build_id).or_default().clone();
+            let search = lock(&self.searches).entry_ref(build_id).or_default().clone();
             match search.get_or_init(|| self.search(build_id)) {
                 Ok(found) => return self.read(found, profile),
                 Err(error) => advice = error.to_string(),
@@ -130,7 +130,7 @@ impl Correlator {
                 Correlation::new(functions, findings).map(Arc::new)
             })
         };
-        let mut read = candidate.read.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut read = lock(&candidate.read);
         let correlation = read.entry(profile.version).or_insert_with(load).as_ref();
         correlation.cloned().map_err(|error| blame_program(error).context("unable to correlate profile"))
     }

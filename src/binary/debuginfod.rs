@@ -32,6 +32,7 @@ impl Client {
         let headers = path_variable("DEBUGINFOD_HEADERS_FILE").map(|path| read_headers(&path)).transpose()?;
         let seconds = env::var("DEBUGINFOD_TIMEOUT").ok().and_then(|value| value.trim().parse::<u32>().ok());
         let seconds = seconds.map_or(DEFAULT_TIMEOUT_SECONDS, u64::from);
+        #[expect(deprecated, reason = "the provider with post-quantum algorithms needs a larger C build")]
         let tls =
             TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = ureq::Agent::config_builder()

@@ -29,7 +29,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use correlation::{Correlation, Function, Lightweight};
+pub(crate) use correlation::{Correlation, Lightweight};
 use correlator::Correlator;
 pub(crate) use show::{DebugInfoView, show_debug_info};
 pub(crate) use symbolize::{Profiled, SourceFrame};
@@ -109,11 +109,6 @@ impl Binaries {
         &self.0.profiled
     }
 
-    /// Whether any way to correlate was given.
-    pub(crate) fn correlates(&self) -> bool {
-        self.0.correlator.is_some()
-    }
-
     /// The functions of the program that wrote `profile`; the same `Arc` for the same program.
     pub(crate) fn correlate(&self, profile: &Lightweight<'_>) -> Result<Arc<Correlation>> {
         match &self.0.correlator {
@@ -126,7 +121,7 @@ impl Binaries {
 impl fmt::Debug for Binaries {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut summary = f.debug_struct("Binaries");
-        summary.field("profiled", &self.profiled().len()).field("correlates", &self.correlates()).finish()
+        summary.field("profiled", &self.profiled().len()).field("correlates", &self.0.correlator.is_some()).finish()
     }
 }
 

@@ -5,7 +5,7 @@ use object::{BinaryFormat, Endian, Endianness, Object};
 
 use super::correlation::{Findings, Function, Layout};
 use super::program::{NAMES, Program, RECORDS};
-use crate::codec::{Cursor, name_hash, names};
+use crate::codec::{Cursor, name_hashes, names};
 use crate::error::{Error, Result};
 
 /// Both start every record: the hash of the name and the structural hash.
@@ -59,7 +59,8 @@ pub(super) fn functions(
     let shape = Shape::new(program, version)?;
     let records = program.content(RECORDS)?;
     let names = names::read(Cursor::new(&program.content(NAMES)?))?;
-    let names: HashMap<_, _> = names.iter().map(|name| (name_hash(name), name)).collect();
+    let names: Vec<_> = names.iter().map(Vec::as_slice).collect();
+    let names: HashMap<_, _> = name_hashes(&names).into_iter().zip(names).collect();
     let mut functions = Vec::new();
     // Incremental linkers pad a section with zeros.
     for record in records.chunks(shape.size().next_multiple_of(8)).filter(|record| record.iter().any(|&byte| byte != 0))
@@ -77,7 +78,7 @@ pub(super) fn functions(
         let bitmap_bytes = number(shape.bitmap_bytes, 4) as u32;
         let bitmap_offset = number(shape.bitmap_pointer, shape.pointer).wrapping_sub(layout.bitmap.start);
         functions.push(Function {
-            name: name.clone(),
+            name: name.to_vec(),
             name_hash,
             hash: number(8, 8),
             counter_offset,

@@ -1,7 +1,7 @@
 //! Turning code addresses into the functions, lines and columns that DWARF gives them.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use addr2line::{LookupContinuation, LookupResult};
 use object::elf::PF_X;
@@ -11,6 +11,7 @@ use super::blame_program;
 use super::dwarf::{Bytes, DebugInfo, damaged};
 use super::program::with_program;
 use crate::error::{Error, Result};
+use crate::sync::lock;
 use crate::warning::{Warning, WarningKind};
 
 /// A program or shared library that heap profiles came from.
@@ -58,7 +59,7 @@ impl Profiled {
 
     /// Calls `visit` with each function that `address` lies in, the most deeply inlined first.
     pub fn symbolize(&self, address: u64, visit: &mut dyn FnMut(SourceFrame<'_>)) -> Result<()> {
-        let mut symbolizer = self.lock();
+        let mut symbolizer = lock(&self.symbolizer);
         let symbolizer =
             symbolizer.get_or_insert_with(|| self.load()).as_mut().map_err(|error| blame_program(error))?;
         symbolizer.symbolize(address, visit).map_err(|error| damaged(error).context(self.path.display()))
@@ -66,11 +67,7 @@ impl Profiled {
 
     /// What has been found wrong with the debug info so far.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.lock().iter().flatten().flat_map(|symbolizer| symbolizer.warnings.clone()).collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<Result<Symbolizer>>> {
-        self.symbolizer.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.symbolizer).iter().flatten().flat_map(|symbolizer| symbolizer.warnings.clone()).collect()
     }
 
     fn load(&self) -> Result<Symbolizer> {

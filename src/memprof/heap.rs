@@ -22,7 +22,9 @@ pub(super) enum Order {
     /// They are from one raw or YAML input, and in the order in which LLVM would insert them.
     #[default]
     Inserted,
-    /// They are from one indexed input, and keep the order of its table.
+    /// The same, and later inputs have added sites to them but no function.
+    Extended,
+    /// They are those of the first input, which is indexed, and keep the order of its table.
     Stored,
     /// They are from several inputs, and are inserted by function. A table does not record the order
     /// of insertion, so only this makes a merge in stages equal a merge at once.
@@ -70,8 +72,8 @@ impl Heap {
         self.records.is_empty() && self.access.is_empty()
     }
 
-    /// The places of the records, in the order in which they enter a table.
-    pub fn insertion_order(&self) -> Vec<usize> {
+    /// The places of the records: in LLVM's order for one raw or YAML input, and otherwise by function.
+    pub fn visiting_order(&self) -> Vec<usize> {
         let mut places: Vec<_> = (0..self.records.len()).collect();
         if self.order != Order::Inserted {
             places.sort_unstable_by_key(|&place| self.records[place].function);

@@ -63,7 +63,7 @@ impl Summary {
 /// A copy of the records in which each allocation is as cold or as hot as can be.
 pub(super) fn randomize(heap: &Heap, seed: u32) -> (Vec<Record>, Blocks) {
     let (mut records, mut batch, mut coin) = (heap.records.clone(), Vec::new(), coin_flips(seed));
-    for place in heap.insertion_order() {
+    for place in heap.visiting_order() {
         for (allocation, is_cold) in records[place].allocations.iter_mut().zip(&mut coin) {
             let mut block = heap.blocks[allocation.block];
             block.set(TOTAL_LIFETIME, if is_cold { u64::MAX } else { 0 });

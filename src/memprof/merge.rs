@@ -165,9 +165,7 @@ impl Pending {
 impl Merged {
     /// Adds a heap whose records refer to `stacks`.
     fn add(&mut self, heap: Heap, stacks: &Stacks, translation: &mut Translation) -> Result<()> {
-        if !heap.records.is_empty() {
-            self.heap.order = if self.heap.records.is_empty() { heap.order } else { Order::Sorted };
-        }
+        let (functions, has_records) = (self.heap.records.len(), !heap.records.is_empty());
         let moved = self.heap.blocks.append(heap.blocks);
         for mut record in heap.records {
             for allocation in &mut record.allocations {
@@ -179,6 +177,12 @@ impl Merged {
             }
             self.add_record(record);
         }
+        self.heap.order = match self.heap.order {
+            _ if functions == 0 => heap.order,
+            _ if functions < self.heap.records.len() => Order::Sorted,
+            Order::Inserted if has_records => Order::Extended,
+            order => order,
+        };
         self.heap.access.merge(heap.access);
         self.heap.has_histograms |= heap.has_histograms;
         if self.heap.stacks.nodes().len() > MAX_NODES {

@@ -81,7 +81,7 @@ pub(super) trait Items: Sync {
 /// `items` are in the order of the file.
 pub(super) fn write<T: Items>(table: &T, items: &[T::Item], out: &mut Vec<u8>, base: u64) -> Result<u64> {
     let geometry = Geometry::new(items.len());
-    let bucket = |item| geometry.bucket(table.key(item));
+    let bucket = |item: &T::Item| geometry.bucket(table.key(item));
     let header_size = if T::KEY_SIZE == KeySize::Stated { 32 } else { 24 };
     let chains: Vec<_> = items.chunk_by(|a, b| bucket(a) == bucket(b)).collect();
     if chains.iter().any(|chain| chain.len() > u16::MAX.into()) {

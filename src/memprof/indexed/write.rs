@@ -33,7 +33,7 @@ pub(in crate::memprof) fn write(heap: &Heap, offset: u64, options: &WriteOptions
     let randomized = options.random_hotness.map(|seed| hotness::randomize(heap, seed));
     let (records, blocks) =
         randomized.as_ref().map_or((&heap.records, &heap.blocks), |(records, blocks)| (records, blocks));
-    let inserted: Vec<_> = heap.insertion_order().into_iter().map(|place| &records[place]).collect();
+    let visited: Vec<_> = heap.visiting_order().into_iter().map(|place| &records[place]).collect();
 
     let mut bytes = Vec::new();
     push_words(&mut bytes, (version > Version::V0).then_some(version as u64));
@@ -41,15 +41,15 @@ pub(in crate::memprof) fn write(heap: &Heap, offset: u64, options: &WriteOptions
     bytes.resize(header.end, 0);
     if version >= Version::V4 {
         bytes.extend(Summary::FIELDS.to_le_bytes());
-        push_words(&mut bytes, Summary::of(inserted.iter().copied(), blocks, options.thresholds).to_words());
+        push_words(&mut bytes, Summary::of(visited.iter().copied(), blocks, options.thresholds).to_words());
     }
     schema.write(&mut bytes);
 
     let mut writer = Writer { heap, version, schema: &schema, blocks, base: offset, bytes };
-    let records = if heap.order == Order::Stored {
-        by_bucket(records)
-    } else {
-        table::arrange(inserted, |record| record.function)
+    let records = match heap.order {
+        Order::Inserted | Order::Extended => table::arrange(records.iter().collect(), |record| record.function),
+        Order::Sorted => table::arrange(visited, |record| record.function),
+        Order::Stored => by_bucket(records),
     };
     let offsets = if version >= Version::V3 { writer.with_arrays(&records)? } else { writer.with_tables(&records)? };
     let mut slots = &mut writer.bytes[header];
