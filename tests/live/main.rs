@@ -1,0 +1,39 @@
+//! profweld among real compilers and build tools: programs are built, run and merged, and the result is used.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod build_tools;
+mod callers;
+mod coverage;
+mod optimisation;
+
+use std::process::Command;
+
+use common::{Scratch, fixture, stdout_of};
+
+const CLANG: &str = "clang-22";
+const LLVM_COV: &str = "llvm-cov-22";
+const LLVM_PROFDATA: &str = "llvm-profdata-22";
+const PROFWELD: &str = env!("CARGO_BIN_EXE_profweld");
+
+/// A folder with a copy of one of the fixture programs.
+fn folder_with(source: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write(source, std::fs::read(fixture("instr/programs").join(source)).unwrap());
+    scratch
+}
+
+/// Runs `program` with the arguments 1 and 2, and merges what the runs wrote into `merged.profdata`.
+fn train(scratch: &Scratch, program: &str, merge_flags: &str) {
+    for argument in ["1", "2"] {
+        let profile = scratch.path(&format!("raw/{argument}.profraw"));
+        stdout_of(Command::new(scratch.path(program)).arg(argument).env("LLVM_PROFILE_FILE", profile));
+    }
+    scratch.profweld(&format!("merge {merge_flags} raw -o merged.profdata")).assert().success().stderr("");
+}
+
+#[track_caller]
+fn assert_contains(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted} is not in:\n{text}");
+}
