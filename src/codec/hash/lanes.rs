@@ -130,7 +130,11 @@ fn compress(states: &mut [State; VECTORS], words: &[[[__m256i; WIDTH]; 2]; VECTO
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn step<const ROUND: usize, const LEFT: i32, const RIGHT: i32>(states: &mut [State; VECTORS], words: &[[[__m256i; WIDTH]; 2]; VECTORS], number: usize) {
+fn step<const ROUND: usize, const LEFT: i32, const RIGHT: i32>(
+    states: &mut [State; VECTORS],
+    words: &[[[__m256i; WIDTH]; 2]; VECTORS],
+    number: usize,
+) {
     let (add, and, or, xor) = (_mm256_add_epi32, _mm256_and_si256, _mm256_or_si256, _mm256_xor_si256);
     for (state, words) in states.iter_mut().zip(words) {
         let [a, b, c, d] = *state;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::dump::{Dump, Machine};
-use super::layout::Layout;
+use super::layout::{Function, Layout};
 use crate::codec::Cursor;
 use crate::codec::vector::{self, Word};
 use crate::error::{Error, Result};
@@ -29,7 +29,7 @@ pub(super) struct Counts<'a> {
 
 impl<'a> Counts<'a> {
     pub fn read<M: Machine>(dump: &Dump<'a>, layout: &Layout, values: Vec<Entry>) -> Result<Self> {
-        let counters = counters::<M>(dump)?;
+        let counters = counters::<M>(dump, layout)?;
         let bound = values.iter().fold(check_counters(dump, layout, &counters)?, |bound, entry| bound.max(entry.count));
         Ok(Self { counters, bitmap: dump.bitmap.into(), values: Values::new(values), bound })
     }
@@ -42,8 +42,7 @@ impl<'a> Counts<'a> {
         scratch: &'s mut Vec<Extras>,
     ) -> Vec<RecordRef<'s>> {
         let functions = &layout.functions[range.clone()];
-        let has_extras =
-            |function: &super::layout::Function| function.has_sites() || !function.bitmap.range().is_empty();
+        let has_extras = |function: &Function| function.has_sites() || !function.bitmap.range().is_empty();
         let mut entries = self.values.entries();
         entries = &entries[entries.partition_point(|entry| entry.site.function() < range.start)..];
         scratch.extend(range.zip(functions).filter(|(_, function)| has_extras(function)).map(|(index, function)| {
@@ -71,8 +70,8 @@ impl<'a> Counts<'a> {
 }
 
 /// The counter section as little-endian words, in place where it is that already.
-fn counters<'a, M: Machine>(dump: &Dump<'a>) -> Result<Cow<'a, [Word]>> {
-    let bytes = dump.counters.rest();
+fn counters<'a, M: Machine>(dump: &Dump<'a>, layout: &Layout) -> Result<Cow<'a, [Word]>> {
+    let bytes = &dump.counters.rest()[layout.skew..];
     Ok(if dump.counter_size() == 1 {
         // A block clears its byte when it runs.
         bytes.iter().map(|&byte| Word::new((byte == 0).into())).collect()
@@ -101,7 +100,7 @@ fn check_counters(dump: &Dump<'_>, layout: &Layout, counters: &[Word]) -> Result
                 let name = String::from_utf8_lossy(layout.names.get(function.name));
                 let cause =
                     format_args!("excessively large counter value suggests corrupted profile data: {bound} in {name}");
-                return Err(Error::malformed(cause).at_offset(dump.counters.offset() + 8 * index));
+                return Err(Error::malformed(cause).at_offset(dump.counters.offset() + layout.skew + 8 * index));
             }
         }
     }
@@ -125,7 +124,7 @@ pub(super) fn read_values<M: Machine>(cursor: &mut Cursor<'_>, layout: &Layout) 
 pub(super) fn read_timestamps<M: Machine>(dump: &Dump<'_>, layout: &Layout, timestamps: &mut Vec<(u64, u64)>) {
     if dump.timestamp_slots() != 0 {
         let stamped = layout.functions.iter().map(|function| {
-            let offset = function.counters.range().start * dump.counter_size() as usize - 8;
+            let offset = layout.skew + function.counters.range().start * dump.counter_size() as usize - 8;
             (M::u64(dump.counters.rest(), offset), function.name_hash)
         });
         timestamps.extend(stamped.filter(|&(time, _)| time != 0 && time != u64::MAX));

@@ -4,6 +4,7 @@ use zerocopy::IntoBytes;
 
 use super::arena::Spot;
 use crate::codec::vector::prefetch;
+use crate::io::large_vec;
 
 /// Open addressing on the name hash, which needs no second hashing.
 ///
@@ -33,7 +34,9 @@ impl Index {
     #[cold]
     fn grow(&mut self) {
         let size = (self.buckets.len() * 2).max(64);
-        for old in std::mem::replace(&mut self.buckets, vec![FREE; size]).into_iter().filter(|&old| old != FREE) {
+        let mut grown = large_vec(size);
+        grown.resize(size, FREE);
+        for old in std::mem::replace(&mut self.buckets, grown).into_iter().filter(|&old| old != FREE) {
             if let Err(free) = self.find((old >> 32) as u32, |_| false) {
                 self.buckets[free] = old;
             }

@@ -28,9 +28,6 @@ use crate::select::Remapping;
 use crate::sync::{into_inner, lock};
 use crate::warning::{Warning, WarningKind, Warnings};
 
-/// How many lookups wait for memory at once.
-const PREFETCH_BATCH: usize = 16;
-
 pub(super) struct Table {
     shards: Vec<Mutex<Shard>>,
     notes: Mutex<Notes>,
@@ -93,21 +90,16 @@ impl Table {
 
     /// Takes each shard's lock once, those that are free first.
     fn deal(&self, records: &[RecordRef<'_>], source: Source<'_>) {
-        let by_shard = Grouped::new(0..records.len(), self.shards.len(), |&index| self.shard_of(&records[index]));
+        let by_shard =
+            Grouped::new(0..records.len() as u32, self.shards.len(), |&index| self.shard_of(&records[index as usize]));
         let (mut first, mut overflows) = (false, Vec::new());
-        let mut fill = |mut shard: MutexGuard<'_, Shard>, indices: &[usize]| {
-            for batch in indices.chunks(PREFETCH_BATCH) {
-                shard.prefetch_names(batch.iter().map(|&index| records[index].name_hash));
-                for &index in batch {
-                    let record = &records[index];
-                    let added = shard
-                        .add(record, &Arrival::new(record, source.after(index).origin, source.weight, source.times));
-                    first |= added.first;
-                    if added.overflowed {
-                        overflows.push(overflow(record.name, source.name, source.origin.input));
-                    }
+        let mut fill = |mut shard: MutexGuard<'_, Shard>, indices: &[u32]| {
+            shard.add_each(records, indices, source, |record, added| {
+                first |= added.first;
+                if added.overflowed {
+                    overflows.push(overflow(record.name, source.name, source.origin.input));
                 }
-            }
+            });
         };
         let mut busy = Vec::new();
         for (number, shard) in self.shards.iter().enumerate().filter(|&(number, _)| !by_shard.group(number).is_empty())

@@ -1,7 +1,8 @@
-//! A record as the table stores it: a head, the counters and the name, side by side.
+//! A record as the table stores it: a head, the name and the counters, side by side.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use super::Source;
 use crate::codec::vector::Word;
 use crate::instr::record::{MAX_COUNT, PSEUDO_HOT, RecordRef};
 use crate::instr::values::SiteCounts;
@@ -80,7 +81,7 @@ pub(super) struct Arrival {
 
 impl Arrival {
     #[inline]
-    pub fn new(record: &RecordRef<'_>, origin: Origin, weight: u64, times: u32) -> Self {
+    pub fn new(record: &RecordRef<'_>, Source { origin, weight, times, .. }: Source<'_>) -> Self {
         let (role, hot) = match record.is_pseudo() {
             false => (Role::Counts, false),
             true => (if weight == 1 { Role::Pseudo } else { Role::WeightedPseudo }, record.counters[0] == PSEUDO_HOT),
@@ -132,18 +133,19 @@ impl Head {
 const LAID_OUT: &str = "the arena holds a whole, aligned node here";
 
 /// The head, counters and name of the node at the front of `bytes`.
-#[inline]
+#[inline(always)]
 pub(super) fn split(bytes: &[u8]) -> (&Head, &[Word], &[u8]) {
     let (head, rest) = Head::ref_from_prefix(bytes).ok().expect(LAID_OUT);
-    let (counters, rest) = <[Word]>::ref_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
-    (head, counters, &rest[..head.name_length as usize])
+    let (name, rest) = rest.split_at(head.name_length as usize);
+    let (counters, _) = <[Word]>::ref_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    (head, counters, name)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn split_mut(bytes: &mut [u8]) -> (&mut Head, &mut [Word], &mut [u8]) {
     let (head, rest) = Head::mut_from_prefix(bytes).ok().expect(LAID_OUT);
-    let (counters, rest) = <[Word]>::mut_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
-    let name = &mut rest[..head.name_length as usize];
+    let (name, rest) = rest.split_at_mut(head.name_length as usize);
+    let (counters, _) = <[Word]>::mut_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
     (head, counters, name)
 }
 

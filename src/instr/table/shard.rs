@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 use zerocopy::IntoBytes;
 
+use super::Source;
 use super::arena::{Arena, Spot};
 use super::index::Index;
 use super::node::{self, Arrival, Head, Role, Shape};
@@ -11,6 +12,8 @@ use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 
 /// Most nodes fit in this many cache lines.
 const NODE_LINES: usize = 4;
+/// How many records pass while one waits for memory.
+const STAGE: usize = 6;
 
 pub(super) struct Shard {
     /// Low bits of the name hash that chose this shard.
@@ -42,14 +45,33 @@ impl Shard {
         (name_hash >> self.shard_bits) as u32
     }
 
-    /// Starts loading the buckets of these names, and then their nodes.
-    #[inline]
-    pub fn prefetch_names(&mut self, name_hashes: impl Iterator<Item = u64> + Clone) {
+    /// Adds the records with these indices, and calls `done` with the outcome of each.
+    ///
+    /// A lookup is three waits for memory: for the record, its bucket and its node. They are
+    /// started some records ahead, so that many overlap.
+    pub fn add_each(
+        &mut self,
+        records: &[RecordRef<'_>],
+        indices: &[u32],
+        source: Source<'_>,
+        mut done: impl FnMut(&RecordRef<'_>, Added),
+    ) {
         self.index.reserve();
-        name_hashes.clone().for_each(|name_hash| self.index.prefetch(self.tag(name_hash)));
-        for name_hash in name_hashes {
-            if let Ok(spot) = self.index.find(self.tag(name_hash), |_| true) {
+        let behind = |step: usize, lag: usize| Some(*indices.get(step.checked_sub(lag)?)? as usize);
+        for step in 0..indices.len() + 2 * STAGE {
+            if let Some(record) = behind(step, 0).map(|index| &records[index]) {
+                self.index.prefetch(self.tag(record.name_hash));
+                prefetch(record.name, 2);
+                prefetch(record.counters.as_bytes(), 1);
+            }
+            if let Some(index) = behind(step, STAGE)
+                && let Ok(spot) = self.index.find(self.tag(records[index].name_hash), |_| true)
+            {
                 self.prefetch_node(spot);
+            }
+            if let Some(index) = behind(step, 2 * STAGE) {
+                let record = &records[index];
+                done(record, self.add(record, &Arrival::new(record, source.after(index))));
             }
         }
     }
