@@ -41,6 +41,16 @@ impl Scratch {
         path
     }
 
+    /// Adds a copy of everything in a folder under `tests/fixtures`.
+    pub fn with_copy_of(self, area: &str) -> Self {
+        let root = fixture(area);
+        let entries = walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap);
+        for file in entries.filter(|entry| entry.path().is_file()) {
+            self.write(file.path().strip_prefix(&root).unwrap().to_str().unwrap(), std::fs::read(file.path()).unwrap());
+        }
+        self
+    }
+
     pub fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.path(name)).unwrap()
     }
@@ -50,6 +60,11 @@ impl Scratch {
         let mut command = profweld();
         command.current_dir(self.root()).args(line.split_whitespace());
         command
+    }
+
+    /// The messages of `profweld`, which must exit with status 1.
+    pub fn failure(&self, line: &str) -> String {
+        String::from_utf8_lossy(&self.profweld(line).assert().code(1).get_output().stderr).into_owned()
     }
 
     /// Runs another program in this folder and returns what it prints. It must succeed.
