@@ -38,7 +38,8 @@ impl<'a> Item<'a> {
             let hash = data.u64()?;
             let counters = if version == 1 { data.rest().len() as u64 / 8 } else { data.u64()? };
             let counters = data.slice(counters)?;
-            let record = RecordRef { name: self.name, name_hash: self.name_hash, hash, counters, extras: None };
+            let record =
+                RecordRef { name: self.name, name_hash: self.name_hash, hash, counters, extras: None, memo: None };
             visit(record, read_extras(data, version, counters.len())?);
         }
         Ok(())

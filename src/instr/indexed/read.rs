@@ -8,7 +8,7 @@ use zerocopy::LE;
 
 use super::header::Header;
 use super::item::Item;
-use crate::codec::vector::Word;
+use crate::codec::vector::{Word, prefetch};
 use crate::codec::{Cursor, name_hashes, names};
 use crate::error::{Error, Result};
 use crate::instr::binary_ids;
@@ -115,6 +115,8 @@ impl<'a> Chains<'a> {
             check_adjacent(cursor.offset() as u64, offsets[index].get())?;
             for _ in 0..cursor.u16()? {
                 let offset = cursor.offset() as u64;
+                // Each item's place follows from the one before, so the hardware cannot run ahead.
+                prefetch(cursor.rest().get(2048..).unwrap_or_default(), 5);
                 let item = Item::read(&mut cursor)?;
                 if item.name_hash as usize & (buckets - 1) != first_bucket + index {
                     return Err(damaged("a name is in the wrong bucket", offset));

@@ -60,6 +60,7 @@ impl<'a> Counts<'a> {
         let mut extras = scratch.iter();
         let records = functions.iter().map(|function| RecordRef {
             name: layout.names.get(function.name),
+            memo: layout.names.memo(function.name),
             name_hash: function.name_hash,
             hash: function.hash,
             counters: &self.counters[function.counters.range()],

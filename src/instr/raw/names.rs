@@ -1,5 +1,6 @@
 //! The function names of a raw profile: inflated and hashed once, and found by hash.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hashbrown::HashMap;
@@ -25,6 +26,8 @@ pub(super) struct Unit {
     /// Where each name starts, and where one more would.
     starts: Vec<u32>,
     hashes: Vec<u64>,
+    /// For each name of a cached unit, a note of the table's that spares it comparing the name again.
+    memos: Vec<AtomicU32>,
 }
 
 impl Unit {
@@ -38,16 +41,16 @@ impl Unit {
             ..=NAMES_PER_TASK => name_hashes(&names),
             _ => names.par_chunks(NAMES_PER_TASK).map(name_hashes).collect::<Vec<_>>().concat(),
         };
-        Ok(Self { starts: starts(&names), hashes, joined })
+        Ok(Self { starts: starts(&names), hashes, joined, memos: Vec::new() })
     }
 
     /// A unit of names that are known by position.
     pub fn of(names: &[&[u8]]) -> Self {
-        Self { joined: names.join(&names::SEPARATOR), starts: starts(names), hashes: Vec::new() }
+        Self { joined: names.join(&names::SEPARATOR), starts: starts(names), hashes: Vec::new(), memos: Vec::new() }
     }
 
     fn bytes(&self) -> usize {
-        self.joined.len() + size_of_val(&*self.starts) + size_of_val(&*self.hashes)
+        self.joined.len() + size_of_val(&*self.starts) + size_of_val(&*self.hashes) + size_of_val(&*self.memos)
     }
 }
 
@@ -72,7 +75,8 @@ impl UnitCache {
         if let Some((_, unit)) = lock(shard).units.get(&key).filter(|(payload, _)| payload == chunk.payload) {
             return Ok(Arc::clone(unit));
         }
-        let unit = Arc::new(Unit::read(chunk)?);
+        let unit = Unit::read(chunk)?;
+        let unit = Arc::new(Unit { memos: unit.hashes.iter().map(|_| AtomicU32::default()).collect(), ..unit });
         let mut shard = lock(shard);
         if shard.bytes > CACHE_BYTES / CACHE_SHARDS {
             *shard = CacheShard::default();
@@ -114,6 +118,11 @@ impl Names {
     pub fn get(&self, name: NameRef) -> &[u8] {
         let (unit, index) = (&self.0[name.unit as usize], name.index as usize);
         &unit.joined[unit.starts[index] as usize..unit.starts[index + 1] as usize - 1]
+    }
+
+    #[inline]
+    pub fn memo(&self, name: NameRef) -> Option<&AtomicU32> {
+        self.0[name.unit as usize].memos.get(name.index as usize)
     }
 
     pub fn bytes(&self) -> usize {

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
 use rayon::prelude::*;
+use zerocopy::IntoBytes;
 
 use self::node::Arrival;
 pub(super) use self::node::Origin;
@@ -24,9 +25,13 @@ use self::shard::Shard;
 use super::grouping::Grouped;
 use super::record::RecordRef;
 use crate::codec::name_hash;
+use crate::codec::vector::prefetch;
 use crate::select::Remapping;
 use crate::sync::{into_inner, lock};
 use crate::warning::{Warning, WarningKind, Warnings};
+
+/// Enough to pay for a lock, and few enough that a batch stays in a core's cache.
+const RECORDS_PER_LOCK: usize = 48;
 
 pub(super) struct Table {
     shards: Vec<Mutex<Shard>>,
@@ -81,15 +86,33 @@ impl Table {
 
     /// Adds a run of records, under their new names.
     pub fn add(&self, records: &[RecordRef<'_>], source: Source<'_>) {
-        let Some(remapping) = &self.remapping else { return self.deal(records, source) };
-        let renamed = records.iter().map(|&record| {
-            remapping.get(record.name).map_or(record, |name| RecordRef { name, name_hash: name_hash(name), ..record })
-        });
-        self.deal(&renamed.collect::<Vec<_>>(), source);
+        let batch_size = RECORDS_PER_LOCK * self.shards.len();
+        for (start, batch) in (0..).step_by(batch_size).zip(records.chunks(batch_size)) {
+            let Some(remapping) = &self.remapping else {
+                self.deal(batch, source.after(start));
+                continue;
+            };
+            let renamed = batch.iter().map(|&record| {
+                remapping.get(record.name).map_or(record, |name| RecordRef {
+                    name,
+                    name_hash: name_hash(name),
+                    memo: None,
+                    ..record
+                })
+            });
+            self.deal(&renamed.collect::<Vec<_>>(), source.after(start));
+        }
     }
 
     /// Takes each shard's lock once, those that are free first.
     fn deal(&self, records: &[RecordRef<'_>], source: Source<'_>) {
+        // Dealing jumps about in the input, so its bytes are first asked for in their own order.
+        for record in records {
+            prefetch(record.counters.as_bytes(), 2);
+            if record.memo.is_none() {
+                prefetch(record.name, 2);
+            }
+        }
         let by_shard =
             Grouped::new(0..records.len() as u32, self.shards.len(), |&index| self.shard_of(&records[index as usize]));
         let (mut first, mut overflows) = (false, Vec::new());

@@ -28,7 +28,9 @@ pub(super) struct Head {
     pub name_length: u32,
     /// One more than the index of the extras, or 0.
     pub extras: u32,
-    role: u16,
+    role: u8,
+    /// Whether the counters have been through an addition, which caps them.
+    pub capped: u8,
     /// Whether the name has other nodes.
     pub has_siblings: u8,
     /// Whether any record was pseudo-hot.
@@ -101,7 +103,8 @@ impl Head {
             counters: record.counters.len() as u32,
             name_length: name_length as u32,
             extras: 0,
-            role: arrival.role as u16,
+            role: arrival.role as u8,
+            capped: 0,
             has_siblings: 0,
             hot: arrival.hot.into(),
         }
@@ -152,16 +155,29 @@ pub(super) fn split_mut(bytes: &mut [u8]) -> (&mut Head, &mut [Word], &mut [u8])
 /// Adds `weight` times each count to its sum. Returns whether one saturated.
 #[inline]
 pub(super) fn add_counters(sums: &mut [Word], counts: &[Word], weight: u64) -> bool {
+    // Adding without checks vectorises. If the operands were all small it was exact, and if not,
+    // wrapping arithmetic can take it back.
+    if weight == 1 {
+        let mut bits = 0;
+        for (sum, count) in sums.iter_mut().zip(counts.iter().map(|count| count.get())) {
+            bits |= sum.get() | count;
+            sum.set(sum.get().wrapping_add(count));
+        }
+        if bits >> 62 == 0 {
+            return false;
+        }
+        sums.iter_mut().zip(counts).for_each(|(sum, count)| sum.set(sum.get().wrapping_sub(count.get())));
+    }
+    add_saturating(sums, counts, weight)
+}
+
+#[inline(never)]
+fn add_saturating(sums: &mut [Word], counts: &[Word], weight: u64) -> bool {
     let mut overflowed = false;
     for (sum, count) in sums.iter_mut().zip(counts) {
-        let exact = u128::from(sum.get()) + u128::from(count.get()) * u128::from(weight);
-        if exact > u128::from(MAX_COUNT) {
-            std::hint::cold_path();
-            overflowed = true;
-            sum.set(MAX_COUNT);
-        } else {
-            sum.set(exact as u64);
-        }
+        let total = count.get().saturating_mul(weight).saturating_add(sum.get());
+        overflowed |= total > MAX_COUNT;
+        sum.set(total.min(MAX_COUNT));
     }
     overflowed
 }

@@ -1,5 +1,7 @@
 //! One shard of the table: the records whose name hashes end in the same bits.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use hashbrown::HashMap;
 use zerocopy::IntoBytes;
 
@@ -12,8 +14,8 @@ use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 
 /// Most nodes fit in this many cache lines.
 const NODE_LINES: usize = 4;
-/// How many records pass while one waits for memory.
-const STAGE: usize = 6;
+/// How many records pass while a node is on its way from memory.
+const AHEAD: usize = 8;
 
 pub(super) struct Shard {
     /// Low bits of the name hash that chose this shard.
@@ -47,8 +49,8 @@ impl Shard {
 
     /// Adds the records with these indices, and calls `done` with the outcome of each.
     ///
-    /// A lookup is three waits for memory: for the record, its bucket and its node. They are
-    /// started some records ahead, so that many overlap.
+    /// A lookup waits for memory twice, for the bucket and for the node. Both are asked for well
+    /// ahead, so that many waits overlap.
     pub fn add_each(
         &mut self,
         records: &[RecordRef<'_>],
@@ -57,22 +59,26 @@ impl Shard {
         mut done: impl FnMut(&RecordRef<'_>, Added),
     ) {
         self.index.reserve();
-        let behind = |step: usize, lag: usize| Some(*indices.get(step.checked_sub(lag)?)? as usize);
-        for step in 0..indices.len() + 2 * STAGE {
-            if let Some(record) = behind(step, 0).map(|index| &records[index]) {
-                self.index.prefetch(self.tag(record.name_hash));
-                prefetch(record.name, 2);
-                prefetch(record.counters.as_bytes(), 1);
+        let records = indices.iter().map(|&index| &records[index as usize]);
+        for record in records.clone().filter(|record| remembered(record).is_none()) {
+            self.index.prefetch(self.tag(record.name_hash));
+        }
+        let mut ahead = records.clone();
+        ahead.by_ref().take(AHEAD).for_each(|record| self.prefetch_node_of(record));
+        for (record, &index) in records.zip(indices) {
+            if let Some(later) = ahead.next() {
+                self.prefetch_node_of(later);
             }
-            if let Some(index) = behind(step, STAGE)
-                && let Ok(spot) = self.index.find(self.tag(records[index].name_hash), |_| true)
-            {
-                self.prefetch_node(spot);
-            }
-            if let Some(index) = behind(step, 2 * STAGE) {
-                let record = &records[index];
-                done(record, self.add(record, &Arrival::new(record, source.after(index))));
-            }
+            done(record, self.add(record, &Arrival::new(record, source.after(index as usize))));
+        }
+    }
+
+    #[inline]
+    fn prefetch_node_of(&self, record: &RecordRef<'_>) {
+        if let Some(spot) = remembered(record) {
+            prefetch(self.arena.at(spot), 1);
+        } else if let Ok(spot) = self.index.find(self.tag(record.name_hash), |_| true) {
+            self.prefetch_node(spot);
         }
     }
 
@@ -91,19 +97,18 @@ impl Shard {
     pub fn record(&self, spot: Spot) -> RecordRef<'_> {
         let (head, counters, name) = node::split(self.arena.at(spot));
         let extras = head.extras.checked_sub(1).map(|index| &self.extras[index as usize]);
-        RecordRef { name, name_hash: head.name_hash, hash: head.hash, counters, extras }
+        RecordRef { name, name_hash: head.name_hash, hash: head.hash, counters, extras, memo: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
-        self.index.reserve();
-        let tag = self.tag(record.name_hash);
-        let first = match self.index.find(tag, |spot| node::split(self.arena.at(spot)).2 == record.name) {
+        let first = match remembered(record).map_or_else(|| self.find(record), Ok) {
             Ok(spot) => spot,
             Err(bucket) => {
                 let (spot, added) = self.create(record, record.name, arrival);
-                self.index.insert(bucket, tag, spot);
+                self.index.insert(bucket, self.tag(record.name_hash), spot);
                 self.names.push(spot);
+                remember(record, spot);
                 return added;
             }
         };
@@ -114,6 +119,16 @@ impl Shard {
         self.add_sibling(first, shape, record, arrival)
     }
 
+    /// The first node of the record's name, or else the bucket for one.
+    #[inline]
+    fn find(&mut self, record: &RecordRef<'_>) -> Result<Spot, usize> {
+        self.index.reserve();
+        let found =
+            self.index.find(self.tag(record.name_hash), |spot| node::split(self.arena.at(spot)).2 == record.name);
+        found.inspect(|&spot| remember(record, spot))
+    }
+
+    #[inline(never)]
     fn add_sibling(&mut self, first: Spot, shape: Shape, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
         if let Some(&sibling) = self.siblings.get(&(first, shape)) {
             return self.fold(sibling, record, arrival);
@@ -153,7 +168,7 @@ impl Shard {
     }
 
     /// Adds a record to a node of its own shape.
-    #[inline]
+    #[inline(always)]
     fn fold(&mut self, spot: Spot, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
         let (head, counters, _) = node::split_mut(self.arena.at_mut(spot));
         head.times = head.times.saturating_add(arrival.times);
@@ -165,7 +180,10 @@ impl Shard {
             head.hot |= u8::from(arrival.hot);
             return self.fold_marker(spot, first.then_some(record), arrival.weight);
         }
-        let mut overflowed = node::add_counters(counters, record.counters, arrival.weight);
+        // Most functions do not run in most inputs, and then their sums need not even be loaded.
+        let idle = head.capped != 0 && record.counts().fold(0, |bits, count| bits | count) == 0;
+        let mut overflowed = !idle && node::add_counters(counters, record.counters, arrival.weight);
+        head.capped = 1;
         if let Some(extras) = record.extras {
             let ours = extras_of(&mut self.extras, head);
             ours.merge_uniformity(extras);
@@ -184,6 +202,19 @@ impl Shard {
             counters[0].set(PSEUDO_HOT);
         }
         Added { first: earliest.is_some(), overflowed }
+    }
+}
+
+/// The node that this very name led to before. The shard's lock orders the loads and stores.
+#[inline]
+fn remembered(record: &RecordRef<'_>) -> Option<Spot> {
+    record.memo?.load(Relaxed).checked_sub(1).map(Spot::from_bits)
+}
+
+#[inline]
+fn remember(record: &RecordRef<'_>, spot: Spot) {
+    if let Some(memo) = record.memo {
+        memo.store(spot.to_bits() + 1, Relaxed);
     }
 }
 
