@@ -28,7 +28,7 @@ use crate::codec::name_hash;
 use crate::codec::vector::prefetch;
 use crate::select::Remapping;
 use crate::sync::{into_inner, lock};
-use crate::warning::{Warning, WarningKind, Warnings};
+use crate::warning::{Warning, Warnings};
 
 /// Enough to pay for a lock, and few enough that a batch stays in a core's cache.
 const RECORDS_PER_LOCK: usize = 48;
@@ -66,7 +66,8 @@ impl Source<'_> {
 }
 
 fn overflow(function: &[u8], input: &str, order: u64) -> Warning {
-    Warning::new(WarningKind::Overflow, "counter overflow").in_input(input, order).in_function(function)
+    let (kind, message) = resolve::OVERFLOW;
+    Warning::new(kind, message).in_input(input, order).in_function(function)
 }
 
 impl Table {

@@ -10,12 +10,17 @@ use super::resolved::ResolvedShard;
 use super::shard::{Shard, extras_of};
 use crate::instr::record::{Extras, PSEUDO_HOT};
 use crate::instr::values::{ValueKind, Values};
+use crate::warning::WarningKind::{CountMismatch, HashMismatch, Overflow};
 use crate::warning::{Warning, WarningKind};
 
-const COUNTER_MISMATCH: &str = "function basic block count change detected (counter mismatch)";
-const BITMAP_MISMATCH: &str = "function bitmap size change detected (bitmap size mismatch)";
-const SITE_MISMATCH: &str = "function value site count change detected (counter mismatch)";
-const HASH_MISMATCH: &str = "function control flow change detected (hash mismatch)";
+type Finding = (WarningKind, &'static str);
+
+// Scripts match these messages, so they are LLVM's.
+const COUNTER_MISMATCH: Finding = (CountMismatch, "function basic block count change detected (counter mismatch)");
+const BITMAP_MISMATCH: Finding = (CountMismatch, "function bitmap size change detected (bitmap size mismatch)");
+const SITE_MISMATCH: Finding = (CountMismatch, "function value site count change detected (counter mismatch)");
+const HASH_MISMATCH: Finding = (HashMismatch, "function control flow change detected (hash mismatch)");
+pub(super) const OVERFLOW: Finding = (Overflow, "counter overflow");
 
 /// Whether a second hash under one name is worth a warning.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,14 +31,12 @@ pub(in crate::instr) enum HashCheck {
     PerStage,
 }
 
-type Finding = (WarningKind, &'static str);
-
 pub(super) fn resolve(
     mut shard: Shard,
     inputs: &BTreeMap<u64, String>,
     hashes: HashCheck,
 ) -> (ResolvedShard, Vec<Warning>) {
-    let mut families: HashMap<Spot, Vec<Spot>> = HashMap::new();
+    let mut families: HashMap<_, _> = shard.weighted_markers.iter().map(|&first| (first, vec![first])).collect();
     for ((first, _), sibling) in std::mem::take(&mut shard.siblings) {
         families.entry(first).or_insert_with(|| vec![first]).push(sibling);
     }
@@ -41,8 +44,7 @@ pub(super) fn resolve(
     for (&first, family) in &mut families {
         family.sort_by_key(|&spot| shard.head(spot).origin());
         let mut findings = keep_winners(&mut shard, family);
-        findings
-            .extend(new_hashes(&shard, family, hashes).map(|spot| (spot, (WarningKind::HashMismatch, HASH_MISMATCH))));
+        findings.extend(new_hashes(&shard, family, hashes).map(|spot| (spot, HASH_MISMATCH)));
         warnings.extend(findings.into_iter().map(|(spot, (kind, message))| {
             let (head, name) = (shard.head(spot), shard.record(first).name);
             let input = inputs.get(&head.origin().input).map_or("", String::as_str);
@@ -62,6 +64,8 @@ fn keep_winners(shard: &mut Shard, family: &mut Vec<Spot>) -> Vec<(Spot, Finding
         let winner = *winners.entry(shard.head(spot).hash).or_insert(spot);
         if winner != spot {
             findings.extend(merge(shard, winner, spot).map(|finding| (spot, finding)));
+        } else if shard.head(spot).role() == Role::WeightedPseudo {
+            findings.push((spot, OVERFLOW));
         }
         winner == spot
     });
@@ -75,7 +79,7 @@ fn merge(shard: &mut Shard, winner: Spot, later: Spot) -> Option<Finding> {
     let (head, counters, _) = node::split_mut(shard.arena.at_mut(winner));
     let is_marker = head.role() == Role::Pseudo;
     if counters.len() != their_counters.len() || is_marker != (their_head.role() != Role::Counts) {
-        return Some((WarningKind::CountMismatch, COUNTER_MISMATCH));
+        return Some(COUNTER_MISMATCH);
     }
     if is_marker {
         if their_head.hot != 0 {
@@ -85,22 +89,22 @@ fn merge(shard: &mut Shard, winner: Spot, later: Spot) -> Option<Finding> {
     }
     let overflowed = node::add_counters(counters, &their_counters, 1);
     let mismatch = merge_extras(extras_of(&mut shard.extras, head), &their_extras);
-    mismatch.or(overflowed.then_some((WarningKind::Overflow, "counter overflow")))
+    mismatch.or(overflowed.then_some(OVERFLOW))
 }
 
 fn merge_extras(ours: &mut Extras, theirs: &Extras) -> Option<Finding> {
     ours.merge_uniformity(theirs);
     if ours.bitmap.len() != theirs.bitmap.len() {
-        return Some((WarningKind::CountMismatch, BITMAP_MISMATCH));
+        return Some(BITMAP_MISMATCH);
     }
     ours.merge_bitmap(theirs);
     let (mut entries, mut finding) = (Vec::new(), None);
     for kind in ValueKind::ALL {
         let mut values = ours.values.of_kind(kind);
         if ours.sites[kind as usize] != theirs.sites[kind as usize] {
-            finding = Some((WarningKind::CountMismatch, SITE_MISMATCH));
+            finding = Some(SITE_MISMATCH);
         } else if values.merge(&theirs.values.of_kind(kind), 1) {
-            finding.get_or_insert((WarningKind::Overflow, "counter overflow"));
+            finding.get_or_insert(OVERFLOW);
         }
         entries.extend(values.entries());
     }

@@ -27,6 +27,8 @@ pub(super) struct Shard {
     pub names: Vec<Spot>,
     /// The other nodes, by the first node of their name.
     pub siblings: HashMap<(Spot, Shape), Spot>,
+    /// First nodes that are weighted markers, which overflow only if no earlier input beats them.
+    pub weighted_markers: Vec<Spot>,
 }
 
 /// What adding a record did.
@@ -39,8 +41,8 @@ pub(super) struct Added {
 
 impl Shard {
     pub fn new(shard_bits: u32) -> Self {
-        let (index, arena, extras, names, siblings) = Default::default();
-        Self { shard_bits, index, arena, extras, names, siblings }
+        let (index, arena, extras, names, siblings, weighted_markers) = Default::default();
+        Self { shard_bits, index, arena, extras, names, siblings, weighted_markers }
     }
 
     fn tag(&self, name_hash: u64) -> u32 {
@@ -108,6 +110,7 @@ impl Shard {
                 let (spot, added) = self.create(record, record.name, arrival);
                 self.index.insert(bucket, self.tag(record.name_hash), spot);
                 self.names.push(spot);
+                self.weighted_markers.extend((arrival.role == Role::WeightedPseudo).then_some(spot));
                 remember(record, spot);
                 return added;
             }
@@ -145,7 +148,8 @@ impl Shard {
         let bytes = self.arena.at_mut(spot);
         bytes[..size_of::<Head>()].copy_from_slice(head.as_bytes());
         node::split_mut(bytes).2.copy_from_slice(name);
-        (spot, Added { first: true, overflowed: self.overwrite(spot, record, arrival.weight) })
+        let overflowed = self.overwrite(spot, record, arrival.weight) && arrival.role == Role::Counts;
+        (spot, Added { first: true, overflowed })
     }
 
     /// Makes the node `weight` times `record`. Returns whether a count saturated.
@@ -196,12 +200,14 @@ impl Shard {
     /// Of several markers the earliest stays, but hot wins over warm.
     #[cold]
     fn fold_marker(&mut self, spot: Spot, earliest: Option<&RecordRef<'_>>, weight: u64) -> Added {
-        let overflowed = earliest.is_some_and(|record| self.overwrite(spot, record, weight));
+        if let Some(record) = earliest {
+            self.overwrite(spot, record, weight);
+        }
         let (head, counters, _) = node::split_mut(self.arena.at_mut(spot));
         if head.role() == Role::Pseudo && head.hot != 0 {
             counters[0].set(PSEUDO_HOT);
         }
-        Added { first: earliest.is_some(), overflowed }
+        Added { first: earliest.is_some(), overflowed: false }
     }
 }
 

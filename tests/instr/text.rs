@@ -1,0 +1,73 @@
+//! Text profiles as people and tools save them.
+
+use profweld::instr::{Format, MergeOptions, Record, WriteOptions};
+use profweld::{Location, Output};
+
+use crate::{as_text, fixture, indexed, merge, merge_records, records, try_merge};
+
+#[test]
+fn line_endings_marks_and_stray_space_change_nothing() {
+    for mode in ["ir", "mcdc", "temporal"] {
+        let clean = String::from_utf8(fixture(&format!("{mode}/expected.proftext"))).unwrap();
+        let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let saved = [
+            format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(),
+            clean.replace('\n', " \t\n  \n").into_bytes(),
+            clean.trim_end().into(),
+            utf16,
+        ];
+        saved.iter().for_each(|text| assert_eq!(as_text(&merge(&[text])), clean, "{mode}"));
+    }
+}
+
+#[test]
+fn the_bare_form_and_hashes_in_any_base() {
+    let expected = [Record::new("a", 16, [1, 2]), Record::new("b", 8, [10])];
+    assert_eq!(records(&merge(&["a\n0x10\n2\n1\n2\nb\n010\n1\n010"])), expected);
+}
+
+#[test]
+fn what_llvm_misreads_reads_back() {
+    let mut wide = Record::new("$s3App4loadyyF", 1, [1]);
+    wide.bitmap = vec![0xab; 300];
+    let inputs = [wide, Record::new("$s3App4saveyyF", 1, [2]), Record::new("größe", 1, [3])].map(|record| (record, 1));
+    assert_eq!(records(&merge(&[as_text(&merge_records(&inputs))])), inputs.map(|(record, _)| record));
+}
+
+#[test]
+fn a_fault_has_its_line_and_cause() {
+    for (text, line, cause) in [
+        (":ir\n:sideways\n", 2, "unknown kind \"sideways\""),
+        ("# note\n\nf\nhash\n", 4, "function hash is not a valid integer: \"hash\""),
+        ("f\n1\n0\n", 3, "number of counters is zero"),
+        ("f\n1\n3\n1\n2\n", 5, "count is missing"),
+        ("f\n1\n1\n1\n7\n", 5, "one counter too many"),
+        ("f\n1\n1\n18446744073709551616\n", 4, "count is not a valid integer"),
+        ("f\n1\n1\n1\n1\n0\n1\n1\ng\n", 9, "the count after a value's last colon"),
+        ("function\n1\n1\n1\n\0\0\0\0g\n1\n1\n1\n", 5, "zero byte"),
+    ] {
+        let error = try_merge(MergeOptions::default(), &[text]).unwrap_err();
+        assert!(error.location() == Some(Location::Line(line)) && error.message().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_large_file_reads_the_same_wherever_its_blank_lines_are() {
+    let record = |number| format!("{}{number}\n1\n1\n{number}\n1\n0\n1\n1\n<gap>f0:2\n\n", "f".repeat(400));
+    let text: String = (0..3000).map(record).collect();
+    let profile = merge(&[text.replace("<gap>", "")]);
+    assert_eq!(profile.records().map(|record| record.counters[0]).sum::<u64>(), 2999 * 1500);
+    assert!(indexed(&profile) == indexed(&merge(&[text.replace("\n\n", "\n").replace("<gap>", "\n")])));
+    let error = try_merge(MergeOptions::default(), &[text.replace("<gap>", "") + "cut\n"]).unwrap_err();
+    assert_eq!(error.location(), Some(Location::Line(30_001)));
+}
+
+#[test]
+fn a_name_that_text_cannot_hold_is_refused() {
+    let mut options = WriteOptions::default();
+    options.format = Format::Text;
+    let error = merge_records(&[(Record::new("two\nlines", 1, [1]), 1)])
+        .write(Output::stream(Vec::new()), &options)
+        .unwrap_err();
+    assert_eq!(error.to_string(), "the function name \"two\\nlines\" cannot be written as text");
+}
