@@ -31,6 +31,11 @@ pub(super) trait RecordSet: Send + Sync {
     fn accumulate(&self, _source: Source<'_>) -> bool {
         false
     }
+
+    /// The names of call targets, one to a line, where the encoding spells them.
+    fn target_names(&self) -> &[u8] {
+        &[]
+    }
 }
 
 /// One input that has been checked whole.
@@ -50,6 +55,10 @@ pub(crate) struct Contents<'a> {
     pub(super) sets: Vec<Box<dyn RecordSet + 'a>>,
     parts: Vec<Part>,
 }
+
+/// Room for the parts of records that an input does not store as such.
+#[derive(Default)]
+pub(crate) struct Scratch(Vec<Extras>);
 
 /// A range of one set, and the number of records in the file before it.
 pub(super) struct Part {
@@ -102,7 +111,18 @@ impl<'a> Contents<'a> {
     }
 
     pub fn visit<T>(&self, part: usize, visit: impl FnOnce(&[RecordRef<'_>]) -> T) -> T {
+        visit(&self.records(part, &mut Scratch::default()))
+    }
+
+    /// The records of a part, for as long as `scratch` lives.
+    pub fn records<'s>(&'s self, part: usize, scratch: &'s mut Scratch) -> Cow<'s, [RecordRef<'s>]> {
         let part = &self.parts[part];
-        visit(&self.sets[part.set].records(part.range.clone(), &mut Vec::new()))
+        scratch.0.clear();
+        self.sets[part.set].records(part.range.clone(), &mut scratch.0)
+    }
+
+    /// The names that a text profile gives its call targets, with repeats.
+    pub fn target_names(&self) -> impl Iterator<Item = &[u8]> {
+        self.sets.iter().flat_map(|set| set.target_names().split(|&byte| byte == b'\n')).filter(|name| !name.is_empty())
     }
 }

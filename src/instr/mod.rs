@@ -43,7 +43,7 @@ mod profile;
 mod reader;
 mod supplement;
 
-pub(crate) use contents::{Contents, Encoding};
+pub(crate) use contents::{Contents, Encoding, Scratch};
 pub use indexed::IndexedProfile;
 pub(crate) use indexed::{Header as IndexedHeader, Summary, SummaryBuilder};
 pub use kind::Kind;
@@ -54,5 +54,6 @@ pub(crate) use record::{PSEUDO_HOT, PSEUDO_WARM, RecordRef};
 pub use record::{Record, ValueCount};
 pub use selection::{Format, WriteOptions};
 pub(crate) use target::{indexed_version, raw_releases};
+pub(crate) use text::push_record as push_text_record;
 pub use traces::Trace;
 pub(crate) use values::{Entry as ValueEntry, ValueKind};

@@ -41,7 +41,7 @@ pub(crate) fn raw_releases(version: u32) -> Option<std::ops::RangeInclusive<u32>
 
 /// The release and format that an output is for.
 #[derive(Clone, Copy)]
-pub(super) struct Target {
+pub(crate) struct Target {
     pub release: u32,
     /// The indexed version; text holds what that version does, apart from some sections.
     pub version: u32,
@@ -60,7 +60,7 @@ impl Target {
     }
 
     /// The sites to write. Older releases refuse a whole profile that has vtable sites.
-    pub fn sites(self, extras: &Extras) -> SiteCounts {
+    pub(super) fn sites(self, extras: &Extras) -> SiteCounts {
         let mut sites = extras.sites;
         if self.release < 19 {
             sites[ValueKind::Vtable as usize] = 0;

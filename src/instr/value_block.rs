@@ -70,8 +70,7 @@ pub(super) fn write(values: &Values, sites: SiteCounts, mut put: impl FnMut(&[u8
         values.sites(kind, sites).for_each(|site| put(&[site.len().min(MAX_WRITTEN) as u8]));
         put(&[0; 8][..sites.wrapping_neg() as usize % 8]);
         for site in values.sites(kind, sites).filter(|site| !site.is_empty()) {
-            values::rank(site, &mut ranked);
-            for entry in &ranked {
+            for entry in values::rank(site, &mut ranked) {
                 put(&entry.value.to_le_bytes());
                 put(&entry.count.to_le_bytes());
             }

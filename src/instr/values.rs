@@ -166,11 +166,11 @@ fn gallop(entries: &[Entry], before: impl Fn(&Entry) -> bool) -> usize {
 /// Most values that a written site holds.
 pub(super) const MAX_WRITTEN: usize = 255;
 
-/// Fills `ranked` with a site as it is written: the largest counts first, and no more than fit.
-pub(super) fn rank(site: &[Entry], ranked: &mut Vec<Entry>) {
+/// A site as it is written: the largest counts first, and no more than fit.
+pub(super) fn rank<'a>(site: &[Entry], ranked: &'a mut Vec<Entry>) -> &'a [Entry] {
     site.clone_into(ranked);
     ranked.sort_by_key(|entry| Reverse(entry.count));
-    ranked.truncate(MAX_WRITTEN);
+    &ranked[..site.len().min(MAX_WRITTEN)]
 }
 
 #[cfg(test)]

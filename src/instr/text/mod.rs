@@ -6,6 +6,7 @@ mod read;
 mod write;
 
 pub(super) use read::{detect, read};
+pub(crate) use write::push_record;
 pub(super) use write::write;
 
 use super::kind::Kind;

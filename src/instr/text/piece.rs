@@ -21,6 +21,7 @@ pub(super) struct Piece {
     name_hashes: Vec<u64>,
     names: Vec<u8>,
     counters: Vec<Word>,
+    target_names: Vec<u8>,
     pub vtable_names: Vec<Vec<u8>>,
 }
 
@@ -105,6 +106,10 @@ impl Piece {
                 }
             }
         }
+        for (_, name) in targets.iter().filter(|&&(index, _)| entries[index].site.is(ValueKind::CallTarget)) {
+            self.target_names.extend_from_slice(name);
+            self.target_names.push(b'\n');
+        }
         let (indices, names): (Vec<_>, Vec<_>) = targets.into_iter().unzip();
         indices.into_iter().zip(name_hashes(&names)).for_each(|(index, hash)| entries[index].value = hash);
         extras.values = Values::new(entries);
@@ -132,6 +137,10 @@ fn read_value<'a>(lines: &mut Lines<'a>) -> Result<(&'a [u8], u64)> {
 impl RecordSet for Piece {
     fn len(&self) -> usize {
         self.records.len()
+    }
+
+    fn target_names(&self) -> &[u8] {
+        &self.target_names
     }
 
     fn records<'s>(&'s self, range: Range<usize>, _: &'s mut Vec<Extras>) -> Cow<'s, [RecordRef<'s>]> {

@@ -34,7 +34,7 @@ pub(in crate::instr) fn write(selection: &Selection<'_>, target: Target, output:
             records.sort_unstable_by_key(|record| record.hash);
             for record in records.drain(..) {
                 lost.note(&record, target);
-                push_record(out, &record, target, &name_of);
+                push_record(out, &record, Some(target), &name_of);
             }
         }
         let mut losses = lock(&losses);
@@ -109,29 +109,31 @@ fn push_line(out: &mut Vec<u8>, before: &str, number: u64) {
     out.push(b'\n');
 }
 
-fn push_record(out: &mut Vec<u8>, record: &RecordRef<'_>, target: Target, name_of: &NameOf<'_>) {
+/// Appends a record for a target, or without one just as it was read: whole and unranked.
+pub(crate) fn push_record(out: &mut Vec<u8>, record: &RecordRef<'_>, target: Option<Target>, name_of: &NameOf<'_>) {
     out.extend_from_slice(record.name);
     push_line(out, "\n# Func Hash:\n", record.hash);
     push_line(out, "# Num Counters:\n", record.counters.len() as u64);
     out.extend_from_slice(b"# Counter Values:\n");
     record.counts().for_each(|count| push_line(out, "", count));
-    if !record.bitmap().is_empty() && target.version >= since::BITMAPS {
+    if !record.bitmap().is_empty() && target.is_none_or(|target| target.version >= since::BITMAPS) {
         push_line(out, "# Num Bitmap Bytes:\n$", record.bitmap().len() as u64);
         out.extend_from_slice(b"# Bitmap Byte Values:\n");
         record.bitmap().iter().for_each(|byte| out.extend(format!("{byte:#x}\n").bytes()));
         out.push(b'\n');
     }
     if let Some(extras) = record.extras {
-        let kinds = ValueKind::ALL.into_iter().filter(|&kind| target.sites(extras)[kind as usize] != 0);
+        let sites = target.map_or(extras.sites, |target| target.sites(extras));
+        let kinds = ValueKind::ALL.into_iter().filter(|&kind| sites[kind as usize] != 0);
         if let count @ 1.. = kinds.clone().count() {
             push_line(out, "# Num Value Kinds:\n", count as u64);
         }
-        kinds.for_each(|kind| push_sites(out, record, kind, name_of));
+        kinds.for_each(|kind| push_sites(out, record, kind, target.is_some(), name_of));
     }
     out.push(b'\n');
 }
 
-fn push_sites(out: &mut Vec<u8>, record: &RecordRef<'_>, kind: ValueKind, name_of: &NameOf<'_>) {
+fn push_sites(out: &mut Vec<u8>, record: &RecordRef<'_>, kind: ValueKind, rank: bool, name_of: &NameOf<'_>) {
     let title = match kind {
         ValueKind::CallTarget => "# ValueKind = IPVK_IndirectCallTarget:\n",
         ValueKind::MemopSize => "# ValueKind = IPVK_MemOPSize:\n",
@@ -141,9 +143,9 @@ fn push_sites(out: &mut Vec<u8>, record: &RecordRef<'_>, kind: ValueKind, name_o
     push_line(out, "# NumValueSites:\n", record.sites(kind).len() as u64);
     let mut ranked = Vec::new();
     for site in record.sites(kind) {
-        values::rank(site, &mut ranked);
-        push_line(out, "", ranked.len() as u64);
-        for entry in &ranked {
+        let site = if rank { values::rank(site, &mut ranked) } else { site };
+        push_line(out, "", site.len() as u64);
+        for entry in site {
             match kind {
                 ValueKind::MemopSize => push_decimal(out, entry.value),
                 _ => out.extend_from_slice(name_of(entry.value).unwrap_or(UNRESOLVED)),
