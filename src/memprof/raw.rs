@@ -119,8 +119,8 @@ fn read_stacks<'a>(mut cursor: Cursor<'a>, table: &mut StackTable<'a>) -> Result
     for _ in 0..count {
         let (start, id, depth) = (cursor, cursor.u64()?, cursor.u64()?);
         let addresses: &[U64] = cursor.slice(depth)?;
-        // The runtime ends a stack before a zero address, so this one's end was lost.
-        if addresses.last() == Some(&U64::ZERO) {
+        // The runtime writes neither an empty stack nor a zero address, so this one's end was lost.
+        if addresses.last().is_none_or(|address| address.get() == 0) {
             return Err(start.error("a call stack ends in zeros"));
         }
         if table.insert(id, (addresses, None)).is_some_and(|(known, _)| known != addresses) {

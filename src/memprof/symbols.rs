@@ -103,8 +103,9 @@ impl Symbols {
         let kept = kept.filter(|(_, context)| !context.sites.is_empty());
         let contexts = kept.map(|(place, context)| records.add(context, BlockIndex::new(place))).count();
         if contexts == 0 {
-            let advice = "no allocation was made by code with debug info";
-            return Err(Error::malformed(format_args!("no entries in callstack map after symbolization: {advice}")));
+            let warning = self.warnings().next();
+            let why = warning.as_ref().map_or("no allocation was made by code with debug info", Warning::message);
+            return Err(Error::malformed(format_args!("no entries in callstack map after symbolization: {why}")));
         }
         let has_histograms = !raw.histograms.is_empty();
         let heap =

@@ -1,0 +1,60 @@
+//! Programs for other systems. They cannot run here, so their profiles are made up.
+
+use crate::common::Scratch;
+use crate::{merge, with_fixtures};
+
+const MAGIC_64: u64 = 0xff6c70726f667281;
+const MAGIC_32: u64 = 0xff6c70726f665281;
+
+/// A lightweight profile of `bare.c` in which its functions ran 5 and 7 times.
+fn profile(magic: u64, encode: fn(u64) -> [u8; 8], padding: usize) -> Vec<u8> {
+    let mut counters = [&vec![0; padding][..], &encode(5), &encode(7)].concat();
+    counters.resize(counters.len().next_multiple_of(8), 0);
+    let mut header = [0; 16];
+    (header[0], header[1], header[5], header[15]) = (magic, 10, counters.len() as u64 / 8, 2);
+    [header.map(encode).as_flattened(), &counters].concat()
+}
+
+/// Writes each profile in turn as `raw`, and calls `check` with the arguments that merge it.
+fn for_each_system(check: impl Fn(&Scratch, &str)) {
+    let folder = with_fixtures();
+    for (flags, raw) in [
+        ("--debug-info foreign/bare.dSYM", profile(MAGIC_64, u64::to_le_bytes, 0)),
+        // The profile starts after the runtime's one-byte mark, and the counters are aligned.
+        ("--binary-file foreign/coff", profile(MAGIC_64, u64::to_le_bytes, 7)),
+        ("--binary-file foreign/big-endian-32", profile(MAGIC_32, u64::to_be_bytes, 0)),
+    ] {
+        folder.write("raw", raw);
+        check(&folder, &format!("{flags} raw"));
+    }
+}
+
+#[test]
+fn counters_reach_their_functions() {
+    let record = |name, count| format!("{name}\n# Func Hash:\n24\n# Num Counters:\n1\n# Counter Values:\n{count}\n\n");
+    for_each_system(|folder, arguments| {
+        assert_eq!(merge(folder, arguments).0, record("first", 5) + &record("second", 7), "{arguments}");
+    });
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn llvm_agrees() {
+    for_each_system(|folder, arguments| {
+        // LLVM 22 misreads the records of a program whose byte order is not its own.
+        if !arguments.contains("big-endian") {
+            assert_eq!(
+                merge(folder, arguments).0,
+                folder.run("llvm-profdata-22", &format!("merge --text {arguments}"))
+            );
+        }
+    });
+}
+
+#[test]
+fn formats_without_that_metadata_are_refused() {
+    let folder = with_fixtures();
+    folder.write("raw", profile(MAGIC_64, u64::to_le_bytes, 0));
+    assert!(folder.failure("merge --binary-file foreign/bare.dSYM raw -o out").contains("only ELF and COFF"));
+    assert!(folder.failure("merge --debug-info foreign/coff raw -o out").contains("only DWARF"));
+}

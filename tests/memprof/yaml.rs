@@ -1,0 +1,70 @@
+//! YAML as people save it, and their mistakes.
+
+use profweld::Location;
+use profweld::memprof::WriteOptions;
+
+use crate::{merge, merger, read_fixture, show, with_fixtures, written};
+
+#[test]
+fn editors_change_nothing() {
+    let clean = String::from_utf8(read_fixture("garden.yaml")).unwrap();
+    let utf16 = "\u{feff}".encode_utf16().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    for saved in [
+        format!("\u{feff}{}", clean.replace('\n', "  \r\n\r\n")).into_bytes(),
+        format!("\n# A note\n{}", clean.trim_end_matches("...\n").trim_end()).into_bytes(),
+        utf16,
+    ] {
+        let mut merger = merger();
+        merger.add_bytes("saved", &saved, 1).unwrap();
+        assert!(written(merger, WriteOptions::default()) == read_fixture("expected/garden-v3.profdata"));
+    }
+}
+
+#[test]
+fn mistakes_are_refused_with_their_line() {
+    let clean = String::from_utf8(read_fixture("garden.yaml")).unwrap();
+    for (right, wrong, cause) in [
+        ("GUID: main", "GUID: 1234", "use a hexadecimal GUID"),
+        ("GUID: main", "GUID: 0xfg", "invalid hex64 number"),
+        ("MinSize: 80", "MinSise: 80", "MinSise"),
+        ("CalleeGuids", "Callees", "Callees"),
+        ("Column: 120", "Column: -1", "u32"),
+        (", Column: 120", "", "Column"),
+    ] {
+        let error = merger().add_bytes("bad", clean.replace(right, wrong).as_bytes(), 1).unwrap_err();
+        let line = clean.lines().position(|line| line.contains(right)).unwrap() as u64 + 1;
+        assert_eq!(error.location(), Some(Location::Line(line)), "{error}");
+        assert!(error.message().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_profile_without_data_is_refused() {
+    for yaml in ["---\n...\n", "---\nHeapProfileRecords: []\n"] {
+        assert!(
+            merger().add_bytes("empty", yaml.as_bytes(), 1).unwrap_err().message().contains("The profile is empty")
+        );
+    }
+}
+
+#[test]
+fn deep_nesting_is_refused() {
+    for start in ["HeapProfileRecords: ", "Unknown: "] {
+        assert!(merger().add_bytes("deep", format!("---\n{start}{}", "[".repeat(100_000)).as_bytes(), 1).is_err());
+    }
+}
+
+#[test]
+fn a_repeated_function_keeps_its_first_record() {
+    let folder = with_fixtures();
+    folder.write("twice", "---\nHeapProfileRecords:\n  - GUID: 0x5\n  - GUID: 0x5\n    CallSites: [{ Frames: [] }]\n");
+    assert!(merge(&folder, "twice").1.contains("twice: a repeated heap record is dropped: GUID 0x5"));
+    assert!(!show(&folder, "out").contains("CallSites"));
+}
+
+#[test]
+fn documents_in_one_file_are_all_merged() {
+    let folder = with_fixtures();
+    folder.write("both", folder.read("garden.yaml").repeat(2));
+    assert!(merge(&folder, "both").0 == merge(&folder, "garden.yaml garden.yaml").0);
+}
