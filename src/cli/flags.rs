@@ -20,6 +20,22 @@ pub(super) fn number<T: TryFrom<u64>>(word: &str) -> Result<T> {
     T::try_from(value).map_err(|_| Error::usage("the number is too large"))
 }
 
+/// A number of bytes, with K, M, G or T for powers of 1024.
+pub(super) fn size(word: &str) -> Result<u64> {
+    let (digits, unit) = word.split_at(word.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(word.len()));
+    let unit = unit.trim().to_ascii_uppercase();
+    let prefix = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(&unit);
+    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == prefix);
+    let size =
+        text::decimal(digits.as_bytes()).zip(power).and_then(|(count, power)| count.checked_mul(1 << (10 * power)));
+    size.ok_or_else(|| Error::usage("expected a number of bytes, such as 65536, 512M or 8G"))
+}
+
+/// The file at `path`, or standard output for `-`.
+pub(super) fn output(path: &Path) -> Output<'static> {
+    if path == "-" { Output::stream(std::io::stdout().lock()) } else { Output::file(path) }
+}
+
 /// The value after a boolean flag's `=`.
 pub(super) fn boolean(word: &str) -> Result<bool> {
     match word {
@@ -43,7 +59,7 @@ impl OutputFlag {
     }
 
     pub fn open(&self) -> Output<'static> {
-        self.path().map_or_else(|| Output::stream(std::io::stdout().lock()), Output::file)
+        output(&self.output)
     }
 
     /// Writes what `print` writes, through a buffer. A file is replaced only if that succeeds.

@@ -46,6 +46,12 @@ impl Line {
         self.options.iter().rfind(|(name, _)| name == long)?.1.clone()
     }
 
+    /// Takes the operands out of the line, if it is for this subcommand.
+    pub fn take_operands_of(&mut self, subcommand: &str) -> Vec<OsString> {
+        let is_meant = self.subcommand.as_ref().is_some_and(|name| name == subcommand);
+        if is_meant { std::mem::take(&mut self.operands) } else { Vec::new() }
+    }
+
     /// The line as clap is to read it.
     pub fn into_words(self) -> impl Iterator<Item = OsString> {
         let options = self.options.into_iter().map(|(name, value)| {

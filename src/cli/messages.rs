@@ -7,10 +7,11 @@ use std::sync::OnceLock;
 
 use clap::builder::styling::{AnsiColor, Style};
 
+use crate::fleet::Rejection;
 use crate::warning::{Warning, WarningKind};
 
 /// How many findings of one sort are printed before the rest become a count.
-pub(super) const SHOWN: usize = 10;
+const SHOWN: usize = 10;
 
 const SAME_BINARY_HINT: &str = "Make sure that all profile data to be merged is generated from the same binary.";
 
@@ -41,28 +42,49 @@ pub(super) fn plain(line: impl Display) {
 
 /// Prints the first few warnings of each sort, and how many more there are.
 pub(super) fn warnings<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
-    let mut seen = BTreeMap::<_, usize>::new();
-    for finding in warnings {
-        let count = seen.entry((finding.kind(), sort_of(finding))).or_default();
-        *count += 1;
+    let mut sorts = Sorts::default();
+    let mut needs_hint = false;
+    for finding in warnings.into_iter().filter(|finding| sorts.admit(finding.message())) {
+        needs_hint |= finding.kind() == WarningKind::CountMismatch;
         match finding.count() {
-            _ if *count > SHOWN => {}
             1 => warning(finding),
             times => warning(format_args!("{finding} ({times} times)")),
         }
     }
-    for ((_, sort), count) in seen.iter().filter(|&(_, &count)| count > SHOWN) {
-        warning(format_args!("and {} more like: {sort}", count - SHOWN));
-    }
-    if seen.keys().any(|&(kind, _)| kind == WarningKind::CountMismatch) {
+    sorts.print_rest();
+    if needs_hint {
         plain(SAME_BINARY_HINT);
     }
 }
 
-/// The message up to its first particular: a number, a quoted name or an explanation.
-fn sort_of(finding: &Warning) -> &str {
-    let is_particular = |letter: char| letter.is_ascii_digit() || ":;'\"".contains(letter);
-    finding.message().split(is_particular).map(str::trim).find(|part| !part.is_empty()).unwrap_or_default()
+/// The same for bad inputs.
+pub(super) fn rejections(rejections: &[Rejection], as_errors: bool) {
+    let mut sorts = Sorts::default();
+    let shown = rejections.iter().filter(|rejection| sorts.admit(rejection.error.message()));
+    shown.for_each(if as_errors { error } else { warning });
+    sorts.print_rest();
+}
+
+/// How many messages of each sort there are.
+#[derive(Default)]
+struct Sorts<'a>(BTreeMap<&'a str, usize>);
+
+impl<'a> Sorts<'a> {
+    /// Counts a message, and says whether it is among the first of its sort.
+    fn admit(&mut self, message: &'a str) -> bool {
+        // Messages are alike up to their first particular: a number, a quoted name or an explanation.
+        let is_particular = |letter: char| letter.is_ascii_digit() || ":;'\"".contains(letter);
+        let sort = message.split(is_particular).map(str::trim).find(|part| !part.is_empty());
+        let count = self.0.entry(sort.unwrap_or_default()).or_default();
+        *count += 1;
+        *count <= SHOWN
+    }
+
+    fn print_rest(&self) {
+        for (sort, count) in self.0.iter().filter(|&(_, &count)| count > SHOWN) {
+            warning(format_args!("and {} more like: {sort}", count - SHOWN));
+        }
+    }
 }
 
 fn labelled(label: &str, color: AnsiColor, message: impl Display) {

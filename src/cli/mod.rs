@@ -5,11 +5,13 @@ mod check;
 mod collect;
 mod flags;
 mod grammar;
+mod inputs;
 mod manual;
 mod merge;
 mod messages;
 mod order;
 mod overlap;
+mod progress;
 mod response;
 mod show;
 
@@ -104,8 +106,10 @@ fn run() -> Result<ExitCode> {
     survive_file_size_limit()?;
     let mut definitions = Cli::command();
     definitions.build();
-    let line = grammar::normalise(&definitions, response::expand(std::env::args_os().skip(1))?)?;
+    let mut line = grammar::normalise(&definitions, response::expand(std::env::args_os().skip(1))?)?;
     let release = ReleaseFlag::from(line.value_of("llvm-version"));
+    // A merge may have a million operands, and clap would make several copies of each.
+    let merge_operands = line.take_operands_of("merge");
     let parsed = definitions.try_get_matches_from_mut(line.into_words());
     let cli = match parsed.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli,
@@ -113,7 +117,10 @@ fn run() -> Result<ExitCode> {
     };
     messages::set_color(cli.generic.color);
     match cli.subcommand {
-        Subcommand::Merge(args) => merge::run(args, release.in_force()?),
+        Subcommand::Merge(mut args) => {
+            args.inputs.paths = merge_operands;
+            merge::run(args, release.in_force()?)
+        }
         Subcommand::Show(args) => show::run(args),
         Subcommand::Overlap(args) => overlap::run(args),
         Subcommand::Order(args) => order::run(args),

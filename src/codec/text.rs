@@ -9,12 +9,13 @@ use crate::error::Result;
 /// The bytes without a byte-order mark. UTF-16 becomes UTF-8; anything else stays as it is.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Vec<u8>> {
     let mut text = Vec::with_capacity(bytes.len());
-    encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(bytes)
-        .read_to_end(&mut text)?;
+    reader(bytes).read_to_end(&mut text)?;
     Ok(text)
+}
+
+/// The same for a text that need not be held whole.
+pub(crate) fn reader(source: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
 }
 
 /// The lines that are not blank, without trailing white space, and their numbers from 1.

@@ -1,3 +1,41 @@
-//! Driving many inputs.
+//! Merging many inputs at once, with a policy for the bad ones and a report of what was lost.
+//!
+//! ```
+//! use profweld::fleet::{self, Inputs, MaxRejected, Options, Profile};
+//! use profweld::{Output, instr};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let directory = folder.path();
+//! std::fs::write(directory.join("good.proftext"), "main\n7\n1\n10\n")?;
+//! std::fs::write(directory.join("torn.proftext"), "main\n7\n")?;
+//!
+//! let mut inputs = Inputs::default();
+//! inputs.add(directory, 1)?;
+//! let mut options = Options::default();
+//! options.failure_mode = fleet::FailureMode::All;
+//! options.max_rejected = Some(MaxRejected::Percent(50.0));
+//!
+//! let (profile, report) = fleet::merge(&inputs, &options);
+//! assert_eq!((report.merged, report.rejected.len()), (1, 1));
+//! if let Profile::Instr(profile) = profile? {
+//!     profile.write(Output::file(directory.join("all.profdata")), &instr::WriteOptions::default())?;
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod any;
 pub(crate) mod collect;
+pub(crate) mod driver;
+mod lanes;
+mod merge;
+mod policy;
+mod queue;
+mod report;
+
+pub(crate) use any::AnyMerger;
+pub use any::{Kind, Profile};
+pub use merge::{Options, merge};
+pub use policy::{FailureMode, MaxRejected};
+pub use report::{Rejection, Report};
+
+pub use crate::io::Inputs;

@@ -1,9 +1,9 @@
 //! Getting the bytes of a file: small files are read into a reused buffer, large ones are mapped.
 
-use std::fs::File;
-use std::io::Read;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::mapping::InputMap;
 use crate::error::{Error, ErrorKind, Result};
@@ -20,51 +20,65 @@ pub(crate) struct Loader {
 impl Loader {
     /// Calls `work` with the content of `path`, which may be a pipe. Errors name the file.
     ///
-    /// If a mapped file changes under `work`, its success becomes [`ErrorKind::Changed`].
+    /// If a mapped file changes under `work`, the result is [`ErrorKind::Changed`] where it was a success.
     pub fn with_file<T>(&mut self, path: &Path, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        let bytes = FileBytes::load(path, std::mem::take(&mut self.buffer))?;
+        let (file, metadata) = open(path).map_err(|error| Error::io(path, error))?;
+        self.with_open(&file, &metadata, &path.to_string_lossy(), work)
+    }
+
+    /// The same for a file that is open already, which errors call `name`.
+    pub fn with_open<T>(
+        &mut self,
+        file: &File,
+        metadata: &Metadata,
+        name: &str,
+        work: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let bytes = FileBytes::load(file, metadata, name, std::mem::take(&mut self.buffer))?;
         let result = work(&bytes).and_then(|value| bytes.check_unchanged().map(|()| value));
         self.buffer = bytes.buffer;
-        result.map_err(|error| error.in_file(path.display()))
+        result.map_err(|error| error.in_file(name))
     }
+}
+
+/// Opens whatever `path` names, and says what that is.
+pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    Ok((file, metadata))
 }
 
 /// The content of a file, for as long as it is needed.
 pub(crate) struct FileBytes {
+    /// It keeps the length of the largest file so far, so that no byte is zeroed twice.
     buffer: Vec<u8>,
-    map: Option<(InputMap, PathBuf)>,
+    size: usize,
+    map: Option<(InputMap, String)>,
 }
 
 impl FileBytes {
     pub fn open(path: &Path) -> Result<Self> {
-        Self::load(path, Vec::new())
+        let (file, metadata) = open(path).map_err(|error| Error::io(path, error))?;
+        Self::load(&file, &metadata, &path.to_string_lossy(), Vec::new())
     }
 
-    fn load(path: &Path, mut buffer: Vec<u8>) -> Result<Self> {
-        let load = || {
-            let file = File::open(path)?;
-            let metadata = file.metadata()?;
-            buffer.clear();
-            if metadata.is_file()
-                && metadata.len() >= MAP_FROM
-                && let Some(map) = InputMap::new(&file, &metadata)
-            {
-                return Ok(Self { buffer, map: Some((map, path.to_owned())) });
-            }
-            // The spare byte lets the read that finds the end do so without growing the buffer.
-            buffer.try_reserve(usize::try_from(metadata.len()).unwrap_or(usize::MAX).saturating_add(1))?;
-            (&file).read_to_end(&mut buffer)?;
-            Ok(Self { buffer, map: None })
-        };
-        load().map_err(|error| Error::io(path, error))
+    fn load(file: &File, metadata: &Metadata, name: &str, mut buffer: Vec<u8>) -> Result<Self> {
+        if metadata.is_file()
+            && metadata.len() >= MAP_FROM
+            && let Some(map) = InputMap::new(file, metadata)
+        {
+            return Ok(Self { buffer, size: 0, map: Some((map, name.to_owned())) });
+        }
+        let size = read(file, metadata, &mut buffer).map_err(|error| Error::from(error).in_file(name))?;
+        Ok(Self { buffer, size, map: None })
     }
 
     /// Fails if the bytes are mapped and the file has since been cut or rewritten.
     pub fn check_unchanged(&self) -> Result<()> {
         match &self.map {
-            Some((map, path)) if map.changed() => {
+            Some((map, name)) if map.changed() => {
                 let cause = "the file changed while it was being read; run again once its writer has finished";
-                Err(Error::new(ErrorKind::Changed, cause).in_file(path.display()))
+                Err(Error::new(ErrorKind::Changed, cause).in_file(name))
             }
             _ => Ok(()),
         }
@@ -75,6 +89,25 @@ impl Deref for FileBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        self.map.as_ref().map_or(&self.buffer, |(map, _)| map.bytes())
+        self.map.as_ref().map_or(&self.buffer[..self.size], |(map, _)| map.bytes())
     }
+}
+
+/// Reads a file into the start of `buffer` and returns its size, as a rule in one system call.
+fn read(mut file: &File, metadata: &Metadata, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    let mut size = 0;
+    if metadata.is_file() {
+        // A read that leaves the spare byte alone has found the end.
+        let room = usize::try_from(metadata.len()).unwrap_or(usize::MAX).saturating_add(1);
+        if buffer.len() < room {
+            buffer.try_reserve_exact(room - buffer.len())?;
+            buffer.resize(room, 0);
+        }
+        size = file.read(&mut buffer[..room])?;
+        if size + 1 == room {
+            return Ok(size);
+        }
+    }
+    buffer.truncate(size);
+    Ok(size + file.read_to_end(buffer)?)
 }

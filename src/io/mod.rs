@@ -1,13 +1,22 @@
 //! Finding inputs, getting their bytes, and writing outputs so that the old ones survive.
 
+mod inputs;
 mod load;
 mod mapping;
 mod memory;
 mod output;
+mod packing;
 mod replace;
+mod unpack;
+mod walk;
 
-pub(crate) use load::{FileBytes, Loader};
+pub use inputs::Inputs;
+pub(crate) use inputs::STDIN;
+pub(crate) use load::{FileBytes, Loader, open};
 pub(crate) use memory::large_vec;
 pub use output::{Output, Written};
 pub(crate) use output::{Pages, write_in_order};
+pub(crate) use packing::{Stream, is_packed};
 pub(crate) use replace::sync_folder;
+pub(crate) use unpack::{Distrusted, Item, Unpacker};
+pub(crate) use walk::walk;

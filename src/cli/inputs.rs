@@ -1,0 +1,63 @@
+//! The flags that name inputs.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::flags;
+use crate::error::{Error, Result};
+use crate::fleet::driver::DEFAULT_MAX_INFLATED_SIZE;
+use crate::io::{Inputs, STDIN};
+
+/// With more paths than this, threads pay whatever the sizes are.
+const FEW_PATHS: usize = 16;
+
+/// About as much as can be merged in the time that it takes to start a thread.
+const BYTES_FOR_A_THREAD: u64 = 64 << 10;
+
+#[derive(clap::Args)]
+pub(super) struct InputFlags {
+    /// Profiles, directories, gzip or zstd files, tar archives, or - for standard input
+    #[arg(value_name = "INPUT")]
+    pub paths: Vec<OsString>,
+
+    /// An input whose counts are multiplied by a weight
+    #[arg(long, value_name = "WEIGHT,INPUT")]
+    weighted_input: Vec<OsString>,
+
+    /// A list with one [WEIGHT,]INPUT on each line; - reads standard input
+    #[arg(short = 'f', long, value_name = "LIST")]
+    input_files: Vec<OsString>,
+
+    /// The largest profile to take from a packed file or a pipe [default: 2G]
+    #[arg(long, value_name = "SIZE", value_parser = flags::size)]
+    max_inflated_size: Option<u64>,
+}
+
+impl InputFlags {
+    /// The paths in LLVM's order: operands, weighted inputs, then lists.
+    pub fn inputs(&self) -> Result<Inputs> {
+        let mut inputs = Inputs::default();
+        self.paths.iter().try_for_each(|path| inputs.add(path, 1))?;
+        self.weighted_input.iter().try_for_each(|entry| inputs.add_weighted(entry.as_encoded_bytes()))?;
+        self.input_files.iter().filter(|list| !list.is_empty()).try_for_each(|list| inputs.add_list(list))?;
+        if inputs.len() == 0 {
+            return Err(Error::usage("no input files specified. See --help"));
+        }
+        Ok(inputs)
+    }
+
+    pub fn max_inflated_size(&self) -> u64 {
+        self.max_inflated_size.unwrap_or(DEFAULT_MAX_INFLATED_SIZE)
+    }
+}
+
+/// How many threads `inputs` can keep busy, where a quick look tells.
+pub(super) fn useful_threads(inputs: &Inputs) -> usize {
+    let size =
+        |path: PathBuf| path.metadata().ok().filter(|file| file.is_file() && path != *STDIN).map(|file| file.len());
+    let sizes = inputs.iter().map(|(path, _)| size(path.into()).map(|bytes| bytes as f64));
+    match (inputs.len() <= FEW_PATHS).then(|| sizes.sum::<Option<f64>>()).flatten() {
+        Some(bytes) => (bytes / BYTES_FOR_A_THREAD as f64).ceil() as usize,
+        None => usize::MAX,
+    }
+}

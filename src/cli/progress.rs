@@ -1,0 +1,42 @@
+//! A progress bar for long runs on a terminal.
+
+use std::io::IsTerminal;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::fleet::driver::Progress;
+
+/// Shorter runs show nothing.
+const DELAY: Duration = Duration::from_millis(500);
+const REFRESH: Duration = Duration::from_millis(100);
+
+/// Runs `work`, and shows its `progress` meanwhile if standard error is a terminal.
+pub(super) fn show_during<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
+    if !std::io::stderr().is_terminal() {
+        return work();
+    }
+    std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel();
+        // The work matters more than its bar, so it goes on without one.
+        _ = std::thread::Builder::new().spawn_scoped(scope, move || draw(progress, &ended));
+        work()
+    })
+}
+
+fn draw(progress: &Progress, ended: &Receiver<()>) {
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} files, {msg} profiles, {elapsed}");
+    let bar = ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let mut wait = DELAY;
+    while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+        bar.update(|state| {
+            state.set_len(progress.files.load(Relaxed));
+            state.set_pos(progress.files_done.load(Relaxed));
+        });
+        bar.set_message(indicatif::HumanCount(progress.inputs_done.load(Relaxed)).to_string());
+        wait = REFRESH;
+    }
+    bar.finish_and_clear();
+}
