@@ -139,7 +139,7 @@ impl ProfileFlags {
             sparse: instr.sparse,
             keep_vtable_names: instr.keep_vtable_symbols,
             filter: filter.clone(),
-            memprof: Default::default(), // STAND-IN
+            memprof: self.memprof.options(),
         };
         let sample = sample::WriteOptions { release, filter, ..sample::WriteOptions::default() };
         Ok(Writer { instr: (!any.compbinary).then_some(instr), sample })
