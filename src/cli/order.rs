@@ -1,12 +1,37 @@
 //! `profweld order`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
+use super::flags::{self, OutputFlag, ThreadsFlag};
+use super::show::report_on;
+use crate::error::Result;
+use crate::inspect::order::order;
+
+const EXAMPLES: &str = "\
+Examples:
+  profweld order app.profdata -o app.order
+  profweld order --num-test-traces=10 app.profdata";
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// A profile with temporal traces, or - for standard input
+    #[arg(value_name = "PROFILE")]
+    profile: PathBuf,
 
-pub(super) fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::unsupported("order is not built yet"))
+    #[command(flatten)]
+    output: OutputFlag,
+
+    /// Keep the last N traces aside, and score the order on them
+    #[arg(long, value_name = "N", default_value = "0", value_parser = flags::number::<usize>)]
+    num_test_traces: usize,
+
+    #[command(flatten)]
+    threads: ThreadsFlag,
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    args.threads.start()?;
+    report_on(&args.profile, &args.output, |bytes, out| order(bytes, args.num_test_traces, out))
 }

@@ -1,1 +1,37 @@
-//! Looking into profiles: show, overlap, order and check.
+//! Looking at profiles without merging them.
+//!
+//! The library offers [`overlap_files`] and [`overlap_bytes`], which measure how alike two
+//! profiles are. The other reports belong to the command.
+//!
+//! ```
+//! use profweld::inspect::{Overlap, OverlapOptions, overlap_bytes};
+//!
+//! let (base, test) = (b"main\n7\n2\n50\n50\n", b"main\n7\n2\n300\n100\n");
+//! let mut options = OverlapOptions::default();
+//! options.function = b"main".to_vec();
+//!
+//! let overlap = overlap_bytes(base, test, &options)?;
+//! assert_eq!(overlap.score(), 0.75);
+//! if let Overlap::Instr(details) = overlap {
+//!     assert_eq!(details.functions[0].measures.edges.test_sum, 400.0);
+//! }
+//! # Ok::<(), profweld::Error>(())
+//! ```
+#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "most reports are only for the command"))]
+
+mod names;
+mod source;
+mod summary;
+mod text;
+
+pub(crate) mod check;
+pub(crate) mod order;
+pub(crate) mod overlap;
+pub(crate) mod show;
+
+pub(crate) use names::Spelling;
+pub use overlap::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
+pub use overlap::{Overlap, OverlapOptions, overlap_bytes, overlap_files};
+pub(crate) use source::with_profile;
+use source::{Named, read_instr};
+pub(crate) use summary::Hot;

@@ -1,0 +1,197 @@
+//! `check`: whether a profile is sound, what it is, and which LLVM releases read it.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::mpsc;
+
+use serde_json::{Value, json};
+
+use super::names::in_parts;
+use crate::binary::Binaries;
+use crate::error::Result;
+use crate::fleet::driver::{Driver, Outcome, Verdict};
+use crate::fleet::{Inputs, Rejection};
+use crate::input::{Fold, Input, Prepared};
+use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
+use crate::memprof;
+use crate::release::Release;
+use crate::warning::Warning;
+
+/// Each flag of an instrumentation profile, with the first release whose text format has it.
+const FLAGS: [(Kind, &str, u32); 8] = [
+    (Kind::IR, "ir", 0),
+    (Kind::CONTEXT_SENSITIVE, "context-sensitive", 0),
+    (Kind::ENTRY_FIRST, "entry-first", 0),
+    (Kind::LOOP_ENTRIES, "loop-entries", 20),
+    (Kind::BYTE_COVERAGE, "single-byte-coverage", 18),
+    (Kind::ENTRY_ONLY, "function-entry-only", 0),
+    (Kind::MEMPROF, "memprof", 0),
+    (Kind::TEMPORAL, "temporal", 17),
+];
+
+/// A sound profile.
+#[derive(Default)]
+pub(crate) struct Description {
+    kind: &'static str,
+    /// Absent for an empty file.
+    format: Option<&'static str>,
+    version: Option<u64>,
+    flags: Vec<&'static str>,
+    /// Absent if no release reads it.
+    releases: Option<RangeInclusive<u32>>,
+    build_ids: Vec<Vec<u8>>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Checks `inputs` in parallel, and gives `report` the name and the result of each, in input order.
+///
+/// Returns the warnings about what was passed over.
+pub(crate) fn check_all(
+    driver: &Driver,
+    inputs: &Inputs,
+    binaries: Binaries,
+    mut report: impl FnMut(Result<(String, Description), Rejection>) -> Result<()>,
+) -> Result<Vec<Warning>> {
+    let (committed, sound) = mpsc::channel();
+    let mut warnings = Vec::new();
+    driver.run(&mut Checker { binaries, committed }, inputs, |Outcome { name, verdict, .. }| match verdict {
+        Verdict::Merged { .. } | Verdict::Empty => report(Ok((name, sound.try_recv().unwrap_or_default()))),
+        Verdict::Rejected(error) | Verdict::Suspect(error) | Verdict::Fatal(error) => {
+            report(Err(Rejection { input: name, error }))
+        }
+        Verdict::Skipped(warning) => {
+            warnings.push(warning);
+            Ok(())
+        }
+    })?;
+    Ok(warnings)
+}
+
+/// A merger that keeps nothing. The driver commits each sound input just before it tells of it.
+struct Checker {
+    binaries: Binaries,
+    committed: mpsc::Sender<Description>,
+}
+
+impl Fold for Checker {
+    type Pending = Description;
+
+    fn prepare(&self, input: &Input<'_>) -> Result<Prepared<Description>> {
+        Ok(Prepared { pending: check(input, &self.binaries)?, held_bytes: 0, empty: false, build_ids: Vec::new() })
+    }
+
+    fn commit(&mut self, pending: Vec<Description>) -> Result<()> {
+        // The receiver outlives the run.
+        pending.into_iter().for_each(|description| _ = self.committed.send(description));
+        Ok(())
+    }
+}
+
+/// Checks an input whole, as a merge would.
+fn check(input: &Input<'_>, binaries: &Binaries) -> Result<Description> {
+    let described = if input.bytes.is_empty() {
+        Ok(Description { kind: "empty", releases: since(0), ..Description::default() })
+    } else if memprof::detect(input.bytes) {
+        check_memprof(input.bytes)
+    } else {
+        check_instr(input, binaries)
+    };
+    described.map_err(|error| error.in_file(input.name))
+}
+
+/// The supported releases from `first` on.
+fn since(first: u32) -> Option<RangeInclusive<u32>> {
+    Some(first.max(Release::OLDEST.major())..=Release::NEWEST.major())
+}
+
+fn check_memprof(bytes: &[u8]) -> Result<Description> {
+    let memprof::Checked { raw_version: version, build_ids, releases } = memprof::check(bytes)?;
+    let format = Some(if version.is_some() { "raw" } else { "yaml" });
+    Ok(Description { kind: "memprof", format, version, releases, build_ids, ..Description::default() })
+}
+
+fn check_instr(input: &Input<'_>, binaries: &Binaries) -> Result<Description> {
+    let contents = instr::read(input.bytes, binaries)?;
+    if let Some(offset) = contents.memprof_offset {
+        memprof::Merger::new(binaries.clone()).prepare_section(input, offset)?;
+    }
+    let releases = match contents.encoding {
+        Encoding::Raw(version) => instr::raw_releases(version),
+        Encoding::Indexed(version) => {
+            (0..=Release::NEWEST.major()).find(|&release| instr::indexed_version(release) >= version).and_then(since)
+        }
+        Encoding::Text => since(first_release_for_text(&contents)),
+    };
+    let (format, version) = describe_encoding(contents.encoding);
+    Ok(Description {
+        kind: "instr",
+        format: Some(format),
+        version: version.map(u64::from),
+        flags: instrumentation_flags(contents.kind).collect(),
+        releases,
+        build_ids: contents.binary_ids,
+        warnings: contents.warnings,
+    })
+}
+
+fn first_release_for_text(contents: &Contents<'_>) -> u32 {
+    let for_record = |record: &RecordRef<'_>| match (record.sites(ValueKind::Vtable).len(), record.bitmap().len()) {
+        (1.., _) => 19,
+        (0, 1..) => 18,
+        (0, 0) => 0,
+    };
+    let for_records = in_parts(contents, |records| records.iter().map(for_record).max()).into_iter().flatten();
+    let for_flags = FLAGS.iter().filter(|(flag, ..)| contents.kind.contains(*flag)).map(|&(.., first)| first);
+    for_flags.chain(for_records).max().unwrap_or(0)
+}
+
+pub(super) fn describe_encoding(encoding: Encoding) -> (&'static str, Option<u32>) {
+    match encoding {
+        Encoding::Raw(version) => ("raw", Some(version)),
+        Encoding::Indexed(version) => ("indexed", Some(version)),
+        Encoding::Text => ("text", None),
+    }
+}
+
+pub(super) fn instrumentation_flags(kind: Kind) -> impl Iterator<Item = &'static str> {
+    let flags = FLAGS.into_iter().filter(move |&(flag, ..)| kind.contains(flag)).map(|(_, name, _)| name);
+    (!kind.contains(Kind::IR)).then_some("front-end").into_iter().chain(flags)
+}
+
+impl Description {
+    pub fn to_json(&self) -> Value {
+        json!({
+            "kind": self.kind,
+            "format": self.format,
+            "version": self.version,
+            "flags": self.flags,
+            "llvm_releases": self.releases.as_ref().map(|range| json!({"first": range.start(), "last": range.end()})),
+            "build_ids": Value::from_iter(self.build_ids.iter().map(hex::encode)),
+            "warnings": Value::from_iter(self.warnings.iter().map(Warning::message)),
+        })
+    }
+}
+
+/// Prints as `instr, raw version 10 (ir), read by LLVM 19 to 22, build ids 35f9 a1c0`.
+impl fmt::Display for Description {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind)?;
+        let Some(format) = self.format else { return Ok(()) };
+        write!(f, ", {format}")?;
+        if let Some(version) = self.version {
+            write!(f, " version {version}")?;
+        }
+        if !self.flags.is_empty() {
+            write!(f, " ({})", self.flags.join(" "))?;
+        }
+        match self.releases.clone().map(RangeInclusive::into_inner) {
+            None => write!(f, ", read by no LLVM release")?,
+            Some((first, last)) if first == last => write!(f, ", read by LLVM {first}")?,
+            Some((first, last)) => write!(f, ", read by LLVM {first} to {last}")?,
+        }
+        if !self.build_ids.is_empty() {
+            f.write_str(if self.build_ids.len() == 1 { ", build id" } else { ", build ids" })?;
+        }
+        self.build_ids.iter().try_for_each(|id| write!(f, " {}", hex::encode(id)))
+    }
+}

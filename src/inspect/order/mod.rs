@@ -1,0 +1,100 @@
+//! `order`: a layout of functions in which the traced runs touch few pages.
+
+mod partition;
+
+use std::cmp::Reverse;
+use std::io::Write;
+
+use bstr::ByteSlice;
+use hashbrown::{HashMap, HashSet};
+
+use self::partition::{Call, Function};
+use super::names::Symbols;
+use super::read_instr;
+use super::text::put;
+use crate::error::{Error, Result};
+use crate::instr::Trace;
+use crate::warning::{Warning, WarningKind};
+
+/// Profiles do not give the sizes of functions, so pages are counted as llvm-profdata counts them.
+const FUNCTIONS_PER_PAGE: usize = 32;
+
+/// Part of the output that scripts expect.
+const MACH_O_NOTE: &str = "# Warning: Mach-O may prefix symbols with \"_\" depending on the linkage and this output \
+    does not take that into account. Some post-processing may be required before passing to the linker via \
+    -order_file.\n";
+
+/// Prints an order file. The last `test_traces` traces only score the order.
+pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write) -> Result<Vec<Warning>> {
+    let contents = &read_instr(bytes)?;
+    let traces = &contents.traces.traces;
+    if test_traces != 0 && test_traces >= traces.len() {
+        return Err(Error::usage(format_args!(
+            "--num-test-traces must be smaller than the total number of traces: expected: < {}, actual: {test_traces}",
+            traces.len()
+        )));
+    }
+    let (training, tests) = traces.split_at(traces.len() - test_traces);
+    let (order, symbols) = rayon::join(|| arrange(training), || Symbols::of(contents));
+    let text = &mut Vec::new();
+    put!(text, "# Ordered ", order.len(), " functions\n");
+    if !tests.is_empty() {
+        put!(text, "# Total area under the page fault curve: ", &*scientific(page_fault_area(&order, tests)), "\n");
+    }
+    put!(text, MACH_O_NOTE);
+    order.iter().for_each(|&hash| push_symbol(text, symbols.get(hash).unwrap_or_default()));
+    out.write_all(text)?;
+    let advice = "the profile has no temporal traces; build with -ftemporal-profile to record them";
+    Ok(Vec::from_iter(traces.is_empty().then(|| Warning::new(WarningKind::Notice, advice))))
+}
+
+/// The hashes of the traced functions in their new order.
+fn arrange(traces: &[Trace]) -> Vec<u64> {
+    let mut calls = HashMap::<u64, Vec<Call>>::new();
+    for (trace, Trace { functions, .. }) in traces.iter().enumerate() {
+        for (time, &hash) in functions.iter().enumerate() {
+            let calls = calls.entry(hash).or_default();
+            if calls.last().is_none_or(|call| call.trace != trace) {
+                calls.push(Call { trace, time });
+            }
+        }
+    }
+    let lengths: Vec<_> = traces.iter().map(|trace| trace.functions.len()).collect();
+    let functions: Vec<_> = calls.into_iter().map(|(hash, calls)| Function { hash, calls }).collect();
+    let mut order: Vec<_> = functions.iter().collect();
+    // First come those whose pages stay loaded longest.
+    let time_loaded = |function: &Function| function.calls.iter().map(|c| lengths[c.trace] - c.time).sum::<usize>();
+    order.sort_by_cached_key(|function| (Reverse(time_loaded(function)), function.hash));
+    partition::arrange(&mut order, &lengths);
+    order.iter().map(|function| function.hash).collect()
+}
+
+/// The number of pages touched so far, summed over every call of every trace.
+fn page_fault_area(order: &[u64], traces: &[Trace]) -> u64 {
+    let pages: HashMap<_, _> = order.iter().enumerate().map(|(at, hash)| (hash, at / FUNCTIONS_PER_PAGE)).collect();
+    let area = |trace: &Trace| {
+        let mut touched = HashSet::new();
+        let touch = |page| {
+            touched.insert(page);
+            touched.len() as u64
+        };
+        trace.functions.iter().filter_map(|hash| pages.get(hash)).map(touch).sum::<u64>()
+    };
+    traces.iter().map(area).sum()
+}
+
+/// C's `%e` of a `float`.
+fn scientific(value: u64) -> String {
+    let text = format!("{:.6e}", value as f32);
+    let (digits, exponent) = text.split_once('e').unwrap_or_default();
+    format!("{digits}e+{exponent:0>2}")
+}
+
+/// Linkers know a static function without its file, which becomes a comment.
+fn push_symbol(text: &mut Vec<u8>, name: &[u8]) {
+    match name.split_once_str(";") {
+        Some((file @ [_, ..], symbol @ [_, ..])) => put!(text, "# ", file, "\n", symbol, "\n"),
+        Some(([], symbol @ [_, ..])) => put!(text, symbol, "\n"),
+        _ => put!(text, name, "\n"),
+    }
+}

@@ -1,0 +1,184 @@
+//! Balanced partitioning: functions that runs first need at about the same time end up together.
+//!
+//! Each trace is cut into stages of growing length. The functions that a run has called by the end
+//! of a stage form a group, and a layout is good if each group is spread over few pages. The list
+//! is halved again and again, and before each cut functions swap sides while that makes the
+//! groups more one-sided.
+
+use hashbrown::HashMap;
+use rayon::prelude::*;
+
+use super::FUNCTIONS_PER_PAGE;
+
+/// Lists of this length keep their order.
+const LEAF: usize = 4;
+const MAX_ROUNDS: usize = 24;
+/// Swaps are chosen together, so they overshoot unless some are left out.
+const SKIP_ONE_IN: u8 = 5;
+/// Fewer functions than this are not worth another thread.
+const PARALLEL_FROM: usize = 512;
+
+/// The first call of a function in a trace.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub trace: usize,
+    pub time: usize,
+}
+
+pub(super) struct Function {
+    pub hash: u64,
+    pub calls: Vec<Call>,
+}
+
+/// Orders `functions`, whose given order settles what the traces, of these lengths, leave open.
+pub(super) fn arrange(functions: &mut [&Function], lengths: &[usize]) {
+    // Both sides of the gain of a move, `n log(n + 1)` against its neighbour, come from this table.
+    let cost = |members: usize| members as f64 * (members as f64 + 1.0).log2();
+    let steps = (0..=functions.len()).map(|members| (cost(members + 1) - cost(members)) as f32).collect();
+    Partitioner { weights: lengths.iter().map(|&length| stage_weights(length)).collect(), steps }.bisect(functions);
+}
+
+/// Stages start at times 0, 1, 2, 3, 5, 7, 11, 15, 23 and so on.
+fn stage_of(time: usize) -> usize {
+    let octave = (time + 1).ilog2() as usize;
+    if octave == 0 { 0 } else { 2 * octave - 1 + (((time + 1) >> (octave - 1)) & 1) }
+}
+
+/// A page fault costs more the longer its stage lasts, but early stages must still have a say.
+fn stage_weights(length: usize) -> Vec<f32> {
+    let stages: Vec<_> = (0..length).map(stage_of).collect();
+    stages.chunk_by(usize::eq).map(|stage| (stage.len() as f32).sqrt()).collect()
+}
+
+struct Partitioner {
+    /// For each trace, the weight of each stage.
+    weights: Vec<Vec<f32>>,
+    /// What a side gains when it has this many members of a group and gets one more.
+    steps: Vec<f32>,
+}
+
+impl Partitioner {
+    fn bisect(&self, functions: &mut [&Function]) {
+        if functions.len() <= LEAF {
+            return;
+        }
+        let unit = if functions.len() > FUNCTIONS_PER_PAGE { FUNCTIONS_PER_PAGE } else { 1 };
+        let middle = functions.len().div_ceil(unit) / 2 * unit;
+        let sides = Cut::new(self, functions, middle).settle();
+        let on = |wanted| functions.iter().zip(&sides).filter(move |&(_, &side)| side == wanted).map(|(&f, _)| f);
+        let sorted: Vec<_> = on(0).chain(on(1)).collect();
+        functions.copy_from_slice(&sorted);
+        let (left, right) = functions.split_at_mut(middle);
+        rayon::join(|| self.bisect(left), || self.bisect(right));
+    }
+}
+
+/// One list on its way to being cut. A slot is a stage of a trace that calls one of its functions.
+struct Cut<'a> {
+    partitioner: &'a Partitioner,
+    /// For each trace that matters here, its first slot and the weights of its stages.
+    traces: Vec<(usize, &'a [f32])>,
+    /// For each function, the slots of its calls.
+    slots: Vec<Vec<u32>>,
+    sides: Vec<usize>,
+    /// For each slot, the calls from each side.
+    calls: Vec<[usize; 2]>,
+}
+
+impl<'a> Cut<'a> {
+    fn new(partitioner: &'a Partitioner, functions: &[&Function], middle: usize) -> Self {
+        let sides: Vec<_> = (0..functions.len()).map(|index| usize::from(index >= middle)).collect();
+        let (mut traces, mut calls, mut first_slots) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut slot_of = |call: &Call, side: usize| {
+            let first = *first_slots.entry(call.trace).or_insert_with(|| {
+                let (first, weights) = (calls.len(), &partitioner.weights[call.trace][..]);
+                traces.push((first, weights));
+                calls.resize(first + weights.len(), [0; 2]);
+                first
+            });
+            let slot = first + stage_of(call.time);
+            calls[slot][side] += 1;
+            slot as u32
+        };
+        let slots = functions.iter().zip(&sides);
+        let slots = slots.map(|(function, &side)| function.calls.iter().map(|call| slot_of(call, side)).collect());
+        Self { partitioner, slots: slots.collect(), traces, sides, calls }
+    }
+
+    /// The side of each function once swaps no longer help.
+    fn settle(mut self) -> Vec<usize> {
+        let mut random = fastrand::Rng::with_seed(self.sides.len() as u64);
+        for _ in 0..MAX_ROUNDS {
+            let [left, right] = self.candidates();
+            let useful = left.iter().zip(&right).take_while(|(a, b)| a.0 + b.0 > 0.0);
+            let mut settled = true;
+            for (a, b) in useful {
+                settled = false;
+                if random.u8(..SKIP_ONE_IN) != 0 {
+                    self.change_side(a.1);
+                    self.change_side(b.1);
+                }
+            }
+            if settled {
+                break;
+            }
+        }
+        self.sides
+    }
+
+    /// For each side, its functions with what they gain by leaving it, best first.
+    fn candidates(&self) -> [Vec<(f32, usize)>; 2] {
+        let gains = self.slot_gains();
+        [0, 1].map(|side| {
+            let gain = |index: usize| self.slots[index].iter().map(|&slot| gains[slot as usize][side]).sum::<f32>();
+            let all = (0..self.sides.len()).into_par_iter().with_min_len(PARALLEL_FROM);
+            let mut ranked: Vec<_> =
+                all.filter(|&index| self.sides[index] == side).map(|index| (gain(index), index)).collect();
+            ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+            ranked
+        })
+    }
+
+    /// What a call in each slot gains by leaving each side. It is in the group of every later stage too.
+    fn slot_gains(&self) -> Vec<[f32; 2]> {
+        let steps = &self.partitioner.steps;
+        let mut gains = vec![[0.0; 2]; self.calls.len()];
+        for &(first, weights) in &self.traces {
+            let calls = &self.calls[first..first + weights.len()];
+            let mut members = [0, 1].map(|side| calls.iter().map(|calls| calls[side]).sum::<usize>());
+            let mut gain = [0.0; 2];
+            for stage in (0..weights.len()).rev() {
+                // No swap changes a group that holds every function.
+                if members[0] + members[1] < self.sides.len() {
+                    for side in [0, 1] {
+                        gain[side] += weights[stage] * (steps[members[1 - side]] - steps[members[side].max(1) - 1]);
+                    }
+                }
+                gains[first + stage] = gain;
+                members = [0, 1].map(|side| members[side] - calls[stage][side]);
+            }
+        }
+        gains
+    }
+
+    fn change_side(&mut self, function: usize) {
+        let from = self.sides[function];
+        self.sides[function] = 1 - from;
+        for &slot in &self.slots[function] {
+            self.calls[slot as usize][from] -= 1;
+            self.calls[slot as usize][1 - from] += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stages_follow_each_other_without_gaps() {
+        let starts: Vec<_> = (1..24).filter(|&time| stage_of(time) == stage_of(time - 1) + 1).collect();
+        assert_eq!(starts, [1, 2, 3, 5, 7, 11, 15, 23]);
+        assert_eq!(stage_weights(24).len(), stage_of(23) + 1);
+    }
+}

@@ -1,0 +1,60 @@
+//! An overlap as one JSON object, with a function on each line.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use super::Overlap;
+use super::instr::{InstrFunctionOverlap, Measure, Measures};
+use crate::error::Result;
+
+impl Overlap {
+    /// `files` are the names of the base and the test profile.
+    pub(crate) fn print_json(&self, [base, test]: [&str; 2], out: &mut dyn Write) -> Result<()> {
+        let (kind, program, functions): (_, _, &mut dyn Iterator<Item = Value>) = match self {
+            Self::Instr(overlap) => {
+                let mut program = measures(&overlap.program);
+                program["matched_functions"] = overlap.matched_functions.into();
+                program["mismatched_functions"] = overlap.mismatched_functions.into();
+                program["test_only_functions"] = overlap.test_only_functions.into();
+                ("instr", program, &mut overlap.functions.iter().map(instr_function))
+            }
+        };
+        writeln!(out, "{{")?;
+        let members = [json!(kind), json!(base), json!(test), json!(self.score()), program];
+        for (key, value) in ["kind", "base", "test", "score", "program"].into_iter().zip(members) {
+            writeln!(out, "  \"{key}\": {value},")?;
+        }
+        write!(out, "  \"functions\": [")?;
+        for (index, function) in functions.enumerate() {
+            write!(out, "{}\n    {function}", if index == 0 { "" } else { "," })?;
+        }
+        Ok(writeln!(out, "\n  ]\n}}")?)
+    }
+}
+
+fn measures(measures: &Measures) -> Value {
+    let one = |Measure { overlap, mismatched, test_only, base_sum, test_sum }| {
+        json!({
+            "overlap": overlap,
+            "mismatched": mismatched,
+            "test_only": test_only,
+            "base_sum": base_sum,
+            "test_sum": test_sum,
+        })
+    };
+    json!({
+        "edges": one(measures.edges),
+        "call_targets": one(measures.call_targets),
+        "memop_sizes": one(measures.memop_sizes),
+        "vtables": one(measures.vtables),
+    })
+}
+
+fn instr_function(function: &InstrFunctionOverlap) -> Value {
+    let mut object = measures(&function.measures);
+    object["name"] = String::from_utf8_lossy(&function.name).into();
+    object["hash"] = format!("{:#018x}", function.hash).into();
+    object["counters"] = function.counters.into();
+    object
+}

@@ -1,0 +1,76 @@
+//! An overlap in the words of llvm-profdata.
+
+use std::io::Write;
+
+use super::Overlap;
+use super::instr::{InstrFunctionOverlap, InstrOverlap, Measures};
+use crate::error::Result;
+use crate::inspect::text::{Percent, put};
+use crate::io::write_in_order;
+
+/// Functions that one thread formats at a time.
+const PART_FUNCTIONS: usize = 1024;
+
+impl Overlap {
+    /// `files` are the names of the base and the test profile.
+    pub(crate) fn print_text(&self, files: [&str; 2], out: &mut dyn Write) -> Result<()> {
+        match self {
+            Self::Instr(overlap) => print_instr(overlap, files, out),
+        }
+    }
+}
+
+fn print_functions<T: Sync>(out: &mut dyn Write, functions: &[T], push: fn(&mut Vec<u8>, &T)) -> Result<()> {
+    let parts: Vec<_> = functions.chunks(PART_FUNCTIONS).collect();
+    write_in_order(out, parts.len(), |part, text| parts[part].iter().for_each(|function| push(text, function)))
+}
+
+fn push_title(out: &mut Vec<u8>, [base, test]: [&str; 2]) {
+    put!(out, "Profile overlap information for base_profile: ", base, " and test_profile: ", test);
+    put!(out, "\nProgram level:\n");
+}
+
+fn percent(share: f64) -> Percent {
+    Percent(share * 100.0, 3)
+}
+
+fn print_instr(overlap: &InstrOverlap, files: [&str; 2], out: &mut dyn Write) -> Result<()> {
+    let sums = [overlap.program.edges.base_sum, overlap.program.edges.test_sum];
+    if let Some((file, _)) = files.iter().zip(sums).find(|&(_, sum)| sum < 1.0) {
+        return Ok(writeln!(out, "Sum of edge counts for profile {file} is 0.")?);
+    }
+    print_functions(out, &overlap.functions, push_instr_function)?;
+    let text = &mut Vec::new();
+    push_title(text, files);
+    put!(text, "  # of functions overlap: ", overlap.matched_functions, "\n");
+    let others = [("mismatch", overlap.mismatched_functions), ("only in test_profile", overlap.test_only_functions)];
+    for (title, count) in others.into_iter().filter(|&(_, count)| count != 0) {
+        put!(text, "  # of functions ", title, ": ", count, "\n");
+    }
+    push_measures(text, &overlap.program, others.map(|(_, count)| count != 0));
+    Ok(out.write_all(text)?)
+}
+
+fn push_instr_function(out: &mut Vec<u8>, function: &InstrFunctionOverlap) {
+    put!(out, "Function level:\n  Function: ", &*function.name, " (Hash=", function.hash, ")\n");
+    put!(out, "  # of edge counters overlap: ", function.counters, "\n");
+    push_measures(out, &function.measures, [false; 2]);
+}
+
+fn push_measures(out: &mut Vec<u8>, measures: &Measures, [has_mismatched, has_test_only]: [bool; 2]) {
+    let Measures { edges, call_targets, memop_sizes, vtables } = measures;
+    let kinds = [("Edge", edges), ("IndirectCall", call_targets), ("MemOP", memop_sizes), ("VTable", vtables)];
+    for (kind, measure) in kinds.into_iter().filter(|(_, measure)| measure.base_sum.max(measure.test_sum) >= 1.0) {
+        put!(out, "  ", kind, " profile overlap: ", percent(measure.overlap), "\n");
+        if has_mismatched {
+            put!(out, "  Mismatched count percentage (", kind, "): ", percent(measure.mismatched), "\n");
+        }
+        if has_test_only {
+            put!(out, "  Percentage of ", kind, " profile only in test_profile: ", percent(measure.test_only), "\n");
+        }
+        for (side, sum) in [("base", measure.base_sum), ("test", measure.test_sum)] {
+            // A sum is a whole number, which is much quicker to print as one.
+            put!(out, "  ", kind, " profile ", side, " count sum: ", itoa::Buffer::new().format(sum as u128), "\n");
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! `show` for instrumentation profiles: which functions are shown, and what is found on the way.
+
+mod json;
+mod text;
+
+use std::cmp::Reverse;
+use std::io::Write;
+
+use rayon::prelude::*;
+
+use super::{Format, Options};
+use crate::codec::summary::CUTOFFS;
+use crate::error::{Error, Result};
+use crate::inspect::names::{self, Spelling, Symbols, in_parts};
+use crate::inspect::read_instr;
+use crate::inspect::summary::Hot;
+use crate::instr::{Contents, IndexedHeader, Kind, RecordRef, Summary, SummaryBuilder, ValueKind};
+use crate::warning::Warning;
+
+/// Older summaries count the markers of hot and warm functions.
+const FIRST_VERSION_WITH_EXACT_SUMMARY: u32 = 9;
+
+pub(super) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<Vec<Warning>> {
+    let print = match options.format {
+        Format::Text => text::print,
+        Format::Json => json::print,
+        Format::Yaml => return Err(Error::usage("YAML output is not supported for instr profiles")),
+    };
+    let header = IndexedHeader::read(bytes).ok();
+    let stored = header.as_ref().and_then(|header| stored_summary(header, options));
+    let contents = match (&header, &stored) {
+        (Some(header), Some(_)) if !options.needs_records() => header.sections(bytes)?,
+        _ => read_instr(bytes)?,
+    };
+    let symbols = if options.needs_symbols() { Symbols::of(&contents) } else { Symbols::default() };
+    print(&View { contents: &contents, options, stored, symbols }, out)?;
+    Ok(contents.warnings)
+}
+
+/// The stored summary, if it is what a pass over the records would give.
+///
+/// That of a front-end profile may not be: it leaves out every function whose hash happens to have
+/// the bit that marks context-sensitive IR functions, and nothing says whether there are any.
+fn stored_summary(header: &IndexedHeader, options: &Options) -> Option<Summary> {
+    let summary = if options.context_sensitive { &header.context_summary } else { &header.summary };
+    let is_exact = header.kind.contains(Kind::IR) && header.version >= FIRST_VERSION_WITH_EXACT_SUMMARY;
+    let summary = summary.as_ref().filter(|_| is_exact)?;
+    let entry = |cutoff| summary.cutoffs.iter().find(|entry| entry.cutoff == cutoff).copied();
+    let cutoffs = options.needed_cutoffs().into_iter().map(entry).collect::<Option<_>>()?;
+    Some(Summary { cutoffs, ..*summary })
+}
+
+impl Options {
+    fn selects_functions(&self) -> bool {
+        self.all_functions || !self.function.is_empty()
+    }
+
+    fn lists_functions(&self) -> bool {
+        self.selects_functions() || self.covered || self.list_below_cutoff
+    }
+
+    fn ranks_functions(&self) -> bool {
+        self.top != 0 || self.hot_functions
+    }
+
+    fn needs_records(&self) -> bool {
+        self.selects_functions() || self.ranks_functions() || self.covered || self.value_cutoff != 0 || self.traces
+    }
+
+    fn needs_symbols(&self) -> bool {
+        let prints_targets = self.call_targets || self.vtables || self.as_text_profile || self.format == Format::Json;
+        self.traces || (self.lists_functions() && prints_targets)
+    }
+
+    /// The cutoffs of the detailed summary, ascending.
+    fn listed_cutoffs(&self) -> Vec<u64> {
+        let mut cutoffs = if self.cutoffs.is_empty() { CUTOFFS.to_vec() } else { self.cutoffs.clone() };
+        cutoffs.sort_unstable();
+        cutoffs
+    }
+
+    /// The listed cutoffs, and after them the hot one if none reaches it.
+    fn needed_cutoffs(&self) -> Vec<u64> {
+        let mut cutoffs = self.listed_cutoffs();
+        if let Hot::Cutoff(hot) = self.hot
+            && self.hot_functions
+            && cutoffs.last() < Some(&hot)
+        {
+            cutoffs.push(hot);
+        }
+        cutoffs
+    }
+
+    fn shows_sites(&self, kind: ValueKind) -> bool {
+        match kind {
+            ValueKind::CallTarget => self.call_targets,
+            ValueKind::MemopSize => self.memop_sizes,
+            ValueKind::Vtable => self.vtables,
+        }
+    }
+}
+
+/// A profile as the options see it.
+struct View<'a> {
+    contents: &'a Contents<'a>,
+    options: &'a Options,
+    stored: Option<Summary>,
+    symbols: Symbols,
+}
+
+/// What the options make of one record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Hidden,
+    /// Printed as a record of a text profile.
+    Dumped,
+    Covered,
+    Detailed,
+    BelowCutoff,
+}
+
+/// What a look at every record finds.
+#[derive(Default)]
+struct Ranking {
+    below_cutoff: u64,
+    /// Names and largest counts, descending: the top and the hot functions at least.
+    functions: Vec<(Vec<u8>, u64)>,
+    hot_threshold: u64,
+}
+
+impl Ranking {
+    fn top(&self, count: usize) -> &[(Vec<u8>, u64)] {
+        &self.functions[..count.min(self.functions.len())]
+    }
+
+    fn hot(&self) -> &[(Vec<u8>, u64)] {
+        self.top(self.functions.partition_point(|&(_, max)| max >= self.hot_threshold))
+    }
+}
+
+impl View<'_> {
+    fn is_ir(&self) -> bool {
+        self.contents.kind.contains(Kind::IR)
+    }
+
+    /// An IR profile is shown either before or after inlining.
+    #[inline]
+    fn includes(&self, record: &RecordRef<'_>) -> bool {
+        !self.is_ir() || record.is_context_sensitive() == self.options.context_sensitive
+    }
+
+    #[inline]
+    fn is_selected(&self, name: &[u8]) -> bool {
+        let Options { all_functions, function, spelling, .. } = self.options;
+        let as_printed = || *spelling == Spelling::Demangled && names::matches(&spelling.of(name), function);
+        *all_functions || (!function.is_empty() && (names::matches(name, function) || as_printed()))
+    }
+
+    #[inline]
+    fn role(&self, record: &RecordRef<'_>) -> Role {
+        let options = self.options;
+        let provided = |condition, role| if condition { role } else { Role::Hidden };
+        let selected = self.is_selected(record.name);
+        if !self.includes(record) {
+            Role::Hidden
+        } else if selected && options.as_text_profile {
+            Role::Dumped
+        } else if options.covered {
+            provided(record.counts().any(|count| count != 0), Role::Covered)
+        } else if record.is_pseudo() {
+            provided(selected, Role::Detailed)
+        } else if options.value_cutoff != 0 && max_count(record) < options.value_cutoff {
+            provided(options.list_below_cutoff, Role::BelowCutoff)
+        } else {
+            provided(selected && !options.list_below_cutoff, Role::Detailed)
+        }
+    }
+
+    /// The summary, with an entry for each of the needed cutoffs.
+    fn summary(&self) -> Summary {
+        let add_part = |mut builder: SummaryBuilder, part| {
+            self.contents.visit(part, |records| {
+                records.iter().filter(|record| self.includes(record)).for_each(|record| builder.add(record));
+            });
+            builder
+        };
+        self.stored.clone().unwrap_or_else(|| {
+            let builders = (0..self.contents.parts()).into_par_iter().fold(SummaryBuilder::default, add_part);
+            builders.reduce(SummaryBuilder::default, SummaryBuilder::combine).finish(&self.options.needed_cutoffs())
+        })
+    }
+
+    fn ranking(&self, summary: &Summary) -> Ranking {
+        let options = self.options;
+        let mut whole = Ranking { hot_threshold: options.hot.threshold(&summary.cutoffs), ..Ranking::default() };
+        if options.ranks_functions() || options.value_cutoff != 0 {
+            let hot_threshold = whole.hot_threshold;
+            for mut part in in_parts(self.contents, |records| self.rank_part(records, hot_threshold)) {
+                whole.below_cutoff += part.below_cutoff;
+                whole.functions.append(&mut part.functions);
+            }
+            whole.functions.par_sort_by_key(|&(_, max)| Reverse(max));
+        }
+        whole
+    }
+
+    fn rank_part(&self, records: &[RecordRef<'_>], hot_threshold: u64) -> Ranking {
+        let options = self.options;
+        let counted = records.iter().filter(|record| self.includes(record) && !record.is_pseudo());
+        let mut ranked: Vec<_> = counted.map(|record| (Reverse(max_count(record)), record.name)).collect();
+        let all = ranked.len();
+        ranked.retain(|&(Reverse(max), _)| max >= options.value_cutoff);
+        let below_cutoff = (all - ranked.len()) as u64;
+        if options.list_below_cutoff || !options.ranks_functions() {
+            ranked.clear();
+        }
+        ranked.sort_by_key(|&(max, _)| max);
+        let hot = ranked.partition_point(|&(Reverse(max), _)| options.hot_functions && max >= hot_threshold);
+        let kept = ranked.iter().take(hot.max(options.top)).map(|&(Reverse(max), name)| (name.to_vec(), max));
+        Ranking { below_cutoff, functions: kept.collect(), hot_threshold }
+    }
+
+    /// The part and index of the first record that has a role for which `wanted` holds.
+    fn first_with(&self, wanted: impl Fn(Role) -> bool + Sync) -> Option<(usize, usize)> {
+        let find = |records: &[RecordRef<'_>]| records.iter().position(|record| wanted(self.role(record)));
+        (0..self.contents.parts()).into_par_iter().find_map_first(|part| Some((part, self.contents.visit(part, find)?)))
+    }
+
+    /// The number of parts that may have records with a role.
+    fn listed_parts(&self) -> usize {
+        if self.options.lists_functions() { self.contents.parts() } else { 0 }
+    }
+}
+
+#[inline]
+fn max_count(record: &RecordRef<'_>) -> u64 {
+    record.counts().max().unwrap_or(0)
+}

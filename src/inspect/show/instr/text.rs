@@ -1,0 +1,226 @@
+//! An instrumentation profile in the words of llvm-profdata.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Mutex;
+
+use super::{Role, View, max_count};
+use crate::error::Result;
+use crate::inspect::summary::{push_cutoffs, push_totals};
+use crate::inspect::text::{Hex, Percent, put};
+use crate::instr::{Encoding, Kind, PSEUDO_HOT, RecordRef, Summary, ValueEntry, ValueKind, push_text_record};
+use crate::io::write_in_order;
+use crate::sync::{into_inner, lock};
+
+/// The kinds of site in printing order, with the titles of their values and of their statistics.
+const SITE_TITLES: [(ValueKind, &str, &str); 3] = [
+    (ValueKind::CallTarget, "Indirect Target", "indirect call sites"),
+    (ValueKind::Vtable, "VTable", "vtable"),
+    (ValueKind::MemopSize, "Memory Intrinsic Size", "memory intrinsic calls sizes"),
+];
+
+/// What was printed in detail.
+#[derive(Default)]
+struct Shown {
+    functions: u64,
+    /// For each kind, how many sites have each number of values.
+    sites: [BTreeMap<usize, usize>; 3],
+}
+
+impl Shown {
+    fn add(&mut self, other: Self) {
+        self.functions += other.functions;
+        for (ours, theirs) in self.sites.iter_mut().zip(other.sites) {
+            theirs.into_iter().for_each(|(values, sites)| *ours.entry(values).or_default() += sites);
+        }
+    }
+}
+
+pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
+    let options = view.options;
+    if options.as_text_profile && view.is_ir() {
+        writeln!(out, ":ir")?;
+    } else if !options.as_text_profile && options.list_below_cutoff {
+        writeln!(out, "The list of functions with the maximum counter less than {}:", options.value_cutoff)?;
+    }
+    let shown = view.print_records(out)?;
+    if !options.as_text_profile && !options.covered {
+        let text = &mut Vec::new();
+        view.push_summary(text, &shown);
+        view.push_sections(text);
+        out.write_all(text)?;
+    }
+    Ok(())
+}
+
+impl View<'_> {
+    fn print_records(&self, out: &mut dyn Write) -> Result<Shown> {
+        let has_details = self.options.selects_functions() && !self.options.as_text_profile;
+        let first = has_details.then(|| self.first_with(|role| role == Role::Detailed)).flatten();
+        let all_shown = Mutex::new(Shown::default());
+        write_in_order(out, self.listed_parts(), |part, out| {
+            let mut shown = Shown::default();
+            self.contents.visit(part, |records| {
+                for (index, record) in records.iter().enumerate() {
+                    if first == Some((part, index)) {
+                        put!(out, "Counters:\n");
+                    }
+                    self.push_record(out, record, &mut shown);
+                }
+            });
+            lock(&all_shown).add(shown);
+        })?;
+        Ok(into_inner(all_shown))
+    }
+
+    #[inline]
+    fn push_record(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut Shown) {
+        let name = || self.options.spelling.of(record.name);
+        match self.role(record) {
+            Role::Hidden => {}
+            Role::Dumped => push_text_record(out, record, None, &|hash| self.symbols.get(hash)),
+            Role::Covered => put!(out, &*name(), "\n"),
+            Role::BelowCutoff => {
+                let sum = record.counts().fold(0, u64::wrapping_add);
+                put!(out, "  ", &*name(), ": (Max = ", max_count(record), " Sum = ", sum, ")\n");
+            }
+            Role::Detailed => {
+                shown.functions += 1;
+                put!(out, "  ", &*name(), ":\n    Hash: ", Hex(record.hash), "\n    Counters: ", record.counters.len());
+                match record.counts().next() {
+                    Some(PSEUDO_HOT) => put!(out, "    <PseudoHot>\n"),
+                    _ if record.is_pseudo() => put!(out, "    <PseudoWarm>\n"),
+                    _ => self.push_details(out, record, shown),
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn push_details(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut Shown) {
+        let mut counts = record.counts();
+        put!(out, "\n");
+        if !self.is_ir() {
+            put!(out, "    Function count: ", counts.next().unwrap_or(0), "\n");
+        }
+        let has_section =
+            |kind| self.options.shows_sites(kind) && (kind != ValueKind::MemopSize || record.sites(kind).len() != 0);
+        for (kind, title) in [
+            (ValueKind::CallTarget, "    Indirect Call Site Count: "),
+            (ValueKind::Vtable, "    Number of instrumented vtables: "),
+            (ValueKind::MemopSize, "    Number of Memory Intrinsics Calls: "),
+        ] {
+            if has_section(kind) {
+                put!(out, title, record.sites(kind).len(), "\n");
+            }
+        }
+        if self.options.counts {
+            put!(out, "    Block counts: [");
+            counts.next().into_iter().for_each(|first| put!(out, first));
+            counts.for_each(|count| put!(out, ", ", count));
+            put!(out, "]\n");
+        }
+        for (kind, title, _) in SITE_TITLES.into_iter().filter(|&(kind, ..)| has_section(kind)) {
+            put!(out, "    ", title, " Results:\n");
+            for (index, site) in record.sites(kind).enumerate() {
+                *shown.sites[kind as usize].entry(site.len()).or_default() += 1;
+                self.push_site(out, kind, index, site);
+            }
+        }
+    }
+
+    fn push_site(&self, out: &mut Vec<u8>, kind: ValueKind, index: usize, site: &[ValueEntry]) {
+        let sum = site.iter().fold(0u64, |sum, entry| sum.wrapping_add(entry.count)).max(1);
+        for entry in site {
+            put!(out, format_args!("\t[ {index:2}, "));
+            match kind {
+                ValueKind::MemopSize => put!(out, format_args!("{:4}", entry.value)),
+                _ => put!(out, &*self.name_of(entry.value)),
+            }
+            let percent = Percent(entry.count as f64 * 100.0 / sum as f64, 2);
+            put!(out, format_args!(", {:10} ] (", entry.count.cast_signed()), percent, ")\n");
+        }
+    }
+
+    fn name_of(&self, hash: u64) -> Cow<'_, [u8]> {
+        self.options.spelling.of(self.symbols.get(hash).unwrap_or_default())
+    }
+
+    fn push_summary(&self, out: &mut Vec<u8>, shown: &Shown) {
+        let (options, summary) = (self.options, self.summary());
+        let flag = |flag| u64::from(self.contents.kind.contains(flag));
+        if self.is_ir() {
+            put!(out, "Instrumentation level: IR  entry_first = ", flag(Kind::ENTRY_FIRST));
+            put!(out, "  instrument_loop_entries = ", flag(Kind::LOOP_ENTRIES), "\n");
+        } else {
+            put!(out, "Instrumentation level: Front-end\n");
+        }
+        if options.selects_functions() {
+            put!(out, "Functions shown: ", shown.functions, "\n");
+        }
+        push_totals(out, &summary);
+        self.push_ranking(out, &summary);
+        for (kind, _, title) in SITE_TITLES {
+            if shown.functions != 0 && options.shows_sites(kind) {
+                push_site_statistics(out, title, &shown.sites[kind as usize]);
+            }
+        }
+        if options.detailed_summary {
+            push_cutoffs(out, summary.counters, summary.cutoffs.iter().take(options.listed_cutoffs().len()));
+        }
+    }
+
+    fn push_ranking(&self, out: &mut Vec<u8>, summary: &Summary) {
+        let (options, ranking) = (self.options, self.ranking(summary));
+        if options.value_cutoff != 0 {
+            let others = summary.functions.saturating_sub(ranking.below_cutoff);
+            for (relation, count) in [("<", ranking.below_cutoff), (">=", others)] {
+                put!(out, "Number of functions with maximum count (", relation, " ", options.value_cutoff, "): ");
+                put!(out, count, "\n");
+            }
+        }
+        if options.top != 0 {
+            put!(out, "Top ", options.top, " functions with the largest internal block counts: \n");
+            for (name, max) in ranking.top(options.top) {
+                put!(out, "  ", &*options.spelling.of(name), ", max count = ", *max, "\n");
+            }
+        }
+        if options.hot_functions {
+            put!(out, "# Hot count threshold: ", ranking.hot_threshold, "\n");
+            ranking.hot().iter().for_each(|(name, _)| put!(out, &*options.spelling.of(name), "\n"));
+        }
+    }
+
+    /// What the file holds beside its records.
+    fn push_sections(&self, out: &mut Vec<u8>) {
+        let (options, contents) = (self.options, self.contents);
+        let is_indexed = matches!(contents.encoding, Encoding::Indexed(_));
+        if options.binary_ids && (is_indexed || !contents.binary_ids.is_empty()) {
+            put!(out, "Binary IDs: \n");
+            contents.binary_ids.iter().for_each(|id| put!(out, &*hex::encode(id), "\n"));
+        }
+        if options.version {
+            let version = if is_indexed { u64::from(contents.version_word as u32) } else { contents.version_word };
+            put!(out, "Profile version: ", version, "\n");
+        }
+        if options.traces {
+            let traces = &contents.traces;
+            put!(out, "Temporal Profile Traces (samples=", traces.traces.len(), " seen=", traces.stream_size, "):\n");
+            for (index, trace) in traces.traces.iter().enumerate() {
+                put!(out, "  Temporal Profile Trace ", index, " (weight=", trace.weight);
+                put!(out, " count=", trace.functions.len(), "):\n");
+                trace.functions.iter().for_each(|&hash| put!(out, "    ", &*self.name_of(hash), "\n"));
+            }
+        }
+    }
+}
+
+fn push_site_statistics(out: &mut Vec<u8>, title: &str, sites: &BTreeMap<usize, usize>) {
+    let with_values = || sites.range(1..);
+    put!(out, "Statistics for ", title, " profile:\n  Total number of sites: ", sites.values().sum::<usize>());
+    put!(out, "\n  Total number of sites with values: ", with_values().map(|(_, sites)| sites).sum::<usize>());
+    let values: usize = with_values().map(|(values, sites)| values * sites).sum();
+    put!(out, "\n  Total number of profiled values: ", values, "\n  Value sites histogram:\n\tNumTargets, SiteCount\n");
+    with_values().for_each(|(&values, &sites)| put!(out, "\t", values, ", ", sites, "\n"));
+}

@@ -1,0 +1,83 @@
+//! `show`: what one profile holds.
+
+mod instr;
+
+use std::io::Write;
+
+use super::{Hot, Spelling};
+use crate::binary::Binaries;
+use crate::error::{Error, Result};
+use crate::instr::IndexedHeader;
+use crate::memprof;
+use crate::warning::Warning;
+
+/// The kinds of profile that can be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Instr,
+    Sample,
+    Memory,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+    Yaml,
+}
+
+/// What to print. The flags of `show` describe each field.
+#[derive(Debug, Default)]
+pub(crate) struct Options {
+    /// Detected, if absent.
+    pub subject: Option<Subject>,
+    pub format: Format,
+    pub spelling: Spelling,
+    pub all_functions: bool,
+    pub function: Vec<u8>,
+    pub detailed_summary: bool,
+    pub top: usize,
+    pub hot_functions: bool,
+    pub hot: Hot,
+
+    pub counts: bool,
+    pub call_targets: bool,
+    pub memop_sizes: bool,
+    pub vtables: bool,
+    pub context_sensitive: bool,
+    pub covered: bool,
+    pub as_text_profile: bool,
+    pub value_cutoff: u64,
+    pub list_below_cutoff: bool,
+    pub cutoffs: Vec<u64>,
+    pub binary_ids: bool,
+    pub version: bool,
+    pub traces: bool,
+
+    pub symbol_list: bool,
+    pub sections_only: bool,
+
+    pub binaries: Binaries,
+}
+
+pub(crate) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<Vec<Warning>> {
+    match options.subject.unwrap_or_else(|| detect(bytes)) {
+        Subject::Instr | Subject::Sample => instr::show(bytes, options, out),
+        Subject::Memory => show_memory(bytes, options, out).map(|()| Vec::new()),
+    }
+}
+
+fn detect(bytes: &[u8]) -> Subject {
+    if memprof::detect(bytes) { Subject::Memory } else { Subject::Instr }
+}
+
+fn show_memory(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<()> {
+    if options.format == Format::Json {
+        Err(Error::usage("JSON output is not supported for MemProf"))
+    } else if memprof::detect(bytes) {
+        memprof::show(bytes, &options.binaries, out)
+    } else {
+        memprof::show_section(bytes, IndexedHeader::read(bytes)?.memprof_offset(), out)
+    }
+}
