@@ -2,11 +2,71 @@
 
 use std::process::ExitCode;
 
+use super::flags::{OutputFlag, ThreadsFlag};
+use super::inputs::{self, InputFlags};
+use super::overlap::FormatFlags;
+use super::show::refuse_to_overwrite;
+use super::{binary_flags, messages};
 use crate::error::{Error, Result};
+use crate::fleet::driver::Driver;
+use crate::inspect::check::{Listing, check_all};
+
+const EXAMPLES: &str = "\
+Examples:
+  profweld check profiles/
+  profweld check --json fleet.tar.zst
+  profweld check --binary-file=app -f list.txt";
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    #[command(flatten)]
+    inputs: InputFlags,
 
-pub(super) fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::unsupported("check is not built yet"))
+    #[command(flatten)]
+    output: OutputFlag,
+
+    #[command(flatten)]
+    format: FormatFlags,
+
+    #[command(flatten)]
+    threads: ThreadsFlag,
+
+    #[command(flatten)]
+    binaries: binary_flags::Args,
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let inputs = args.inputs.inputs()?;
+    inputs.iter().try_for_each(|(input, _)| refuse_to_overwrite(&input, &args.output))?;
+    args.threads.start_at_most(inputs::useful_threads(&inputs))?;
+    let binaries = args.binaries.open()?;
+    let driver = Driver {
+        max_inflated_size: args.inputs.max_inflated_size(),
+        exclude: Vec::from_iter(args.output.path().map(Into::into)),
+        ..Driver::default()
+    };
+    let mut listing = Listing::new(args.format.is_json());
+    let printed = args.output.print(|out| {
+        // The status speaks for every input, so a reader that stops early does not stop the check.
+        let mut printed = Ok(());
+        let warnings = check_all(&driver, &inputs, binaries, |verdict| {
+            let entry = listing.entry(&verdict);
+            if printed.is_ok() {
+                printed = out.write_all(entry.as_bytes());
+            }
+        })?;
+        messages::warnings(&warnings);
+        if listing.total == 0 {
+            return Err(Error::usage("no input files found in the given paths"));
+        }
+        Ok(printed.and_then(|()| out.write_all(listing.end().as_bytes()))?)
+    });
+    if listing.bad != 0 {
+        messages::error(format_args!("{} of {} inputs are bad", listing.bad, listing.total));
+    }
+    match printed {
+        Err(error) if listing.bad == 0 || error.io_kind() != Some(std::io::ErrorKind::BrokenPipe) => Err(error),
+        _ => Ok(if listing.bad == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    }
 }

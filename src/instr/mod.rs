@@ -38,11 +38,13 @@ mod indexed;
 mod raw;
 mod text;
 
+mod checker;
 mod merger;
 mod profile;
 mod reader;
 mod supplement;
 
+pub(crate) use checker::Checker;
 pub(crate) use contents::{Contents, Encoding, Scratch};
 pub use indexed::IndexedProfile;
 pub(crate) use indexed::{Header as IndexedHeader, Summary, SummaryBuilder};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Role, View};
 use crate::error::Result;
-use crate::inspect::check::{describe_encoding, instrumentation_flags};
+use crate::inspect::check::describe::{describe_encoding, instrumentation_flags};
 use crate::inspect::names::Spelling;
 use crate::inspect::text::{Hex, Quoted, put};
 use crate::instr::{PSEUDO_HOT, RecordRef, ValueEntry, ValueKind};

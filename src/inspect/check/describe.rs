@@ -1,17 +1,14 @@
-//! `check`: whether a profile is sound, what it is, and which LLVM releases read it.
+//! Checking one profile of any kind, and saying what it is.
 
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::mpsc;
 
 use serde_json::{Value, json};
 
-use super::names::in_parts;
 use crate::binary::Binaries;
 use crate::error::Result;
-use crate::fleet::driver::{Driver, Outcome, Verdict};
-use crate::fleet::{Inputs, Rejection};
-use crate::input::{Fold, Input, Prepared};
+use crate::input::Input;
+use crate::inspect::names::in_parts;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof;
 use crate::release::Release;
@@ -40,61 +37,17 @@ pub(crate) struct Description {
     /// Absent if no release reads it.
     releases: Option<RangeInclusive<u32>>,
     build_ids: Vec<Vec<u8>>,
-    pub warnings: Vec<Warning>,
-}
-
-/// Checks `inputs` in parallel, and gives `report` the name and the result of each, in input order.
-///
-/// Returns the warnings about what was passed over.
-pub(crate) fn check_all(
-    driver: &Driver,
-    inputs: &Inputs,
-    binaries: Binaries,
-    mut report: impl FnMut(Result<(String, Description), Rejection>) -> Result<()>,
-) -> Result<Vec<Warning>> {
-    let (committed, sound) = mpsc::channel();
-    let mut warnings = Vec::new();
-    driver.run(&mut Checker { binaries, committed }, inputs, |Outcome { name, verdict, .. }| match verdict {
-        Verdict::Merged { .. } | Verdict::Empty => report(Ok((name, sound.try_recv().unwrap_or_default()))),
-        Verdict::Rejected(error) | Verdict::Suspect(error) | Verdict::Fatal(error) => {
-            report(Err(Rejection { input: name, error }))
-        }
-        Verdict::Skipped(warning) => {
-            warnings.push(warning);
-            Ok(())
-        }
-    })?;
-    Ok(warnings)
-}
-
-/// A merger that keeps nothing. The driver commits each sound input just before it tells of it.
-struct Checker {
-    binaries: Binaries,
-    committed: mpsc::Sender<Description>,
-}
-
-impl Fold for Checker {
-    type Pending = Description;
-
-    fn prepare(&self, input: &Input<'_>) -> Result<Prepared<Description>> {
-        Ok(Prepared { pending: check(input, &self.binaries)?, held_bytes: 0, empty: false, build_ids: Vec::new() })
-    }
-
-    fn commit(&mut self, pending: Vec<Description>) -> Result<()> {
-        // The receiver outlives the run.
-        pending.into_iter().for_each(|description| _ = self.committed.send(description));
-        Ok(())
-    }
+    warnings: Vec<Warning>,
 }
 
 /// Checks an input whole, as a merge would.
-fn check(input: &Input<'_>, binaries: &Binaries) -> Result<Description> {
+pub(super) fn describe(input: &Input<'_>, instr: &instr::Checker, binaries: &Binaries) -> Result<Description> {
     let described = if input.bytes.is_empty() {
         Ok(Description { kind: "empty", releases: since(0), ..Description::default() })
     } else if memprof::detect(input.bytes) {
         check_memprof(input.bytes)
     } else {
-        check_instr(input, binaries)
+        check_instr(input, instr, binaries)
     };
     described.map_err(|error| error.in_file(input.name))
 }
@@ -110,8 +63,8 @@ fn check_memprof(bytes: &[u8]) -> Result<Description> {
     Ok(Description { kind: "memprof", format, version, releases, build_ids, ..Description::default() })
 }
 
-fn check_instr(input: &Input<'_>, binaries: &Binaries) -> Result<Description> {
-    let contents = instr::read(input.bytes, binaries)?;
+fn check_instr(input: &Input<'_>, checker: &instr::Checker, binaries: &Binaries) -> Result<Description> {
+    let contents = checker.read(input.bytes, binaries)?;
     if let Some(offset) = contents.memprof_offset {
         memprof::Merger::new(binaries.clone()).prepare_section(input, offset)?;
     }
@@ -145,7 +98,7 @@ fn first_release_for_text(contents: &Contents<'_>) -> u32 {
     for_flags.chain(for_records).max().unwrap_or(0)
 }
 
-pub(super) fn describe_encoding(encoding: Encoding) -> (&'static str, Option<u32>) {
+pub(in crate::inspect) fn describe_encoding(encoding: Encoding) -> (&'static str, Option<u32>) {
     match encoding {
         Encoding::Raw(version) => ("raw", Some(version)),
         Encoding::Indexed(version) => ("indexed", Some(version)),
@@ -153,7 +106,7 @@ pub(super) fn describe_encoding(encoding: Encoding) -> (&'static str, Option<u32
     }
 }
 
-pub(super) fn instrumentation_flags(kind: Kind) -> impl Iterator<Item = &'static str> {
+pub(in crate::inspect) fn instrumentation_flags(kind: Kind) -> impl Iterator<Item = &'static str> {
     let flags = FLAGS.into_iter().filter(move |&(flag, ..)| kind.contains(flag)).map(|(_, name, _)| name);
     (!kind.contains(Kind::IR)).then_some("front-end").into_iter().chain(flags)
 }
@@ -192,6 +145,7 @@ impl fmt::Display for Description {
         if !self.build_ids.is_empty() {
             f.write_str(if self.build_ids.len() == 1 { ", build id" } else { ", build ids" })?;
         }
-        self.build_ids.iter().try_for_each(|id| write!(f, " {}", hex::encode(id)))
+        self.build_ids.iter().try_for_each(|id| write!(f, " {}", hex::encode(id)))?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "; warning: {}", warning.message()))
     }
 }
