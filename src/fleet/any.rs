@@ -39,6 +39,14 @@ pub enum Profile {
 }
 
 impl Profile {
+    /// Which of the variants it is.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Instr(_) => Kind::Instr,
+            Self::Sample(_) => Kind::Sample,
+        }
+    }
+
     /// What the merge survived: conflicts, overflows and the like, in input order.
     pub fn warnings(&self) -> &[Warning] {
         match self {

@@ -24,7 +24,7 @@
 //! ```
 
 mod any;
-pub(crate) mod collect;
+mod collect;
 pub(crate) mod driver;
 mod lanes;
 mod merge;
@@ -34,6 +34,7 @@ mod report;
 
 pub(crate) use any::AnyMerger;
 pub use any::{Kind, Profile};
+pub use collect::{CollectOptions, Collector, Committed, Left};
 pub use merge::{Options, merge};
 pub use policy::{FailureMode, MaxRejected};
 pub use report::{Rejection, Report};

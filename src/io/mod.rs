@@ -9,6 +9,7 @@ mod packing;
 mod replace;
 mod unpack;
 mod walk;
+mod writers;
 
 pub use inputs::Inputs;
 pub(crate) use inputs::STDIN;
@@ -17,6 +18,7 @@ pub(crate) use memory::large_vec;
 pub use output::{Output, Written};
 pub(crate) use output::{Pages, write_in_order};
 pub(crate) use packing::{Stream, is_packed};
-pub(crate) use replace::sync_folder;
+pub(crate) use replace::{follow_links, sync_folder};
 pub(crate) use unpack::{Distrusted, Item, Unpacker};
 pub(crate) use walk::walk;
+pub(crate) use writers::Writers;

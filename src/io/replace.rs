@@ -70,7 +70,7 @@ fn folder(path: &Path) -> &Path {
 }
 
 /// The file that a write to `path` reaches, which need not exist yet.
-fn follow_links(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
         match fs::read_link(&path) {

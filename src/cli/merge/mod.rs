@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-pub(super) use self::profile_flags::ProfileFlags;
+pub(super) use self::profile_flags::{ProfileFlags, Writer};
 use super::flags::{self, OutputFlag, ThreadsFlag};
 use super::inputs::{self, InputFlags};
 use super::{messages, progress};

@@ -147,13 +147,18 @@ impl ProfileFlags {
 }
 
 impl Writer {
-    /// Writes `profile` and prints what the output could not hold.
-    pub fn write(&self, profile: &mut Profile, output: Output<'_>) -> Result<Written> {
-        let written = match (profile, &self.instr) {
+    /// Writes `profile`, and prints nothing.
+    pub fn write_quietly(&self, profile: &mut Profile, output: Output<'_>) -> Result<Written> {
+        match (profile, &self.instr) {
             (Profile::Instr(profile), Some(options)) => profile.write(output, options),
             (Profile::Instr(_), None) => Err(Error::usage("--compbinary is a format for sample profiles only")),
             (Profile::Sample(profile), _) => profile.write(output, &self.sample),
-        }?;
+        }
+    }
+
+    /// Writes `profile` and prints what the output could not hold.
+    pub fn write(&self, profile: &mut Profile, output: Output<'_>) -> Result<Written> {
+        let written = self.write_quietly(profile, output)?;
         if let Some((dropped, all)) = written.filtered {
             messages::plain(format_args!("{dropped} of {all} functions in the original profile are filtered."));
         }

@@ -1,0 +1,128 @@
+//! Stopping a collector at any point neither loses a file nor counts one twice.
+
+use std::fs;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::common::Scratch;
+use super::*;
+
+/// Delivers files until told to stop, and returns how many were sound and how many bad.
+///
+/// Each has a function of its own, so that a lost file cannot make up for a doubled one.
+/// Names are used again as soon as they are free.
+fn produce(site: &Scratch, stop: &AtomicBool) -> (usize, usize) {
+    let (mut sound, mut bad) = (0, 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    fs::create_dir(site.path("spool/host")).unwrap();
+    while !stop.load(Relaxed) {
+        std::thread::sleep(Duration::from_millis(2));
+        let name = format!("{}{}", if random.bool() { "host/" } else { "" }, random.u32(..4));
+        if site.path("spool").join(&name).exists() {
+            continue;
+        }
+        if random.u32(..25) == 0 {
+            bad += 1;
+            deliver(site, &name, NOT_A_PROFILE);
+        } else {
+            sound += 1;
+            let content = profile("shared", random.u64(1..1000)) + &format!("\nonly_in_{sound}\n1\n1\n1\n");
+            site.write(&format!("all/{sound}"), &content);
+            deliver(site, &name, content);
+        }
+    }
+    (sound, bad)
+}
+
+/// Ends the producer also when the test fails.
+struct StopOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[test]
+fn killed_at_200_random_moments_it_counts_each_file_once() {
+    let (site, stop) = (site(), AtomicBool::new(false));
+    let (sound, bad) = std::thread::scope(|scope| {
+        let producer = scope.spawn(|| produce(&site, &stop));
+        let stopper = StopOnDrop(&stop);
+        let mut random = fastrand::Rng::with_seed(2);
+        for round in 0..20 {
+            // A run to the end tells how long one takes here, so that kills fall in all its steps.
+            let start = Instant::now();
+            assert!(Running::start(&site, "").0.wait().unwrap().success(), "round {round}");
+            let span = start.elapsed().min(Duration::from_millis(200));
+            for _ in 0..10 {
+                let mut collector = Running::start(&site, "--watch --interval 0");
+                std::thread::sleep(span.mul_f64(random.f64() * 1.2));
+                assert_eq!(collector.0.try_wait().unwrap(), None, "round {round}");
+            }
+        }
+        drop(stopper);
+        producer.join().unwrap()
+    });
+    collect(&site, "");
+
+    assert_eq!(site.read("out"), merged(&site, "all"));
+    assert_eq!(
+        (&manifest(&site)["inputs"]["merged"], &manifest(&site)["inputs"]["rejected"]),
+        (&sound.into(), &bad.into())
+    );
+    assert_eq!(fs::read_dir(site.path("state/rejected")).map_or(0, |names| names.filter(is_kept_file).count()), bad);
+    assert_eq!((listing(site.path("spool")), listing(site.path("spool/host")).len()), (vec!["host".into()], 0));
+    assert_eq!(manifest(&site)["counted_batches"], serde_json::json!([]));
+}
+
+fn is_kept_file(entry: &std::io::Result<fs::DirEntry>) -> bool {
+    fs::read(entry.as_ref().unwrap().path()).unwrap() == NOT_A_PROFILE
+}
+
+#[test]
+fn a_failure_after_the_commit_does_not_count_the_batch_again() {
+    let site = site();
+    deliver(&site, "a", profile("f", 1));
+    assert!(refusal(&site, "-o no/such/folder").contains("folder"));
+    assert_eq!(manifest(&site)["inputs"]["merged"], 1);
+    collect(&site, "");
+    assert_eq!((counts(&site, "out"), listing(site.path("spool")).len()), ("f=1".into(), 0));
+}
+
+#[test]
+fn a_failure_before_the_commit_rejects_nothing_and_is_made_good() {
+    let site = site();
+    deliver(&site, "a", profile("f", 1));
+    deliver(&site, "bad", NOT_A_PROFILE);
+    site.write("state/rejected", "a file in the way");
+    refusal(&site, "");
+    assert_eq!(manifest(&site)["inputs"]["total"], 0);
+    fs::remove_file(site.path("state/rejected")).unwrap();
+    deliver(&site, "a", profile("f", 2));
+    collect(&site, "");
+    assert_eq!(counts(&site, "out"), "f=3");
+    assert_eq!(listing(site.path("state/rejected")), ["bad", "bad.reason"]);
+}
+
+#[test]
+fn work_in_another_spool_does_not_disturb_a_batch_in_flight() {
+    let site = site();
+    deliver(&site, "a", profile("f", 1));
+    refusal(&site, "-o no/such/folder");
+    site.write("other/b", profile("f", 10));
+    site.profweld("collect other --state state -o out --settle 0").assert().success();
+    collect(&site, "");
+    assert_eq!(counts(&site, "out"), "f=11");
+}
+
+#[test]
+fn the_batch_of_another_state_is_pointed_out_and_left() {
+    let site = site();
+    deliver(&site, "a", profile("f", 1));
+    refusal(&site, "-o no/such/folder");
+    deliver(&site, "b", profile("f", 10));
+    assert!(collect(&site, "--state second").contains("another state directory"));
+    assert_eq!((counts(&site, "out"), listing(site.path("spool")).len()), ("f=10".into(), 1));
+}
