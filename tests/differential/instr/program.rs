@@ -28,7 +28,7 @@ pub enum Bitmaps {
 pub struct Mode {
     pub flags: u64,
     pub value_kinds: usize,
-    bitmaps: Bitmaps,
+    pub bitmaps: Bitmaps,
 }
 
 impl Mode {

@@ -25,8 +25,10 @@ pub struct Machine {
 }
 
 impl Machine {
+    pub const X86_64: Self = Self { pointer_bytes: 8, big_endian: false };
+
     pub fn random(rng: &mut Rng) -> Self {
-        Self { pointer_bytes: rng.pick(&[8, 8, 4]), big_endian: rng.one_in(4) }
+        if rng.bool() { Self::X86_64 } else { Self { pointer_bytes: rng.pick(&[4, 8]), big_endian: rng.bool() } }
     }
 }
 

@@ -9,7 +9,7 @@ const DEEPEST_INLINING: usize = 4;
 const LOCATIONS: [&str; 10] = ["0", "1", "2", "2.1", "2.3", "2.259", "7.1048833", "7.1", "12", "65535"];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Checksums {
+pub enum Checksums {
     Absent,
     OneForEachName,
     /// Some profiles come from another build.
@@ -20,9 +20,9 @@ pub struct Program {
     pub names: Vec<String>,
     pub contexts: bool,
     pub vtables: bool,
-    checksums: Checksums,
-    attributes: bool,
-    count_bits: u32,
+    pub checksums: Checksums,
+    pub attributes: bool,
+    pub count_bits: u32,
 }
 
 impl Program {
