@@ -1,6 +1,7 @@
 """Time and peak memory of whole processes."""
 
 import os
+import shlex
 import statistics
 import subprocess
 import time
@@ -52,5 +53,10 @@ class Timer:
         # A direct child would inherit this interpreter's peak memory, so GNU time stands between.
         peak = self.scratch / "peak"
         start = time.perf_counter()
-        subprocess.run(["time", "--format=%M", f"--output={peak}", *command], check=True)
-        return Measurement(time.perf_counter() - start, 1024 * int(peak.read_text()))
+        process = subprocess.run(
+            ["time", "--format=%M", f"--output={peak}", *command], check=False, capture_output=True, text=True
+        )
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            raise SystemExit(f"{shlex.join(command)} failed:\n{process.stderr}")
+        return Measurement(seconds, 1024 * int(peak.read_text()))

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import datasets
+from . import datasets, verdicts
 from .datasets import Dataset
+from .verdicts import Judge
 
 Arguments = Callable[[list[Path], Path], list[str]]
 """From the input profiles and a scratch folder to the words of a command line, without its `-o`."""
@@ -62,8 +63,7 @@ class Workload:
     arguments: Arguments
     llvm_arguments: Arguments | None = None
     cold_cache: bool = False
-    # The tools pair several unresolved call targets differently, so only their sum can be compared.
-    unresolved_targets: bool = False
+    judge: Judge = verdicts.same_bytes
 
 
 MAIN_WORKLOADS = {
@@ -93,7 +93,10 @@ WORKLOADS = MAIN_WORKLOADS | {
     "interleaved": Workload("runs of 50 programs in turn", datasets.interleaved, merge()),
     "shared-libraries": Workload("runs that load most of 80 libraries", datasets.shared_libraries, merge()),
     "full-value-sites": Workload(
-        "nearly full sites, with calls into other modules", datasets.full_value_sites, merge(), unresolved_targets=True
+        "nearly full sites, with calls into other modules",
+        datasets.full_value_sites,
+        merge(),
+        judge=verdicts.same_counts,
     ),
     "weighted": Workload("coverage-fleet with weights from 1 to 20", datasets.coverage_fleet, merge_weighted),
     "cold-cache": Workload("coverage-fleet read from disk", datasets.coverage_fleet, merge(), cold_cache=True),
