@@ -1,0 +1,68 @@
+//! What must hold for any input of an instrumentation merge.
+
+use std::collections::BTreeMap;
+
+use profweld::Output;
+use profweld::binary::Binaries;
+use profweld::instr::{Format, MergeOptions, Merger, Profile, WriteOptions};
+
+pub const RAW_MAGICS: [u64; 2] = [0xff6c_7072_6f66_7281, 0xff6c_7072_6f66_5281];
+
+pub fn merger(binaries: &Binaries) -> Merger {
+    let mut options = MergeOptions::default();
+    options.binaries = binaries.clone();
+    Merger::new(options)
+}
+
+pub fn written(profile: &Profile, options: &WriteOptions) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    profile.write(Output::stream(&mut bytes), options).ok()?;
+    Some(bytes)
+}
+
+/// Merges `data` twice, since a repeated input takes another path. Returns the profile if it was accepted.
+///
+/// An input that is refused must leave no trace.
+pub fn merge(data: &[u8], binaries: &Binaries) -> Option<Profile> {
+    let mut merger = merger(binaries);
+    if merger.add_bytes("first", data, 1).is_err() {
+        assert_eq!(merger.finish().unwrap().records().count(), 0, "part of a refused input was merged");
+        return None;
+    }
+    merger.add_bytes("second", data, 3).expect("an input was accepted once but not twice");
+    let profile = merger.finish().ok()?;
+    let mut options = WriteOptions::lossless();
+    written(&profile, &options);
+    options.format = Format::Text;
+    written(&profile, &options);
+    Some(profile)
+}
+
+fn read(data: &[u8]) -> profweld::Result<Profile> {
+    let mut merger = merger(&Binaries::default());
+    merger.add_bytes("input", data, 1)?;
+    merger.finish()
+}
+
+/// Writes `data` for a release that depends on it, in both formats. Returns whether it is a profile.
+pub fn round_trip(data: &[u8]) -> bool {
+    let Ok(profile) = read(data) else { return false };
+    for format in [Format::Indexed, Format::Text] {
+        let mut options = WriteOptions::lossless();
+        options.format = format;
+        options.release = crate::release_for(data);
+        let Some(first) = written(&profile, &options) else { continue };
+        let reread = read(&first).unwrap_or_else(|error| panic!("{options:?} wrote what cannot be read: {error}"));
+        let second = written(&reread, &options).expect("what was written once cannot be written again");
+        // The order of a hash chain and of tied values depends on the order of arrival, so only sizes must agree.
+        assert_eq!(first.len(), second.len(), "{options:?}");
+        if format == Format::Indexed && options.release.is_none() {
+            assert_eq!(counts(&profile), counts(&reread));
+        }
+    }
+    true
+}
+
+fn counts(profile: &Profile) -> BTreeMap<(Vec<u8>, u64), (Vec<u64>, Vec<u8>)> {
+    profile.records().map(|record| ((record.name, record.hash), (record.counters, record.bitmap))).collect()
+}
