@@ -1,0 +1,127 @@
+"""The command line of the job: its options, its Spark context and its messages."""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pyspark import SparkConf, SparkContext
+
+from . import JobError, inputs, storage, text
+from .flags import MergeFlags
+from .report import Budget, Report
+from .tree import Findings, Tree
+
+SHOWN_LINES = 20
+
+
+def main(line: Sequence[str]) -> int:
+    try:
+        options, flags = _parse(list(text.expand_response_files(line)))
+        _run_and_report(options, flags)
+    except (JobError, OSError) as error:
+        print(f"error: {_describe(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        usage="spark-submit merge.py --profweld PATH -o OUT [OPTIONS] INPUT... [-- MERGE FLAGS]",
+        description="Merge LLVM profiles on Apache Spark. Each file is a shared path or an fsspec URL.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("inputs", nargs="*", metavar="INPUT", help="a profile, an archive or a directory")
+    add("--profweld", required=True, metavar="PATH", help="the profweld program on the executors")
+    add("-o", "--output", required=True, metavar="OUT", help="the merged profile")
+    add("--report", metavar="FILE", help="write the report of the whole job, on failure too")
+    add("--max-rejected", metavar="N|P%", help="tolerate this many bad inputs in the whole job")
+    add("--work-dir", metavar="DIR", help="where partial results go (default: beside OUT)")
+    add("--leaf-inputs", type=int, default=1000, metavar="N", help="most files in a leaf (default: %(default)s)")
+    add("--leaf-mib", type=int, default=2048, metavar="N", help="most MiB in a leaf (default: %(default)s)")
+    add("--fan-in", type=int, default=32, metavar="N", help="most partial results in a merge (default: %(default)s)")
+    return parser
+
+
+def _parse(line: list[str]) -> tuple[argparse.Namespace, MergeFlags]:
+    split = line.index("--") if "--" in line else len(line)
+    options = _parser().parse_intermixed_args(line[:split])
+    if min(options.leaf_inputs, options.leaf_mib) < 1 or options.fan_in < 2:
+        raise JobError("--leaf-inputs and --leaf-mib must be at least 1, and --fan-in at least 2")
+    # These come first, so that the same flag after `--` wins.
+    earlier = {
+        "llvm-version": os.environ.get("PROFWELD_LLVM_VERSION"),
+        "max-rejected": options.max_rejected,
+        "report": options.report,
+    }
+    words = [f"--{name}={value}" for name, value in earlier.items() if value]
+    return options, MergeFlags.parse([*words, *line[split + 1 :]])
+
+
+def _run_and_report(options: argparse.Namespace, flags: MergeFlags) -> None:
+    report_name = flags.last("report")
+    report_location = storage.locate(report_name) if report_name else None
+    if report_location == storage.locate(options.output):
+        raise JobError("--report and --output name the same file")
+    findings, failure = Findings(), None
+    try:
+        _run(options, flags, report_location, findings)
+    except BaseException as error:
+        failure = _describe(error)
+        raise
+    finally:
+        report = findings.report(failure)
+        _print_warnings(findings, report)
+        if report_location:
+            storage.write(report_location, json.dumps(report, indent=2).encode() + b"\n")
+
+
+def _run(options: argparse.Namespace, flags: MergeFlags, report_location: str | None, findings: Findings) -> None:
+    budget = Budget.parse(flags.last("failure-mode"), flags.last("max-rejected"))
+    output = storage.locate(options.output)
+    found = inputs.find(options.inputs, flags, ours=[output, report_location or output])
+    leaves = list(inputs.leaves(found, options.leaf_inputs, options.leaf_mib << 20))
+    if not leaves:
+        raise JobError("no input files specified")
+    profweld = str(Path(options.profweld).absolute()) if os.sep in options.profweld else options.profweld
+    work_parent = storage.locate(options.work_dir) if options.work_dir else storage.parent_of(output)
+    with storage.temporary_directory(work_parent) as work_directory, _spark() as spark:
+        Tree(spark, profweld, flags, options.fan_in, work_directory, findings).merge(leaves, budget, output)
+
+
+@contextlib.contextmanager
+def _spark() -> Iterator[SparkContext]:
+    """A context whose executors can import this package."""
+    package = Path(__file__).parent
+    with tempfile.TemporaryDirectory() as directory, SparkContext(conf=SparkConf()) as spark:
+        # Otherwise it came in an archive through --py-files, and the executors have it.
+        if package.is_dir():
+            spark.addPyFile(shutil.make_archive(f"{directory}/{package.name}", "zip", package.parent, package.name))
+        yield spark
+
+
+def _print_warnings(findings: Findings, report: Report) -> None:
+    _print_some(f"warning: {entry['path']}: {entry['reason']}" for entry in report["rejected"])
+    _print_some(line for outcome in (*findings.leaves, *findings.above) for line in outcome.messages)
+    if report["rejected"] and report["succeeded"]:
+        print("warning: {rejected} of {total} inputs were rejected".format(**report["inputs"]), file=sys.stderr)
+
+
+def _print_some(lines: Iterable[str]) -> None:
+    distinct = list(dict.fromkeys(lines))
+    for line in distinct[:SHOWN_LINES]:
+        print(line, file=sys.stderr)
+    if len(distinct) > SHOWN_LINES:
+        print(f"warning: and {len(distinct) - SHOWN_LINES} more", file=sys.stderr)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return text.printable(f"{error.filename}: {error.strerror}")
+    return text.printable(str(error)) or type(error).__name__

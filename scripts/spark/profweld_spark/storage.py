@@ -1,0 +1,187 @@
+"""Files at a location: an absolute path on a shared file system, or a URL that fsspec opens."""
+
+import contextlib
+import errno
+import glob
+import itertools
+import os
+import re
+import shutil
+import stat
+import uuid
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from . import JobError
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://")
+_REQUESTS_AT_ONCE = 32
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    location: str
+    size: int
+
+
+def locate(name: str) -> str:
+    """The location of a path or URL as the user gave it. Executors work in other directories."""
+    if name == "-":
+        raise JobError("standard input and output cannot be used on a cluster; name a file")
+    name = name.removeprefix("file://")
+    return name.rstrip("/") if is_url(name) else str(Path(name).absolute())
+
+
+def overlapped(request: Callable[[_Item], _Answer], items: Iterable[_Item]) -> Iterator[_Answer]:
+    """Like `map`, with several requests under way, since a store is slow to answer each."""
+    rest = iter(items)
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        # `pool.map` would take millions of items in before it gave one answer.
+        while some := list(itertools.islice(rest, 32 * _REQUESTS_AT_ONCE)):
+            yield from pool.map(request, some)
+
+
+def find(location: str, ours: Collection[str]) -> list[File]:
+    """The file itself, or those below a directory in the order of a flat merge, without `ours`."""
+    if is_url(location):
+        return _find_objects(location, ours)
+    status = Path(location).stat()
+    if stat.S_ISREG(status.st_mode):
+        return [File(location, status.st_size)]
+    left_out = {_identity(path.stat()) for path in map(Path, ours) if path.exists()}
+    return sorted(_walk(location, {_identity(status), *left_out}), key=lambda file: os.fsencode(file.location))
+
+
+def read(location: str) -> bytes:
+    if not is_url(location):
+        return Path(location).read_bytes()
+    with _store(location) as store:
+        return bytes(store.cat_file(location))
+
+
+def fetch(location: str, local: Path) -> None:
+    """Makes `local` stand for the file at `location`."""
+    if is_url(location):
+        with _store(location) as store:
+            store.get_file(location, str(local))
+    else:
+        local.symlink_to(location)
+
+
+def write(location: str, content: bytes) -> None:
+    """Replaces a file in one step."""
+    if is_url(location):
+        with _store(location) as store:
+            store.pipe_file(location, content)
+    else:
+        temporary = Path(location).with_name(f".profweld-{uuid.uuid4().hex}.tmp")
+        temporary.write_bytes(content)
+        temporary.replace(location)
+
+
+@contextlib.contextmanager
+def publishing(location: str, local: Path) -> Iterator[str]:
+    """Yields the path that profweld is to write. It shows at `location` whole, or not at all.
+
+    On a file system profweld sees to that by a rename; an object store shows only finished uploads.
+    """
+    if not is_url(location):
+        yield location
+        return
+    yield str(local)
+    with _store(location) as store:
+        store.put_file(str(local), location)
+
+
+@contextlib.contextmanager
+def temporary_directory(parent: str) -> Iterator[str]:
+    """A new directory in `parent`, which is removed with all that it holds."""
+    location = f"{parent}/.profweld-{uuid.uuid4().hex}"
+    if is_url(location):
+        with _store(parent) as store:
+            # With its parents, s3fs would make the bucket of a mistyped URL.
+            store.mkdir(location, create_parents=False)
+        try:
+            yield location
+        finally:
+            # Of the calls here, only `rm` takes its path for a pattern.
+            with _store(parent) as store, contextlib.suppress(FileNotFoundError):
+                store.rm(glob.escape(location), recursive=True)
+    else:
+        Path(location).mkdir()
+        try:
+            yield location
+        finally:
+            # A task that Spark has given up on may still be writing there.
+            shutil.rmtree(location, ignore_errors=True)
+
+
+def parent_of(location: str) -> str:
+    return location.rpartition("/")[0]
+
+
+def is_url(location: str) -> bool:
+    return _URL.match(location) is not None
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _walk(directory: str, left_out: set[tuple[int, int]]) -> Iterator[File]:
+    """Follows links, but not into a directory that it is already in."""
+    with os.scandir(directory) as listing:
+        entries = list(listing)
+    for entry in entries:
+        if entry.name.startswith(".profweld-") or not (entry.is_file() or entry.is_dir()):
+            continue
+        status = entry.stat()
+        if _identity(status) in left_out:
+            continue
+        if entry.is_dir():
+            yield from _walk(entry.path, {_identity(status), *left_out})
+        else:
+            yield File(entry.path, status.st_size)
+
+
+@contextlib.contextmanager
+def _store(url: str) -> Iterator[Any]:
+    """The store of `url`. Each has its own exceptions, for a lack of credentials or of a server."""
+    store = _open_store(url)
+    try:
+        yield store
+    except FileNotFoundError as error:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url) from error
+    except Exception as error:
+        raise JobError(f"{url}: {error}") from error
+
+
+def _open_store(url: str) -> Any:
+    try:
+        # Jobs on a shared file system do without it.
+        import fsspec  # type: ignore[import-untyped]
+
+        # Without the key, in which fsspec would take `::` for a chain of stores.
+        bucket = "/".join(url.split("/")[:3])
+        # Other processes write what this one reads, so a cached listing would mislead.
+        return fsspec.core.url_to_fs(bucket, use_listings_cache=False)[0]
+    except (ImportError, ValueError) as error:
+        raise JobError(f"{url}: URLs need fsspec and its package for the store: {error}") from error
+
+
+def _find_objects(url: str, ours: Collection[str]) -> list[File]:
+    with _store(url) as store:
+        top = store.info(url)
+        if top["type"] == "file":
+            return [File(url, top["size"])]
+        prefix = top["name"].rstrip("/")
+        sizes = {name.removeprefix(prefix): entry["size"] for name, entry in store.find(url, detail=True).items()}
+    # A key that ends in a slash only marks a folder.
+    names = (name for name in sizes if not name.endswith("/") and "/.profweld-" not in name)
+    return [File(url + name, sizes[name]) for name in sorted(names) if url + name not in ours]

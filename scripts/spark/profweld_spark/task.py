@@ -1,0 +1,136 @@
+"""One merge of the tree, as an executor runs it. Running it twice does no harm."""
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyspark import SparkFiles
+
+from . import JobError, storage
+from .flags import Flag
+from .inputs import Input
+from .report import Report
+
+# The driver gives the error and the tally of the whole job.
+_SAID_BY_DRIVER = re.compile(r"error: |warning: \d+ of \d+ inputs rejected")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a merge has to tell. It reaches the driver as a file, also when the merge fails."""
+
+    failure: str | None
+    messages: list[str]
+    report: Report | None
+
+    @classmethod
+    def read(cls, location: str) -> "Outcome | None":
+        try:
+            return cls(**json.loads(storage.read(location)))
+        except FileNotFoundError:
+            return None
+
+    def write(self, location: str) -> None:
+        storage.write(location, json.dumps(dataclasses.asdict(self)).encode())
+
+
+@dataclass(frozen=True)
+class Task:
+    profweld: str
+    flags: Sequence[Flag]
+    inputs: Sequence[Input]
+    output: str
+    stem: str  # Where its outcome goes, but for a suffix.
+
+    def run(self) -> None:
+        """Raises on any failure, so that Spark tries again: the fault may be this machine's."""
+        local_disk = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
+        with tempfile.TemporaryDirectory(prefix="profweld-", dir=local_disk) as directory:
+            scratch = Scratch(Path(directory).absolute())
+            try:
+                with storage.publishing(self.output, scratch.root / "output") as output:
+                    self._merge(scratch, output)
+            except (JobError, OSError) as error:
+                # In a file of its own, since another attempt may have succeeded.
+                scratch.outcome(str(error)).write(f"{self.stem}.failed")
+                raise
+            scratch.outcome(None).write(f"{self.stem}.done")
+
+    def outcome(self) -> Outcome | None:
+        """Nothing if no attempt ran to its end."""
+        return Outcome.read(f"{self.stem}.done") or Outcome.read(f"{self.stem}.failed")
+
+    def _merge(self, scratch: "Scratch", output: str) -> None:
+        listing = scratch.root / "list"
+        copies = zip(self.inputs, scratch.fetch(self.inputs), strict=True)
+        listing.write_text("".join(f"{item.weight},{copy}\n" for item, copy in copies))
+        # With --sync, the result outlives this machine as soon as Spark counts the task as done.
+        words = ["merge", "--sync", f"--input-files={listing}", f"--report={scratch.report}", f"--output={output}"]
+        words += (scratch.spell(flag) for flag in self.flags)
+        # A release that the environment or the program's name chose would cut partial results down.
+        environment = {**os.environ, "PROFWELD_LLVM_VERSION": ""}
+        with scratch.log.open("wb") as log:
+            status = subprocess.call(["profweld", *words], executable=self._program(), env=environment, stderr=log)
+        if status != 0:
+            errors = [line.removeprefix("error: ") for line in scratch.messages() if line.startswith("error: ")]
+            raise JobError("; ".join(errors) or f"profweld ended with status {status}")
+
+    def _program(self) -> str:
+        """A bare name is a file sent by `spark-submit --files`, or a program on the PATH."""
+        directories = [SparkFiles.getRootDirectory(), *os.get_exec_path()]
+        program = shutil.which(self.profweld, path=os.pathsep.join(directories))
+        if program is None:
+            raise JobError(f"{self.profweld}: no such program on executor {os.uname().nodename}")
+        return program
+
+
+class Scratch:
+    """A task's own directory. Files go by number in it, so no name needs quoting in a list."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.log = root / "log"
+        self.report = root / "report"
+        self._names: list[str] = []
+        self._numbered = re.compile(re.escape(f"{root}/input-") + r"(\d+)")
+
+    def fetch(self, items: Sequence[Input]) -> list[Path]:
+        def copy(numbered: tuple[int, Input]) -> Path:
+            local = self.root / f"input-{numbered[0]}"
+            storage.fetch(numbered[1].location, local)
+            return local
+
+        first = len(self._names)
+        self._names.extend(item.name for item in items)
+        return list(storage.overlapped(copy, enumerate(items, first)))
+
+    def spell(self, flag: Flag) -> str:
+        if flag.value is None:
+            return f"--{flag.name}"
+        is_remote = flag.names_a_path and storage.is_url(flag.value)
+        return f"--{flag.name}={self.fetch([Input(flag.value)])[0] if is_remote else flag.value}"
+
+    def messages(self) -> list[str]:
+        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
+        return [self._with_real_names(line) for line in lines]
+
+    def outcome(self, failure: str | None) -> Outcome:
+        report = self._with_real_names(json.loads(self.report.read_bytes())) if self.report.exists() else None
+        return Outcome(failure, [line for line in self.messages() if not _SAID_BY_DRIVER.match(line)], report)
+
+    def _with_real_names(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._with_real_names(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._with_real_names(item) for item in value]
+        if isinstance(value, str):
+            return self._numbered.sub(lambda number: self._names[int(number[1])], value)
+        return value

@@ -1,0 +1,120 @@
+"""The job as users start it, on a cluster of two executor processes."""
+
+import contextlib
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import psutil
+from conftest import FIXTURES, JOB, LOOPBACK, PROFWELD, flat_merge, wait_until
+from profweld_spark.command import main
+
+RAW = [FIXTURES / "instr" / mode / f"{run}.profraw" for mode in ("ir", "vtables") for run in (1, 2)]
+
+
+@contextlib.contextmanager
+def submitted(directory, *words, spark_options=()):
+    spark_submit = Path(os.environ["SPARK_HOME"]) / "bin/spark-submit"
+    command = [spark_submit, "--master", "local-cluster[2,1,512]", *spark_options, JOB, *words]
+    with (directory / "log").open("wb") as log, subprocess.Popen(command, cwd=directory, stderr=log) as job:
+        try:
+            yield job
+        finally:
+            if job.poll() is None:
+                kill_with_children(psutil.Process(job.pid))
+            print((directory / "log").read_text(errors="replace")[-20_000:])
+
+
+def kill_with_children(process):
+    for victim in [process, *process.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            victim.kill()
+
+
+def executors_of(job):
+    # The JVM never reaps the helper that Spark's launch script started.
+    children = [child for child in psutil.Process(job.pid).children() if child.status() != psutil.STATUS_ZOMBIE]
+    return [child for child in children if any("CoarseGrainedExecutorBackend" in word for word in child.cmdline())]
+
+
+def listening_addresses(job):
+    driver = psutil.Process(job.pid)
+    sockets = [end for process in [driver, *driver.children(recursive=True)] for end in connections(process)]
+    return {end.laddr.ip for end in sockets if end.status == psutil.CONN_LISTEN}
+
+
+def connections(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.net_connections()
+    return []
+
+
+def test_the_job_survives_an_executor_that_is_killed_after_publishing(tmp_path):
+    for index in range(12):
+        (tmp_path / f"{index:02}.profraw").write_bytes(RAW[index % len(RAW)].read_bytes())
+    inputs = sorted(tmp_path.glob("*.profraw"))
+    # The first two merges stop between publishing their result and telling Spark, one on each executor.
+    stalling = tmp_path / "stalling"
+    stalling.write_text(f"""#!/bin/sh
+        {shlex.quote(str(PROFWELD))} "$@" || exit
+        cd {shlex.quote(str(tmp_path))}
+        touch ran-$$
+        until [ -e go ]; do sleep 0.1; done
+    """)
+    stalling.chmod(0o755)
+    tree = ["--leaf-inputs=3", "--fan-in=2", "--report=report.json"]
+    with submitted(tmp_path, "--profweld", "./stalling", "-o", "out", *tree, *inputs, "--", "-sparse") as job:
+        wait_until(lambda: len(list(tmp_path.glob("ran-*"))) == 2 or job.poll() is not None, "two running tasks")
+        assert job.poll() is None
+        executors = executors_of(job)
+        assert len(executors) == 2
+        assert listening_addresses(job) == {LOOPBACK}
+        kill_with_children(executors[0])
+        (tmp_path / "go").touch()
+        assert job.wait(timeout=180) == 0
+
+    assert len(list(tmp_path.glob("ran-*"))) == 4 + 2 + 1 + 1, "the leaves, the branches, the root and one retry"
+    assert (tmp_path / "out").read_bytes() == flat_merge("-sparse", *inputs)
+    assert json.loads((tmp_path / "report.json").read_text())["inputs"]["merged"] == len(inputs)
+    assert not list(tmp_path.glob(".profweld-*"))
+
+
+def test_everything_can_live_in_an_object_store(tmp_path, object_store):
+    objects = {
+        "in/a b,c.profraw": RAW[0].read_bytes(),
+        "in/deep/[1]*::x.profraw": RAW[1].read_bytes(),
+        "in/deep/cut.profraw": RAW[1].read_bytes()[:200],
+        "in/z.profraw": RAW[2].read_bytes(),
+        "inner/not-an-input": b"\xff",
+        "heavy.profraw": RAW[3].read_bytes(),
+        "list": b"3,s3://fleet/heavy.profraw\n",
+        "names": b"main start\n",
+    }
+    for key, content in {**objects, "in/out.profdata": b"an earlier output"}.items():
+        object_store.pipe_file(f"fleet/{key}", content)
+    job_words = ["--profweld", PROFWELD.name, "-o", "s3://fleet/in/out.profdata", "--leaf-inputs=2", "--fan-in=2"]
+    job_words.append("--work-dir=s3://fleet/work[1]")
+    flags = ["-f", "s3://fleet/list", "-r", "s3://fleet/names", "--max-rejected=1", "--report=s3://fleet/report.json"]
+    with submitted(tmp_path, *job_words, "s3://fleet/in/", "--", *flags, spark_options=["--files", PROFWELD]) as job:
+        assert job.wait(timeout=180) == 0
+
+    (tmp_path / "names").write_bytes(objects["names"])
+    expected = flat_merge(*RAW[:3], f"--weighted-input=3,{RAW[3]}", "-r", tmp_path / "names")
+    assert object_store.cat_file("fleet/in/out.profdata") == expected
+    report = json.loads(object_store.cat_file("fleet/report.json"))
+    assert [entry["path"] for entry in report["rejected"]] == ["s3://fleet/in/deep/cut.profraw"]
+    assert report["output"]["path"] == "s3://fleet/in/out.profdata"
+    left = {key.removeprefix("fleet/") for key in object_store.find("fleet")}
+    assert left == {*objects, "in/out.profdata", "report.json"}
+
+
+def test_a_mistyped_url_is_an_error_and_makes_no_bucket(tmp_path, object_store, capsys):
+    for source, output, named in [
+        ("s3://fleet/nowhere", tmp_path / "out", "s3://fleet/nowhere"),
+        (RAW[0], "s3://flet/out", "s3://flet"),
+    ]:
+        assert main(["--profweld", str(PROFWELD), "-o", str(output), str(source)]) == 1
+        assert capsys.readouterr().err == f"error: {named}: No such file or directory\n"
+    assert object_store.ls("") == ["fleet"]

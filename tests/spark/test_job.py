@@ -1,0 +1,148 @@
+"""The job against the flat merge. These tests share one JVM, with Spark in local mode."""
+
+import json
+import subprocess
+import tarfile
+import zlib
+from pathlib import Path
+
+import pytest
+from conftest import FIXTURES, PROFWELD, flat_merge
+from profweld_spark.command import main
+
+HEAP_PROFILE = """---
+HeapProfileRecords:
+  - GUID: allocate
+    AllocSites:
+      - Callstack:
+          - { Function: allocate, LineOffset: %d, Column: 2, IsInlineFrame: false }
+        MemInfoBlock: { AllocCount: 1, TotalSize: 64, MaxAccessCount: 9 }
+    CallSites:
+      - Frames:
+          - { Function: allocate, LineOffset: 3, Column: 4, IsInlineFrame: false }
+        CalleeGuids: [0x10]
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+
+
+def job(*words):
+    return main(["--profweld", str(PROFWELD), "-o", "out", *map(str, words)])
+
+
+def counts(name, *values):
+    return "\n".join(map(str, [":ir", name, 1, len(values), *values, ""]))
+
+
+def write_inputs(*contents):
+    for index, content in enumerate(contents):
+        Path(f"in/{index}").write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def assert_same_as_flat(*flags):
+    """With a leaf for each input, and as many levels as can be."""
+    assert job("--leaf-inputs=1", "--fan-in=2", "in", "--", *flags) == 0
+    assert Path("out").read_bytes() == flat_merge("in", *flags)
+
+
+def report():
+    return json.loads(Path("report").read_text())
+
+
+def test_weights_and_remapping_apply_once_and_lossy_flags_last():
+    write_inputs(counts("a", 1, 2), counts("idle", 0), counts("b", 5, 5), b"")
+    Path("heavy").write_text(counts("a", 1, 1))
+    Path("names").write_text("a b\nb c\n")
+    assert_same_as_flat("-weighted-input", "4,heavy", "-r", "names", "-sparse=true", "-text")
+    assert Path("out").read_text().split("# Counter Values:\n")[1].startswith("5\n6\n")
+
+
+def test_partial_results_keep_vtable_names_traces_and_heap_data():
+    raw = [
+        FIXTURES / "instr" / mode / f"{run}.profraw" for mode, run in [("vtables", 1), ("temporal", 1), ("temporal", 2)]
+    ]
+    write_inputs(*(path.read_bytes() for path in raw), HEAP_PROFILE % 1, HEAP_PROFILE % 2)
+    assert_same_as_flat("--keep-vtable-symbols", "--memprof-version=4", "--memprof-full-schema")
+
+
+def test_a_leaf_without_functions_keeps_its_build_ids():
+    write_inputs(flat_merge(FIXTURES / "instr/ir/1.profraw", "--no-function=."), counts("f", 1))
+    assert flat_merge("in") != flat_merge("in/1")
+    assert_same_as_flat()
+
+
+def test_programs_are_needed_at_the_leaves_alone():
+    lightweight, heap = FIXTURES / "correlate/debug-info", FIXTURES / "memprof"
+    raw = [lightweight / "1.profraw", heap / "run1.memprofraw", lightweight / "2.profraw", heap / "run2.memprofraw"]
+    write_inputs(*(path.read_bytes() for path in raw))
+    assert_same_as_flat(f"--debug-info={lightweight}/program", f"--profiled-binary={heap}/orchard.debug")
+
+
+def test_the_release_in_the_environment_is_for_the_output_alone(monkeypatch):
+    write_inputs(*((FIXTURES / f"instr/mcdc/{run}.profraw").read_bytes() for run in (1, 2)))
+    monkeypatch.setenv("PROFWELD_LLVM_VERSION", "19")
+    assert_same_as_flat()
+
+
+def test_odd_names_stay_text():
+    for name in ["a,b", " $(touch x) ", "line\nbreak", "-sparse", "@list", "#1", "'\"\\", "\udcff"]:
+        Path("in", name).write_text(counts("f", 1))
+    Path("in/bad \udcfe\n,").write_bytes(b"\xff\x00 not a profile")
+    assert job("in", "--max-rejected=1", "--report=report") == 0
+    assert Path("out").read_bytes() == flat_merge("in", "--max-rejected=1")
+    assert [entry["path"] for entry in report()["rejected"]] == [f"{Path.cwd()}/in/bad \ufffd\n,"]
+
+
+def test_the_reports_add_up_to_that_of_the_flat_merge():
+    raw = (FIXTURES / "instr/ir/1.profraw").read_bytes()
+    write_inputs(raw, raw[:99], b"", counts("f", 1), counts("f", 1, 2), raw)
+    with tarfile.open("in/6.tar.gz", "w:gz") as archive:
+        archive.add("in/0", "good")
+        archive.add("in/1", "cut")
+    assert job("--leaf-inputs=2", "in", "--", "--max-rejected=25%", "--report=report") == 0
+    total = report()
+    flat_merge(Path("in").absolute(), "--max-rejected=25%", "--report=report", "-o", Path("flat").absolute())
+    flat = report()
+
+    assert total["inputs"] == {"total": 8, "merged": 5, "empty": 1, "rejected": 2}
+    assert list(total) == list(flat)
+    for field in ("version", "succeeded", "kind", "inputs", "rejected", "build_ids", "overflows"):
+        assert total[field] == flat[field]
+    assert [(entry["function"], entry["kind"]) for entry in total["conflicts"]] == [("f", "count-mismatch")]
+    output = Path("out").read_bytes()
+    assert total["output"] == {"path": f"{Path.cwd()}/out", "size": len(output), "crc32": zlib.crc32(output)}
+
+
+def test_the_budget_is_for_the_whole_job(capsys):
+    write_inputs(counts("f", 1), b"\xff\x00", counts("f", 1), b"\xff\x00")
+    Path("out").write_text("the old output")
+    assert job("--leaf-inputs=2", "in", "--", "--max-rejected", "1", "--report", "report") == 1
+    assert "error: 2 of 4 inputs were rejected" in capsys.readouterr().err
+    assert (report()["succeeded"], report()["inputs"]["rejected"], report()["output"]) == (False, 2, None)
+    assert Path("out").read_text() == "the old output"
+    assert sorted(path.name for path in Path().iterdir()) == ["in", "out", "report"]
+
+
+def test_a_conflict_between_leaves_names_their_inputs(capsys):
+    write_inputs(counts("f", 1), (FIXTURES / "instr/coverage/1.profraw").read_bytes())
+    assert job("--leaf-inputs=1", "in") == 1
+    assert f"error: the partial result of {Path.cwd()}/in/1" in capsys.readouterr().err
+    assert not Path("out").exists()
+
+
+def test_a_missing_input_fails_under_any_budget(capsys):
+    assert job("nowhere", "--", "--failure-mode=warn", "--report=report") == 1
+    assert "nowhere: No such file or directory" in capsys.readouterr().err
+    assert not report()["succeeded"]
+
+
+def test_an_output_among_the_inputs_is_left_out():
+    write_inputs(counts("f", 1))
+    expected = flat_merge("in")
+    subprocess.run([PROFWELD, "merge", "in", "-o", "in/merged"], check=True)
+    assert job("in", "-o", "in/merged") == 0
+    assert Path("in/merged").read_bytes() == expected
