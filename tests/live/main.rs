@@ -7,6 +7,7 @@ mod build_tools;
 mod callers;
 mod coverage;
 mod optimisation;
+mod sampling;
 
 use std::process::Command;
 
@@ -31,6 +32,14 @@ fn train(scratch: &Scratch, program: &str, merge_flags: &str) {
         stdout_of(Command::new(scratch.path(program)).arg(argument).env("LLVM_PROFILE_FILE", profile));
     }
     scratch.profweld(&format!("merge {merge_flags} raw -o merged.profdata")).assert().success().stderr("");
+}
+
+/// The entry count of the function whose definition mentions `name`.
+fn entry_count(ir: &str, name: &str) -> u64 {
+    let definition = ir.lines().find(|line| line.starts_with("define") && line.contains(name)).unwrap();
+    let node = definition.split_once(" !prof ").unwrap().1.split(' ').next().unwrap();
+    let start = format!("{node} = !{{!\"function_entry_count\", i64 ");
+    ir.lines().find_map(|line| line.strip_prefix(&start)).unwrap().trim_end_matches('}').parse().unwrap()
 }
 
 #[track_caller]

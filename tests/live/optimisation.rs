@@ -3,7 +3,7 @@
 use profweld::instr::ValueCount;
 
 use crate::common::Scratch;
-use crate::{CLANG, assert_contains, folder_with, train};
+use crate::{CLANG, assert_contains, entry_count, folder_with, train};
 
 /// A profile that does not match the source is then an error.
 const STRICT: &str = "-Werror -Wprofile-instr-out-of-date -Wprofile-instr-unprofiled";
@@ -12,14 +12,6 @@ const KEEP_VALUE_PROFILES: &str = "-mllvm -disable-icp -mllvm -disable-memop-opt
 
 fn optimised_ir(scratch: &Scratch, flags: &str) -> String {
     scratch.run(CLANG, &format!("-fprofile-use=merged.profdata {STRICT} {flags} -S -emit-llvm -o -"))
-}
-
-/// The entry count of the function whose definition mentions `name`.
-fn entry_count(ir: &str, name: &str) -> u64 {
-    let definition = ir.lines().find(|line| line.starts_with("define") && line.contains(name)).unwrap();
-    let node = definition.split_once(" !prof ").unwrap().1.split(' ').next().unwrap();
-    let start = format!("{node} = !{{!\"function_entry_count\", i64 ");
-    ir.lines().find_map(|line| line.strip_prefix(&start)).unwrap().trim_end_matches('}').parse().unwrap()
 }
 
 fn branch_weights(taken: u32, not_taken: u32) -> String {
