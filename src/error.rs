@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::warning::Warning;
+
 /// The result of any fallible operation of this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -48,13 +50,14 @@ struct Details {
     location: Option<Location>,
     message: String,
     io_kind: Option<std::io::ErrorKind>,
+    findings: Vec<Warning>,
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, file: None, location: None, message, io_kind: None }))
+        Self(Box::new(Details { kind, file: None, location: None, message, io_kind: None, findings: Vec::new() }))
     }
 
     pub(crate) fn malformed(message: impl fmt::Display) -> Self {
@@ -100,6 +103,16 @@ impl Error {
     pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
         self
+    }
+
+    /// Keeps what a merge had found when it was refused, for its report.
+    pub(crate) fn with_findings(mut self, findings: &[Warning]) -> Self {
+        self.0.findings = findings.to_vec();
+        self
+    }
+
+    pub(crate) fn findings(&self) -> &[Warning] {
+        &self.0.findings
     }
 
     /// The class of the failure.

@@ -44,8 +44,9 @@ impl Warning {
         Self { kind, file: None, function: None, message, count: 1, order: u64::MAX }
     }
 
+    /// Names the input, unless the finding is about another file, such as its program.
     pub(crate) fn in_input(self, file: &str, order: u64) -> Self {
-        Self { file: Some(file.to_owned()), order, ..self }
+        Self { file: self.file.or_else(|| Some(file.to_owned())), order, ..self }
     }
 
     pub(crate) fn in_function(self, name: &[u8]) -> Self {
@@ -114,7 +115,7 @@ impl Deny {
         });
         let Some(warning) = denied else { return Ok(()) };
         let cause = Warning { file: None, ..warning.clone() };
-        let error = Error::new(ErrorKind::Denied, cause);
+        let error = Error::new(ErrorKind::Denied, cause).with_findings(warnings);
         Err(match warning.file() {
             Some(file) => error.in_file(file),
             None => error,

@@ -44,7 +44,7 @@ pub(super) fn damaged(error: gimli::Error) -> Error {
 
 impl DebugInfo {
     pub fn load(program: &Program<'_>) -> Result<Self> {
-        let dwarf = Dwarf::load(|id| section(program, id, Some(id.name())))?;
+        let dwarf = Dwarf::load(|id| section(program, Some(id.name()).filter(|_| !UNUSED.contains(&id))))?;
         let units = dwarf.units().map(|header| Ok((header.map_err(damaged)?, OnceLock::new())));
         let units = units.collect::<Result<_>>()?;
         let package_path = program.path.with_added_extension("dwp");
@@ -72,7 +72,7 @@ impl DebugInfo {
             return Err(Error::malformed("split DWARF is missing").in_file(built.display()));
         };
         with_program(found, |file| {
-            let mut dwarf = Dwarf::load(|id| section(file, id, id.dwo_name()))?;
+            let mut dwarf = Dwarf::load(|id| section(file, id.dwo_name().filter(|_| !UNUSED.contains(&id))))?;
             dwarf.make_dwo(&split.parent);
             let is_wanted = |unit: gimli::Unit<Bytes>| unit.dwo_id == Some(split.dwo_id);
             if !dwarf.units().map_while(|header| dwarf.unit(header.ok()?).ok()).any(is_wanted) {
@@ -139,8 +139,9 @@ impl DebugInfo {
 }
 
 fn load_package(file: &Program<'_>) -> Result<gimli::DwarfPackage<Bytes>> {
-    let sections = gimli::DwarfPackageSections::load(|id| section(file, id, id.dwo_name()).map_err(Failure));
-    let empty = section(file, SectionId::DebugInfo, None)?;
+    // The index is checked against every section, even one that is of no use here.
+    let sections = gimli::DwarfPackageSections::load(|id| section(file, id.dwo_name()).map_err(Failure));
+    let empty = section(file, None)?;
     sections.map_err(|Failure(error)| error)?.borrow(Bytes::clone, empty).map_err(damaged)
 }
 
@@ -153,8 +154,8 @@ impl From<gimli::Error> for Failure {
     }
 }
 
-fn section(file: &Program<'_>, id: SectionId, name: Option<&str>) -> Result<Bytes> {
-    let found = name.filter(|_| !UNUSED.contains(&id)).and_then(|name| file.object.section_by_name(name));
+fn section(file: &Program<'_>, name: Option<&str>) -> Result<Bytes> {
+    let found = name.and_then(|name| file.object.section_by_name(name));
     let content = found.map(|section| section.uncompressed_data()).transpose().map_err(unreadable)?;
     let order = if file.object.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
     Ok(Bytes::new(content.unwrap_or_default().into(), order))

@@ -24,8 +24,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     binary_file: Vec<PathBuf>,
 
-    /// Correlate with programs that are found by build id
-    #[arg(long, value_name = "KIND", value_parser = correlation_kind())]
+    /// Correlate by debug-info or binary, finding programs by build id
+    #[arg(long, value_name = "KIND", value_parser = correlation_kind(), hide_possible_values = true)]
     correlate: Option<Correlate>,
 
     /// For --correlate: look in DIR/.build-id

@@ -25,14 +25,15 @@ pub(super) struct Line {
 
 /// Sorts the words after the program's name. `root` must have been built.
 pub(super) fn normalise(root: &Command, words: Vec<OsString>) -> Result<Line> {
-    let mut words = words.into_iter().peekable();
-    let mut line = Line { subcommand: words.next_if(|word| !is_option(word)), ..Line::default() };
-    let command = line.subcommand.as_ref().and_then(|name| root.find_subcommand(name)).unwrap_or(root);
+    let (mut words, mut line, mut command) = (words.into_iter(), Line::default(), root);
     while let Some(word) = words.next() {
         if word == "--" {
             line.operands.extend(words.by_ref());
         } else if is_option(&word) {
             line.add_option(command, &word, &mut words)?;
+        } else if line.subcommand.is_none() {
+            command = root.find_subcommand(&word).unwrap_or(root);
+            line.subcommand = Some(word);
         } else {
             line.operands.push(word);
         }

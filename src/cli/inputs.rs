@@ -24,12 +24,12 @@ pub(super) struct InputFlags {
     #[arg(long, value_name = "WEIGHT,INPUT")]
     weighted_input: Vec<OsString>,
 
-    /// A list with one [WEIGHT,]INPUT on each line; - reads standard input
+    /// A file of inputs, one on each line; - for standard input
     #[arg(short = 'f', long, value_name = "LIST")]
     input_files: Vec<OsString>,
 
     /// The largest profile to take from a packed file or a pipe [default: 2G]
-    #[arg(long, value_name = "SIZE", value_parser = flags::size)]
+    #[arg(long, value_name = "SIZE", value_parser = flags::size, hide_short_help = true)]
     max_inflated_size: Option<u64>,
 }
 

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use bstr::ByteSlice;
 use clap::Command;
 use clap::error::ErrorKind;
 use clap_mangen::Man;
@@ -36,9 +37,32 @@ pub(super) fn completions(args: &CompletionsArgs, mut root: Command) -> Result<E
 
 /// One page, with a part for each subcommand.
 pub(super) fn man_page(root: Command) -> Result<ExitCode> {
-    let mut page = Vec::new();
-    Man::new(root).render(&mut page)?;
+    let (manual, mut page) = (Man::new(root.clone()), Vec::new());
+    manual.render_title(&mut page)?;
+    manual.render_name_section(&mut page)?;
+    describe(&root, &mut page)?;
+    for subcommand in root.get_subcommands() {
+        let name = format!("{} {}", root.get_name(), subcommand.get_name());
+        writeln!(page, ".SH {}\n{}.", name.to_uppercase(), subcommand.get_about().unwrap_or_default())?;
+        let mut part = Vec::new();
+        describe(&subcommand.clone().bin_name(name).disable_help_flag(true), &mut part)?;
+        page.extend(part.replace(".SH ", ".SS "));
+    }
     print(&page)
+}
+
+fn describe(command: &Command, page: &mut Vec<u8>) -> std::io::Result<()> {
+    let manual = Man::new(command.clone().mut_args(|arg| arg.hide_short_help(false)));
+    // A synopsis that listed every flag would fill a screen.
+    let usage = command.clone().render_usage().to_string();
+    writeln!(page, ".SH SYNOPSIS\n{}", usage.trim_start_matches("Usage: "))?;
+    manual.render_options_section(page)?;
+    if let Some(examples) = command.get_after_help() {
+        let examples = examples.to_string().replace('\\', "\\e").replace('-', "\\-");
+        let lines: Vec<_> = examples.lines().skip(1).map(str::trim_start).collect();
+        writeln!(page, ".SH EXAMPLES\n.nf\n{}\n.fi", lines.join("\n"))?;
+    }
+    Ok(())
 }
 
 fn print(text: &[u8]) -> Result<ExitCode> {

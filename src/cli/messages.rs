@@ -44,7 +44,9 @@ pub(super) fn plain(line: impl Display) {
 pub(super) fn warnings<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
     let mut sorts = Sorts::default();
     let mut needs_hint = false;
-    for finding in warnings.into_iter().filter(|finding| sorts.admit(finding.message())) {
+    // Notices about a whole file have a limit of their own, which the user can lift.
+    let is_exempt = |finding: &Warning| finding.kind() == WarningKind::Notice && finding.function().is_none();
+    for finding in warnings.into_iter().filter(|finding| is_exempt(finding) || sorts.admit(finding.message())) {
         needs_hint |= finding.kind() == WarningKind::CountMismatch;
         match finding.count() {
             1 => warning(finding),

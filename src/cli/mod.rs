@@ -116,6 +116,10 @@ fn run() -> Result<ExitCode> {
         Err(stop) => return manual::explain(&stop, &release),
     };
     messages::set_color(cli.generic.color);
+    // The collector finishes its batch instead.
+    if !matches!(cli.subcommand, Subcommand::Collect(_)) {
+        crate::io::clean_up_on_interrupt();
+    }
     match cli.subcommand {
         Subcommand::Merge(mut args) => {
             args.inputs.paths = merge_operands;
@@ -127,7 +131,7 @@ fn run() -> Result<ExitCode> {
         Subcommand::Check(args) => check::run(args),
         Subcommand::Collect(args) => collect::run(args, release.in_force()?),
         Subcommand::Completions(args) => manual::completions(&args, Cli::command()),
-        Subcommand::Man => manual::man_page(definitions),
+        Subcommand::Man => manual::man_page(Cli::command()),
     }
 }
 

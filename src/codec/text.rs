@@ -6,10 +6,15 @@ use bstr::ByteSlice;
 
 use crate::error::Result;
 
-/// The bytes without a byte-order mark. UTF-16 becomes UTF-8; anything else stays as it is.
+/// The bytes without a byte-order mark. UTF-16 becomes UTF-8; anything else stays as it is,
+/// except that a text whose first line ends in a lone CR gets LF for every CR.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Vec<u8>> {
     let mut text = Vec::with_capacity(bytes.len());
     reader(bytes).read_to_end(&mut text)?;
+    let first_end = memchr::memchr2(b'\r', b'\n', &text).map(|end| &text[end..]);
+    if matches!(first_end, Some([b'\r', next, ..]) if *next != b'\n') {
+        text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
     Ok(text)
 }
 

@@ -60,10 +60,12 @@ pub fn merge(inputs: &Inputs, options: &Options) -> (Result<Profile>, Report) {
         if report.total() == 0 {
             return Err(Error::usage("no input files specified, or none found in the given paths"));
         }
-        policy::enforce(&report, options.failure_mode, options.max_rejected)?;
         let start = Instant::now();
         let profile = merger.finish();
         report.timings.push(("finish", start.elapsed()));
+        let findings = profile.as_ref().map_or_else(Error::findings, Profile::warnings);
+        policy::enforce(&report, options.failure_mode, options.max_rejected)
+            .map_err(|error| error.with_findings(findings))?;
         profile
     });
     (profile, report)

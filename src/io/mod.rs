@@ -1,6 +1,7 @@
 //! Finding inputs, getting their bytes, and writing outputs so that the old ones survive.
 
 mod inputs;
+mod interrupt;
 mod load;
 mod mapping;
 mod memory;
@@ -13,6 +14,7 @@ mod writers;
 
 pub use inputs::Inputs;
 pub(crate) use inputs::STDIN;
+pub(crate) use interrupt::clean_up_on_interrupt;
 pub(crate) use load::{FileBytes, Loader, open};
 pub(crate) use memory::large_vec;
 pub use output::{Output, Written};

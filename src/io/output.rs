@@ -60,6 +60,17 @@ impl<'a> Output<'a> {
         Self { checksum, ..self }
     }
 
+    /// Fails now if the file cannot be made, which spares a long merge that would end that way.
+    pub(crate) fn check(&self) -> Result<()> {
+        match &self.target {
+            Target::Path(path) if path.is_dir() => Err(Error::io(path, io::ErrorKind::IsADirectory.into())),
+            Target::Path(path) if !is_special(path) => {
+                Replacement::new(path).map(drop).map_err(|error| name_output(error, path))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Writes what `produce` writes, through a buffer.
     pub(crate) fn produce(self, produce: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Written> {
         let mut written = Written::default();

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::interrupt::Doomed;
+use crate::error::{Error, Result};
+
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
 
@@ -13,40 +16,45 @@ const MAX_LINKS: usize = 40;
 pub(super) struct Replacement {
     pub file: File,
     /// Absent while the file has no name, which lets even a killed process leave no trace.
-    temporary: Option<TempPath>,
+    temporary: Option<Temporary>,
     target: PathBuf,
 }
 
 impl Replacement {
-    pub fn new(path: &Path) -> io::Result<Self> {
+    pub fn new(path: &Path) -> Result<Self> {
         let target = follow_links(path)?;
+        let old = fs::metadata(&target).ok();
+        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+            // A rename would not ask whether the file may be changed.
+            File::options().write(true).open(&target)?;
+        }
         let (file, temporary) = match unnamed::create(folder(&target)) {
             Some(file) => (file, None),
             None => {
                 let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
-                let (file, path) = temporary_name().make_in(folder(&target), create)?.into_parts();
-                (file, Some(path))
+                let (file, temporary) = Temporary::make(folder(&target), create)?;
+                (file, Some(temporary))
             }
         };
-        if let Ok(old) = fs::metadata(&target) {
-            // Some file systems have no permissions to set.
-            _ = file.set_permissions(old.permissions());
+        if let Some(old) = old {
+            inherit_access(&file, &old);
         }
         Ok(Self { file, temporary, target })
     }
 
     /// Moves the file into place; with `sync`, so that it survives a loss of power.
-    pub fn commit(self, sync: bool) -> io::Result<()> {
+    pub fn commit(self, sync: bool) -> Result<()> {
         let folder = folder(&self.target);
         if sync {
             self.file.sync_all()?;
         }
         let temporary = match self.temporary {
-            Some(path) => path,
-            None => temporary_name().make_in(folder, |path| unnamed::link(&self.file, path))?.into_temp_path(),
+            Some(temporary) => temporary,
+            None => Temporary::make(folder, |path| unnamed::link(&self.file, path))?.1,
         };
         drop(self.file);
-        temporary.persist(&self.target)?;
+        let renamed = temporary.path.persist(&self.target);
+        renamed.map_err(|failure| Error::from(failure.error).context("cannot rename the new file to this name"))?;
         if sync {
             sync_folder(folder)?;
         }
@@ -54,15 +62,38 @@ impl Replacement {
     }
 }
 
+/// A name that is deleted on a drop or an interrupt.
+struct Temporary {
+    path: TempPath,
+    _on_interrupt: Option<Doomed>,
+}
+
+impl Temporary {
+    fn make<T>(folder: &Path, create: impl Fn(&Path) -> io::Result<T>) -> Result<(T, Self)> {
+        let create = |path: &Path| {
+            let doomed = Doomed::new(path);
+            Ok((create(path)?, doomed))
+        };
+        let made = tempfile::Builder::new().prefix(".profweld-").suffix(".tmp").make_in(folder, create);
+        let made = made.map_err(|error| Error::from(error).context("cannot create a file in its folder"))?;
+        let ((value, doomed), path) = made.into_parts();
+        Ok((value, Self { path, _on_interrupt: doomed }))
+    }
+}
+
+/// As far as it goes: only root may give a file away, and some file systems have no permissions.
+fn inherit_access(file: &File, old: &fs::Metadata) {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        _ = fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
+    }
+    _ = file.set_permissions(old.permissions());
+}
+
 /// Makes the renames and deletions in a folder durable.
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
-}
-
-fn temporary_name() -> tempfile::Builder<'static, 'static> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".profweld-").suffix(".tmp");
-    builder
 }
 
 fn folder(path: &Path) -> &Path {
@@ -115,5 +146,33 @@ mod unnamed {
 
     pub fn link(_: &File, _: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use super::*;
+
+    /// The test runs a copy of itself, which is the one that dies.
+    #[test]
+    fn an_interrupt_deletes_a_named_temporary_file() {
+        const FOLDER: &str = "PROFWELD_TEST_INTERRUPTED_FOLDER";
+        if let Some(folder) = std::env::var_os(FOLDER) {
+            crate::io::clean_up_on_interrupt();
+            let (_, temporary) = Temporary::make(folder.as_ref(), |path| File::create(path)).unwrap();
+            assert!(temporary.path.exists());
+            rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM).unwrap();
+            loop {
+                std::thread::park();
+            }
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let mut copy = Command::new(std::env::current_exe().unwrap());
+        let ending = copy.arg("an_interrupt_deletes").env(FOLDER, folder.path()).output().unwrap().status;
+        assert_eq!(ending.signal(), Some(libc::SIGTERM));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
 }

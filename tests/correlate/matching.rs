@@ -9,8 +9,9 @@ use crate::{build_id, debug_file, merge, text, with_fixtures};
 fn gives_the_profile_of_an_ordinary_build() {
     let folder = with_fixtures();
     for (flag, build) in [("debug-info", "debug-info"), ("binary-file", "binary"), ("binary-file", "no-build-id")] {
-        let merged = merge(&folder, &format!("--{flag} {build}/program {build}/1.profraw {build}/2.profraw"));
-        assert_eq!(merged, (text(&folder, &format!("{build}/expected.proftext")), String::new()));
+        let arguments = format!("--{flag} {build}/program {build}/1.profraw {build}/2.profraw");
+        assert_eq!(merge(&folder, &arguments).0, text(&folder, &format!("{build}/expected.proftext")));
+        folder.profweld(&format!("merge {arguments} -o out")).assert().success().stderr("");
     }
     assert!(text(&folder, "binary/expected.proftext").contains("Bitmap Byte Values"));
 }

@@ -61,7 +61,7 @@ fn older_releases_get_a_version_that_they_read() {
         // The schema of LLVM 15 ends before the densities.
         assert_eq!(show(&folder, "out") == current, release != "15", "{release}");
     }
-    assert!(merge(&folder, "garden.yaml --llvm-version=14").1.contains("heap data is dropped"));
+    assert!(merge(&folder, "garden.yaml --llvm-version=14").1.contains("dropped heap profiles"));
     for arguments in ["--memprof-version=0", "--memprof-version=4 --llvm-version=20"] {
         assert!(
             folder.failure(&format!("merge garden.yaml {arguments} -o new")).contains("cannot read MemProf version")

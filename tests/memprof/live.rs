@@ -103,7 +103,7 @@ fn random_yaml_gives_the_bytes_of_llvm() {
 #[ignore = "needs LLVM"]
 fn clang_marks_the_cold_allocation() {
     let folder = with_fixtures();
-    folder.run("clang++-22", &format!("{INSTRUMENT} -O1 orchard.cpp -o program"));
+    folder.run("clang++-22", &format!("{INSTRUMENT} -O1 -fno-optimize-sibling-calls orchard.cpp -o program"));
     record(&folder);
     for version in 2..=4 {
         merge(&folder, &format!("raw raw --profiled-binary program --memprof-version={version}"));

@@ -17,7 +17,7 @@ use super::flags::{self, OutputFlag, ThreadsFlag};
 use super::inputs::{self, InputFlags};
 use super::{messages, progress};
 use crate::error::{Error, Result};
-use crate::fleet::{self, FailureMode, Kind, MaxRejected, Report};
+use crate::fleet::{self, FailureMode, Kind, MaxRejected, Profile, Report};
 use crate::io::{Inputs, STDIN, Written, walk};
 use crate::release::Release;
 use crate::warning::Warning;
@@ -37,9 +37,9 @@ pub(super) struct Args {
     #[command(flatten)]
     output: OutputFlag,
     /// Flush the output to disk before it replaces the old one
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     sync: bool,
-    /// Fail if any input is bad [default], if all are, or never (warn)
+    /// Fail if any [default] or all inputs are bad, or just warn
     #[arg(long, value_name = "MODE", value_parser = failure_mode(), hide_possible_values = true)]
     failure_mode: Option<FailureMode>,
     /// Leave out this many bad inputs, or this share; fail past it
@@ -54,7 +54,7 @@ pub(super) struct Args {
     #[arg(long)]
     timings: bool,
     /// Print the input files with their weights, and stop
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     dump_input_file_list: bool,
 
     #[command(flatten)]
@@ -104,17 +104,18 @@ impl Args {
         self.threads.start_at_most(inputs::useful_threads(&inputs))?;
         let writer = self.profile.writer(release)?;
         let options = ManuallyDrop::new(self.options()?);
+        self.output.open().check()?;
         account.timings.push(("set up", start.elapsed()));
 
         let profile;
         (profile, account.report) = progress::show_during(&options.progress, || fleet::merge(&inputs, &options));
         account.timings.extend(&account.report.timings);
         print_losses(&account.report, options.failure_mode, profile.is_ok());
+        if self.report.is_some() {
+            account.findings = profile.as_ref().map_or_else(Error::findings, Profile::warnings).to_vec();
+        }
         let mut profile = ManuallyDrop::new(profile?);
         messages::warnings(profile.warnings());
-        if self.report.is_some() {
-            account.findings = profile.warnings().to_vec();
-        }
 
         let start = Instant::now();
         let written = writer.write(&mut profile, self.output.open().sync(self.sync).checksum(self.report.is_some()));
@@ -143,7 +144,8 @@ impl Args {
         if resolved(path) == resolved(self.output.path().unwrap_or(Path::new("-"))) {
             return Err(Error::usage("--report and --output name the same file"));
         }
-        Ok(flags::output(path).sync(self.sync))
+        let target = flags::output(path).sync(self.sync);
+        target.check().map(|()| target)
     }
 
     fn dump_inputs(&self) -> Result<Written> {
