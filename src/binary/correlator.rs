@@ -73,6 +73,15 @@ impl Correlator {
         Err(profile.needs_program(advice))
     }
 
+    pub fn forget_failures(&self) {
+        let mut searches = lock(&self.searches);
+        searches.retain(|_, search| !matches!(search.get(), Some(Err(_))));
+        let found = searches.values().filter_map(|search| search.get()?.as_ref().ok());
+        for candidate in self.named.iter().chain(found) {
+            lock(&candidate.read).retain(|_, read| read.is_ok());
+        }
+    }
+
     fn describe_named(&self) -> String {
         match &self.named[..] {
             [] => "no program, debug file directory or debuginfod was given".to_owned(),

@@ -104,6 +104,11 @@ impl Binaries {
         Ok(Self(Arc::new(Programs { profiled, correlator })))
     }
 
+    /// Lets a long run try again for programs that could not be found or read.
+    pub(crate) fn forget_failures(&self) {
+        self.0.correlator.iter().for_each(Correlator::forget_failures);
+    }
+
     /// The programs for heap profiles.
     pub(crate) fn profiled(&self) -> &[Profiled] {
         &self.0.profiled

@@ -35,7 +35,12 @@ impl Loader {
         work: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<T> {
         let bytes = FileBytes::load(file, metadata, name, std::mem::take(&mut self.buffer))?;
-        let result = work(&bytes).and_then(|value| bytes.check_unchanged().map(|()| value));
+        let result = match (work(&bytes), bytes.check_unchanged()) {
+            (result, Ok(())) => result,
+            (Ok(_), Err(changed)) => Err(changed),
+            // Nothing of it counts, so it is only one more bad input.
+            (Err(_), Err(changed)) => Err(Error::malformed(changed.message())),
+        };
         self.buffer = bytes.buffer;
         result.map_err(|error| error.in_file(name))
     }

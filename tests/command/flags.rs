@@ -67,11 +67,15 @@ fn deny_turns_each_finding_into_an_error() {
 #[test]
 fn kinds_mix_only_when_allowed() {
     let folder = Scratch::new();
-    folder.write("front", format!(":fe\n{}", profile("main", 1)));
-    folder.write("middle", format!(":ir\n{}", profile("main", 2)));
+    for (name, build) in [("front", "coverage"), ("middle", "ir")] {
+        folder.write(name, std::fs::read(fixture(&format!("instr/{build}/1.profraw"))).unwrap());
+    }
     let messages = folder.failure("merge front middle --failure-mode=warn");
-    ["front", "middle", "--allow-mixed-kinds"].into_iter().for_each(|word| assert_says(&messages, word));
-    assert_eq!(folder.merge_with_messages("front middle --allow-mixed-kinds").0, "main=3");
+    ["error: middle: ", "but front has", "--allow-mixed-kinds"]
+        .into_iter()
+        .for_each(|words| assert_says(&messages, words));
+    let mixed = printed(&folder, "merge --text front middle --allow-mixed-kinds");
+    [":ir\n", "\napply\n", "\ncount_leap_years\n"].into_iter().for_each(|line| assert_says(&mixed, line));
 }
 
 #[test]
@@ -79,7 +83,7 @@ fn vtable_names_are_kept_on_request() {
     let folder = Scratch::new().with_copy_of("instr/vtables");
     for (flag, kept) in [("", false), ("--keep-vtable-symbols", true)] {
         folder.profweld(&format!("merge 1.profraw {flag} -o out")).assert().success();
-        assert_eq!(printed(&folder, "merge --text out").contains("\n_ZTV"), kept);
+        assert_eq!(printed(&folder, "show --all-functions --show-vtables out").contains("_ZTV"), kept);
     }
 }
 
@@ -90,7 +94,7 @@ fn traces_are_limited_in_number_and_length() {
         let merged = read_back(&stdout(&folder, &format!("merge 1.profraw 2.profraw 1.profraw {flags}")));
         merged.traces().iter().map(|trace| trace.functions.len()).collect::<Vec<_>>()
     };
-    assert!(matches!(lengths("")[..], [3.., _, _]));
+    assert!(matches!(lengths("")[..], [(3..), _, _]));
     assert_eq!(lengths("--temporal-profile-max-trace-length=2"), [2, 2, 2]);
     assert_eq!(lengths("--temporal-profile-trace-reservoir-size=2").len(), 2);
 }
