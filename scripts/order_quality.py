@@ -76,7 +76,14 @@ def threads(rng: random.Random) -> Callable[[], Trace]:
     return lambda: jittered(rng, [function for function, chance in enumerate(chances) if rng.random() < chance], 300)
 
 
-MODELS: list[Model] = [features, call_tree, scenarios, threads]
+def toolbox(rng: random.Random) -> Callable[[], Trace]:
+    """Ten tools in one program, which share nothing and always run the same way."""
+    size = FUNCTIONS // 10
+    tools = [list(range(start, start + size)) for start in range(0, FUNCTIONS, size)]
+    return lambda: rng.choice(tools)
+
+
+MODELS: list[Model] = [features, call_tree, scenarios, threads, toolbox]
 
 
 def jittered(rng: random.Random, calls: Trace, spread: float) -> Trace:

@@ -87,6 +87,8 @@ pub struct Binaries(Arc<Programs>);
 struct Programs {
     profiled: Vec<Profiled>,
     correlator: Option<Correlator>,
+    /// Whether a lightweight profile may be read without its program.
+    optional: bool,
 }
 
 impl Binaries {
@@ -101,7 +103,16 @@ impl Binaries {
             None if !sources.correlated_binaries.is_empty() => return expected("a correlated binary"),
             None => None,
         };
-        Ok(Self(Arc::new(Programs { profiled, correlator })))
+        Ok(Self(Arc::new(Programs { profiled, correlator, optional: false })))
+    }
+
+    /// No programs, for a reader that takes a lightweight profile as one without functions.
+    pub(crate) fn optional() -> Self {
+        Self(Arc::new(Programs { optional: true, ..Programs::default() }))
+    }
+
+    pub(crate) fn correlates(&self) -> bool {
+        self.0.correlator.is_some()
     }
 
     /// Lets a long run try again for programs that could not be found or read.
@@ -118,6 +129,7 @@ impl Binaries {
     pub(crate) fn correlate(&self, profile: &Lightweight<'_>) -> Result<Arc<Correlation>> {
         match &self.0.correlator {
             Some(correlator) => correlator.correlate(profile),
+            None if self.0.optional => Ok(Arc::new(Correlation { functions: Vec::new(), warnings: Vec::new() })),
             None => Err(profile.needs_program("name it with --debug-info or --binary-file, or use --correlate")),
         }
     }

@@ -98,11 +98,13 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let options = OverlapOptions {
         context_sensitive: args.cs,
         function: args.function.unwrap_or_default().into_encoded_bytes(),
-        value_cutoff: args.value_cutoff,
+        // Even without the flag, llvm-profdata describes functions that have the largest possible count.
+        value_cutoff: args.value_cutoff.or(Some(u64::MAX)),
         similarity_cutoff: args.similarity_cutoff.unwrap_or(0) as f64 / 1e6,
     };
     let overlap = overlap_files(&args.base, &args.test, &options)?;
     let files = [&*args.base.to_string_lossy(), &*args.test.to_string_lossy()];
+    overlap.missing_counts(files).into_iter().for_each(messages::warning);
     let printed = args.output.print(|out| match args.format.is_json() {
         true => overlap.print_json(files, out),
         false => overlap.print_text(files, out),

@@ -10,7 +10,7 @@ use super::messages;
 use crate::binary::{self, Binaries, DebugInfoView};
 use crate::error::{Error, Result};
 use crate::inspect::show::{Format, Options, Subject, show};
-use crate::inspect::{Hot, Spelling, with_profile};
+use crate::inspect::{Hot, Spelling, Warn, with_profile};
 use crate::warning::Warning;
 
 const EXAMPLES: &str = "\
@@ -266,7 +266,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         (Some(program), _) => args.show_debug_info(program),
         (None, Some(profile)) => {
             let options = args.options()?;
-            report_on(profile, &args.output, |bytes, out| show(bytes, &options, out))
+            report_on(profile, &args.output, |bytes, out, warn| show(bytes, &options, out, warn))
         }
         (None, None) => {
             Err(Error::usage("the positional argument '<profdata-file>' is required unless '--debug-info' is provided"))
@@ -274,21 +274,20 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
-/// Prints what `report` makes of one profile, and then its warnings.
+/// Prints what `report` makes of one profile.
 pub(super) fn report_on(
     profile: &Path,
     output: &OutputFlag,
-    report: impl FnOnce(&[u8], &mut dyn Write) -> Result<Vec<Warning>>,
+    report: impl FnOnce(&[u8], &mut dyn Write, Warn<'_>) -> Result<()>,
 ) -> Result<ExitCode> {
     refuse_to_overwrite(profile, output)?;
-    let (name, mut warnings) = (profile.to_string_lossy(), Vec::new());
-    output.print(|out| {
-        // What the system reports once the profile is open is about the output.
-        let blame = |error: Error| if error.io_kind().is_some() { error } else { error.in_file(&name) };
-        warnings = with_profile(profile, |profile| report(profile.bytes, out).map_err(blame))?;
-        Ok(())
-    })?;
-    messages::warnings(&Vec::from_iter(warnings.into_iter().map(|warning| warning.in_input(&name, 0))));
+    let name = profile.to_string_lossy();
+    let warn = &mut |warnings: &[Warning]| {
+        messages::warnings(&Vec::from_iter(warnings.iter().map(|warning| warning.clone().in_input(&name, 0))));
+    };
+    // What the system reports once the profile is open is about the output.
+    let blame = |error: Error| if error.io_kind().is_some() { error } else { error.in_file(&name) };
+    output.print(|out| with_profile(profile, |profile| report(profile.bytes, out, warn).map_err(blame)))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -19,6 +19,7 @@
 //! ```
 #![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "most reports are only for the command"))]
 
+mod join;
 mod names;
 mod source;
 mod summary;
@@ -32,6 +33,6 @@ pub(crate) mod show;
 pub(crate) use names::Spelling;
 pub use overlap::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
 pub use overlap::{Overlap, OverlapOptions, overlap_bytes, overlap_files};
-pub(crate) use source::with_profile;
 use source::{Named, read_instr};
+pub(crate) use source::{Warn, with_profile};
 pub(crate) use summary::Hot;

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::fleet::driver::DEFAULT_MAX_INFLATED_SIZE;
 use crate::instr::{self, Contents};
 use crate::io::{Distrusted, FileBytes, Item, STDIN, Stream, Unpacker, is_packed};
+use crate::warning::{Warning, WarningKind};
 
 /// The bytes of a profile, and what messages call it.
 #[derive(Clone, Copy)]
@@ -49,10 +50,20 @@ fn only_member(name: &str, stream: Stream) -> Result<Vec<u8>> {
     found.ok_or_else(|| Error::malformed("the archive holds no file"))
 }
 
-/// Unlike a merge, a report refuses an empty file.
+/// Takes the warnings about a profile.
+///
+/// They come before the report, because some callers read both as one stream and parse its end.
+pub(crate) type Warn<'a> = &'a mut dyn FnMut(&[Warning]);
+
+/// Unlike a merge, a report refuses an empty file, and takes a lightweight one without its program.
 pub(super) fn read_instr(bytes: &[u8]) -> Result<Contents<'_>> {
     if bytes.is_empty() {
         return Err(Error::malformed("empty raw profile file"));
     }
-    instr::read(bytes, &Binaries::default())
+    let mut contents = instr::read(bytes, &Binaries::optional())?;
+    if contents.lightweight {
+        let finding = "the profile holds only counters; merge it with its program to see its functions";
+        contents.warnings.push(Warning::new(WarningKind::Notice, finding));
+    }
+    Ok(contents)
 }

@@ -48,6 +48,8 @@ pub(crate) struct Contents<'a> {
     pub vtable_names: Vec<Vec<u8>>,
     pub traces: Traces,
     pub memprof_offset: Option<u64>,
+    /// Whether a raw file holds counters whose records stayed in the program.
+    pub lightweight: bool,
     pub warnings: Vec<Warning>,
     pub(super) stated: Stated,
     /// The kinds of later dumps in a raw file, where they differ from the first.
@@ -77,6 +79,7 @@ impl<'a> Contents<'a> {
             vtable_names: Vec::new(),
             traces: Traces::default(),
             memprof_offset: None,
+            lightweight: false,
             warnings: Vec::new(),
             stated: Stated::Fully,
             later_kinds: Vec::new(),

@@ -12,7 +12,7 @@ use crate::inspect::names::in_parts;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof;
 use crate::release::Release;
-use crate::warning::Warning;
+use crate::warning::{Warning, WarningKind};
 
 /// Each flag of an instrumentation profile, with the first release whose text format has it.
 const FLAGS: [(Kind, &str, u32); 8] = [
@@ -37,7 +37,7 @@ pub(crate) struct Description {
     /// Absent if no release reads it.
     releases: Option<RangeInclusive<u32>>,
     build_ids: Vec<Vec<u8>>,
-    warnings: Vec<Warning>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 /// Checks an input whole, as a merge would.
@@ -64,7 +64,11 @@ fn check_memprof(bytes: &[u8]) -> Result<Description> {
 }
 
 fn check_instr(input: &Input<'_>, checker: &instr::Checker, binaries: &Binaries) -> Result<Description> {
-    let contents = checker.read(input.bytes, binaries)?;
+    let mut contents = checker.read(input.bytes, binaries)?;
+    if contents.lightweight && !binaries.correlates() {
+        let finding = "its counters were not checked against its program; name that as for a merge";
+        contents.warnings.push(Warning::new(WarningKind::Notice, finding));
+    }
     if let Some(offset) = contents.memprof_offset {
         memprof::Merger::new(binaries.clone()).prepare_section(input, offset)?;
     }
@@ -80,7 +84,7 @@ fn check_instr(input: &Input<'_>, checker: &instr::Checker, binaries: &Binaries)
         kind: "instr",
         format: Some(format),
         version: version.map(u64::from),
-        flags: instrumentation_flags(contents.kind).collect(),
+        flags: instrumentation_flags(&contents).collect(),
         releases,
         build_ids: contents.binary_ids,
         warnings: contents.warnings,
@@ -106,9 +110,14 @@ pub(in crate::inspect) fn describe_encoding(encoding: Encoding) -> (&'static str
     }
 }
 
-pub(in crate::inspect) fn instrumentation_flags(kind: Kind) -> impl Iterator<Item = &'static str> {
+pub(in crate::inspect) fn instrumentation_flags(contents: &Contents<'_>) -> impl Iterator<Item = &'static str> + use<> {
+    let kind = contents.kind;
     let flags = FLAGS.into_iter().filter(move |&(flag, ..)| kind.contains(flag)).map(|(_, name, _)| name);
-    (!kind.contains(Kind::IR)).then_some("front-end").into_iter().chain(flags)
+    (!kind.contains(Kind::IR))
+        .then_some("front-end")
+        .into_iter()
+        .chain(flags)
+        .chain(contents.lightweight.then_some("counters-only"))
 }
 
 impl Description {

@@ -20,7 +20,7 @@ type Checked = Result<(String, Description), Rejection>;
 
 /// Checks `inputs` in parallel and tells `report` of each, in input order.
 ///
-/// Returns the warnings about what was passed over.
+/// Returns the warnings about programs, and about what was passed over.
 pub(crate) fn check_all(
     driver: &Driver,
     inputs: &Inputs,
@@ -29,10 +29,20 @@ pub(crate) fn check_all(
 ) -> Result<Vec<Warning>> {
     let (committed, sound) = mpsc::channel();
     let mut warnings = Vec::new();
+    let binaries = if binaries.correlates() { binaries } else { Binaries::optional() };
     let mut checker = Checker { instr: instr::Checker::new(), binaries, committed };
     driver.run(&mut checker, inputs, |Outcome { name, verdict, .. }| {
         match verdict {
-            Verdict::Merged { .. } | Verdict::Empty => report(Ok((name, sound.try_recv().unwrap_or_default()))),
+            Verdict::Merged { .. } | Verdict::Empty => {
+                let mut description = sound.try_recv().unwrap_or_default();
+                // Those that name a file are about a program, and come with whichever profile read it.
+                for warning in description.warnings.extract_if(.., |warning| warning.file().is_some()) {
+                    if !warnings.contains(&warning) {
+                        warnings.push(warning);
+                    }
+                }
+                report(Ok((name, description)));
+            }
             Verdict::Rejected(error) | Verdict::Suspect(error) | Verdict::Fatal(error) => {
                 report(Err(Rejection { input: name, error }));
             }

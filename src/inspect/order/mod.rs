@@ -10,8 +10,8 @@ use hashbrown::{HashMap, HashSet};
 
 use self::partition::{Call, Function};
 use super::names::Symbols;
-use super::read_instr;
 use super::text::put;
+use super::{Warn, read_instr};
 use crate::error::{Error, Result};
 use crate::instr::Trace;
 use crate::warning::{Warning, WarningKind};
@@ -25,7 +25,7 @@ const MACH_O_NOTE: &str = "# Warning: Mach-O may prefix symbols with \"_\" depen
     -order_file.\n";
 
 /// Prints an order file. The last `test_traces` traces only score the order.
-pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write) -> Result<Vec<Warning>> {
+pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
     let contents = &read_instr(bytes)?;
     let traces = &contents.traces.traces;
     if test_traces != 0 && test_traces >= traces.len() {
@@ -33,6 +33,11 @@ pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write) -> Re
             "--num-test-traces must be smaller than the total number of traces: expected: < {}, actual: {test_traces}",
             traces.len()
         )));
+    }
+    warn(&contents.warnings);
+    if traces.is_empty() {
+        let advice = "the profile has no temporal traces; build with -ftemporal-profile to record them";
+        warn(&[Warning::new(WarningKind::Notice, advice)]);
     }
     let (training, tests) = traces.split_at(traces.len() - test_traces);
     let (order, symbols) = rayon::join(|| arrange(training), || Symbols::of(contents));
@@ -43,9 +48,7 @@ pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write) -> Re
     }
     put!(text, MACH_O_NOTE);
     order.iter().for_each(|&hash| push_symbol(text, symbols.get(hash).unwrap_or_default()));
-    out.write_all(text)?;
-    let advice = "the profile has no temporal traces; build with -ftemporal-profile to record them";
-    Ok(Vec::from_iter(traces.is_empty().then(|| Warning::new(WarningKind::Notice, advice))))
+    Ok(out.write_all(text)?)
 }
 
 /// The hashes of the traced functions in their new order.

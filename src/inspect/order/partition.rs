@@ -9,12 +9,16 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::FUNCTIONS_PER_PAGE;
+use crate::inspect::join::join;
 
 /// Lists of this length keep their order.
 const LEAF: usize = 4;
 const MAX_ROUNDS: usize = 24;
+const MAX_IDLE_ROUNDS: usize = 3;
 /// Swaps are chosen together, so they overshoot unless some are left out.
 const SKIP_ONE_IN: u8 = 5;
+/// A gain below this share of its terms is rounding.
+const NOISE: f32 = 1e-4;
 /// Fewer functions than this are not worth another thread.
 const PARALLEL_FROM: usize = 512;
 
@@ -27,6 +31,7 @@ pub(super) struct Call {
 
 pub(super) struct Function {
     pub hash: u64,
+    /// By ascending trace.
     pub calls: Vec<Call>,
 }
 
@@ -76,6 +81,7 @@ impl Partitioner {
 /// One list on its way to being cut. A slot is a stage of a trace that calls one of its functions.
 struct Cut<'a> {
     partitioner: &'a Partitioner,
+    functions: &'a [&'a Function],
     /// For each trace that matters here, its first slot and the weights of its stages.
     traces: Vec<(usize, &'a [f32])>,
     /// For each function, the slots of its calls.
@@ -86,7 +92,7 @@ struct Cut<'a> {
 }
 
 impl<'a> Cut<'a> {
-    fn new(partitioner: &'a Partitioner, functions: &[&Function], middle: usize) -> Self {
+    fn new(partitioner: &'a Partitioner, functions: &'a [&'a Function], middle: usize) -> Self {
         let sides: Vec<_> = (0..functions.len()).map(|index| usize::from(index >= middle)).collect();
         let (mut traces, mut calls, mut first_slots) = (Vec::new(), Vec::new(), HashMap::new());
         let mut slot_of = |call: &Call, side: usize| {
@@ -102,33 +108,35 @@ impl<'a> Cut<'a> {
         };
         let slots = functions.iter().zip(&sides);
         let slots = slots.map(|(function, &side)| function.calls.iter().map(|call| slot_of(call, side)).collect());
-        Self { partitioner, slots: slots.collect(), traces, sides, calls }
+        Self { partitioner, functions, slots: slots.collect(), traces, sides, calls }
     }
 
     /// The side of each function once swaps no longer help.
     fn settle(mut self) -> Vec<usize> {
         let mut random = fastrand::Rng::with_seed(self.sides.len() as u64);
+        let mut idle = 0;
         for _ in 0..MAX_ROUNDS {
-            let [left, right] = self.candidates();
-            let useful = left.iter().zip(&right).take_while(|(a, b)| a.0 + b.0 > 0.0);
-            let mut settled = true;
-            for (a, b) in useful {
-                settled = false;
-                if random.u8(..SKIP_ONE_IN) != 0 {
-                    self.change_side(a.1);
-                    self.change_side(b.1);
-                }
-            }
-            if settled {
+            let gains = self.slot_gains();
+            let [left, mut right] = self.candidates(&gains);
+            let promising = left.iter().zip(&right).take_while(|(a, b)| a.0 + b.0 > 0.0).count();
+            // Equal ranks would pair a function with its likes, with which a swap changes nothing.
+            random.shuffle(&mut right[..promising]);
+            let pairs = left[..promising].par_iter().zip(&right).with_min_len(PARALLEL_FROM);
+            let useful: Vec<_> = pairs.filter(|(a, b)| self.swap_helps(a.1, b.1, &gains)).collect();
+            idle = if useful.is_empty() { idle + 1 } else { 0 };
+            if promising == 0 || idle == MAX_IDLE_ROUNDS {
                 break;
+            }
+            for (a, b) in useful.into_iter().filter(|_| random.u8(..SKIP_ONE_IN) != 0) {
+                self.change_side(a.1);
+                self.change_side(b.1);
             }
         }
         self.sides
     }
 
     /// For each side, its functions with what they gain by leaving it, best first.
-    fn candidates(&self) -> [Vec<(f32, usize)>; 2] {
-        let gains = self.slot_gains();
+    fn candidates(&self, gains: &[[f32; 2]]) -> [Vec<(f32, usize)>; 2] {
         [0, 1].map(|side| {
             let gain = |index: usize| self.slots[index].iter().map(|&slot| gains[slot as usize][side]).sum::<f32>();
             let all = (0..self.sides.len()).into_par_iter().with_min_len(PARALLEL_FROM);
@@ -137,6 +145,21 @@ impl<'a> Cut<'a> {
             ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
             ranked
         })
+    }
+
+    /// Whether swapping two functions gains anything. Groups that hold both stay as they are.
+    fn swap_helps(&self, left: usize, right: usize, gains: &[[f32; 2]]) -> bool {
+        let [left, right] = [left, right].map(|index| self.functions[index].calls.iter().zip(&self.slots[index]));
+        let (mut gain, mut size) = (0.0, 0.0);
+        for (left, right) in join(left, right, |a, b| a.0.trace.cmp(&b.0.trace)) {
+            let [left, right] = [left, right].map(|call| call.map(|(_, &slot)| slot as usize));
+            let shared = left.zip(right).map_or([0.0; 2], |(left, right)| gains[left.max(right)]);
+            for (side, slot) in [left, right].into_iter().enumerate() {
+                let term = slot.map_or(0.0, |slot| gains[slot][side] - shared[side]);
+                (gain, size) = (gain + term, size + term.abs());
+            }
+        }
+        gain > NOISE * size
     }
 
     /// What a call in each slot gains by leaving each side. It is in the group of every later stage too.

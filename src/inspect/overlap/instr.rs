@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::OverlapOptions;
 use crate::error::Result;
+use crate::inspect::join::join;
 use crate::inspect::names::{self, in_parts};
 use crate::inspect::{Named, read_instr};
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, Scratch, ValueEntry, ValueKind};
@@ -294,6 +295,6 @@ fn common_values(base: &[ValueEntry], test: &[ValueEntry]) -> impl Iterator<Item
         site.sort_by_key(|entry| entry.value);
         site
     };
-    let pairs = super::join(sorted(base), sorted(test), |base, test| base.value.cmp(&test.value));
+    let pairs = join(sorted(base), sorted(test), |base, test| base.value.cmp(&test.value));
     pairs.filter_map(|(base, test)| Some((base?.count, test?.count)))
 }

@@ -4,7 +4,6 @@ pub(super) mod instr;
 mod json;
 mod text;
 
-use std::cmp::Ordering;
 use std::path::Path;
 
 use self::instr::InstrOverlap;
@@ -56,21 +55,4 @@ pub fn overlap_bytes(base: &[u8], test: &[u8], options: &OverlapOptions) -> Resu
 
 fn compare(base: Named<'_>, test: Named<'_>, options: &OverlapOptions) -> Result<Overlap> {
     instr::overlap(base, test, options).map(Overlap::Instr)
-}
-
-/// Pairs the equal items of two sorted lists, and gives the others alone.
-fn join<T>(
-    base: impl IntoIterator<Item = T>,
-    test: impl IntoIterator<Item = T>,
-    compare: impl Fn(&T, &T) -> Ordering,
-) -> impl Iterator<Item = (Option<T>, Option<T>)> {
-    let (mut base, mut test) = (base.into_iter().peekable(), test.into_iter().peekable());
-    std::iter::from_fn(move || {
-        let order = match (base.peek(), test.peek()) {
-            (None, None) => return None,
-            (Some(base), Some(test)) => compare(base, test),
-            _ => Ordering::Equal,
-        };
-        Some((base.next_if(|_| order.is_le()), test.next_if(|_| order.is_ge())))
-    })
 }

@@ -12,6 +12,13 @@ use crate::io::write_in_order;
 const PART_FUNCTIONS: usize = 1024;
 
 impl Overlap {
+    /// Why there is no text. llvm-profdata means to print this, but exits before it is flushed.
+    pub(crate) fn missing_counts(&self, files: [&str; 2]) -> Option<String> {
+        let Self::Instr(InstrOverlap { program: Measures { edges, .. }, .. }) = self else { return None };
+        let (file, _) = files.iter().zip([edges.base_sum, edges.test_sum]).find(|&(_, sum)| sum < 1.0)?;
+        Some(format!("Sum of edge counts for profile {file} is 0."))
+    }
+
     /// `files` are the names of the base and the test profile.
     pub(crate) fn print_text(&self, files: [&str; 2], out: &mut dyn Write) -> Result<()> {
         match self {
@@ -35,9 +42,8 @@ fn percent(share: f64) -> Percent {
 }
 
 fn print_instr(overlap: &InstrOverlap, files: [&str; 2], out: &mut dyn Write) -> Result<()> {
-    let sums = [overlap.program.edges.base_sum, overlap.program.edges.test_sum];
-    if let Some((file, _)) = files.iter().zip(sums).find(|&(_, sum)| sum < 1.0) {
-        return Ok(writeln!(out, "Sum of edge counts for profile {file} is 0.")?);
+    if overlap.program.edges.base_sum < 1.0 || overlap.program.edges.test_sum < 1.0 {
+        return Ok(());
     }
     print_functions(out, &overlap.functions, push_instr_function)?;
     let text = &mut Vec::new();

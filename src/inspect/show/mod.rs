@@ -4,12 +4,11 @@ mod instr;
 
 use std::io::Write;
 
-use super::{Hot, Spelling};
+use super::{Hot, Spelling, Warn};
 use crate::binary::Binaries;
 use crate::error::{Error, Result};
 use crate::instr::IndexedHeader;
 use crate::memprof;
-use crate::warning::Warning;
 
 /// The kinds of profile that can be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,10 +60,10 @@ pub(crate) struct Options {
     pub binaries: Binaries,
 }
 
-pub(crate) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<Vec<Warning>> {
+pub(crate) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
     match options.subject.unwrap_or_else(|| detect(bytes)) {
-        Subject::Instr | Subject::Sample => instr::show(bytes, options, out),
-        Subject::Memory => show_memory(bytes, options, out).map(|()| Vec::new()),
+        Subject::Instr | Subject::Sample => instr::show(bytes, options, out, warn),
+        Subject::Memory => show_memory(bytes, options, out),
     }
 }
 

@@ -97,6 +97,7 @@ fn read_as<'a, M: Machine>(bytes: &'a [u8], context: Context<'_>) -> Result<Cont
         if dump.kind != contents.kind && run.len() != 0 && !contents.later_kinds.contains(&dump.kind) {
             contents.later_kinds.push(dump.kind);
         }
+        contents.lightweight |= dump.is_lightweight();
         contents.push(run);
         cursor.skip_zeros();
         if cursor.is_empty() {

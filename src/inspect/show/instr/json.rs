@@ -52,7 +52,7 @@ impl View<'_> {
             ("kind", "instr".into()),
             ("format", format.into()),
             ("version", version.into()),
-            ("flags", instrumentation_flags(contents.kind).collect()),
+            ("flags", instrumentation_flags(contents).collect()),
             ("build_ids", contents.binary_ids.iter().map(hex::encode).collect()),
             ("summary", totals),
         ];

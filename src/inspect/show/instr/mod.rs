@@ -12,15 +12,14 @@ use super::{Format, Options};
 use crate::codec::summary::CUTOFFS;
 use crate::error::{Error, Result};
 use crate::inspect::names::{self, Spelling, Symbols, in_parts};
-use crate::inspect::read_instr;
 use crate::inspect::summary::Hot;
+use crate::inspect::{Warn, read_instr};
 use crate::instr::{Contents, IndexedHeader, Kind, RecordRef, Summary, SummaryBuilder, ValueKind};
-use crate::warning::Warning;
 
 /// Older summaries count the markers of hot and warm functions.
 const FIRST_VERSION_WITH_EXACT_SUMMARY: u32 = 9;
 
-pub(super) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<Vec<Warning>> {
+pub(super) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
     let print = match options.format {
         Format::Text => text::print,
         Format::Json => json::print,
@@ -32,9 +31,9 @@ pub(super) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Resu
         (Some(header), Some(_)) if !options.needs_records() => header.sections(bytes)?,
         _ => read_instr(bytes)?,
     };
+    warn(&contents.warnings);
     let symbols = if options.needs_symbols() { Symbols::of(&contents) } else { Symbols::default() };
-    print(&View { contents: &contents, options, stored, symbols }, out)?;
-    Ok(contents.warnings)
+    print(&View { contents: &contents, options, stored, symbols }, out)
 }
 
 /// The stored summary, if it is what a pass over the records would give.
