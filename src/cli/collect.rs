@@ -97,6 +97,8 @@ pub(super) fn run(args: Args, release: Option<Release>) -> Result<ExitCode> {
     args.threads.start()?;
     let writer = args.profile.writer(release)?;
     let mut collector = Collector::open(&args.spool, &args.state, args.options()?)?;
+    // Only now, since the output may lie in the state directory.
+    Output::file(&args.output).check()?;
     let mut session = Session { args, writer, stopping, written: false, told: HashSet::new() };
 
     let mut left = session.pass(&mut collector)?;

@@ -147,6 +147,8 @@ impl Collector {
         if self.state.has_counted(&batch.name) {
             return Ok(None);
         }
+        // A new build's program may have come since the last batch.
+        self.options.instr.binaries.forget_failures();
         let Some((files, folded)) = self.fold(batch)? else { return Ok(None) };
         let Folded { mut report, faults, profile } = folded;
         rejected::keep(&self.state.rejected_folder(), &batch.name, &files, &faults)?;

@@ -8,11 +8,17 @@ use std::time::{Duration, Instant};
 use super::common::Scratch;
 use super::*;
 
+/// The output cannot have this format, which shows only when it is written.
+const FAIL_AFTER_COMMIT: &str = "--compbinary";
+
+/// Makes the text of a profile from a function's name and count.
+type Maker = fn(&str, u64) -> String;
+
 /// Delivers files until told to stop, and returns how many were sound and how many bad.
 ///
 /// Each has a function of its own, so that a lost file cannot make up for a doubled one.
 /// Names are used again as soon as they are free.
-fn produce(site: &Scratch, stop: &AtomicBool) -> (usize, usize) {
+fn produce(site: &Scratch, profile: Maker, stop: &AtomicBool) -> (usize, usize) {
     let (mut sound, mut bad) = (0, 0);
     let mut random = fastrand::Rng::with_seed(1);
     fs::create_dir(site.path("spool/host")).unwrap();
@@ -27,7 +33,8 @@ fn produce(site: &Scratch, stop: &AtomicBool) -> (usize, usize) {
             deliver(site, &name, NOT_A_PROFILE);
         } else {
             sound += 1;
-            let content = profile("shared", random.u64(1..1000)) + &format!("\nonly_in_{sound}\n1\n1\n1\n");
+            let content = profile("shared", random.u64(1..1000))
+                + profile(&format!("only_in_{sound}"), 1).trim_start_matches(":ir");
             site.write(&format!("all/{sound}"), &content);
             deliver(site, &name, content);
         }
@@ -46,12 +53,17 @@ impl Drop for StopOnDrop<'_> {
 
 #[test]
 fn killed_at_200_random_moments_it_counts_each_file_once() {
+    assert_survives_kills(200, profile);
+}
+
+pub fn assert_survives_kills(kills: usize, profile: Maker) {
+    let mut interrupted = 0;
     let (site, stop) = (site(), AtomicBool::new(false));
     let (sound, bad) = std::thread::scope(|scope| {
-        let producer = scope.spawn(|| produce(&site, &stop));
+        let producer = scope.spawn(|| produce(&site, profile, &stop));
         let stopper = StopOnDrop(&stop);
         let mut random = fastrand::Rng::with_seed(2);
-        for round in 0..20 {
+        for round in 0..kills / 10 {
             // A run to the end tells how long one takes here, so that kills fall in all its steps.
             let start = Instant::now();
             assert!(Running::start(&site, "").0.wait().unwrap().success(), "round {round}");
@@ -60,6 +72,9 @@ fn killed_at_200_random_moments_it_counts_each_file_once() {
                 let mut collector = Running::start(&site, "--watch --interval 0");
                 std::thread::sleep(span.mul_f64(random.f64() * 1.2));
                 assert_eq!(collector.0.try_wait().unwrap(), None, "round {round}");
+                drop(collector);
+                interrupted +=
+                    usize::from(listing(site.path("spool")).iter().any(|name| name.starts_with(".profweld-")));
             }
         }
         drop(stopper);
@@ -67,6 +82,7 @@ fn killed_at_200_random_moments_it_counts_each_file_once() {
     });
     collect(&site, "");
 
+    assert!(interrupted > 0, "no kill fell within a batch");
     assert_eq!(site.read("out"), merged(&site, "all"));
     assert_eq!(
         (&manifest(&site)["inputs"]["merged"], &manifest(&site)["inputs"]["rejected"]),
@@ -85,7 +101,7 @@ fn is_kept_file(entry: &std::io::Result<fs::DirEntry>) -> bool {
 fn a_failure_after_the_commit_does_not_count_the_batch_again() {
     let site = site();
     deliver(&site, "a", profile("f", 1));
-    assert!(refusal(&site, "-o no/such/folder").contains("folder"));
+    assert!(refusal(&site, FAIL_AFTER_COMMIT).contains("sample profiles only"));
     assert_eq!(manifest(&site)["inputs"]["merged"], 1);
     collect(&site, "");
     assert_eq!((counts(&site, "out"), listing(site.path("spool")).len()), ("f=1".into(), 0));
@@ -110,7 +126,7 @@ fn a_failure_before_the_commit_rejects_nothing_and_is_made_good() {
 fn work_in_another_spool_does_not_disturb_a_batch_in_flight() {
     let site = site();
     deliver(&site, "a", profile("f", 1));
-    refusal(&site, "-o no/such/folder");
+    refusal(&site, FAIL_AFTER_COMMIT);
     site.write("other/b", profile("f", 10));
     site.profweld("collect other --state state -o out --settle 0").assert().success();
     collect(&site, "");
@@ -121,7 +137,7 @@ fn work_in_another_spool_does_not_disturb_a_batch_in_flight() {
 fn the_batch_of_another_state_is_pointed_out_and_left() {
     let site = site();
     deliver(&site, "a", profile("f", 1));
-    refusal(&site, "-o no/such/folder");
+    refusal(&site, FAIL_AFTER_COMMIT);
     deliver(&site, "b", profile("f", 10));
     assert!(collect(&site, "--state second").contains("another state directory"));
     assert_eq!((counts(&site, "out"), listing(site.path("spool")).len()), ("f=10".into(), 1));

@@ -112,10 +112,11 @@ fn the_state_and_the_output_may_lie_in_the_spool() {
 }
 
 #[test]
-fn layouts_that_would_destroy_the_state_are_refused() {
+fn unworkable_layouts_are_refused_before_a_file_is_taken() {
     let site = site();
     deliver(&site, "a", profile("f", 1));
-    for flags in ["--state spool", "-o state/manifest.json", "-o state/result-1.profdata", "-o -"] {
+    for flags in ["--state spool", "-o state/manifest.json", "-o state/result-1.profdata", "-o -", "-o no/such/folder"]
+    {
         refusal(&site, flags);
         assert_eq!(listing(site.path("spool")), ["a"], "{flags}");
     }

@@ -55,10 +55,7 @@ fn merged(site: &Scratch, line: &str) -> Vec<u8> {
 
 /// Each function of a profile with its first count, as `name=count`.
 fn counts(site: &Scratch, file: &str) -> String {
-    let text = String::from_utf8(merged(site, &format!("--text {file}"))).unwrap();
-    let lines: Vec<_> = text.lines().filter(|line| !line.starts_with(['#', ':'])).collect();
-    let records = lines.split(|line| line.is_empty()).filter(|record| !record.is_empty());
-    records.map(|record| format!("{}={}", record[0], record[3])).collect::<Vec<_>>().join(" ")
+    common::counts::counts(&merged(site, &format!("--text {file}")))
 }
 
 /// The sorted names in a folder, hidden ones too.

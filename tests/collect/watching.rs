@@ -30,3 +30,19 @@ fn a_signal_ends_a_long_interval() {
     kill_process(Pid::from_child(&collector.0), Signal::TERM).unwrap();
     wait_until("the collector ends", || collector.0.try_wait().unwrap().is_some_and(|status| status.success()));
 }
+
+#[test]
+fn a_program_that_arrives_later_is_found() {
+    let site = site().with_copy_of("correlate/debug-info");
+    let _collector =
+        Running::start(&site, "--watch --interval 0.01 --correlate=debug-info --debug-file-directory=debug");
+    let raw = site.read("1.profraw");
+    deliver(&site, "early", &raw);
+    wait_until("the file is rejected", || site.path("state/rejected/early").exists());
+
+    let build_id = hex::encode(&raw[136..156]);
+    site.write(&format!("debug/.build-id/{}/{}.debug", &build_id[..2], &build_id[2..]), site.read("program"));
+    deliver(&site, "late", &raw);
+    wait_until("the file is taken", || listing(site.path("spool")).is_empty());
+    assert_eq!(site.read("out"), merged(&site, "1.profraw --debug-info=program"));
+}
