@@ -5,6 +5,9 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::io::Loader;
 
+/// What messages call data that is given to a merger as values, and not as a file.
+pub(crate) const DIRECT_INPUT: &str = "(added directly)";
+
 /// The bytes of one profile and its place in the merge.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {

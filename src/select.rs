@@ -44,6 +44,10 @@ impl Remapping {
         self.0.entry(old.into()).or_insert_with(|| new.into());
     }
 
+    pub(crate) fn rules(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.0.iter().map(|(old, new)| (&old[..], &new[..]))
+    }
+
     /// The new name of a function that has a rule.
     pub(crate) fn get(&self, name: &[u8]) -> Option<&[u8]> {
         self.0.get(name).map(Vec::as_slice)

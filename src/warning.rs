@@ -49,6 +49,10 @@ impl Warning {
         Self { file: self.file.or_else(|| Some(file.to_owned())), order, ..self }
     }
 
+    pub(crate) fn at_order(self, order: u64) -> Self {
+        Self { order, ..self }
+    }
+
     pub(crate) fn in_function(self, name: &[u8]) -> Self {
         Self { function: Some(String::from_utf8_lossy(name).into_owned()), ..self }
     }

@@ -8,6 +8,7 @@ use crate::codec::text;
 use crate::error::{Error, Result};
 use crate::io::{Output, Written};
 use crate::release::Release;
+use crate::sample::{self, DiscriminatorPass};
 
 /// A few threads for each core hide the waits of slow storage; more would only cost memory.
 const MAX_THREADS_PER_CORE: usize = 4;
@@ -124,4 +125,35 @@ fn release_in_program_name() -> Option<OsString> {
     let (_, suffix) = program.file_name()?.to_str()?.rsplit_once("llvm-profdata-")?;
     let major = suffix.split(['.', '-']).next()?;
     text::decimal(major.as_bytes()).map(|_| major.into())
+}
+
+#[derive(clap::Args)]
+pub(super) struct DiscriminatorFlags {
+    /// Take text and plain binary samples for flow-sensitive
+    #[arg(long, hide_short_help = true)]
+    profile_isfs: bool,
+    /// Keep flow-sensitive discriminators up to Base, Pass1, Pass2, Pass3 or PassLast
+    #[arg(long, value_name = "PASS", value_parser = discriminator_pass, hide_short_help = true)]
+    fs_discriminator_pass: Option<DiscriminatorPass>,
+}
+
+fn discriminator_pass(word: &str) -> Result<DiscriminatorPass> {
+    match word {
+        "Base" => Ok(DiscriminatorPass::Base),
+        "Pass1" => Ok(DiscriminatorPass::Pass1),
+        "Pass2" => Ok(DiscriminatorPass::Pass2),
+        "Pass3" => Ok(DiscriminatorPass::Pass3),
+        "PassLast" => Ok(DiscriminatorPass::Last),
+        _ => Err(Error::usage("expected Base, Pass1, Pass2, Pass3 or PassLast")),
+    }
+}
+
+impl DiscriminatorFlags {
+    pub fn options(&self) -> sample::MergeOptions {
+        sample::MergeOptions {
+            assume_flow_sensitive: self.profile_isfs,
+            discriminator_pass: self.fs_discriminator_pass.unwrap_or_default(),
+            ..sample::MergeOptions::default()
+        }
+    }
 }

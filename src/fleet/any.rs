@@ -6,10 +6,10 @@ use super::merge::Options;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Fold, Input, Prepared};
 use crate::instr;
-use crate::instr as sample;
 use crate::io::{Output, Written};
+use crate::sample;
 use crate::sync::lock;
-use crate::warning::Warning; // STAND-IN
+use crate::warning::Warning;
 
 /// The kinds of profile that cannot share a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +23,7 @@ pub enum Kind {
 
 impl Kind {
     fn of(bytes: &[u8]) -> Self {
-        if bytes == b"STAND-IN" { Self::Sample } else { Self::Instr }
+        if sample::detect(bytes) { Self::Sample } else { Self::Instr }
     }
 }
 

@@ -10,8 +10,8 @@ use super::policy::{self, FailureMode, MaxRejected};
 use super::report::{Rejection, Report};
 use crate::error::{Error, Result};
 use crate::instr;
-use crate::instr as sample; // STAND-IN
 use crate::io::{Distrusted, Inputs};
+use crate::sample;
 use crate::warning::Warnings;
 
 /// How many inputs are merged. The default is that of `profweld merge`.

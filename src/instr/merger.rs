@@ -17,14 +17,11 @@ use super::traces::{Reservoir, Trace, Traces};
 use super::{raw, reader};
 use crate::binary::Binaries;
 use crate::error::{Error, Result};
-use crate::input::{Fold, Input, Prepared, check_weight};
+use crate::input::{DIRECT_INPUT, Fold, Input, Prepared, check_weight};
 use crate::memprof;
 use crate::select::Remapping;
 use crate::sync::{into_inner, lock};
 use crate::warning::{Deny, Warnings};
-
-/// What messages call the input of [`Merger::add_record`] and [`Merger::add_kind`].
-const DIRECT_INPUT: &str = "(added directly)";
 
 /// How instrumentation profiles are merged. The default is that of `llvm-profdata merge`.
 #[derive(Clone, Debug)]

@@ -55,6 +55,7 @@ pub(crate) use reader::{detect, read};
 pub(crate) use record::{PSEUDO_HOT, PSEUDO_WARM, RecordRef};
 pub use record::{Record, ValueCount};
 pub use selection::{Format, WriteOptions};
+pub use supplement::SupplementOptions;
 pub(crate) use target::{indexed_version, raw_releases};
 pub(crate) use text::push_record as push_text_record;
 pub use traces::Trace;

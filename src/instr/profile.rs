@@ -88,10 +88,10 @@ impl Profile {
         (0..self.table.shards()).flat_map(|shard| self.table.names(shard)).flat_map(|id| self.table.records(id))
     }
 
-    /// Calls `edit` with the name, hash and counters of every record.
+    /// Calls `edit` with the name and counters of every record.
     ///
-    /// It returns a factor for the counts of the record's values; 1 leaves them as they are.
-    pub(crate) fn edit(&mut self, edit: impl FnMut(&[u8], u64, &mut [Word]) -> u64) {
+    /// It may return a function to apply to the counts of the record's values.
+    pub(super) fn edit<F: Fn(u64) -> u64>(&mut self, edit: impl FnMut(&[u8], &mut [Word]) -> Option<F>) {
         self.table.edit(edit);
     }
 }

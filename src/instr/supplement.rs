@@ -1,1 +1,170 @@
-//! Correcting an instrumentation profile with a sample profile.
+//! Warming the functions that a training run missed and a sample profile shows to matter.
+
+use bstr::ByteSlice;
+use hashbrown::{HashMap, HashSet};
+use md5::{Digest, Md5};
+
+use super::indexed::SummaryBuilder;
+use super::profile::Profile;
+use super::record::{MAX_COUNT, PSEUDO_HOT, PSEUDO_WARM};
+use crate::codec::name_hash;
+use crate::codec::vector::Word;
+use crate::sample::{self, Body, Lookup, NameId, UNIQUE_SUFFIX};
+use crate::warning::{Warning, WarningKind};
+
+const HOT_CUTOFF: u64 = 990_000;
+const COLD_CUTOFF: u64 = 999_999;
+/// How far above its threshold a function's largest counter is lifted.
+const MARGIN: u64 = 3;
+/// How LLVM tells the end of the file name in the name of a static function.
+const FILE_ENDINGS: [&str; 5] = [".cpp;", "cc;", ".c;", ".hpp;", ".h;"];
+
+/// The thresholds of [`Profile::supplement`]. The defaults are LLVM's.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SupplementOptions {
+    /// Above this share of zero counters, a function is marked hot or warm instead of being scaled.
+    pub zero_counter_ratio: f32,
+    /// A function with fewer counters is left alone, since it is likely to be inlined early.
+    pub min_counters: usize,
+    /// The largest count of a cold function. Without it, the profile's summary gives one.
+    pub cold_count: Option<u64>,
+}
+
+impl Default for SupplementOptions {
+    fn default() -> Self {
+        Self { zero_counter_ratio: 0.7, min_counters: 10, cold_count: None }
+    }
+}
+
+impl Profile {
+    /// Raises the counts of functions that are cold here, and warm or hot in `samples`.
+    ///
+    /// This is `--supplement-instr-with-sample`. It returns what it could not adjust.
+    pub fn supplement(&mut self, samples: &sample::Profile, options: &SupplementOptions) -> Vec<Warning> {
+        let mut builder = SummaryBuilder::default();
+        self.record_refs().for_each(|record| builder.add(&record));
+        let thresholds = builder.finish(&[HOT_CUTOFF, COLD_CUTOFF]).cutoffs;
+        let (hot, cold) = (thresholds[0].min_count, options.cold_count.unwrap_or(thresholds[1].min_count));
+        let summary = samples.summary();
+        let [hot_samples, cold_samples] =
+            [HOT_CUTOFF, COLD_CUTOFF].map(|cutoff| summary.min_count(cutoff).unwrap_or(0));
+
+        let sampled = Sampled::new(self, samples);
+        let heat_of = |function| sampled.heat.get(&function).map(Heat::peak).filter(|&peak| peak >= cold_samples);
+        let mut overflowed = false;
+        self.edit(|name, counters| {
+            let name = name_hash(name);
+            let is_hot = heat_of(name).filter(|_| sampled.functions.contains(&name))? >= hot_samples;
+            let largest = counters.iter().map(|count| count.get()).max().filter(|&largest| largest <= cold)?;
+            if counters.len() < options.min_counters {
+                return None;
+            }
+            let zeros = counters.iter().filter(|count| count.get() == 0).count();
+            if largest == 0 || zeros as f32 / counters.len() as f32 > options.zero_counter_ratio {
+                counters[0].set(if is_hot { PSEUDO_HOT } else { PSEUDO_WARM });
+                return None;
+            }
+            let goal = Some(if is_hot { hot } else { cold }.saturating_mul(MARGIN)).filter(|&goal| goal > largest)?;
+            let scale = move |count: u64| count.saturating_mul(goal) / largest;
+            overflowed |= largest.checked_mul(goal).is_none();
+            counters.iter_mut().for_each(|count| *count = Word::new(scale(count.get()).min(MAX_COUNT)));
+            Some(scale)
+        });
+
+        let names = samples.names();
+        let is_ambiguous = |&name: &NameId| {
+            sampled.statics.get(&names.md5(name)) == Some(&None) && !sampled.functions.contains(&names.md5(name))
+        };
+        let roots: std::collections::BTreeSet<_> = samples.nodes().iter().map(|node| node.context.name()).collect();
+        let ambiguous =
+            roots.into_iter().filter(is_ambiguous).filter(|&name| heat_of(names.md5(name)).is_some()).map(|name| {
+                let name = names.get(name).text();
+                let finding = format_args!(
+                    "Static function {} has multiple promoted names, cannot adjust profile.",
+                    name.as_bstr()
+                );
+                Warning::new(WarningKind::Notice, finding)
+            });
+        ambiguous.chain(overflowed.then(|| Warning::new(WarningKind::Overflow, "counter overflow"))).collect()
+    }
+}
+
+/// What the samples say of one instrumented function.
+#[derive(Default)]
+struct Heat {
+    entries: u64,
+    hottest_line: u64,
+}
+
+impl Heat {
+    fn peak(&self) -> u64 {
+        self.entries.max(self.hottest_line)
+    }
+}
+
+/// The samples, gathered by instrumented function. All names are MD5s, which some sample profiles are limited to.
+struct Sampled<'a> {
+    samples: &'a sample::Profile,
+    /// The instrumented functions that have a single record.
+    functions: HashSet<u64>,
+    /// For the name that samples give a static function, its instrumented one, unless several fit.
+    statics: HashMap<u64, Option<u64>>,
+    heat: HashMap<u64, Heat>,
+}
+
+impl<'a> Sampled<'a> {
+    fn new(profile: &Profile, samples: &'a sample::Profile) -> Self {
+        let names = samples.names();
+        let has_suffixes = samples.nodes().iter().any(|node| node.context.text(names).contains_str(UNIQUE_SUFFIX));
+        let mut records: HashMap<&[u8], usize> = HashMap::new();
+        profile.record_refs().for_each(|record| *records.entry(record.name).or_default() += 1);
+        let mut sampled = Self { samples, functions: HashSet::new(), statics: HashMap::new(), heat: HashMap::new() };
+        for (name, _) in records.into_iter().filter(|&(_, records)| records == 1) {
+            sampled.functions.insert(name_hash(name));
+            if let Some(alias) = sampled_name(name, has_suffixes) {
+                sampled
+                    .statics
+                    .entry(name_hash(&alias))
+                    .and_modify(|known| *known = None)
+                    .or_insert(Some(name_hash(name)));
+            }
+        }
+        for node in samples.nodes() {
+            let head = if samples.kind().context_sensitive { node.totals.head } else { 0 };
+            let entries = if head == 0 { node.body().entry_estimate(node.totals.total) } else { head };
+            sampled.add(node.context.name(), entries, node.body(), names.md5(node.context.name()));
+        }
+        sampled
+    }
+
+    /// A function without counters of its own was inlined before instrumentation, and counts for `caller`.
+    fn add(&mut self, name: NameId, entries: u64, body: Body<'_>, caller: u64) {
+        let name = self.samples.names().md5(name);
+        let (function, entries) = match self.statics.get(&name) {
+            _ if self.functions.contains(&name) => (name, entries),
+            Some(instrumented) => (instrumented.unwrap_or(caller), entries),
+            None => (caller, 0),
+        };
+        let heat = self.heat.entry(function).or_default();
+        heat.entries = heat.entries.saturating_add(entries);
+        heat.hottest_line = body.lines().map(|(line, _)| line.count).fold(heat.hottest_line, u64::max);
+        for (inlinee, inner) in body.inlinees() {
+            self.add(inlinee.name, inner.entry_estimate(inlinee.count), inner, function);
+        }
+    }
+}
+
+/// What a sample profile calls the function `file;name`: its bare name, with a unique suffix if that profile has them.
+fn sampled_name(instrumented: &[u8], has_suffixes: bool) -> Option<Vec<u8>> {
+    let lowercase = instrumented.to_ascii_lowercase();
+    let start = FILE_ENDINGS.iter().find_map(|ending| Some(lowercase.find(ending)? + ending.len()))?;
+    let (file, name) = (&instrumented[..start - 1], Some(&instrumented[start..]).filter(|name| !name.is_empty())?);
+    Some(match (name.find(UNIQUE_SUFFIX), has_suffixes) {
+        (Some(suffix), false) => name[..suffix].to_vec(),
+        (None, true) => {
+            [name, UNIQUE_SUFFIX, u128::from_be_bytes(Md5::digest(file).into()).to_string().as_bytes()].concat()
+        }
+        _ => name.to_vec(),
+    })
+}

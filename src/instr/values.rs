@@ -106,6 +106,10 @@ impl Values {
         overflowed
     }
 
+    pub fn map_counts(&mut self, map: impl Fn(u64) -> u64) {
+        self.entries.iter_mut().for_each(|entry| entry.count = map(entry.count));
+    }
+
     /// Puts the entries in the order that merging needs.
     pub fn sort(&mut self) {
         if !std::mem::replace(&mut self.merged, true) {

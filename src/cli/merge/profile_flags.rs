@@ -7,9 +7,9 @@ use crate::cli::{binary_flags, flags, messages};
 use crate::error::{Error, Result};
 use crate::fleet::{self, Kind, Profile};
 use crate::instr;
-use crate::instr as sample; // STAND-IN
 use crate::io::{Output, Written};
 use crate::release::Release;
+use crate::sample;
 use crate::select::{FunctionFilter, Remapping};
 use crate::warning::Deny;
 
@@ -100,6 +100,7 @@ pub(in crate::cli) struct Writer {
     /// Some formats exist only for samples.
     instr: Option<instr::WriteOptions>,
     sample: sample::WriteOptions,
+    supplement: Option<sample_flags::Supplement>,
 }
 
 impl ProfileFlags {
@@ -121,7 +122,7 @@ impl ProfileFlags {
             max_trace_length: instr.temporal_profile_max_trace_length.unwrap_or(defaults.max_trace_length),
             binaries: self.binary.open()?,
         };
-        let sample = sample::MergeOptions { remapping, deny, ..sample::MergeOptions::default() };
+        let sample = sample::MergeOptions { remapping, deny, ..self.sample.merge_options() };
         let kind = any.instr.then_some(Kind::Instr).or(any.sample.then_some(Kind::Sample));
         Ok(fleet::Options { kind, instr, sample, ..fleet::Options::default() })
     }
@@ -141,8 +142,18 @@ impl ProfileFlags {
             filter: filter.clone(),
             memprof: self.memprof.options(),
         };
-        let sample = sample::WriteOptions { release, filter, ..sample::WriteOptions::default() };
-        Ok(Writer { instr: (!any.compbinary).then_some(instr), sample })
+        let formats = [
+            (any.text, sample::Format::Text),
+            (any.binary, sample::Format::Binary),
+            (any.extbinary, sample::Format::Extensible),
+            (any.compbinary, sample::Format::Compact),
+        ];
+        let format = formats.into_iter().find_map(|(chosen, format)| chosen.then_some(format));
+        let sample = sample::WriteOptions { format, release, filter, ..self.sample.write_options()? };
+        if any.sample {
+            sample.check()?;
+        }
+        Ok(Writer { instr: (!any.compbinary).then_some(instr), sample, supplement: self.sample.supplement()? })
     }
 }
 
@@ -150,7 +161,15 @@ impl Writer {
     /// Writes `profile`, and prints nothing.
     pub fn write_quietly(&self, profile: &mut Profile, output: Output<'_>) -> Result<Written> {
         match (profile, &self.instr) {
-            (Profile::Instr(profile), Some(options)) => profile.write(output, options),
+            (Profile::Instr(profile), Some(options)) => {
+                let findings = self.supplement.as_ref().map(|(samples, options)| profile.supplement(samples, options));
+                let mut written = profile.write(output, options)?;
+                written.warnings.extend(findings.into_iter().flatten());
+                Ok(written)
+            }
+            (Profile::Sample(_), _) if self.supplement.is_some() => {
+                Err(Error::usage("-supplement-instr-with-sample can only work with -instr"))
+            }
             (Profile::Instr(_), None) => Err(Error::usage("--compbinary is a format for sample profiles only")),
             (Profile::Sample(profile), _) => profile.write(output, &self.sample),
         }

@@ -80,16 +80,15 @@ impl Resolved {
     }
 
     /// Lets `edit` change the counters of every record, and give a factor for its values.
-    pub fn edit(&mut self, mut edit: impl FnMut(&[u8], u64, &mut [Word]) -> u64) {
+    pub fn edit<F: Fn(u64) -> u64>(&mut self, mut edit: impl FnMut(&[u8], &mut [Word]) -> Option<F>) {
         for resolved in &mut self.shards {
             for index in 0..resolved.shard.names.len() {
                 let first = resolved.shard.names[index];
                 let name = resolved.shard.record(first).name.to_vec();
                 for spot in resolved.spots(first).collect::<Vec<_>>() {
                     let (head, counters, _) = node::split_mut(resolved.shard.arena.at_mut(spot));
-                    let factor = edit(&name, head.hash, counters);
-                    if head.extras != 0 {
-                        extras_of(&mut resolved.shard.extras, head).values.scale(factor);
+                    if let Some(scale) = edit(&name, counters).filter(|_| head.extras != 0) {
+                        extras_of(&mut resolved.shard.extras, head).values.map_counts(scale);
                     }
                 }
             }

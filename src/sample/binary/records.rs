@@ -1,0 +1,223 @@
+//! Function records, and the offset table that finds them.
+
+use rayon::prelude::*;
+
+use super::malformed;
+use super::tables::{Tables, write_position};
+use crate::codec::{Cursor, leb128};
+use crate::error::Result;
+use crate::sample::contents::{Batch, Contents, first_error};
+use crate::sample::entry::{Body, Entry, MAX_LINE_OFFSET, Role, by_count, check_depth};
+use crate::sample::node::Totals;
+use crate::sample::summary::Summary;
+use crate::sample::tidy::{Rule, sink_last};
+
+/// Bytes of records for one task.
+const TASK_BYTES: usize = 64 << 10;
+/// Few entries take less than this, so a batch seldom has to grow.
+const BYTES_PER_ENTRY: usize = 4;
+
+/// An entry of an offset table.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Listed {
+    pub offset: u64,
+    pub index: u64,
+}
+
+pub(super) fn read_offsets(cursor: &mut Cursor<'_>) -> Result<Vec<Listed>> {
+    let listed = (0..cursor.uleb()?).map(|_| Ok(Listed { index: cursor.uleb()?, offset: cursor.uleb()? }));
+    listed.collect()
+}
+
+pub(super) fn write_offsets(out: &mut Vec<u8>, listed: &[Listed]) {
+    leb128::write(out, listed.len() as u64);
+    listed.iter().flat_map(|entry| [entry.index, entry.offset]).for_each(|value| leb128::write(out, value));
+}
+
+/// How much the records hold, to compare with what the summary promises.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Found {
+    functions: u64,
+    lines: u64,
+    samples: u64,
+}
+
+impl Found {
+    /// Summaries leave some counts out, but never claim any that a whole file lacks.
+    pub fn check(self, summary: &Summary, end: &Cursor<'_>) -> Result<()> {
+        let fields = [
+            ("functions", summary.functions, self.functions),
+            ("lines", summary.lines, self.lines),
+            ("samples", summary.total, self.samples),
+        ];
+        match fields.into_iter().find(|(_, promised, found)| promised > found) {
+            Some((what, promised, found)) => {
+                Err(malformed(end, format_args!("the summary lists {promised} {what}, and the file holds {found}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.functions += other.functions;
+        self.lines += other.lines;
+        self.samples = self.samples.saturating_add(other.samples);
+    }
+}
+
+pub(super) struct RecordReader<'a> {
+    pub tables: &'a Tables<'a>,
+    pub has_vtables: bool,
+}
+
+impl RecordReader<'_> {
+    /// Reads all of `records`, whose first byte the offset table calls `base`.
+    ///
+    /// The table splits the work, and each of its entries must lead to the record that it names.
+    pub fn read(
+        &self,
+        records: &mut Cursor<'_>,
+        (mut listed, base): (Vec<Listed>, usize),
+        (contents, found): (&mut Contents, &mut Found),
+    ) -> Result<()> {
+        let start = records.offset() as u64;
+        listed.iter_mut().for_each(|entry| entry.offset = entry.offset.wrapping_sub(base as u64).wrapping_add(start));
+        listed.sort_unstable();
+        let (mut tasks, mut rest) = (Vec::new(), &listed[..]);
+        while tasks.is_empty() || !records.is_empty() {
+            let (from, end) = (records.offset() as u64, (records.offset() + records.rest().len()) as u64);
+            let count = rest.partition_point(|entry| entry.offset < from + TASK_BYTES as u64);
+            let (count, to) =
+                rest.get(count).filter(|next| next.offset < end).map_or((rest.len(), end), |next| (count, next.offset));
+            tasks.push((records.section(to - from)?, &rest[..count]));
+            rest = &rest[count..];
+        }
+        let read = tasks.into_par_iter().map(|(cursor, listed)| {
+            let batch = Batch::new(Rule::Parts, cursor.rest().len().min(4 * TASK_BYTES) / BYTES_PER_ENTRY);
+            let mut task = Task { tables: self.tables, has_vtables: self.has_vtables, batch, found: Found::default() };
+            task.records(cursor, listed).map(|()| task)
+        });
+        for task in first_error(read)? {
+            found.add(task.found);
+            contents.push(task.batch);
+        }
+        Ok(())
+    }
+}
+
+struct Task<'a> {
+    tables: &'a Tables<'a>,
+    has_vtables: bool,
+    batch: Batch,
+    found: Found,
+}
+
+impl Task<'_> {
+    fn records(&mut self, mut cursor: Cursor<'_>, listed: &[Listed]) -> Result<()> {
+        let mut listed = listed.iter().peekable();
+        while !cursor.is_empty() {
+            let (offset, head, index) = (cursor.offset() as u64, cursor.uleb()?, cursor.uleb()?);
+            while listed.next_if_eq(&&Listed { offset, index }).is_some() {}
+            if listed.peek().is_some_and(|entry| entry.offset <= offset) {
+                break;
+            }
+            let (context, total) = (self.tables.context(index, &cursor)?, cursor.uleb()?);
+            self.body(&mut cursor, 0)?;
+            self.batch.close_function(context, Totals { total, head }, self.tables.reading.names)?;
+            self.found.functions += 1;
+        }
+        match listed.next() {
+            Some(_) => Err(malformed(&cursor, "the function offset table does not match the records")),
+            None => Ok(()),
+        }
+    }
+
+    fn body(&mut self, outer: &mut Cursor<'_>, depth: usize) -> Result<()> {
+        check_depth(depth).map_err(|error| error.at_offset(outer.offset()))?;
+        // A local copy can stay in registers.
+        let (tables, mut cursor) = (self.tables, *outer);
+        let (entries, lines) = (&mut self.batch.entries, cursor.uleb()?);
+        for _ in 0..lines {
+            let (position, count, start) = (tables.position(&mut cursor)?, cursor.uleb()?, entries.len());
+            if position.offset > MAX_LINE_OFFSET {
+                return Err(cursor.error("Illegal line offset in sample profile data"));
+            }
+            self.found.samples = self.found.samples.saturating_add(count);
+            entries.push(Entry::line(position, count));
+            for _ in 0..cursor.uleb()? {
+                entries.push(Entry::new(Role::Line, position, tables.name(&mut cursor)?, cursor.uleb()?));
+                sink_last(&mut entries[start..]);
+            }
+        }
+        self.found.lines += lines;
+        let inlinees = cursor.uleb()?;
+        *outer = cursor;
+        for _ in 0..inlinees {
+            let at = self.batch.entries.len();
+            self.batch.entries.push(Entry::new(
+                Role::Inlinee,
+                tables.position(outer)?,
+                tables.name(outer)?,
+                outer.uleb()?,
+            ));
+            self.body(outer, depth + 1)?;
+            self.batch.tidier.close_inlinee(&mut self.batch.entries, at);
+        }
+        if self.has_vtables { self.vtables(outer) } else { Ok(()) }
+    }
+
+    fn vtables(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
+        for _ in 0..cursor.uleb()? {
+            let position = self.tables.position(cursor)?;
+            for _ in 0..cursor.uleb()? {
+                self.batch.entries.push(Entry::new(Role::Vtable, position, self.tables.name(cursor)?, cursor.uleb()?));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct RecordWriter<'a> {
+    /// For the index of each name, its place in the name table.
+    pub indices: &'a [u32],
+    pub has_vtables: bool,
+    pub out: Vec<u8>,
+    pub sorted_targets: Vec<Entry>,
+}
+
+impl RecordWriter<'_> {
+    pub fn record(&mut self, index: u64, totals: Totals, body: Body<'_>) {
+        [totals.head, index, totals.total].into_iter().for_each(|value| leb128::write(&mut self.out, value));
+        self.body(body);
+    }
+
+    fn body(&mut self, body: Body<'_>) {
+        let indices = self.indices;
+        let named_count = |out: &mut Vec<u8>, entry: &Entry| {
+            leb128::write(out, indices[entry.name.index()].into());
+            leb128::write(out, entry.count);
+        };
+        let (lines, inlinees) = (body.lines(), body.inlinees());
+        leb128::write(&mut self.out, lines.clone().count() as u64);
+        for (line, targets) in lines {
+            write_position(&mut self.out, line.position());
+            leb128::write(&mut self.out, line.count);
+            leb128::write(&mut self.out, targets.len() as u64);
+            by_count(targets, &mut self.sorted_targets).iter().for_each(|target| named_count(&mut self.out, target));
+        }
+        leb128::write(&mut self.out, inlinees.clone().count() as u64);
+        for (inlinee, inner) in inlinees {
+            write_position(&mut self.out, inlinee.position());
+            named_count(&mut self.out, inlinee);
+            self.body(inner);
+        }
+        if self.has_vtables {
+            leb128::write(&mut self.out, body.vtables().count() as u64);
+            for types in body.vtables() {
+                write_position(&mut self.out, types[0].position());
+                leb128::write(&mut self.out, types.len() as u64);
+                types.iter().for_each(|entry| named_count(&mut self.out, entry));
+            }
+        }
+    }
+}

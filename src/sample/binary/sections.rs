@@ -1,0 +1,171 @@
+//! The section table of an extensible binary profile.
+
+use std::borrow::Cow;
+
+use super::{malformed, open};
+use crate::codec::{Cursor, leb128, zlib};
+use crate::error::{Error, Location, Result};
+
+pub(super) const SUMMARY: u64 = 1;
+pub(super) const NAMES: u64 = 2;
+pub(super) const SYMBOLS: u64 = 3;
+pub(super) const OFFSETS: u64 = 4;
+pub(super) const METADATA: u64 = 5;
+pub(super) const CONTEXTS: u64 = 6;
+pub(super) const RECORDS: u64 = 32;
+
+/// The low half of the flags is the same for all sections; the high half depends on the type.
+pub(super) mod flag {
+    pub const COMPRESSED: u64 = 1;
+    pub const FLAT: u64 = 1 << 1;
+
+    pub const PARTIAL: u64 = 1 << 32;
+    pub const CONTEXT_SENSITIVE: u64 = 1 << 33;
+    pub const FLOW_SENSITIVE: u64 = 1 << 34;
+    pub const PRE_INLINED: u64 = 1 << 36;
+    pub const VTABLES: u64 = 1 << 37;
+
+    pub const MD5: u64 = 1 << 32;
+    pub const FIXED_LENGTH: u64 = 1 << 33;
+    pub const UNIQUE_SUFFIXES: u64 = 1 << 34;
+
+    pub const ORDERED: u64 = 1 << 32;
+
+    pub const CHECKSUMS: u64 = 1 << 32;
+    pub const ATTRIBUTES: u64 = 1 << 33;
+}
+
+type Labels = &'static [(u64, &'static str)];
+
+const COMMON_LABELS: Labels = &[(flag::COMPRESSED, "compressed"), (flag::FLAT, "flat")];
+
+/// Each type with the name and the flags that LLVM shows, in its order.
+const TYPES: [(u64, &str, Labels); 7] = [
+    (
+        SUMMARY,
+        "ProfileSummarySection",
+        &[
+            (flag::PARTIAL, "partial"),
+            (flag::CONTEXT_SENSITIVE, "context"),
+            (flag::PRE_INLINED, "preInlined"),
+            (flag::FLOW_SENSITIVE, "fs-discriminator"),
+            (flag::VTABLES, ""),
+        ],
+    ),
+    (
+        NAMES,
+        "NameTableSection",
+        &[(flag::FIXED_LENGTH, "fixlenmd5"), (flag::MD5, "md5"), (flag::UNIQUE_SUFFIXES, "uniq")],
+    ),
+    (SYMBOLS, "ProfileSymbolListSection", &[]),
+    (OFFSETS, "FuncOffsetTableSection", &[(flag::ORDERED, "ordered")]),
+    (METADATA, "FunctionMetadata", &[(flag::CHECKSUMS, "probe"), (flag::ATTRIBUTES, "attr")]),
+    (CONTEXTS, "CSNameTableSection", &[]),
+    (RECORDS, "LBRProfileSection", &[]),
+];
+
+/// An entry of the section table.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Section {
+    pub kind: u64,
+    pub flags: u64,
+    pub offset: u64,
+    pub size: u64,
+}
+
+/// The section table of an extensible binary profile, whose sections all lie within `bytes`.
+pub(crate) fn sections(bytes: &[u8]) -> Result<Vec<Section>> {
+    let mut cursor = open(bytes)?;
+    let (mut sections, mut sizes) = (Vec::new(), 0u64);
+    for _ in 0..cursor.u64()? {
+        let section = Section { kind: cursor.u64()?, flags: cursor.u64()?, offset: cursor.u64()?, size: cursor.u64()? };
+        section.stored(bytes)?;
+        sizes += section.size;
+        if sizes > bytes.len() as u64 {
+            return Err(malformed(&cursor, "its sections overlap"));
+        }
+        sections.push(section);
+    }
+    Ok(sections)
+}
+
+impl Section {
+    pub(super) const ENTRY_SIZE: usize = 32;
+
+    fn described(&self) -> Option<(&'static str, Labels)> {
+        TYPES.iter().find(|&&(kind, ..)| kind == self.kind).map(|&(_, name, labels)| (name, labels))
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.described().map_or("UnknownSection", |(name, _)| name)
+    }
+
+    /// The flags as LLVM lists them.
+    pub fn labels(&self) -> impl Iterator<Item = &'static str> {
+        let implied = if self.kind == NAMES && self.has(flag::FIXED_LENGTH) { flag::MD5 } else { 0 };
+        let labels = COMMON_LABELS.iter().chain(self.described().map_or(&[][..], |(_, labels)| labels));
+        labels.filter(move |&&(flag, label)| self.has(flag & !implied) && !label.is_empty()).map(|&(_, label)| label)
+    }
+
+    pub(super) fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+
+    /// Whether it has anything to read. A flag that is not known could change what that means.
+    pub(super) fn is_read(&self) -> Result<bool> {
+        let Some((name, labels)) = self.described().filter(|_| self.size != 0) else { return Ok(false) };
+        match COMMON_LABELS.iter().chain(labels).fold(self.flags, |unknown, (flag, _)| unknown & !flag) {
+            0 => Ok(true),
+            unknown => {
+                let bit = unknown.trailing_zeros();
+                let cause = format_args!("{name} has the unknown flag bit {bit}; it may be from an LLVM after 22");
+                Err(Error::unsupported(cause).at_offset(self.offset as usize))
+            }
+        }
+    }
+
+    fn stored<'a>(&self, file: &'a [u8]) -> Result<Cursor<'a>> {
+        let stored = if self.size == 0 { Ok(Cursor::new(&[])) } else { Cursor::at(file, self.offset) };
+        stored.and_then(|mut rest| rest.section(self.size)).map_err(|error| error.context(self.name()))
+    }
+
+    /// The payload, inflated if it is compressed.
+    pub(super) fn payload<'a>(&self, file: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        let mut stored = self.stored(file)?;
+        if !self.has(flag::COMPRESSED) {
+            return Ok(stored.rest().into());
+        }
+        let (plain_size, packed_size) = (stored.uleb()?, stored.uleb()?);
+        let plain = zlib::inflate(stored.take(packed_size)?, plain_size);
+        plain.map(Cow::Owned).map_err(|error| error.at_offset(self.offset as usize).context(self.name()))
+    }
+
+    /// Calls `read` with a cursor over `payload`, which it must use up.
+    pub(super) fn read<T>(&self, payload: &[u8], read: impl FnOnce(&mut Cursor<'_>) -> Result<T>) -> Result<T> {
+        let compressed = self.has(flag::COMPRESSED);
+        let mut cursor = Cursor::with_offset(payload, if compressed { 0 } else { self.offset as usize });
+        let result = read(&mut cursor).and_then(|value| match cursor.rest().len() {
+            0 => Ok(value),
+            left => Err(malformed(&cursor, format_args!("{left} bytes are left over"))),
+        });
+        result.map_err(|error| match error.location() {
+            Some(Location::Offset(inner)) if compressed => {
+                let cause = format_args!("{}, at byte {inner} once inflated: {}", self.name(), error.message());
+                Error::new(error.kind(), cause).at_offset(self.offset as usize)
+            }
+            _ => error.context(self.name()),
+        })
+    }
+}
+
+/// The stored form of a payload in a compressed section.
+pub(super) fn compress(payload: &[u8]) -> Result<Vec<u8>> {
+    let mut stored = Vec::new();
+    if !payload.is_empty() {
+        let packed = zlib::deflate(payload)?;
+        leb128::write(&mut stored, payload.len() as u64);
+        leb128::write(&mut stored, packed.len() as u64);
+        stored.extend(packed);
+    }
+    Ok(stored)
+}

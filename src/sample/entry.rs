@@ -1,0 +1,219 @@
+//! The body of a function as one sorted array, with each inlinee followed by its own body.
+
+use super::names::NameId;
+use crate::error::{Error, Result};
+
+/// Deepest nesting of inlinees. Bodies are walked by recursion, so this also bounds the stack.
+pub(super) const MAX_DEPTH: usize = 1000;
+/// Largest line offset that LLVM reads from a binary file.
+pub(super) const MAX_LINE_OFFSET: u32 = 0xffff;
+
+/// The attribute that makes a profile pre-inlined.
+pub(super) const SHOULD_BE_INLINED: u64 = 2;
+/// The attribute of an inlinee whose counts also stand in a top-level function.
+pub(super) const DUPLICATED_INTO_BASE: u64 = 4;
+
+const LENGTH_BITS: u32 = 29;
+const MAX_LENGTH: usize = (1 << LENGTH_BITS) - 1;
+
+pub(super) fn check_depth(depth: usize) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(Error::limit(format_args!("inlining is past the limit of {MAX_DEPTH} levels")));
+    }
+    Ok(())
+}
+
+pub(super) fn check_length(entries: usize) -> Result<()> {
+    if entries > MAX_LENGTH {
+        return Err(Error::limit("a function is past the limit of 2^29 lines, targets and inlinees"));
+    }
+    Ok(())
+}
+
+/// A place in a function. It prints as `offset` or `offset.discriminator`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    /// Lines from the start of the function; in a probe-based profile, the probe's id.
+    pub offset: u32,
+    /// Tells apart the blocks of one line.
+    pub discriminator: u32,
+}
+
+impl Position {
+    /// The position with this offset and discriminator.
+    pub fn new(offset: u32, discriminator: u32) -> Self {
+        Self { offset, discriminator }
+    }
+}
+
+impl std::fmt::Display for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.discriminator {
+            0 => write!(f, "{}", self.offset),
+            discriminator => write!(f, "{}.{discriminator}", self.offset),
+        }
+    }
+}
+
+/// What an entry stands for, in the order that a body keeps them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Absent where it is 0, as are attributes.
+    Checksum,
+    Attributes,
+    /// Without a name, the samples of a line; with one, a call target of the line before it.
+    Line,
+    Inlinee,
+    Vtable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry {
+    position: u64,
+    /// For an inlinee its total, and for metadata its value.
+    pub count: u64,
+    pub name: NameId,
+    /// The role, above the number of entries that follow and belong to this one.
+    shape: u32,
+}
+
+impl Entry {
+    #[inline]
+    pub(super) fn new(role: Role, position: Position, name: NameId, count: u64) -> Self {
+        let position = u64::from(position.offset) << 32 | u64::from(position.discriminator);
+        Self { position, count, name, shape: (role as u32) << LENGTH_BITS }
+    }
+
+    #[inline]
+    pub(super) fn line(position: Position, count: u64) -> Self {
+        Self::new(Role::Line, position, NameId::NONE, count)
+    }
+
+    /// The entries for a checksum and attributes.
+    pub(super) fn metadata(checksum: u64, attributes: u64) -> impl Iterator<Item = Self> {
+        let present = [(Role::Checksum, checksum), (Role::Attributes, attributes)].into_iter().filter(|(_, v)| *v != 0);
+        present.map(|(role, value)| Self::new(role, Position::default(), NameId::NONE, value))
+    }
+
+    #[inline]
+    pub fn position(&self) -> Position {
+        Position::new((self.position >> 32) as u32, self.position as u32)
+    }
+
+    #[inline]
+    pub(super) fn is(&self, role: Role) -> bool {
+        self.shape >> LENGTH_BITS == role as u32
+    }
+
+    #[inline]
+    pub(super) fn is_metadata(&self) -> bool {
+        self.shape >> LENGTH_BITS <= Role::Attributes as u32
+    }
+
+    /// Whether it holds the samples of a line, not those of a target.
+    #[inline]
+    pub(super) fn is_line(&self) -> bool {
+        self.is(Role::Line) && self.name == NameId::NONE
+    }
+
+    /// What a level is sorted by. No two of its entries have the same.
+    #[inline]
+    pub(super) fn key(&self) -> u128 {
+        u128::from(self.shape >> LENGTH_BITS) << 96 | u128::from(self.position) << 32 | self.name.index() as u128
+    }
+
+    /// The length of an inlinee's body; 0 for other entries.
+    #[inline]
+    pub(super) fn length(&self) -> usize {
+        self.shape as usize & MAX_LENGTH
+    }
+
+    /// A length that does not fit is caught by [`check_length`] on the whole function.
+    #[inline]
+    pub(super) fn set_length(&mut self, length: usize) {
+        self.shape = self.shape & !(MAX_LENGTH as u32) | (length & MAX_LENGTH) as u32;
+    }
+}
+
+/// What a function holds, or an inlinee. It iterates over its own level.
+#[derive(Clone, Copy)]
+pub(crate) struct Body<'a>(pub(super) &'a [Entry]);
+
+impl<'a> Iterator for Body<'a> {
+    /// An entry and, for an inlinee, its body.
+    type Item = (&'a Entry, Body<'a>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (entry, rest) = self.0.split_first()?;
+        let (inner, rest) = rest.split_at_checked(entry.length())?;
+        self.0 = rest;
+        Some((entry, Body(inner)))
+    }
+}
+
+impl<'a> Body<'a> {
+    #[inline]
+    pub fn checksum(self) -> u64 {
+        self.0.first().filter(|entry| entry.is(Role::Checksum)).map_or(0, |entry| entry.count)
+    }
+
+    #[inline]
+    pub fn attributes(self) -> u64 {
+        let mut metadata = self.0.iter().take_while(|entry| entry.is_metadata());
+        metadata.find(|entry| entry.is(Role::Attributes)).map_or(0, |entry| entry.count)
+    }
+
+    /// The lines with their targets, and what comes after them.
+    #[inline]
+    pub(super) fn split_lines(self) -> (&'a [Entry], Self) {
+        let rest = &self.0[self.0.iter().take_while(|entry| entry.is_metadata()).count()..];
+        let (lines, rest) = rest.split_at(rest.iter().take_while(|entry| entry.is(Role::Line)).count());
+        (lines, Self(rest))
+    }
+
+    /// Each line and its call targets, which are in the order of their names.
+    #[inline]
+    pub fn lines(self) -> impl Iterator<Item = (&'a Entry, &'a [Entry])> + Clone {
+        self.split_lines().0.chunk_by(|_, next| next.name != NameId::NONE).filter_map(<[Entry]>::split_first)
+    }
+
+    /// The inlinees, by position and name.
+    #[inline]
+    pub fn inlinees(self) -> impl Iterator<Item = (&'a Entry, Self)> + Clone {
+        self.split_lines().1.take_while(|(entry, _)| entry.is(Role::Inlinee))
+    }
+
+    /// The vtable counts of each position that has any.
+    pub fn vtables(self) -> impl Iterator<Item = &'a [Entry]> + Clone {
+        let mut rest = self;
+        while rest.0.first().is_some_and(|entry| !entry.is(Role::Vtable)) {
+            rest.next();
+        }
+        rest.0.chunk_by(|a, b| a.position == b.position)
+    }
+
+    /// How often a function with this body and `total` was entered, judged by its first position.
+    pub fn entry_estimate(self, total: u64) -> u64 {
+        let call_site = self.inlinees().next().map(|(inlinee, _)| inlinee.position);
+        let estimate = match self.lines().next() {
+            Some((line, _)) if call_site.is_none_or(|call_site| line.position < call_site) => line.count,
+            _ => self
+                .inlinees()
+                .take_while(|(inlinee, _)| Some(inlinee.position) == call_site)
+                .fold(0, |sum, (inlinee, body)| body.entry_estimate(inlinee.count).saturating_add(sum)),
+        };
+        estimate.max(u64::from(total != 0))
+    }
+}
+
+/// Copies `targets` to `sorted` in the order of all output: largest count first, then by name.
+#[inline]
+pub(crate) fn by_count<'a>(targets: &'a [Entry], sorted: &'a mut Vec<Entry>) -> &'a [Entry] {
+    if targets.len() < 2 {
+        return targets;
+    }
+    targets.clone_into(sorted);
+    sorted.sort_unstable_by_key(|target| (std::cmp::Reverse(target.count), target.name));
+    sorted
+}

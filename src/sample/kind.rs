@@ -1,0 +1,74 @@
+//! The kinds of sample profile, and which of them can share a file.
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// What the functions and positions of a sample profile stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Kind {
+    /// A function has a profile for each calling context (CSSPGO).
+    pub context_sensitive: bool,
+    /// Positions are pseudo probes, and functions have checksums.
+    pub probe_based: bool,
+    /// Attributes carry the decisions of the pre-inliner.
+    pub pre_inlined: bool,
+    /// Discriminators have bits from late compiler passes (FS-AutoFDO).
+    pub flow_sensitive: bool,
+}
+
+impl Kind {
+    pub(super) fn union(self, other: Self) -> Self {
+        Self {
+            context_sensitive: self.context_sensitive | other.context_sensitive,
+            probe_based: self.probe_based | other.probe_based,
+            pre_inlined: self.pre_inlined | other.pre_inlined,
+            flow_sensitive: self.flow_sensitive | other.flow_sensitive,
+        }
+    }
+
+    /// Whether an extensible binary file of this kind has attributes.
+    pub(super) fn has_attributes(self) -> bool {
+        self.context_sensitive || self.pre_inlined
+    }
+}
+
+/// The kind of all inputs so far. One without functions suits any kind.
+#[derive(Clone, Default)]
+pub(super) struct Kinds {
+    merged: Kind,
+    /// The first input that has functions.
+    first: Option<String>,
+}
+
+impl Kinds {
+    pub fn admit(&mut self, kind: Kind, input: &str, has_functions: bool) -> Result<()> {
+        match (&self.first, has_functions) {
+            (None, false) => self.merged = self.merged.union(kind),
+            (None, true) => *self = Self { merged: kind, first: Some(input.to_owned()) },
+            (Some(_), false) => {}
+            (Some(first), true) => {
+                let clash = |what| {
+                    let cause =
+                        format_args!("cannot merge {what} profile with non-{what} profile: it differs from {first}");
+                    Err(Error::new(ErrorKind::Incompatible, cause).in_file(input))
+                };
+                if kind.probe_based != self.merged.probe_based {
+                    return clash("probe-based");
+                }
+                if kind.context_sensitive != self.merged.context_sensitive {
+                    return clash("CS");
+                }
+                self.merged = self.merged.union(kind);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn merged(&self) -> Kind {
+        self.merged
+    }
+
+    pub fn first(&self) -> Option<&str> {
+        self.first.as_deref()
+    }
+}

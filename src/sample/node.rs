@@ -1,0 +1,146 @@
+//! A top-level function: its calling context, its totals and its body.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::entry::{Body, Entry, Position};
+use super::names::{Lookup, NameId};
+use crate::codec::text::push_decimal;
+
+/// A function and the place in it that calls the next frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Frame {
+    pub name: NameId,
+    pub position: Position,
+}
+
+impl Frame {
+    pub fn new(name: NameId, position: Position) -> Self {
+        Self { name, position }
+    }
+}
+
+/// Stands for a context in any profile. It comes from MD5s alone, so a name and its MD5 have the same.
+pub(crate) type Key = [u64; 2];
+
+/// What a top-level function is known by. Without callers, that is just its name.
+#[derive(Clone, Debug)]
+pub(crate) struct Context {
+    pub key: Key,
+    callers: Option<Arc<[Frame]>>,
+    leaf: Frame,
+}
+
+impl Context {
+    pub(super) fn new(callers: &[Frame], leaf: Frame, names: &impl Lookup) -> Self {
+        if callers.is_empty() && leaf.position == Position::default() {
+            return Self { key: [names.md5(leaf.name), 0], callers: None, leaf };
+        }
+        let words = callers.iter().chain([&leaf]).map(|&Frame { name, position }| {
+            [names.md5(name), u64::from(position.offset) << 32 | u64::from(position.discriminator)]
+        });
+        let hash = xxh3_128(zerocopy::IntoBytes::as_bytes(&*words.collect::<Vec<_>>()));
+        Self { key: [hash as u64, (hash >> 64) as u64], callers: (!callers.is_empty()).then(|| callers.into()), leaf }
+    }
+
+    pub(super) fn named(name: NameId, names: &impl Lookup) -> Self {
+        Self::new(&[], Frame::new(name, Position::default()), names)
+    }
+
+    /// The context of these frames, root first, if there is any.
+    pub(super) fn of_frames(frames: &[Frame], names: &impl Lookup) -> Option<Self> {
+        frames.split_last().map(|(&leaf, callers)| Self::new(callers, leaf, names))
+    }
+
+    pub fn name(&self) -> NameId {
+        self.leaf.name
+    }
+
+    pub fn callers(&self) -> &[Frame] {
+        self.callers.as_deref().unwrap_or_default()
+    }
+
+    /// All frames, root first.
+    pub fn frames(&self) -> impl Iterator<Item = Frame> + Clone {
+        self.callers().iter().copied().chain([self.leaf])
+    }
+
+    /// The context of the last `depth` frames, and at least of the leaf.
+    pub(super) fn tail(&self, depth: usize, names: &impl Lookup) -> Self {
+        let callers = self.callers();
+        Self::new(&callers[callers.len().saturating_sub(depth.saturating_sub(1))..], self.leaf, names)
+    }
+
+    /// The same frames with other names, which are ids of `names`.
+    pub(super) fn renamed(&self, rename: impl Fn(NameId) -> NameId, names: &impl Lookup) -> Self {
+        let rename = |frame: &Frame| Frame::new(rename(frame.name), frame.position);
+        Self::new(&self.callers().iter().map(rename).collect::<Vec<_>>(), rename(&self.leaf), names)
+    }
+
+    /// The order of all output, among the contexts of one merged profile.
+    pub fn order(&self, other: &Self) -> Ordering {
+        self.frames().cmp(other.frames())
+    }
+
+    /// Appends `caller:1 @ caller:2.3 @ leaf`.
+    pub fn push_text(&self, out: &mut Vec<u8>, names: &impl Lookup) {
+        for frame in self.callers() {
+            names.push_text(out, frame.name);
+            out.push(b':');
+            push_position(out, frame.position);
+            out.extend_from_slice(b" @ ");
+        }
+        names.push_text(out, self.leaf.name);
+    }
+
+    pub fn text(&self, names: &impl Lookup) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.push_text(&mut text, names);
+        text
+    }
+}
+
+/// Appends what a position prints as.
+#[inline]
+pub(crate) fn push_position(out: &mut Vec<u8>, position: Position) {
+    push_decimal(out, position.offset.into());
+    if position.discriminator != 0 {
+        out.push(b'.');
+        push_decimal(out, position.discriminator.into());
+    }
+}
+
+/// The counts of a function beside its body.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    pub total: u64,
+    /// Samples of the branch into the function.
+    pub head: u64,
+}
+
+/// A top-level function, whose entries are held by a `B`.
+#[derive(Clone, Debug)]
+pub(crate) struct Node<B = Vec<Entry>> {
+    pub context: Context,
+    pub totals: Totals,
+    pub(super) entries: B,
+}
+
+impl Node {
+    pub fn body(&self) -> Body<'_> {
+        Body(&self.entries)
+    }
+
+    pub(super) fn set_attributes(&mut self, attributes: u64) {
+        let metadata = self.entries.iter().take_while(|entry| entry.is_metadata()).count();
+        let checksum = self.body().checksum();
+        self.entries.splice(..metadata, Entry::metadata(checksum, attributes));
+    }
+
+    /// The order of all output: largest total first.
+    pub fn output_order(&self, other: &Self) -> Ordering {
+        other.totals.total.cmp(&self.totals.total).then_with(|| self.context.order(&other.context))
+    }
+}

@@ -1,0 +1,133 @@
+//! The options of a merge and of a write.
+
+use std::num::NonZeroUsize;
+
+use crate::release::Release;
+use crate::select::{FunctionFilter, Remapping};
+use crate::warning::Deny;
+
+/// How sample profiles are merged. The default is that of `llvm-profdata merge --sample`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MergeOptions {
+    /// New names for functions, inlinees, targets and frames, applied before merging.
+    pub remapping: Option<Remapping>,
+    /// The findings that make [`Merger::finish`](super::Merger::finish) fail.
+    pub deny: Deny,
+    /// Leave out the symbol lists of the inputs.
+    pub drop_symbol_lists: bool,
+    /// Take text and plain binary inputs, which cannot say so, for flow-sensitive.
+    pub assume_flow_sensitive: bool,
+    /// The last pass whose discriminator bits a flow-sensitive input keeps.
+    pub discriminator_pass: DiscriminatorPass,
+}
+
+/// A compiler pass that adds bits to flow-sensitive discriminators.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DiscriminatorPass {
+    /// The low 8 bits.
+    Base,
+    /// The low 14 bits.
+    Pass1,
+    /// The low 20 bits.
+    Pass2,
+    /// The low 26 bits.
+    Pass3,
+    /// All bits.
+    #[default]
+    Last,
+}
+
+impl DiscriminatorPass {
+    pub(super) fn mask(self) -> u32 {
+        u32::MAX >> (6 * (Self::Last as u32 - self as u32))
+    }
+}
+
+/// An encoding of sample profiles that can be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// The extensible binary format, which alone holds everything.
+    Extensible,
+    /// The plain binary format.
+    Binary,
+    /// The compact binary format, which LLVM 16 and older read.
+    Compact,
+    /// LLVM's text form.
+    Text,
+}
+
+/// A shape to convert a profile to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Layout {
+    /// Each context becomes an inlinee of its caller. Other profiles stay as they are.
+    Nested,
+    /// The same, and each such inlinee is also added to the top-level function of its name.
+    NestedWithBases,
+    /// Contexts, or else inlinees, are added to the top-level function of their name.
+    Flat,
+}
+
+/// What becomes of the contexts of a context-sensitive profile that have few samples.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ColdContexts {
+    /// Merge them by this many frames, counted from the leaf.
+    pub merge_by_frames: Option<NonZeroUsize>,
+    /// Drop them; with merging, only those that stay cold.
+    pub trim: bool,
+    /// A total below this is cold. Without it, [`Self::cutoff`] gives the count.
+    pub count: Option<u64>,
+    /// The share of all samples, in millionths, whose smallest count is the first that is not cold.
+    pub cutoff: u32,
+}
+
+impl Default for ColdContexts {
+    fn default() -> Self {
+        Self { merge_by_frames: None, trim: false, count: None, cutoff: 999_999 }
+    }
+}
+
+/// How a [`Profile`](super::Profile) is written. The default is that of `llvm-profdata merge --sample`.
+///
+/// Cold contexts are handled first, then the layout, the filter and the size limit.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// The encoding. The default is that of the release: extensible, or up to LLVM 16 plain binary.
+    pub format: Option<Format>,
+    /// The LLVM release that must be able to read the output. The default is 22.
+    pub release: Option<Release>,
+    /// What becomes of cold contexts.
+    pub cold_contexts: ColdContexts,
+    /// The shape to convert to.
+    pub layout: Option<Layout>,
+    /// The top-level functions to keep, by name or by context without its brackets.
+    pub filter: FunctionFilter,
+    /// Drop the functions with the smallest totals until the output has at most this many bytes.
+    pub size_limit: Option<u64>,
+    /// Extensible format: store the MD5 of each name. An input that has only MD5s implies it.
+    pub md5_names: bool,
+    /// Extensible format: compress every section.
+    pub compress: bool,
+    /// Extensible format: tell the compiler that a function without samples need not be cold.
+    pub partial: bool,
+    /// Extensible format: keep vtable counts, which only LLVM 22 and later read.
+    pub vtables: bool,
+    /// Extensible format and text: set the functions without inlinees apart.
+    pub split: bool,
+    /// Extensible format: names to add to the symbol list.
+    pub symbols: Vec<Vec<u8>>,
+    /// Count each context on its own in the summary, where they are otherwise merged by name first.
+    pub summarize_contexts: bool,
+}
+
+impl WriteOptions {
+    /// The options that keep all that a profile holds, for a result that is merged again.
+    pub fn lossless() -> Self {
+        Self { vtables: true, ..Self::default() }
+    }
+}

@@ -1,0 +1,132 @@
+//! What one write puts out: its format, its functions, and what the reading release allows.
+
+use rayon::prelude::*;
+
+use super::kind::Kind;
+use super::names::{NameId, NameRef, Names};
+use super::node::Node;
+use super::options::{Format, WriteOptions};
+use crate::error::{Error, Result};
+use crate::release::Release;
+
+/// The first release that writes the extensible format by default, and cannot read the compact one.
+const EXTENSIBLE_BY_DEFAULT: u32 = 17;
+/// The first release known to read vtable counts, and the `!Flat` mark in text.
+const VTABLES_AND_FLAT_MARKS: u32 = 22;
+/// Entries for one task.
+const TASK_ENTRIES: usize = 16 << 10;
+
+/// An encoded file or section, as the parts that tasks made of it.
+pub(super) type Pieces = Vec<Vec<u8>>;
+
+pub(super) fn size(pieces: &Pieces) -> usize {
+    pieces.iter().map(Vec::len).sum()
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Plan<'a> {
+    pub options: &'a WriteOptions,
+    pub format: Format,
+    pub release: u32,
+    pub kind: Kind,
+    pub keeps_vtables: bool,
+    pub names: &'a Names,
+    /// In output order.
+    pub functions: &'a [&'a Node],
+    /// Sorted and unique.
+    pub symbols: &'a [&'a [u8]],
+}
+
+impl WriteOptions {
+    fn release(&self) -> u32 {
+        self.release.unwrap_or(Release::DEFAULT).major()
+    }
+
+    fn format(&self) -> Format {
+        self.format.unwrap_or(if self.release() < EXTENSIBLE_BY_DEFAULT { Format::Binary } else { Format::Extensible })
+    }
+
+    /// Refuses what no profile can be written with.
+    pub(crate) fn check(&self) -> Result<()> {
+        let (release, format) = (self.release(), self.format());
+        let is_old = release < VTABLES_AND_FLAT_MARKS;
+        let unreadable = match format {
+            Format::Compact if self.release.is_some() && release >= EXTENSIBLE_BY_DEFAULT => {
+                "the compact binary format"
+            }
+            Format::Extensible if self.vtables && is_old => "vtable counts",
+            Format::Text if self.split && is_old => "the marks of the split layout in text",
+            _ if self.symbols.iter().any(|symbol| symbol.contains(&0)) => {
+                return Err(Error::usage("a name for the symbol list holds a NUL"));
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(format_args!("LLVM {release} cannot read {unreadable}")))
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// A plan without functions or symbols yet, unless the format cannot hold a profile of this kind.
+    pub fn new(options: &'a WriteOptions, kind: Kind, names: &'a Names) -> Result<Self> {
+        let (format, release) = (options.format(), options.release());
+        let keeps_vtables = match format {
+            Format::Text => release >= VTABLES_AND_FLAT_MARKS,
+            _ => format == Format::Extensible && options.vtables,
+        };
+        let plan = Self { options, format, release, kind, keeps_vtables, names, functions: &[], symbols: &[] };
+        let refusal = match format {
+            Format::Binary | Format::Compact if kind.context_sensitive || kind.probe_based => {
+                "Profile encoding format unsupported for writing operations: a context-sensitive or probe-based \
+                 profile needs the extensible binary format (--extbinary) or text"
+            }
+            Format::Extensible if kind.context_sensitive && options.split => {
+                "the split layout has no context table, so it cannot hold a context-sensitive profile; convert that \
+                 with --convert-sample-profile-layout"
+            }
+            _ => return Ok(plan),
+        };
+        Err(Error::unsupported(refusal))
+    }
+
+    /// LLVM 13 spells out contexts in the name table, and has no metadata for inlinees.
+    pub fn is_llvm_13(&self) -> bool {
+        self.release == 13 && (self.format == Format::Text || !self.options.split)
+    }
+
+    pub fn keeps_inlinee_metadata(&self) -> bool {
+        !self.is_llvm_13() && (self.format == Format::Text || !self.kind.context_sensitive)
+    }
+
+    /// Whether a name table of MD5s still says that names had unique suffixes.
+    pub fn flags_unique_md5s(&self) -> bool {
+        self.release < EXTENSIBLE_BY_DEFAULT
+    }
+
+    /// Whether any of these names, which are in order, is known only by its MD5.
+    pub fn has_md5(&self, names: &[NameId]) -> bool {
+        names.first().is_some_and(|&first| matches!(self.names.get(first), NameRef::Md5(_)))
+    }
+
+    pub fn has_md5_table(&self, names: &[NameId]) -> bool {
+        self.format == Format::Extensible && (self.options.md5_names || self.has_md5(names))
+    }
+}
+
+/// Splits functions into runs of about equal work, since the hottest are far larger than the rest.
+pub(super) fn tasks<'f>(functions: &'f [&'f Node]) -> Vec<&'f [&'f Node]> {
+    let mut entries = 0;
+    let is_full = |function: &&Node| {
+        entries = if entries >= TASK_ENTRIES { 0 } else { entries } + function.entries.len() + 4;
+        entries >= TASK_ENTRIES
+    };
+    functions.split_inclusive(is_full).collect()
+}
+
+pub(super) fn encode_each(functions: &[&Node], encode: impl Fn(&mut Vec<u8>, &Node) + Sync) -> Pieces {
+    let pieces = tasks(functions).into_par_iter().map(|functions| {
+        let mut out = Vec::new();
+        functions.iter().for_each(|function| encode(&mut out, function));
+        out
+    });
+    pieces.collect()
+}

@@ -1,0 +1,84 @@
+//! Giving a merged profile another shape: fewer contexts, nested contexts, or no nesting at all.
+
+mod cold;
+mod flatten;
+mod nest;
+
+use std::borrow::Borrow;
+
+use rayon::prelude::*;
+
+use super::entry::Body;
+use super::findings::Findings;
+use super::names::Names;
+use super::node::{Context, Node, Totals};
+use super::tidy::{Rule, Tidier};
+use crate::warning::{Warning, Warnings};
+
+/// Makes new top-level functions from old ones. Its results are in a fixed order, not that of the output.
+pub(super) struct Reshaper<'a> {
+    names: &'a Names,
+    warnings: Warnings,
+}
+
+/// Counts that go to the function at `context`.
+#[derive(Clone)]
+struct Part<'a> {
+    context: Context,
+    totals: Totals,
+    body: Body<'a>,
+}
+
+impl<'a> Part<'a> {
+    fn new(context: Context, function: &'a Node) -> Self {
+        Self { context, totals: function.totals, body: function.body() }
+    }
+}
+
+impl<'a> Reshaper<'a> {
+    pub fn new(names: &'a Names) -> Self {
+        Self { names, warnings: Warnings::default() }
+    }
+
+    pub fn into_warnings(self) -> Vec<Warning> {
+        self.warnings.into_vec()
+    }
+
+    /// One function for all contexts of each name.
+    pub fn merge_by_name<N: Borrow<Node> + Sync>(&mut self, functions: &[N]) -> Vec<Node> {
+        let parts = functions
+            .par_iter()
+            .map(Borrow::borrow)
+            .map(|function: &Node| Part::new(Context::named(function.context.name(), self.names), function));
+        self.regroup(parts.collect(), merge_contexts)
+    }
+
+    /// Makes one function of the parts of each context, which `build` gets in their given order.
+    fn regroup<'p>(
+        &mut self,
+        mut parts: Vec<Part<'p>>,
+        build: impl Fn(&[Part<'p>]) -> (Node, Findings) + Sync + Send,
+    ) -> Vec<Node> {
+        parts.par_sort_by_key(|part| part.context.key);
+        let (functions, findings): (Vec<Node>, Vec<Findings>) =
+            parts.par_chunk_by(|a, b| a.context.key == b.context.key).map(build).unzip();
+        for (function, mut findings) in functions.iter().zip(findings) {
+            findings.report(&function.context, self.names, &mut self.warnings);
+        }
+        functions
+    }
+}
+
+/// The sum of `parts`, with the attributes of the first.
+fn merge(parts: &[Part<'_>]) -> (Node, Findings) {
+    let (mut tidier, mut entries) = (Tidier::new(Rule::Merge), Vec::new());
+    let totals = tidier.combine(&mut entries, parts.iter().map(|part| (part.totals, part.body)));
+    (Node { context: parts[0].context.clone(), totals, entries }, tidier.findings)
+}
+
+/// The same without attributes, which describe a context that is gone.
+fn merge_contexts(parts: &[Part<'_>]) -> (Node, Findings) {
+    let (mut function, findings) = merge(parts);
+    function.set_attributes(0);
+    (function, findings)
+}

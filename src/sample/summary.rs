@@ -1,0 +1,82 @@
+//! The distribution of a sample profile's counts.
+
+use std::borrow::Borrow;
+
+use rayon::prelude::*;
+
+use super::entry::{Body, DUPLICATED_INTO_BASE, Role};
+use super::node::Node;
+use crate::codec::summary::{CUTOFFS, Cutoff, Histogram};
+use crate::codec::{Cursor, leb128};
+use crate::error::Result;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Summary {
+    /// The sum of the lines' counts.
+    pub total: u64,
+    pub max: u64,
+    pub max_head: u64,
+    pub lines: u64,
+    pub functions: u64,
+    pub cutoffs: Vec<Cutoff>,
+}
+
+impl Summary {
+    /// The summary of these functions as they are; see also [`Profile::summary`](super::Profile::summary).
+    pub fn of(functions: &[impl Borrow<Node> + Sync]) -> Self {
+        let parts = functions.par_iter().with_min_len(256).fold(Tally::default, |mut tally, function| {
+            tally.add(function.borrow().body());
+            tally
+        });
+        let Tally { histogram, max } = parts.reduce(Tally::default, Tally::combine);
+        Self {
+            total: histogram.total(),
+            max,
+            max_head: functions.iter().map(|function| function.borrow().totals.head).max().unwrap_or(0),
+            lines: histogram.counters(),
+            functions: functions.len() as u64,
+            cutoffs: histogram.cutoffs(&CUTOFFS),
+        }
+    }
+
+    /// The smallest count among the largest ones that make up at least `cutoff` millionths of the total.
+    pub fn min_count(&self, cutoff: u64) -> Option<u64> {
+        self.cutoffs.iter().find(|entry| entry.cutoff >= cutoff).map(|entry| entry.min_count)
+    }
+
+    pub(super) fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let mut next = || cursor.uleb();
+        let (total, max, max_head, lines, functions) = (next()?, next()?, next()?, next()?, next()?);
+        let cutoffs = (0..next()?).map(|_| Ok(Cutoff { cutoff: next()?, min_count: next()?, counters: next()? }));
+        Ok(Self { total, max, max_head, lines, functions, cutoffs: cutoffs.collect::<Result<_>>()? })
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        let fields = [self.total, self.max, self.max_head, self.lines, self.functions, self.cutoffs.len() as u64];
+        let cutoffs = self.cutoffs.iter().flat_map(|entry| [entry.cutoff, entry.min_count, entry.counters]);
+        fields.into_iter().chain(cutoffs).for_each(|value| leb128::write(out, value));
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    histogram: Histogram,
+    max: u64,
+}
+
+impl Tally {
+    fn add(&mut self, body: Body<'_>) {
+        for (entry, inner) in body {
+            if entry.is_line() {
+                self.histogram.add(entry.count);
+                self.max = self.max.max(entry.count);
+            } else if entry.is(Role::Inlinee) && inner.attributes() & DUPLICATED_INTO_BASE == 0 {
+                self.add(inner);
+            }
+        }
+    }
+
+    fn combine(self, other: Self) -> Self {
+        Self { histogram: self.histogram.combine(other.histogram), max: self.max.max(other.max) }
+    }
+}

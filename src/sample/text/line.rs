@@ -1,0 +1,98 @@
+//! The grammar of one line of text.
+
+use bstr::ByteSlice;
+
+use crate::codec::text::decimal;
+use crate::error::Result;
+use crate::sample::entry::{MAX_LINE_OFFSET, Position};
+use crate::sample::names::Interner;
+use crate::sample::node::{Context, Frame, Totals};
+
+/// An indented line, without its indentation.
+pub(super) enum Line<'a> {
+    /// A count, and what is left for [`next_pair`].
+    Samples(Position, u64, &'a [u8]),
+    Inlinee(Position, &'a [u8], u64),
+    Vtables(Position, &'a [u8]),
+    Checksum(u64),
+    Attributes(u32),
+    Flat,
+}
+
+/// `name:total:head`
+pub(super) fn parse_header(line: &[u8]) -> Option<(&[u8], Totals)> {
+    let (rest, head) = split_count(line)?;
+    let (name, total) = split_count(rest)?;
+    Some((name, Totals { total, head }))
+}
+
+/// Splits at the last colon, since names hold colons too.
+fn split_count(text: &[u8]) -> Option<(&[u8], u64)> {
+    let colon = text.iter().rposition(|&byte| byte == b':')?;
+    Some((&text[..colon], decimal(&text[colon + 1..])?))
+}
+
+/// `caller:1 @ caller:2.3 @ leaf`. As in LLVM, a bad number is 0 and a negative offset wraps.
+pub(in crate::sample) fn parse_context(text: &[u8], names: &Interner) -> Result<Option<Context>> {
+    fn number<T: std::str::FromStr + Default>(digits: &[u8]) -> T {
+        digits.to_str().ok().and_then(|digits| digits.parse().ok()).unwrap_or_default()
+    }
+    let text = text.strip_suffix(b" @ ").unwrap_or(text);
+    let frames = text.split_str(" @ ").filter(|_| !text.is_empty()).map(|frame| {
+        let (name, position) = split_at_byte(frame, b':').unwrap_or((frame, b""));
+        let (offset, discriminator) = split_at_byte(position, b'.').unwrap_or((position, b""));
+        let position = Position::new(number::<i32>(offset).cast_unsigned(), number(discriminator));
+        Ok(Frame::new(names.intern_text(name)?, position))
+    });
+    Ok(Context::of_frames(&frames.collect::<Result<Vec<_>>>()?, names))
+}
+
+/// For fields so short that a plain loop beats a vector search.
+#[inline]
+fn split_at_byte(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    text.iter().position(|&byte| byte == separator).map(|at| (&text[..at], &text[at + 1..]))
+}
+
+#[inline]
+fn first_word(text: &[u8]) -> (&[u8], &[u8]) {
+    split_at_byte(text, b' ').unwrap_or((text, b""))
+}
+
+#[inline]
+pub(super) fn parse(line: &[u8]) -> Option<Line<'_>> {
+    if let [b'!', metadata @ ..] = line {
+        let value = |key: &[u8]| decimal(metadata.strip_prefix(key)?.trim_ascii());
+        return (value(b"CFGChecksum:").map(Line::Checksum))
+            .or_else(|| value(b"Attributes:")?.try_into().ok().map(Line::Attributes))
+            .or_else(|| (metadata == b"Flat").then_some(Line::Flat));
+    }
+    let (position, rest) = split_at_byte(line, b':')?;
+    let number = |digits| u32::try_from(decimal(digits)?).ok();
+    let position = match split_at_byte(position, b'.') {
+        Some((offset, discriminator)) => Position::new(number(offset)?, number(discriminator)?),
+        None => Position::new(number(position).filter(|&offset| offset <= MAX_LINE_OFFSET)?, 0),
+    };
+    // LLVM skips this byte unseen, and so reads `1:22` as a count of 2.
+    let rest = rest.strip_prefix(b" ").or(rest.strip_prefix(b"\t")).unwrap_or(rest);
+    if rest.first()?.is_ascii_digit() {
+        let (count, targets) = first_word(rest);
+        return Some(Line::Samples(position, decimal(count)?, targets));
+    }
+    if let Some(types @ ([] | [b' ', ..])) = rest.strip_prefix(b"vtables") {
+        return Some(Line::Vtables(position, types));
+    }
+    split_count(rest).map(|(name, total)| Line::Inlinee(position, name, total))
+}
+
+/// Takes `name:count` from the front of `text`. The name ends at the first colon that a whole number follows.
+#[inline]
+pub(super) fn next_pair<'a>(text: &mut &'a [u8]) -> Option<(&'a [u8], u64)> {
+    let pair = text.trim_ascii_start();
+    memchr::memchr_iter(b':', pair).take_while(|&colon| colon != 0).find_map(|colon| {
+        let after = &pair[colon + 1..];
+        let (digits, rest) = after.split_at(after.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let count = decimal(digits).filter(|_| matches!(rest, [] | [b' ', ..]))?;
+        *text = rest;
+        Some((&pair[..colon], count))
+    })
+}

@@ -1,0 +1,9 @@
+//! The text form of sample profiles.
+
+mod line;
+mod read;
+mod write;
+
+pub(super) use line::parse_context;
+pub(super) use read::{detect, read};
+pub(super) use write::encode;
