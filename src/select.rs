@@ -84,9 +84,39 @@ impl FunctionFilter {
 fn compile(pattern: Option<&str>) -> Result<Option<Regex>> {
     let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) else { return Ok(None) };
     // A leading `?` is no valid expression, but it does start every name that MSVC mangles.
-    let source = if pattern.starts_with('?') { regex::escape(pattern) } else { pattern.to_owned() };
+    let source = if pattern.starts_with('?') { regex::escape(pattern) } else { escape_in_brackets(pattern) };
     let regex = RegexBuilder::new(&source).unicode(false).build();
     regex.map(Some).map_err(|error| Error::usage(format_args!("bad function pattern: {error}")))
+}
+
+/// LLVM's patterns are POSIX's, in whose brackets only a named class such as `[:digit:]` is special.
+fn escape_in_brackets(pattern: &str) -> String {
+    let mut escaped = String::new();
+    let (mut letters, mut in_brackets) = (pattern.chars(), false);
+    while let Some(letter) = letters.next() {
+        let rest = letters.as_str();
+        // How much of what follows belongs to this letter.
+        let along = match (in_brackets, letter) {
+            (false, '\\') => rest.chars().next().map_or(0, char::len_utf8),
+            (false, '[') => {
+                in_brackets = true;
+                ["^]", "]"].iter().find(|start| rest.starts_with(**start)).map_or(0, |start| start.len())
+            }
+            (true, '[') if let Some(end) = rest.strip_prefix(':').and_then(|name| name.find(":]")) => end + 3,
+            (true, '[' | '\\' | '&' | '~') => {
+                escaped.push('\\');
+                0
+            }
+            _ => {
+                in_brackets &= letter != ']';
+                0
+            }
+        };
+        escaped.push(letter);
+        escaped.push_str(&rest[..along]);
+        letters = rest[along..].chars();
+    }
+    escaped
 }
 
 #[cfg(test)]
@@ -106,6 +136,19 @@ mod tests {
     fn remapping_names_the_bad_line() {
         let error = Remapping::parse(b"a b\n\nlonely\n").unwrap_err();
         assert_eq!(error.location(), Some(Location::Line(3)));
+    }
+
+    #[test]
+    fn brackets_mean_what_they_do_in_posix() {
+        for (pattern, kept, dropped) in [
+            ("^-[[]View ", "-[View draw]", "-View draw"),
+            (r"\[[[:upper:]][^][]*]$", "-[View draw]", "-[view draw]"),
+            (r"^a[\]b", r"a\b", "a]b"),
+            ("^[a&&b]$", "&", "c"),
+        ] {
+            let filter = FunctionFilter::new(Some(pattern), None).unwrap();
+            assert!(filter.keeps(kept.as_bytes()) && !filter.keeps(dropped.as_bytes()), "{pattern}");
+        }
     }
 
     #[test]

@@ -22,8 +22,10 @@ pub(super) struct Correlator {
     #[cfg(feature = "debuginfod")]
     debuginfod: Option<super::debuginfod::Client>,
     /// A search that failed is remembered too. The lock is not held during one.
-    searches: Mutex<HashMap<Vec<u8>, Arc<OnceLock<Result<Candidate>>>>>,
+    searches: Mutex<HashMap<Vec<u8>, Arc<Search>>>,
 }
+
+type Search = OnceLock<Result<Candidate>>;
 
 /// A program that profiles may be matched with.
 struct Candidate {

@@ -30,10 +30,12 @@ const UNUSED: [SectionId; 6] = [
     SectionId::DebugTypes,
 ];
 
+type LazyUnit = OnceLock<Option<Box<gimli::Unit<Bytes>>>>;
+
 pub(super) struct DebugInfo {
     pub dwarf: Arc<Dwarf>,
     /// In file order. A unit is parsed when another first refers to it.
-    units: Vec<(gimli::UnitHeader<Bytes>, OnceLock<Option<Box<gimli::Unit<Bytes>>>>)>,
+    units: Vec<(gimli::UnitHeader<Bytes>, LazyUnit)>,
     package: Option<gimli::DwarfPackage<Bytes>>,
     folder: PathBuf,
 }

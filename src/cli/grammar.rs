@@ -4,14 +4,15 @@
 //! - any name takes one dash or two;
 //! - a `bool` flag also takes `=true` and `=false`;
 //! - the flags of an exclusive group are selectors: they take no value, and the last one wins;
-//! - an empty value unsets an option that has no default.
+//! - an empty value unsets an option that has no default, and adds nothing to a list of paths.
 
 use std::ffi::{OsStr, OsString};
 
 use bstr::ByteSlice;
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, ArgAction, Command, ValueHint};
 
 use super::flags;
+use crate::codec::text;
 use crate::error::{Error, Result};
 
 /// A command line, with its options apart from its operands.
@@ -72,6 +73,12 @@ impl Line {
         let name = parts.next().unwrap_or_default().to_str_lossy();
         let value = parts.next().map(|value| value.to_os_str_lossy().into_owned());
         let Some((arg, long)) = find(command, &name) else {
+            if let Some((letter, digits)) = name.split_at_checked(1)
+                && text::decimal(digits.as_bytes()).is_some()
+                && find(command, letter).is_some()
+            {
+                return Err(Error::usage(format_args!("unknown option -{name}; write -{letter} {digits}")));
+            }
             // clap reports it, with a suggestion.
             self.options.push((name.into_owned(), value));
             return Ok(());
@@ -84,12 +91,11 @@ impl Line {
         if needs_value && value.is_none() {
             return Err(Error::usage(format_args!("the {} option requires a value", word.display())));
         }
-        let can_unset =
-            needs_value && matches!(arg.get_action(), ArgAction::Set) && arg.get_default_values().is_empty();
-        if can_unset && value.as_ref().is_some_and(|value| value.is_empty()) {
-            self.forget(long);
-        } else {
-            self.options.push((long.to_owned(), value));
+        let is_empty = needs_value && value.as_ref().is_some_and(|value| value.is_empty());
+        match arg.get_action() {
+            ArgAction::Set if is_empty && arg.get_default_values().is_empty() => self.forget(long),
+            ArgAction::Append if is_empty && arg.get_value_hint() == ValueHint::AnyPath => {}
+            _ => self.options.push((long.to_owned(), value)),
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ pub(super) struct InputFlags {
 
     /// A file of inputs, one on each line; - for standard input
     #[arg(short = 'f', long, value_name = "LIST")]
-    input_files: Vec<OsString>,
+    input_files: Vec<PathBuf>,
 
     /// The largest profile to take from a packed file or a pipe [default: 2G]
     #[arg(long, value_name = "SIZE", value_parser = flags::size, hide_short_help = true)]
@@ -39,7 +39,7 @@ impl InputFlags {
         let mut inputs = Inputs::default();
         self.paths.iter().try_for_each(|path| inputs.add(path, 1))?;
         self.weighted_input.iter().try_for_each(|entry| inputs.add_weighted(entry.as_encoded_bytes()))?;
-        self.input_files.iter().filter(|list| !list.is_empty()).try_for_each(|list| inputs.add_list(list))?;
+        self.input_files.iter().try_for_each(|list| inputs.add_list(list))?;
         if inputs.len() == 0 {
             return Err(Error::usage("no input files specified. See --help"));
         }

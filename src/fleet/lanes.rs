@@ -140,7 +140,8 @@ impl<'a, F: Fold> Lane<'a, '_, '_, F> {
             Err(_) if path.is_dir() => return self.expand(path, name, &place),
             Err(error) => {
                 let is_missing = listed && path.metadata().is_err();
-                let verdict = if is_missing { Verdict::Fatal } else { Verdict::Rejected };
+                let verdict =
+                    if is_missing || is_out_of_descriptors(&error) { Verdict::Fatal } else { Verdict::Rejected };
                 self.driver.progress.finish_file();
                 return Some(self.refuse(name, &place, verdict, error.into()));
             }
@@ -262,6 +263,15 @@ impl<'a, F: Fold> Lane<'a, '_, '_, F> {
         let outcome = Outcome { listed: place.listed, name, verdict };
         Done { order: place.orders.start, outcome, pending: None, held_bytes: 0 }
     }
+}
+
+/// That is no fault of the input, so tolerating it would lose a sound one.
+fn is_out_of_descriptors(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    let codes = [libc::EMFILE, libc::ENFILE];
+    #[cfg(not(unix))]
+    let codes = [];
+    error.raw_os_error().is_some_and(|code| codes.contains(&code))
 }
 
 fn out_of_orders() -> Error {

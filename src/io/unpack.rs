@@ -156,7 +156,9 @@ fn load(entry: &mut tar::Entry<'_, impl Read>, buffer: &mut Vec<u8>, max_size: u
             Item::Rejected(too_large(max_size))
         }
         EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-            buffer.clear();
+            // Overwriting the member before it spares zeroing the buffer, and only real bytes make it grow.
+            buffer.truncate(usize::try_from(entry.size()).unwrap_or(usize::MAX));
+            entry.read_exact(buffer)?;
             entry.read_to_end(buffer)?;
             Item::Loaded
         }

@@ -51,6 +51,12 @@ fn numbers_take_any_base_but_weights_are_decimal() {
 }
 
 #[test]
+fn an_empty_value_is_no_value() {
+    let folder = Scratch::with_counts();
+    assert_eq!(folder.merge("a -r missing -r= --function= -f= --debug-info= --profiled-binary="), "main=1");
+}
+
+#[test]
 fn two_dashes_end_the_options() {
     let folder = Scratch::with_counts();
     folder.write("-sparse", profile("main", 5));
@@ -71,6 +77,7 @@ fn a_mistake_exits_with_1_and_suggests_the_near_name() {
         ("merge a --failure-mod=all", "'--failure-mode'"),
         ("merge a --failure-mode=wran", "warn"),
         ("merge a --deny=overflows", "'overflow'"),
+        ("merge a -j4", "write -j 4"),
         ("merg a -o out", "'merge'"),
         ("", "Usage"),
         ("merge -o out", "no input files specified"),

@@ -1,7 +1,7 @@
 //! More inputs than fit in one window, in descriptors or in memory.
 
 use crate::common::Scratch;
-use crate::common::counts::profile;
+use crate::common::counts::{assert_says, profile};
 use crate::{gzip, tar, zstd};
 
 #[test]
@@ -31,6 +31,12 @@ fn few_descriptors_are_open_at_once() {
         folder.write(&format!("d/{number}/packed"), tar([("a", profile("main", 1)), ("b", profile("main", 1))]));
     }
     folder.shell("ulimit -n 32; $PROFWELD merge -j 8 d -o out").assert().success();
+    assert_eq!(folder.merge("out"), "main=600");
+
+    let starved = folder.shell("ulimit -n 5; $PROFWELD merge -j 8 d --failure-mode=all -o out").output().unwrap();
+    if !starved.status.success() {
+        assert_says(starved.stderr, "Too many open files");
+    }
     assert_eq!(folder.merge("out"), "main=600");
 }
 
