@@ -36,6 +36,14 @@ fn text_profiles_and_yaml() {
 }
 
 #[test]
+fn sample_profiles_and_symbol_lists() {
+    assert_same_result("main:30:1\n 1: 10 parse:4\n 2: parse:20\n  1: 20\n", "saved", "");
+    let samples = Scratch::new();
+    let path = samples.write("in", "main:10:1\n 1: 10\n");
+    assert_same_result("main\nparse\n", &format!("{} --prof-sym-list saved", path.display()), "");
+}
+
+#[test]
 fn remapping_files() {
     assert_same_result("# old new\nmain start\nidle rest\n", "a idle -r saved", "");
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod kinds;
 mod losses;
 mod many;
 mod packed;
