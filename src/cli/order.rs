@@ -33,5 +33,5 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     args.threads.start()?;
-    report_on(&args.profile, &args.output, |bytes, out, warn| order(bytes, args.num_test_traces, out, warn))
+    report_on(&args.profile, &args.output, |input, out, warn| order(input.bytes, args.num_test_traces, out, warn))
 }

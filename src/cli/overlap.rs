@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use super::flags::{self, OutputFlag, ThreadsFlag};
 use super::messages;
-use super::show::{HotFlags, refuse_to_overwrite};
+use super::show::{HotFlags, ReadingFlags, refuse_to_overwrite};
 use crate::error::{Error, Result};
+use crate::fleet::Kind;
 use crate::inspect::{OverlapOptions, overlap_files};
 
 const EXAMPLES: &str = "\
@@ -66,6 +67,9 @@ pub(super) struct Args {
     /// Describe functions less similar than N millionths
     #[arg(long, help_heading = "Sample profiles", value_name = "N", value_parser = flags::number::<u64>)]
     similarity_cutoff: Option<u64>,
+
+    #[command(flatten)]
+    reading: ReadingFlags,
 }
 
 #[derive(clap::Args)]
@@ -96,6 +100,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     [&args.base, &args.test].into_iter().try_for_each(|input| refuse_to_overwrite(input, &args.output))?;
     args.threads.start()?;
     let options = OverlapOptions {
+        kind: args.instr.then_some(Kind::Instr).or(args.sample.then_some(Kind::Sample)),
+        hot: args.hot.rule(),
+        sample_reading: args.reading.options(),
         context_sensitive: args.cs,
         function: args.function.unwrap_or_default().into_encoded_bytes(),
         // Even without the flag, llvm-profdata describes functions that have the largest possible count.

@@ -5,12 +5,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::flags::{self, OutputFlag, ThreadsFlag};
+use super::flags::{self, DiscriminatorFlags, OutputFlag, ThreadsFlag};
 use super::messages;
 use crate::binary::{self, Binaries, DebugInfoView};
 use crate::error::{Error, Result};
 use crate::inspect::show::{Format, Options, Subject, show};
-use crate::inspect::{Hot, Spelling, Warn, with_profile};
+use crate::inspect::{Hot, Named, SampleReading, Spelling, Warn, with_profile};
 use crate::warning::Warning;
 
 const EXAMPLES: &str = "\
@@ -156,6 +156,28 @@ struct SampleFlags {
     /// Only print the sections of an extbinary profile
     #[arg(long)]
     show_sec_info_only: bool,
+
+    #[command(flatten)]
+    reading: ReadingFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Sample profiles")]
+pub(super) struct ReadingFlags {
+    /// With =false, the summary of a text profile counts each context on its own
+    #[arg(long, value_name = "BOOL", value_parser = flags::boolean, hide_short_help = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    profile_summary_contextless: Option<bool>,
+
+    #[command(flatten)]
+    discriminators: DiscriminatorFlags,
+}
+
+impl ReadingFlags {
+    pub fn options(&self) -> SampleReading {
+        let summarize_contexts = self.profile_summary_contextless == Some(false);
+        SampleReading { options: self.discriminators.options(), summarize_contexts }
+    }
 }
 
 #[derive(clap::Args)]
@@ -231,6 +253,7 @@ impl Args {
             traces: instr.temporal_profile_traces,
             symbol_list: self.sample_flags.show_prof_sym_list,
             sections_only: self.sample_flags.show_sec_info_only,
+            sample_reading: self.sample_flags.reading.options(),
             binaries: Binaries::open(&binary::Sources { profiled_binaries, ..Default::default() })?,
         })
     }
@@ -266,7 +289,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         (Some(program), _) => args.show_debug_info(program),
         (None, Some(profile)) => {
             let options = args.options()?;
-            report_on(profile, &args.output, |bytes, out, warn| show(bytes, &options, out, warn))
+            report_on(profile, &args.output, |input, out, warn| show(input, &options, out, warn))
         }
         (None, None) => {
             Err(Error::usage("the positional argument '<profdata-file>' is required unless '--debug-info' is provided"))
@@ -278,7 +301,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 pub(super) fn report_on(
     profile: &Path,
     output: &OutputFlag,
-    report: impl FnOnce(&[u8], &mut dyn Write, Warn<'_>) -> Result<()>,
+    report: impl FnOnce(Named<'_>, &mut dyn Write, Warn<'_>) -> Result<()>,
 ) -> Result<ExitCode> {
     refuse_to_overwrite(profile, output)?;
     let name = profile.to_string_lossy();
@@ -287,7 +310,7 @@ pub(super) fn report_on(
     };
     // What the system reports once the profile is open is about the output.
     let blame = |error: Error| if error.io_kind().is_some() { error } else { error.in_file(&name) };
-    output.print(|out| with_profile(profile, |profile| report(profile.bytes, out, warn).map_err(blame)))?;
+    output.print(|out| with_profile(profile, |profile| report(profile, out, warn).map_err(blame)))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -21,6 +21,7 @@
 
 mod join;
 mod names;
+mod samples;
 mod source;
 mod summary;
 mod text;
@@ -32,7 +33,9 @@ pub(crate) mod show;
 
 pub(crate) use names::Spelling;
 pub use overlap::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
+pub use overlap::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap, SetOverlap};
 pub use overlap::{Overlap, OverlapOptions, overlap_bytes, overlap_files};
-use source::{Named, read_instr};
-pub(crate) use source::{Warn, with_profile};
+pub(crate) use samples::SampleReading;
+use source::read_instr;
+pub(crate) use source::{Named, Warn, with_profile};
 pub(crate) use summary::Hot;

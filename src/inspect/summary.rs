@@ -2,10 +2,10 @@
 
 use super::text::{Percent, put};
 use crate::codec::summary::{CUTOFF_SCALE, Cutoff};
-use crate::instr::Summary;
+use crate::{instr, sample};
 
 /// The share of all counts, in millionths, that hot code makes up.
-pub(crate) const HOT_CUTOFF: u64 = 990_000;
+pub(super) const HOT_CUTOFF: u64 = 990_000;
 
 /// What makes a count hot.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,28 @@ impl Hot {
     }
 }
 
-pub(super) fn push_totals(out: &mut Vec<u8>, summary: &Summary) {
+/// What the summaries of both kinds of profile print.
+pub(super) struct Totals {
+    functions: u64,
+    max_first: u64,
+    max_internal: u64,
+    counters: u64,
+    total: u64,
+}
+
+impl From<&instr::Summary> for Totals {
+    fn from(&instr::Summary { functions, max_first, max_internal, counters, total, .. }: &instr::Summary) -> Self {
+        Self { functions, max_first, max_internal, counters, total }
+    }
+}
+
+impl From<&sample::Summary> for Totals {
+    fn from(&sample::Summary { functions, max_head, lines, total, .. }: &sample::Summary) -> Self {
+        Self { functions, max_first: max_head, max_internal: 0, counters: lines, total }
+    }
+}
+
+pub(super) fn push_totals(out: &mut Vec<u8>, summary: Totals) {
     put!(out, "Total functions: ", summary.functions, "\nMaximum function count: ", summary.max_first);
     put!(out, "\nMaximum internal block count: ", summary.max_internal);
     put!(out, "\nTotal number of blocks: ", summary.counters, "\nTotal count: ", summary.total, "\n");

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::codec::text::push_decimal;
+use crate::sample::{Position, push_position};
 
 /// A piece of a line.
 pub(super) trait Piece {
@@ -43,6 +44,13 @@ impl Piece for usize {
     #[inline]
     fn push_to(self, out: &mut Vec<u8>) {
         (self as u64).push_to(out);
+    }
+}
+
+impl Piece for Position {
+    #[inline]
+    fn push_to(self, out: &mut Vec<u8>) {
+        push_position(out, self);
     }
 }
 

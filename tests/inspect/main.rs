@@ -6,6 +6,7 @@ mod common;
 mod check;
 mod order;
 mod overlap;
+mod samples;
 mod show;
 mod transcripts;
 

@@ -22,3 +22,8 @@ fn show_prints_llvms_text() {
 fn overlap_prints_llvms_text() {
     replay("overlap.transcript");
 }
+
+#[test]
+fn sample_profiles_are_shown_and_compared_in_llvms_text() {
+    replay("samples.transcript");
+}

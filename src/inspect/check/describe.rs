@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use bstr::ByteSlice;
 use serde_json::{Value, json};
 
 use crate::binary::Binaries;
@@ -12,6 +13,7 @@ use crate::inspect::names::in_parts;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof;
 use crate::release::Release;
+use crate::sample::{self, Body, Section};
 use crate::warning::{Warning, WarningKind};
 
 /// Each flag of an instrumentation profile, with the first release whose text format has it.
@@ -46,6 +48,8 @@ pub(super) fn describe(input: &Input<'_>, instr: &instr::Checker, binaries: &Bin
         Ok(Description { kind: "empty", releases: since(0), ..Description::default() })
     } else if memprof::detect(input.bytes) {
         check_memprof(input.bytes)
+    } else if sample::detect(input.bytes) {
+        check_sample(input)
     } else {
         check_instr(input, instr, binaries)
     };
@@ -61,6 +65,57 @@ fn check_memprof(bytes: &[u8]) -> Result<Description> {
     let memprof::Checked { raw_version: version, build_ids, releases } = memprof::check(bytes)?;
     let format = Some(if version.is_some() { "raw" } else { "yaml" });
     Ok(Description { kind: "memprof", format, version, releases, build_ids, ..Description::default() })
+}
+
+fn check_sample(input: &Input<'_>) -> Result<Description> {
+    let sample::Single { profile, encoding, .. } = sample::read(input.name, input.bytes, Default::default())?;
+    let kind = profile.kind();
+    let sections = if encoding == sample::Encoding::Extensible { sample::sections(input.bytes)? } else { Vec::new() };
+    let has = |label| sections.iter().flat_map(Section::labels).any(|found| found == label);
+    let (format, version, releases) = match encoding {
+        sample::Encoding::Text => {
+            let has_flat_marks = input.bytes.contains_str("\n !Flat");
+            let is_new = has_flat_marks || profile.nodes().iter().any(|function| has_vtables(function.body()));
+            ("text", None, since(if is_new { sample::VTABLES_AND_FLAT_MARKS } else { 0 }))
+        }
+        sample::Encoding::Gcc => ("gcc", None, since(0)),
+        sample::Encoding::Binary => ("binary", Some(sample::VERSION), since(0)),
+        sample::Encoding::Compact => {
+            ("compbinary", Some(sample::VERSION), Some(Release::OLDEST.major()..=sample::EXTENSIBLE_BY_DEFAULT - 1))
+        }
+        sample::Encoding::Extensible => {
+            // LLVM 14 changed how contexts and metadata are stored, and kept the version.
+            let releases = match kind.context_sensitive || kind.probe_based || kind.pre_inlined {
+                _ if sections.iter().any(Section::announces_vtables) => since(sample::VTABLES_AND_FLAT_MARKS),
+                true if sample::is_llvm_13(&sections) => Some(13..=13),
+                true => since(14),
+                false => since(0),
+            };
+            ("extbinary", Some(sample::VERSION), releases)
+        }
+    };
+    let flags = [
+        (kind.context_sensitive, "context-sensitive"),
+        (kind.probe_based, "probe-based"),
+        (kind.pre_inlined, "pre-inlined"),
+        (kind.flow_sensitive, "flow-sensitive"),
+        (has("partial"), "partial"),
+        (has("md5") || has("fixlenmd5") || encoding == sample::Encoding::Compact, "md5"),
+        (has("compressed"), "compressed"),
+    ];
+    Ok(Description {
+        kind: "sample",
+        format: Some(format),
+        version,
+        flags: flags.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect(),
+        releases,
+        build_ids: Vec::new(),
+        warnings: profile.warnings().to_vec(),
+    })
+}
+
+fn has_vtables(body: Body<'_>) -> bool {
+    body.vtables().next().is_some() || body.inlinees().any(|(_, inner)| has_vtables(inner))
 }
 
 fn check_instr(input: &Input<'_>, checker: &instr::Checker, binaries: &Binaries) -> Result<Description> {

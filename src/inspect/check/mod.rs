@@ -35,8 +35,9 @@ pub(crate) fn check_all(
         match verdict {
             Verdict::Merged { .. } | Verdict::Empty => {
                 let mut description = sound.try_recv().unwrap_or_default();
-                // Those that name a file are about a program, and come with whichever profile read it.
-                for warning in description.warnings.extract_if(.., |warning| warning.file().is_some()) {
+                // Those about a program come with whichever of its profiles was read first.
+                let is_about_program = |warning: &mut Warning| warning.file().is_some_and(|file| file != name);
+                for warning in description.warnings.extract_if(.., is_about_program) {
                     if !warnings.contains(&warning) {
                         warnings.push(warning);
                     }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Overlap;
 use super::instr::{InstrFunctionOverlap, Measure, Measures};
+use super::sample::{SampleCounts, SampleFunctionOverlap, SetOverlap};
 use crate::error::Result;
 
 impl Overlap {
@@ -18,6 +19,15 @@ impl Overlap {
                 program["mismatched_functions"] = overlap.mismatched_functions.into();
                 program["test_only_functions"] = overlap.test_only_functions.into();
                 ("instr", program, &mut overlap.functions.iter().map(instr_function))
+            }
+            Self::Sample(overlap) => {
+                let program = json!({
+                    "samples": samples(&overlap.samples),
+                    "functions": set(&overlap.all_functions),
+                    "hot_functions": set(&overlap.hot_functions),
+                    "hot_blocks": set(&overlap.hot_blocks),
+                });
+                ("sample", program, &mut overlap.functions.iter().map(sample_function))
             }
         };
         writeln!(out, "{{")?;
@@ -57,4 +67,25 @@ fn instr_function(function: &InstrFunctionOverlap) -> Value {
     object["hash"] = format!("{:#018x}", function.hash).into();
     object["counters"] = function.counters.into();
     object
+}
+
+fn samples(counts: &SampleCounts) -> Value {
+    json!({
+        "overlap": counts.overlap(),
+        "base": counts.base,
+        "test": counts.test,
+        "base_only": counts.base_only,
+        "test_only": counts.test_only,
+        "common": counts.common,
+        "union": counts.union,
+    })
+}
+
+fn set(set: &SetOverlap) -> Value {
+    json!({"overlap": set.overlap(), "common": set.common, "base_only": set.base_only, "test_only": set.test_only})
+}
+
+fn sample_function(function: &SampleFunctionOverlap) -> Value {
+    let name = String::from_utf8_lossy(&function.name);
+    json!({"name": name, "similarity": function.similarity, "samples": samples(&function.samples)})
 }

@@ -1,19 +1,25 @@
 //! `overlap`: how alike two profiles are, by the measures of llvm-profdata.
 
 pub(super) mod instr;
+pub(super) mod sample;
+
 mod json;
 mod text;
 
 use std::path::Path;
 
 use self::instr::InstrOverlap;
-use super::{Named, with_profile};
-use crate::error::Result;
+use self::sample::SampleOverlap;
+use super::{Hot, Named, SampleReading, with_profile};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fleet::Kind;
 
 /// What to compare, and which functions to describe one by one. By default none is.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct OverlapOptions {
+    /// The kind of profile to expect. Without one the profiles decide, and must agree.
+    pub kind: Option<Kind>,
     /// For IR profiles: whether the sums are of the counts taken after inlining.
     pub context_sensitive: bool,
     /// Describes the functions whose name or context contains this, unless it is empty.
@@ -22,6 +28,8 @@ pub struct OverlapOptions {
     pub value_cutoff: Option<u64>,
     /// For sample profiles: describes the functions whose similarity, from 0 to 1, is below this.
     pub similarity_cutoff: f64,
+    pub(crate) hot: Hot,
+    pub(crate) sample_reading: SampleReading,
 }
 
 /// How alike two profiles are.
@@ -30,6 +38,8 @@ pub struct OverlapOptions {
 pub enum Overlap {
     /// Of instrumentation profiles.
     Instr(InstrOverlap),
+    /// Of sample profiles.
+    Sample(SampleOverlap),
 }
 
 impl Overlap {
@@ -39,6 +49,7 @@ impl Overlap {
     pub fn score(&self) -> f64 {
         match self {
             Self::Instr(overlap) => overlap.program.edges.overlap,
+            Self::Sample(overlap) => overlap.similarity,
         }
     }
 }
@@ -54,5 +65,19 @@ pub fn overlap_bytes(base: &[u8], test: &[u8], options: &OverlapOptions) -> Resu
 }
 
 fn compare(base: Named<'_>, test: Named<'_>, options: &OverlapOptions) -> Result<Overlap> {
-    instr::overlap(base, test, options).map(Overlap::Instr)
+    let kind = match (options.kind, [base, test].map(|input| crate::sample::detect(input.bytes))) {
+        (Some(kind), _) => kind,
+        (None, [true, true]) => Kind::Sample,
+        (None, [false, false]) => Kind::Instr,
+        (None, [base_has_samples, _]) => {
+            let (samples, other) = if base_has_samples { (base, test) } else { (test, base) };
+            super::read_instr(other.bytes).map_err(|error| error.in_file(other.name))?;
+            let cause = format!("a sample profile cannot be compared with the instrumentation profile {}", other.name);
+            return Err(Error::new(ErrorKind::Incompatible, cause).in_file(samples.name));
+        }
+    };
+    match kind {
+        Kind::Instr => instr::overlap(base, test, options).map(Overlap::Instr),
+        Kind::Sample => sample::overlap(base, test, options).map(Overlap::Sample),
+    }
 }

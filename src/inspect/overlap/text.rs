@@ -4,12 +4,25 @@ use std::io::Write;
 
 use super::Overlap;
 use super::instr::{InstrFunctionOverlap, InstrOverlap, Measures};
+use super::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap};
 use crate::error::Result;
-use crate::inspect::text::{Percent, put};
+use crate::inspect::text::{Column, Percent, put, share};
 use crate::io::write_in_order;
 
 /// Functions that one thread formats at a time.
 const PART_FUNCTIONS: usize = 1024;
+
+/// The table of sampled functions, after its first column.
+const COLUMNS: [(usize, &str); 8] = [
+    (15, "Test weight"),
+    (30, "Similarity"),
+    (43, "Overlap"),
+    (53, "Base unique"),
+    (67, "Test unique"),
+    (81, "Base samples"),
+    (96, "Test samples"),
+    (111, "Function name"),
+];
 
 impl Overlap {
     /// Why there is no text. llvm-profdata means to print this, but exits before it is flushed.
@@ -23,11 +36,12 @@ impl Overlap {
     pub(crate) fn print_text(&self, files: [&str; 2], out: &mut dyn Write) -> Result<()> {
         match self {
             Self::Instr(overlap) => print_instr(overlap, files, out),
+            Self::Sample(overlap) => print_sample(overlap, files, out),
         }
     }
 }
 
-fn print_functions<T: Sync>(out: &mut dyn Write, functions: &[T], push: fn(&mut Vec<u8>, &T)) -> Result<()> {
+fn print_functions<T: Sync>(out: &mut dyn Write, functions: &[T], push: impl Fn(&mut Vec<u8>, &T) + Sync) -> Result<()> {
     let parts: Vec<_> = functions.chunks(PART_FUNCTIONS).collect();
     write_in_order(out, parts.len(), |part, text| parts[part].iter().for_each(|function| push(text, function)))
 }
@@ -79,4 +93,52 @@ fn push_measures(out: &mut Vec<u8>, measures: &Measures, [has_mismatched, has_te
             put!(out, "  ", kind, " profile ", side, " count sum: ", itoa::Buffer::new().format(sum as u128), "\n");
         }
     }
+}
+
+fn print_sample(overlap: &SampleOverlap, files: [&str; 2], out: &mut dyn Write) -> Result<()> {
+    let (samples, text) = (&overlap.samples, &mut Vec::new());
+    for (file, _) in files.into_iter().zip([samples.base, samples.test]).filter(|&(_, sum)| sum == 0) {
+        put!(text, "Sum of sample counts for profile ", file, " is 0.\n");
+    }
+    if text.is_empty() {
+        push_title(text, files);
+        push_sample_program(text, overlap);
+    }
+    if !overlap.functions.is_empty() {
+        put!(text, "Function-level details:\nBase weight");
+        COLUMNS.into_iter().for_each(|(column, title)| put!(text, Column(column), title));
+        put!(text, "\n");
+    }
+    out.write_all(text)?;
+    print_functions(out, &overlap.functions, |text, function| push_sample_function(text, function, samples))
+}
+
+fn push_sample_program(out: &mut Vec<u8>, overlap: &SampleOverlap) {
+    let samples = overlap.samples;
+    put!(out, "  Whole program profile similarity: ", percent(overlap.similarity), "\n");
+    put!(out, "  Whole program sample overlap: ", percent(samples.overlap()), "\n");
+    let sides = [("base", samples.base_only, samples.base), ("test", samples.test_only, samples.test)];
+    for (side, unique, sum) in sides {
+        put!(out, "    percentage of samples unique in ", side, " profile: ", percent(share(unique, sum)), "\n");
+    }
+    sides.into_iter().for_each(|(side, _, sum)| put!(out, "    total samples in ", side, " profile: ", sum, "\n"));
+    for (title, things, set) in [
+        ("Function", "functions", overlap.all_functions),
+        ("Hot-function", "hot functions", overlap.hot_functions),
+        ("Hot-block", "hot blocks", overlap.hot_blocks),
+    ] {
+        put!(out, "  ", title, " overlap: ", percent(set.overlap()), "\n    overlap ", things, ": ", set.common, "\n");
+        put!(out, "    ", things, " unique in base profile: ", set.base_only, "\n");
+        put!(out, "    ", things, " unique in test profile: ", set.test_only, "\n");
+    }
+}
+
+fn push_sample_function(out: &mut Vec<u8>, function: &SampleFunctionOverlap, program: &SampleCounts) {
+    let SampleCounts { base, test, base_only, test_only, .. } = function.samples;
+    let [shared @ .., at_base, at_test, at_name] = COLUMNS.map(|(column, _)| column);
+    let overlap = function.samples.overlap();
+    let shares = [share(test, program.test), function.similarity, overlap, share(base_only, base), share(test_only, test)];
+    put!(out, Percent(share(base, program.base) * 100.0, 2));
+    shared.into_iter().zip(shares).for_each(|(column, share)| put!(out, Column(column), Percent(share * 100.0, 2)));
+    put!(out, Column(at_base), base, Column(at_test), test, Column(at_name), &*function.name, "\n");
 }

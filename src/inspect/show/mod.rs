@@ -1,10 +1,11 @@
 //! `show`: what one profile holds.
 
 mod instr;
+mod sample;
 
 use std::io::Write;
 
-use super::{Hot, Spelling, Warn};
+use super::{Hot, Named, SampleReading, Spelling, Warn};
 use crate::binary::Binaries;
 use crate::error::{Error, Result};
 use crate::instr::IndexedHeader;
@@ -56,19 +57,28 @@ pub(crate) struct Options {
 
     pub symbol_list: bool,
     pub sections_only: bool,
+    pub sample_reading: SampleReading,
 
     pub binaries: Binaries,
 }
 
-pub(crate) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+impl Options {
+    fn ranks_functions(&self) -> bool {
+        self.top != 0 || self.hot_functions
+    }
+}
+
+pub(crate) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+    let bytes = input.bytes;
     match options.subject.unwrap_or_else(|| detect(bytes)) {
-        Subject::Instr | Subject::Sample => instr::show(bytes, options, out, warn),
+        Subject::Instr => instr::show(bytes, options, out, warn),
+        Subject::Sample => sample::show(input, options, out, warn),
         Subject::Memory => show_memory(bytes, options, out),
     }
 }
 
 fn detect(bytes: &[u8]) -> Subject {
-    if memprof::detect(bytes) { Subject::Memory } else { Subject::Instr }
+    if memprof::detect(bytes) { Subject::Memory } else if crate::sample::detect(bytes) { Subject::Sample } else { Subject::Instr }
 }
 
 fn show_memory(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<()> {

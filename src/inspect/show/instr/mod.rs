@@ -58,10 +58,6 @@ impl Options {
         self.selects_functions() || self.covered || self.list_below_cutoff
     }
 
-    fn ranks_functions(&self) -> bool {
-        self.top != 0 || self.hot_functions
-    }
-
     fn needs_records(&self) -> bool {
         self.selects_functions() || self.ranks_functions() || self.covered || self.value_cutoff != 0 || self.traces
     }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use super::{Role, View, max_count};
 use crate::error::Result;
-use crate::inspect::summary::{push_cutoffs, push_totals};
+use crate::inspect::summary::{Totals, push_cutoffs, push_totals};
 use crate::inspect::text::{Hex, Percent, put};
 use crate::instr::{Encoding, Kind, PSEUDO_HOT, RecordRef, Summary, ValueEntry, ValueKind, push_text_record};
 use crate::io::write_in_order;
@@ -159,7 +159,7 @@ impl View<'_> {
         if options.selects_functions() {
             put!(out, "Functions shown: ", shown.functions, "\n");
         }
-        push_totals(out, &summary);
+        push_totals(out, Totals::from(&summary));
         self.push_ranking(out, &summary);
         for (kind, _, title) in SITE_TITLES {
             if shown.functions != 0 && options.shows_sites(kind) {

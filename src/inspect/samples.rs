@@ -1,0 +1,86 @@
+//! A sample profile as the reports see it.
+
+use rayon::prelude::*;
+
+use super::Named;
+use crate::codec::map_order::{context_key, map_order};
+use crate::error::Result;
+use crate::sample::{self, Body, Lookup, Names, Node, Single, Summary};
+
+/// How a sample profile is read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SampleReading {
+    pub options: sample::MergeOptions,
+    /// Whether a summary that the file lacks takes each context by itself.
+    pub summarize_contexts: bool,
+}
+
+pub(super) struct Samples {
+    pub single: Single,
+    summarize_contexts: bool,
+}
+
+impl Samples {
+    pub fn read(input: Named<'_>, reading: &SampleReading) -> Result<Self> {
+        let single = sample::read(input.name, input.bytes, reading.options.clone())?;
+        Ok(Self { single, summarize_contexts: reading.summarize_contexts })
+    }
+
+    pub fn kind(&self) -> sample::Kind {
+        self.single.profile.kind()
+    }
+
+    pub fn names(&self) -> &Names {
+        self.single.profile.names()
+    }
+
+    /// Largest total first.
+    pub fn functions(&self) -> &[Node] {
+        self.single.profile.nodes()
+    }
+
+    /// The summary in the file, or else the one that a merge would store.
+    pub fn summary(&self) -> Summary {
+        match &self.single.stored_summary {
+            Some(stored) => stored.clone(),
+            None if self.summarize_contexts => Summary::of(self.functions()),
+            None => self.single.profile.summary(),
+        }
+    }
+
+    /// The functions in the order in which llvm-profdata visits them, which settles its ties.
+    pub fn in_map_order(&self) -> Vec<&Node> {
+        let (functions, names) = (self.single.in_file_order(), self.names());
+        let key = |function: &&Node| {
+            let frames = function.context.frames().map(|frame| {
+                let position = u64::from(frame.position.discriminator) << 32 | u64::from(frame.position.offset);
+                names.md5(frame.name).wrapping_add(position.wrapping_mul(33))
+            });
+            match self.kind().context_sensitive {
+                true => context_key(&Vec::from_iter(frames)),
+                false => names.md5(function.context.name()),
+            }
+        };
+        let keys: Vec<_> = functions.par_iter().map(key).collect();
+        map_order(&keys).into_iter().map(|index| functions[index]).collect()
+    }
+}
+
+/// The lines of a function and of all its inlinees.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lines {
+    pub sum: u64,
+    pub max: u64,
+    pub hot: u64,
+}
+
+impl Lines {
+    pub fn of(body: Body<'_>, hot_threshold: u64) -> Self {
+        let counts = body.all_line_counts();
+        counts.fold(Self::default(), |Self { sum, max, hot }, count| Self {
+            sum: sum.wrapping_add(count),
+            max: max.max(count),
+            hot: hot + u64::from(count >= hot_threshold),
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! `show` for sample profiles.
+
+mod hot;
+mod json;
+mod text;
+
+use std::io::Write;
+
+use super::{Format, Options};
+use crate::codec::name_hash;
+use crate::error::{Error, Result};
+use crate::inspect::samples::Samples;
+use crate::inspect::summary::{Totals, push_cutoffs, push_totals};
+use crate::inspect::text::put;
+use crate::inspect::{Named, Spelling, Warn};
+use crate::io::write_in_order;
+use crate::sample::{self, Encoding, Entry, Lookup, NameId, Names, Node};
+use crate::warning::{Warning, WarningKind};
+
+/// Entries that one thread formats at a time. The hottest functions are far larger than the rest.
+const PART_ENTRIES: usize = 4096;
+
+pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+    let shows_all = options.all_functions || options.function.is_empty();
+    match options.format {
+        Format::Yaml => return Err(Error::usage("YAML output is not supported for sample profiles")),
+        _ if options.sections_only => return show_sections(input, options, out, warn),
+        Format::Json if !shows_all => {
+            return Err(Error::usage("the JSON format is supported only when all functions are to be printed"));
+        }
+        _ => {}
+    }
+    let samples = &Samples::read(input, &options.sample_reading)?;
+    warn(samples.single.profile.warnings());
+    let text = &mut Vec::new();
+    if shows_all {
+        print_all(samples, options, out)?;
+    } else if let Some(function) = find(samples, options) {
+        Printer::new(samples, options, text).text_function(function);
+    } else {
+        let hint = if samples.kind().context_sensitive { "; give a context as [main:2 @ parse]" } else { "" };
+        warn(&[Warning::new(WarningKind::Notice, format_args!("no function has the name that --function gives{hint}"))]);
+        put!(text, text::NO_FUNCTION);
+    }
+    if options.symbol_list {
+        put!(text, "======== Dump profile symbol list ========\n");
+        samples.single.profile.symbols().for_each(|symbol| put!(text, &*options.spelling.of(symbol), "\n"));
+    }
+    if options.detailed_summary || options.ranks_functions() {
+        let summary = samples.summary();
+        if options.detailed_summary {
+            push_totals(text, Totals::from(&summary));
+            push_cutoffs(text, summary.lines, &summary.cutoffs);
+        }
+        if options.ranks_functions() {
+            hot::push_list(text, samples, &summary, options);
+        }
+    }
+    Ok(out.write_all(text)?)
+}
+
+fn print_all(samples: &Samples, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let mut entries = 0;
+    let fills_part = |function: &Node| {
+        entries = if entries >= PART_ENTRIES { 0 } else { entries } + function.body().size() + 4;
+        entries >= PART_ENTRIES
+    };
+    let parts: Vec<_> = samples.functions().split_inclusive(fills_part).collect();
+    let is_json = options.format == Format::Json;
+    write_in_order(out, parts.len(), |part, text| {
+        let mut printer = Printer::new(samples, options, text);
+        for (index, function) in parts[part].iter().enumerate() {
+            if is_json { printer.json_function(function, part + index == 0) } else { printer.text_function(function) }
+        }
+    })?;
+    if is_json {
+        out.write_all(if parts.is_empty() { b"[]\n" } else { b"\n]\n" })?;
+    }
+    Ok(())
+}
+
+/// The function of the given name, which a profile with MD5 names knows by its hash.
+fn find<'a>(samples: &'a Samples, options: &Options) -> Option<&'a Node> {
+    let (mut wanted, names) = (&options.function[..], samples.names());
+    let has_contexts = samples.kind().context_sensitive;
+    if has_contexts {
+        wanted = wanted.strip_prefix(b"[")?.strip_suffix(b"]")?;
+    }
+    let hash = name_hash(wanted);
+    samples.functions().iter().find(|Node { context, .. }| {
+        let text = context.text(names);
+        (context.callers().is_empty() && names.md5(context.name()) == hash)
+            || text == wanted
+            || options.spelling.of(&text) == wanted
+    })
+}
+
+fn show_sections(input: Named<'_>, options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+    if sample::encoding(input.bytes) != Some(Encoding::Extensible) {
+        Samples::read(input, &options.sample_reading)?;
+        let finding = "-show-sec-info-only is only supported for sample profile in extbinary format and is ignored \
+            for other formats.";
+        warn(&[Warning::new(WarningKind::Notice, finding)]);
+        return Ok(());
+    }
+    let (sections, text) = (sample::sections(input.bytes)?, &mut Vec::new());
+    for section in &sections {
+        put!(text, section.name(), " - Offset: ", section.offset, ", Size: ", section.size);
+        put!(text, ", Flags: {", &*Vec::from_iter(section.labels()).join(","), "}\n");
+    }
+    let end = sections.iter().map(|section| section.offset.saturating_add(section.size)).max();
+    put!(text, "Header Size: ", sections.first().map_or(0, |first| first.offset));
+    put!(text, "\nTotal Sections Size: ", sections.iter().map(|section| section.size).sum::<u64>());
+    put!(text, "\nFile Size: ", end.unwrap_or(0), "\n");
+    Ok(out.write_all(text)?)
+}
+
+/// Appends functions to a piece of the output.
+struct Printer<'a> {
+    out: &'a mut Vec<u8>,
+    names: &'a Names,
+    spelling: Spelling,
+    /// Room for sorting the targets of a line.
+    sorted: Vec<Entry>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(samples: &'a Samples, options: &Options, out: &'a mut Vec<u8>) -> Self {
+        Self { out, names: samples.names(), spelling: options.spelling, sorted: Vec::new() }
+    }
+
+    #[inline]
+    fn with_name(&mut self, name: NameId, push: impl FnOnce(&mut Vec<u8>, &[u8])) {
+        push(self.out, &self.spelling.of(&self.names.get(name).text()));
+    }
+
+    /// Calls `push` for each target of a line, largest first, with its index.
+    #[inline]
+    fn each_target(&mut self, targets: &[Entry], mut push: impl FnMut(&mut Self, usize, &Entry)) {
+        let mut room = std::mem::take(&mut self.sorted);
+        sample::by_count(targets, &mut room).iter().enumerate().for_each(|(index, target)| push(self, index, target));
+        self.sorted = room;
+    }
+}
