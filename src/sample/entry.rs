@@ -153,6 +153,17 @@ impl<'a> Iterator for Body<'a> {
 }
 
 impl<'a> Body<'a> {
+    /// The number of its entries, with those of inlinees.
+    pub fn size(self) -> usize {
+        self.0.len()
+    }
+
+    /// The counts of its lines and of those of all its inlinees.
+    #[inline]
+    pub fn all_line_counts(self) -> impl Iterator<Item = u64> {
+        self.0.iter().filter(|entry| entry.is_line()).map(|line| line.count)
+    }
+
     #[inline]
     pub fn checksum(self) -> u64 {
         self.0.first().filter(|entry| entry.is(Role::Checksum)).map_or(0, |entry| entry.count)

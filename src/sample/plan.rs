@@ -10,9 +10,9 @@ use crate::error::{Error, Result};
 use crate::release::Release;
 
 /// The first release that writes the extensible format by default, and cannot read the compact one.
-const EXTENSIBLE_BY_DEFAULT: u32 = 17;
+pub(crate) const EXTENSIBLE_BY_DEFAULT: u32 = 17;
 /// The first release known to read vtable counts, and the `!Flat` mark in text.
-const VTABLES_AND_FLAT_MARKS: u32 = 22;
+pub(crate) const VTABLES_AND_FLAT_MARKS: u32 = 22;
 /// Entries for one task.
 const TASK_ENTRIES: usize = 16 << 10;
 

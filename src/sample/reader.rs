@@ -6,7 +6,8 @@ use super::{binary, gcc, text};
 use crate::error::{Error, Result};
 use crate::warning::WarningKind;
 
-fn encoding(bytes: &[u8]) -> Option<Encoding> {
+/// The encoding, unless it is text.
+pub(crate) fn encoding(bytes: &[u8]) -> Option<Encoding> {
     binary::encoding(bytes).or_else(|| gcc::detect(bytes).then_some(Encoding::Gcc))
 }
 

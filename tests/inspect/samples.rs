@@ -56,7 +56,8 @@ fn overlap_as_json_holds_the_program_and_the_chosen_functions() {
     let scratch = scratch();
     scratch.write("base", "f:8:0\n 1: 4\n 2: 4\ng:8:0\n 1: 8\n");
     scratch.write("test", "f:8:0\n 1: 4\n 3: 4\nh:8:0\n 1: 8\n");
-    let set = |overlap, common, only| json!({"overlap": overlap, "common": common, "base_only": only, "test_only": only});
+    let set =
+        |overlap, common, only| json!({"overlap": overlap, "common": common, "base_only": only, "test_only": only});
     let samples = |sum, only, union: u32| {
         let overlap = 4.0 / f64::from(union);
         json!({"overlap": overlap, "base": sum, "test": sum, "base_only": only, "test_only": only, "common": 4, "union": union})
@@ -75,7 +76,10 @@ fn overlap_as_json_holds_the_program_and_the_chosen_functions() {
         "functions": [{"name": "f", "similarity": 0.5, "samples": samples(8, 4, 12)}],
     });
     let found = printed_json(&scratch, "overlap --json --similarity-cutoff=500001 base test");
-    assert_eq!(found.to_string(), serde_json::from_str::<serde_json::Value>(&expected.to_string()).unwrap().to_string());
+    assert_eq!(
+        found.to_string(),
+        serde_json::from_str::<serde_json::Value>(&expected.to_string()).unwrap().to_string()
+    );
     assert_has(&scratch.failure("overlap --min-overlap=26 base test"), "25.000% is below");
 }
 
@@ -111,7 +115,10 @@ fn what_cannot_be_done_is_named() {
     ] {
         assert_has(&scratch.failure(line), message);
     }
-    assert_has(&warnings(&scratch, "show --show-sec-info-only old.afdo"), "only supported for sample profile in extbinary");
+    assert_has(
+        &warnings(&scratch, "show --show-sec-info-only old.afdo"),
+        "only supported for sample profile in extbinary",
+    );
 }
 
 #[test]
@@ -126,7 +133,10 @@ fn check_tells_which_releases_read_each_format() {
         ("new.samples --gen-partial-profile --use-md5", "extbinary version 103 (partial md5), read by LLVM 13 to 23"),
         ("old.samples --extbinary-write-vtable-type-prof", "extbinary version 103, read by LLVM 22 to 23"),
         ("old.contexts", "extbinary version 103 (context-sensitive probe-based), read by LLVM 14 to 23"),
-        ("old.contexts --extbinary --llvm-version=13", "extbinary version 103 (context-sensitive probe-based), read by LLVM 13"),
+        (
+            "old.contexts --extbinary --llvm-version=13",
+            "extbinary version 103 (context-sensitive probe-based), read by LLVM 13",
+        ),
     ] {
         printed(&scratch, &format!("merge --sample {source} -o profile"));
         assert_eq!(printed(&scratch, "check profile"), format!("profile: ok: sample, {description}\n"));

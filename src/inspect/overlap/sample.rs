@@ -115,7 +115,8 @@ pub(super) fn overlap(base: Named<'_>, test: Named<'_>, options: &OverlapOptions
     let (base, test) = rayon::join(|| read(base), || read(test));
     let profiles = [&base?, &test?];
     let [base_kind, test_kind] = profiles.map(Samples::kind);
-    let clash = |what| Error::new(ErrorKind::Incompatible, format!("cannot compare {what} profile with non-{what} profile"));
+    let clash =
+        |what| Error::new(ErrorKind::Incompatible, format!("cannot compare {what} profile with non-{what} profile"));
     if base_kind.probe_based != test_kind.probe_based {
         return Err(clash("probe-based"));
     }
@@ -191,7 +192,8 @@ impl Comparison<'_> {
     fn add_function(&self, whole: &mut SampleOverlap, found: &Findings) -> f64 {
         let SampleCounts { base, test, .. } = found.samples;
         let similarity = found.likeness * (1.0 - whole.samples.distance(base, test));
-        whole.similarity += similarity * (share(base, whole.samples.base) / 2.0 + share(test, whole.samples.test) / 2.0);
+        whole.similarity +=
+            similarity * (share(base, whole.samples.base) / 2.0 + share(test, whole.samples.test) / 2.0);
         whole.samples.add(found.samples);
         whole.all_functions.count(found.lines.map(|lines| lines.is_some()), 1);
         let is_hot = |side: usize| found.lines[side].is_some_and(|lines| lines.max >= self.hot_thresholds[side]);

@@ -41,7 +41,11 @@ impl Overlap {
     }
 }
 
-fn print_functions<T: Sync>(out: &mut dyn Write, functions: &[T], push: impl Fn(&mut Vec<u8>, &T) + Sync) -> Result<()> {
+fn print_functions<T: Sync>(
+    out: &mut dyn Write,
+    functions: &[T],
+    push: impl Fn(&mut Vec<u8>, &T) + Sync,
+) -> Result<()> {
     let parts: Vec<_> = functions.chunks(PART_FUNCTIONS).collect();
     write_in_order(out, parts.len(), |part, text| parts[part].iter().for_each(|function| push(text, function)))
 }
@@ -137,7 +141,8 @@ fn push_sample_function(out: &mut Vec<u8>, function: &SampleFunctionOverlap, pro
     let SampleCounts { base, test, base_only, test_only, .. } = function.samples;
     let [shared @ .., at_base, at_test, at_name] = COLUMNS.map(|(column, _)| column);
     let overlap = function.samples.overlap();
-    let shares = [share(test, program.test), function.similarity, overlap, share(base_only, base), share(test_only, test)];
+    let shares =
+        [share(test, program.test), function.similarity, overlap, share(base_only, base), share(test_only, test)];
     put!(out, Percent(share(base, program.base) * 100.0, 2));
     shared.into_iter().zip(shares).for_each(|(column, share)| put!(out, Column(column), Percent(share * 100.0, 2)));
     put!(out, Column(at_base), base, Column(at_test), test, Column(at_name), &*function.name, "\n");

@@ -78,7 +78,13 @@ pub(crate) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, war
 }
 
 fn detect(bytes: &[u8]) -> Subject {
-    if memprof::detect(bytes) { Subject::Memory } else if crate::sample::detect(bytes) { Subject::Sample } else { Subject::Instr }
+    if memprof::detect(bytes) {
+        Subject::Memory
+    } else if crate::sample::detect(bytes) {
+        Subject::Sample
+    } else {
+        Subject::Instr
+    }
 }
 
 fn show_memory(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<()> {

@@ -10,7 +10,7 @@ mod read;
 mod write;
 
 pub(super) use read::read;
-pub(crate) use sections::{Section, sections};
+pub(crate) use sections::{Section, is_llvm_13, sections};
 pub(crate) use write::UNIQUE_SUFFIX;
 pub(super) use write::encode;
 

@@ -56,8 +56,7 @@ impl Reader<'_> {
         let all = sections(bytes)?;
         let end = all.iter().filter(|section| section.size != 0).map(|section| section.offset + section.size).max();
         self.note_excess(end.map_or(0, |end| bytes.len() as u64 - end));
-        // LLVM 13 has no context table. Nor has the split layout, which is told by its flat sections.
-        let is_llvm_13 = !all.iter().any(|section| section.kind == sections::CONTEXTS || section.has(flag::FLAT));
+        let is_llvm_13 = sections::is_llvm_13(&all);
         let mut wanted: Vec<Section> = Vec::new();
         for section in all {
             if !section.is_read()? {

@@ -89,6 +89,11 @@ pub(crate) fn sections(bytes: &[u8]) -> Result<Vec<Section>> {
     Ok(sections)
 }
 
+/// LLVM 13 has no context table. Nor has the split layout, which is told by its flat sections.
+pub(crate) fn is_llvm_13(sections: &[Section]) -> bool {
+    !sections.iter().any(|section| section.kind == CONTEXTS || section.has(flag::FLAT))
+}
+
 impl Section {
     pub(super) const ENTRY_SIZE: usize = 32;
 
@@ -105,6 +110,10 @@ impl Section {
         let implied = if self.kind == NAMES && self.has(flag::FIXED_LENGTH) { flag::MD5 } else { 0 };
         let labels = COMMON_LABELS.iter().chain(self.described().map_or(&[][..], |(_, labels)| labels));
         labels.filter(move |&&(flag, label)| self.has(flag & !implied) && !label.is_empty()).map(|&(_, label)| label)
+    }
+
+    pub fn announces_vtables(&self) -> bool {
+        self.kind == SUMMARY && self.has(flag::VTABLES)
     }
 
     pub(super) fn has(&self, flag: u64) -> bool {

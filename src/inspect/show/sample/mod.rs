@@ -39,7 +39,10 @@ pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, war
         Printer::new(samples, options, text).text_function(function);
     } else {
         let hint = if samples.kind().context_sensitive { "; give a context as [main:2 @ parse]" } else { "" };
-        warn(&[Warning::new(WarningKind::Notice, format_args!("no function has the name that --function gives{hint}"))]);
+        warn(&[Warning::new(
+            WarningKind::Notice,
+            format_args!("no function has the name that --function gives{hint}"),
+        )]);
         put!(text, text::NO_FUNCTION);
     }
     if options.symbol_list {
