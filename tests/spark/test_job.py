@@ -82,6 +82,14 @@ def test_programs_are_needed_at_the_leaves_alone():
     assert_same_as_flat(f"--debug-info={lightweight}/program", f"--profiled-binary={heap}/orchard.debug")
 
 
+def test_sample_profiles_keep_vtables_and_are_converted_once():
+    profile = "main:30:1\n 1: 10 leaf:10\n 1: vtables _ZTV1A:7\n 2: inlined:20\n  1: 20\n"
+    write_inputs(b"", profile, profile, "other:5:5\n 1: 5\n")
+    Path("symbols").write_text("unused\n")
+    flags = ["--extbinary-write-vtable-type-prof", "--convert-sample-profile-layout=flat", "--prof-sym-list=symbols"]
+    assert_same_as_flat(*flags)
+
+
 def test_the_release_in_the_environment_is_for_the_output_alone(monkeypatch):
     write_inputs(*((FIXTURES / f"instr/mcdc/{run}.profraw").read_bytes() for run in (1, 2)))
     monkeypatch.setenv("PROFWELD_LLVM_VERSION", "19")

@@ -1,14 +1,25 @@
 """What the driver works out before it starts Spark: flags, inputs and the budget."""
 
 import os
+import re
+import subprocess
 
 import pytest
-from conftest import flat_merge
+from conftest import PROFWELD, flat_merge
 from profweld_spark import JobError, inputs, text
-from profweld_spark.flags import Flag, MergeFlags
+from profweld_spark.flags import KNOWN, Flag, MergeFlags, Takes
 from profweld_spark.report import Budget
 
 NOT_PASSED_ON = {"dump-input-file-list", "help", "help-hidden", "output", "version"}
+
+
+def test_every_flag_of_merge_has_a_route():
+    manual = subprocess.check_output([PROFWELD, "merge", "--help-hidden"], text=True)
+    flags = dict(re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)( <)?", manual, flags=re.MULTILINE))
+    assert "sparse" in flags
+    expected = {name: bool(value) for name, value in flags.items() if name not in NOT_PASSED_ON}
+    routed = {name: takes is not Takes.NOTHING for name, (_, takes) in KNOWN.items() if not name.startswith("print-")}
+    assert routed == expected
 
 
 @pytest.mark.parametrize("line", ["-r /m", "--r=/m", "-remapping-file /m", "--remapping-file=/m"])
