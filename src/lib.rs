@@ -1,6 +1,7 @@
 //! Merge, convert and inspect LLVM profiles.
 
 mod error;
+mod grouping;
 mod sync;
 mod warning;
 

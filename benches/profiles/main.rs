@@ -8,6 +8,14 @@
 mod random;
 
 mod instr;
+mod sample;
 
-criterion::criterion_group!(benches, instr::readers, instr::fold, instr::writers);
+criterion::criterion_group!(
+    benches,
+    instr::readers,
+    instr::fold,
+    instr::writers,
+    sample::readers_and_writers,
+    sample::fold
+);
 criterion::criterion_main!(benches);

@@ -2,8 +2,8 @@
 #![no_main]
 
 use libfuzzer_sys::{Corpus, fuzz_target};
-use profweld_fuzz::{init, instr};
+use profweld_fuzz::{init, instr, sample};
 
 fuzz_target!(init: init(), |data: &[u8]| -> Corpus {
-    if instr::round_trip(data) { Corpus::Keep } else { Corpus::Reject }
+    if instr::round_trip(data) || sample::round_trip(data) { Corpus::Keep } else { Corpus::Reject }
 });

@@ -35,6 +35,7 @@ pub fn merge(data: &[u8], binaries: &Binaries) -> Option<Profile> {
     written(&profile, &options);
     options.format = Format::Text;
     written(&profile, &options);
+    crate::overlap_with_itself(data);
     Some(profile)
 }
 

@@ -1,12 +1,14 @@
 //! What the fuzz targets share. They use only profweld's public API.
 
 pub mod instr;
+pub mod sample;
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use libfuzzer_sys::Corpus;
 use profweld::Release;
+use profweld::inspect::{OverlapOptions, overlap_bytes};
 use tempfile::NamedTempFile;
 
 /// Keeps all work on the fuzzer's thread, so that an input always takes the same path.
@@ -47,6 +49,14 @@ pub fn file_with(data: &[u8]) -> NamedTempFile {
 
 /// A release to write for, or the default. The fuzzer chooses it through the input's bytes.
 pub fn release_for(data: &[u8]) -> Option<Release> {
-    let sum = data.iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte));
-    Release::new(10 + u32::from(sum % 20)).ok()
+    Release::new(10 + u32::from(byte_sum(data) % 20)).ok()
+}
+
+fn byte_sum(data: &[u8]) -> u8 {
+    data.iter().fold(0, |sum, &byte| sum.wrapping_add(byte))
+}
+
+/// Any counts that a reader accepts reach the arithmetic of `overlap`.
+fn overlap_with_itself(data: &[u8]) {
+    let _ = overlap_bytes(data, data, &OverlapOptions::default());
 }

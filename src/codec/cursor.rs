@@ -56,12 +56,12 @@ impl<'a> Cursor<'a> {
 
     /// Damage at the current offset.
     #[cold]
-    pub fn error(&self, cause: impl std::fmt::Display) -> Error {
+    pub fn error(self, cause: impl std::fmt::Display) -> Error {
         Error::malformed(cause).at_offset(self.offset())
     }
 
     #[cold]
-    fn truncated(&self, wanted: u64) -> Error {
+    fn truncated(self, wanted: u64) -> Error {
         let left = self.rest.len();
         self.error(format_args!("truncated profile data: {wanted} bytes are needed and {left} are left"))
     }
@@ -117,8 +117,19 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn uleb(&mut self) -> Result<u64> {
-        let (value, rest) = leb128::read(self.rest)
-            .ok_or_else(|| self.error("truncated profile data: a number is cut short or has over 64 bits"))?;
+        self.number(leb128::read(self.rest))
+    }
+
+    /// A faster [`Self::uleb`] for counts and indices, which are seldom a single byte.
+    #[inline(always)]
+    pub fn irregular_uleb(&mut self) -> Result<u64> {
+        self.number(leb128::read_irregular(self.rest))
+    }
+
+    #[inline(always)]
+    fn number(&mut self, read: Option<(u64, &'a [u8])>) -> Result<u64> {
+        let (value, rest) =
+            read.ok_or_else(|| self.error("truncated profile data: a number is cut short or has over 64 bits"))?;
         self.rest = rest;
         Ok(value)
     }

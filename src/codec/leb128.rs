@@ -16,6 +16,20 @@ pub(crate) fn read(bytes: &[u8]) -> Option<(u64, &[u8])> {
     None
 }
 
+/// The same for numbers whose lengths follow no pattern, where a branch for each byte would often be mispredicted.
+#[inline(always)]
+pub(crate) fn read_irregular(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let word = bytes.first_chunk().map_or(u32::MAX, |&first| u32::from_le_bytes(first));
+    let last_bytes = !word & 0x8080_8080;
+    if last_bytes == 0 {
+        return read(bytes);
+    }
+    let digits = word & (last_bytes ^ (last_bytes - 1)) & 0x7f7f_7f7f;
+    let pairs = (digits & 0x007f_007f) | (digits & 0x7f00_7f00) >> 1;
+    let value = (pairs & 0x3fff) | (pairs >> 16) << 14;
+    Some((value.into(), &bytes[last_bytes.trailing_zeros() as usize / 8 + 1..]))
+}
+
 #[inline]
 pub(crate) fn write(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
@@ -29,11 +43,14 @@ pub(crate) fn write(out: &mut Vec<u8>, mut value: u64) {
 mod tests {
     #[test]
     fn round_trips_at_every_width() {
-        for value in (0..64).map(|bits| 1u64 << bits).chain([0, u64::MAX]) {
+        for value in (0..64).map(|bits| 1u64 << bits).flat_map(|power| [power - 1, power]).chain([u64::MAX]) {
             let mut bytes = Vec::new();
             super::write(&mut bytes, value);
             assert_eq!(super::read(&bytes), Some((value, &[][..])));
             assert_eq!(super::read(&bytes[..bytes.len() - 1]), None);
+            assert_eq!(super::read_irregular(&bytes), Some((value, &[][..])));
+            bytes.extend([0xff, 0, 0xff]);
+            assert_eq!(super::read_irregular(&bytes), Some((value, &[0xff, 0, 0xff][..])));
         }
     }
 

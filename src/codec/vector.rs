@@ -6,6 +6,8 @@ use multiversion::multiversion;
 /// A count as profiles store it: little-endian, at any alignment.
 pub(crate) type Word = zerocopy::little_endian::U64;
 
+const CACHE_LINE: usize = 64;
+
 /// The bits that are set in any word; no word is larger.
 #[multiversion(targets("x86_64+avx2"))]
 pub(crate) fn union(words: &[Word]) -> u64 {
@@ -32,15 +34,40 @@ pub(crate) fn equal_under_mask(left: &[u8], right: &[u8], mask: &[u8]) -> bool {
     })
 }
 
-/// Asks for the first `lines` cache lines of `bytes`, to hide the wait behind other work.
+/// Keeps the bytes in front of a reader on their way from memory.
+pub(crate) struct ReadAhead<'a> {
+    bytes: &'a [u8],
+    asked_until: usize,
+}
+
+impl<'a> ReadAhead<'a> {
+    const DISTANCE: usize = 4096;
+    const STEP_LINES: usize = 8;
+
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, asked_until: 0 }
+    }
+
+    /// Says that the reader has come to `offset`.
+    #[inline(always)]
+    pub fn reach(&mut self, offset: usize) {
+        self.asked_until = self.asked_until.max(offset);
+        while self.asked_until < offset + Self::DISTANCE {
+            prefetch(&self.bytes[self.asked_until.min(self.bytes.len())..], Self::STEP_LINES);
+            self.asked_until += CACHE_LINE * Self::STEP_LINES;
+        }
+    }
+}
+
+/// Asks for the first `lines` cache lines of `items`, to hide the wait behind other work.
 #[inline(always)]
-pub(crate) fn prefetch(bytes: &[u8], lines: usize) {
+pub(crate) fn prefetch<T>(items: &[T], lines: usize) {
     #[cfg(target_arch = "x86_64")]
     for line in 0..lines {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 has SSE, and a prefetch reads nothing, so any address will do.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(64 * line).cast()) };
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_byte_add(CACHE_LINE * line).cast()) };
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (bytes, lines);
+    let _ = (items, lines);
 }

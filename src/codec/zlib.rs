@@ -15,7 +15,7 @@ const MAX_RATIO: u64 = 1032;
 pub(crate) fn inflate(packed: &[u8], plain_size: u64) -> Result<Vec<u8>> {
     let damaged =
         |cause: &dyn std::fmt::Display| Error::malformed(format_args!("failed to uncompress data (zlib): {cause}"));
-    if plain_size / MAX_RATIO > packed.len() as u64 {
+    if plain_size <= MAX_INFLATED && plain_size / MAX_RATIO > packed.len() as u64 {
         return Err(damaged(&format_args!("{} bytes cannot hold {plain_size}", packed.len())));
     }
     let mut plain = Vec::new();

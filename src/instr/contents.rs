@@ -1,6 +1,5 @@
 //! What one checked input holds, whatever its encoding.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::kind::{Kind, Stated};
@@ -25,7 +24,7 @@ pub(super) trait RecordSet: Send + Sync {
     fn len(&self) -> usize;
 
     /// Some of the records. Extras that are not stored as such are built in `scratch`.
-    fn records<'s>(&'s self, range: Range<usize>, scratch: &'s mut Vec<Extras>) -> Cow<'s, [RecordRef<'s>]>;
+    fn records<'s>(&'s self, range: Range<usize>, scratch: &'s mut Vec<Extras>) -> Vec<RecordRef<'s>>;
 
     /// Adds all the records to a sum that reaches the table later, if there is one.
     fn accumulate(&self, _source: Source<'_>) -> bool {
@@ -118,7 +117,7 @@ impl<'a> Contents<'a> {
     }
 
     /// The records of a part, for as long as `scratch` lives.
-    pub fn records<'s>(&'s self, part: usize, scratch: &'s mut Scratch) -> Cow<'s, [RecordRef<'s>]> {
+    pub fn records<'s>(&'s self, part: usize, scratch: &'s mut Scratch) -> Vec<RecordRef<'s>> {
         let part = &self.parts[part];
         scratch.0.clear();
         self.sets[part.set].records(part.range.clone(), &mut scratch.0)

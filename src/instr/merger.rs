@@ -6,8 +6,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::contents::{Contents, Encoding};
-use super::grouping::ranges;
+use super::contents::{Contents, Encoding, Part};
 use super::kind::{Kind, Kinds, Stated};
 use super::profile::Profile;
 use super::record::Record;
@@ -17,11 +16,15 @@ use super::traces::{Reservoir, Trace, Traces};
 use super::{raw, reader};
 use crate::binary::Binaries;
 use crate::error::{Error, Result};
+use crate::grouping::ranges;
 use crate::input::{DIRECT_INPUT, Fold, Input, Prepared, check_weight};
+use crate::io::release_pages;
 use crate::memprof;
 use crate::select::Remapping;
 use crate::sync::{into_inner, lock};
 use crate::warning::{Deny, Warnings};
+
+const PARTS_PER_RELEASE: usize = 64;
 
 /// How instrumentation profiles are merged. The default is that of `llvm-profdata merge`.
 #[derive(Clone, Debug)]
@@ -271,7 +274,15 @@ impl Merger {
             contents.sets.iter().zip(places).map(|(set, place)| set.accumulate(source.after(place.start))).collect();
         let parts: Vec<usize> = (0..contents.parts()).filter(|&part| !summed[contents.part(part).set]).collect();
         parts.par_iter().for_each(|&part| {
-            contents.visit(part, |records| self.table.add(records, source.after(contents.part(part).preceding)));
+            // Most of a raw file has been digested by now, and need not add to the peak while the table grows.
+            if part % PARTS_PER_RELEASE == PARTS_PER_RELEASE - 1 && matches!(contents.encoding, Encoding::Raw(_)) {
+                release_pages(input.bytes);
+            }
+            let Part { set, range, preceding } = contents.part(part);
+            for batch in self.table.batches(range.clone()) {
+                let source = source.after(preceding + (batch.start - range.start));
+                self.table.add(&contents.sets[*set].records(batch, &mut Vec::new()), source);
+            }
         });
         self.caches.drain_evicted(&self.table, !parts.is_empty());
     }

@@ -25,7 +25,6 @@ mod traces;
 mod values;
 
 mod binary_ids;
-mod grouping;
 mod table;
 mod value_block;
 
@@ -51,8 +50,8 @@ pub(crate) use indexed::{Header as IndexedHeader, Summary, SummaryBuilder};
 pub use kind::Kind;
 pub use merger::{MergeOptions, Merger};
 pub use profile::Profile;
-pub(crate) use reader::{detect, read};
-pub(crate) use record::{PSEUDO_HOT, PSEUDO_WARM, RecordRef};
+pub(crate) use reader::read;
+pub(crate) use record::{PSEUDO_HOT, RecordRef};
 pub use record::{Record, ValueCount};
 pub use selection::{Format, WriteOptions};
 pub use supplement::SupplementOptions;

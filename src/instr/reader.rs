@@ -5,11 +5,6 @@ use super::{indexed, raw, text};
 use crate::binary::Binaries;
 use crate::error::{Error, Result};
 
-/// Whether `bytes` start like an instrumentation profile. Any text does.
-pub(crate) fn detect(bytes: &[u8]) -> bool {
-    indexed::detect(bytes) || raw::detect(bytes) || text::detect(bytes)
-}
-
 /// Checks one profile whole.
 pub(crate) fn read<'a>(bytes: &'a [u8], binaries: &Binaries) -> Result<Contents<'a>> {
     read_with(bytes, raw::Context { binaries, caches: None })

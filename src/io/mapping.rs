@@ -38,6 +38,11 @@ impl InputMap {
     }
 }
 
+/// If `bytes` are a mapped input, lets their pages go to the page cache. They come back when they are read again.
+pub(crate) fn release_pages(bytes: &[u8]) {
+    guard::release_pages(bytes);
+}
+
 #[cfg(unix)]
 mod guard {
     use std::ffi::{c_int, c_void};
@@ -82,6 +87,15 @@ mod guard {
         fn drop(&mut self) {
             self.0.end.store(0, SeqCst);
             self.0.start.store(0, SeqCst);
+        }
+    }
+
+    pub fn release_pages(bytes: &[u8]) {
+        let start = bytes.as_ptr();
+        if RANGES.iter().any(|range| range.start.load(SeqCst) == start.addr()) {
+            // SAFETY: a listed map starts here, and the borrow keeps it alive. It is a read-only
+            // view of a file, or zeros in place of one, so the advice changes no byte.
+            unsafe { libc::madvise(start.cast_mut().cast(), bytes.len(), libc::MADV_DONTNEED) };
         }
     }
 
@@ -134,6 +148,8 @@ mod guard {
 #[cfg(not(unix))]
 mod guard {
     pub struct Watch;
+
+    pub fn release_pages(_: &[u8]) {}
 
     impl Watch {
         pub fn new(_: &[u8]) -> Option<Self> {

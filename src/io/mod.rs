@@ -16,6 +16,7 @@ pub use inputs::Inputs;
 pub(crate) use inputs::STDIN;
 pub(crate) use interrupt::clean_up_on_interrupt;
 pub(crate) use load::{FileBytes, Loader, open};
+pub(crate) use mapping::release_pages;
 pub(crate) use memory::large_vec;
 pub use output::{Output, Written};
 pub(crate) use output::{Pages, write_in_order};

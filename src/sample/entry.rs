@@ -1,6 +1,7 @@
 //! The body of a function as one sorted array, with each inlinee followed by its own body.
 
 use super::names::NameId;
+use crate::codec::vector::prefetch;
 use crate::error::{Error, Result};
 
 /// Deepest nesting of inlinees. Bodies are walked by recursion, so this also bounds the stack.
@@ -156,6 +157,12 @@ impl<'a> Body<'a> {
     /// The number of its entries, with those of inlinees.
     pub fn size(self) -> usize {
         self.0.len()
+    }
+
+    #[inline]
+    pub(super) fn prefetch(self) {
+        const LINES: usize = 16;
+        prefetch(self.0, LINES);
     }
 
     /// The counts of its lines and of those of all its inlinees.

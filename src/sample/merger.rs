@@ -119,7 +119,7 @@ impl Merger {
     pub fn absorb(&mut self, other: Self) -> Result<()> {
         let name = other.kinds.first().unwrap_or(DIRECT_INPUT).to_owned();
         let Profile { names, functions, kind, symbols, warnings } = other.into_profile();
-        let ids = self.names.intern_all(&names.ids().map(|id| names.get(id)).collect::<Vec<_>>())?;
+        let (ids, _) = self.names.intern_all(&names.ids().map(|id| names.get(id)).collect::<Vec<_>>())?;
         let rename = |id: NameId| ids[id.index() - 1];
         let mut contents = Contents::new(Encoding::Extensible, kind);
         contents.symbols = symbols.into_iter().map(rename).collect();

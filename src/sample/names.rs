@@ -8,10 +8,13 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use rayon::prelude::*;
 
 use crate::codec::name_hash;
+use crate::codec::vector::prefetch;
 use crate::error::{Error, Result};
+use crate::grouping::Grouped;
 use crate::sync::{into_inner, lock};
 
 const SHARDS: usize = 256;
+const NAMES_PER_TASK: usize = 4096;
 
 /// In a merged profile, ids compare as their names do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,6 +45,11 @@ pub(crate) enum NameRef<'a> {
 }
 
 impl<'a> NameRef<'a> {
+    /// The bytes that it borrows.
+    fn bytes(self) -> &'a [u8] {
+        if let Self::Text(text) = self { text } else { &[] }
+    }
+
     /// The name, or its MD5 in decimal.
     pub fn text(self) -> Cow<'a, [u8]> {
         match self {
@@ -93,39 +101,79 @@ impl Default for Interner {
     }
 }
 
-impl Interner {
-    pub fn intern(&self, name: NameRef<'_>) -> Result<NameId> {
-        let hash = self.hasher.hash_one(name);
-        let (shard, tag) = (hash as usize % SHARDS, (hash >> 32) as u32);
-        // The table takes its bucket from the low bits and its control byte from the high ones.
-        let spread = |tag: u32| u64::from(tag) << 32 | u64::from(tag);
-        let too_many = || Error::limit("the inputs are past the limit of 2^32 names, or of 4 GiB in one");
-
-        let Shard { indices, slots, bytes } = &mut *lock(&self.shards[shard]);
+impl Shard {
+    /// The index of a name, which is added if it is new.
+    #[inline]
+    fn intern(&mut self, name: NameRef<'_>, tag: u32) -> Option<usize> {
+        let Self { indices, slots, bytes } = self;
         let is_same = |&(other, index): &(u32, u32)| other == tag && slots[index as usize].name(bytes) == name;
         if let Some(&(_, index)) = indices.find(spread(tag), is_same) {
-            return NameId::in_shard(shard, index as usize).ok_or_else(too_many);
+            return Some(index as usize);
         }
-        let id = NameId::in_shard(shard, slots.len()).ok_or_else(too_many)?;
         let slot = match name {
             NameRef::Md5(md5) => Slot { md5, start: 0, length: None },
             NameRef::Text(text) => {
-                let length = Some(u32::try_from(text.len()).map_err(|_| too_many())?);
+                let length = Some(u32::try_from(text.len()).ok()?);
                 bytes.extend_from_slice(text);
                 Slot { md5: name_hash(text), start: bytes.len() - text.len(), length }
             }
         };
         indices.insert_unique(spread(tag), (tag, slots.len() as u32), |&(tag, _)| spread(tag));
         slots.push(slot);
-        Ok(id)
+        Some(slots.len() - 1)
+    }
+}
+
+/// The table takes its bucket from the low bits and its control byte from the high ones.
+fn spread(tag: u32) -> u64 {
+    u64::from(tag) << 32 | u64::from(tag)
+}
+
+fn too_many() -> Error {
+    Error::limit("the inputs are past the limit of 2^32 names, or of 4 GiB in one")
+}
+
+impl Interner {
+    /// The shard of a name, and its tag there.
+    #[inline]
+    fn locate(&self, name: NameRef<'_>) -> (usize, u32) {
+        let hash = self.hasher.hash_one(name);
+        (hash as usize % SHARDS, (hash >> 32) as u32)
+    }
+
+    pub fn intern(&self, name: NameRef<'_>) -> Result<NameId> {
+        let (shard, tag) = self.locate(name);
+        lock(&self.shards[shard])
+            .intern(name, tag)
+            .and_then(|index| NameId::in_shard(shard, index))
+            .ok_or_else(too_many)
     }
 
     pub fn intern_text(&self, text: &[u8]) -> Result<NameId> {
         self.intern(NameRef::Text(text))
     }
 
-    pub fn intern_all(&self, names: &[NameRef<'_>]) -> Result<Vec<NameId>> {
-        names.par_iter().with_min_len(4096).map(|&name| self.intern(name)).collect()
+    /// The id and the MD5 of each name. A shard is locked once, and stays in the cache for all its names.
+    pub fn intern_all(&self, names: &[NameRef<'_>]) -> Result<(Vec<NameId>, Vec<u64>)> {
+        let located: Vec<_> = names.par_iter().with_min_len(NAMES_PER_TASK).map(|&name| self.locate(name)).collect();
+        let by_shard = Grouped::new(0..names.len(), SHARDS, |&place| located[place].0);
+        let intern_group = |number| {
+            let (places, mut shard) = (by_shard.group(number), lock(&self.shards[number]));
+            places.iter().for_each(|&place| prefetch(names[place].bytes(), 2));
+            let mut intern = |place: usize| {
+                let index = shard.intern(names[place], located[place].1)?;
+                Some((place, NameId::in_shard(number, index)?, shard.slots[index].md5))
+            };
+            places.iter().map(|&place| intern(place)).collect::<Option<Vec<_>>>()
+        };
+        let shards_per_task = SHARDS / (names.len() / NAMES_PER_TASK).max(1);
+        let groups: Option<Vec<_>> =
+            (0..SHARDS).into_par_iter().with_min_len(shards_per_task).map(intern_group).collect();
+        let (mut ids, mut md5s) = (vec![NameId::NONE; names.len()], vec![0; names.len()]);
+        for (place, id, md5) in groups.ok_or_else(too_many)?.into_iter().flatten() {
+            (ids[place], md5s[place]) = (id, md5);
+        }
+        Ok((ids, md5s))
     }
 
     /// Calls `visit` with a name. It must not use the interner.
@@ -148,7 +196,7 @@ impl Interner {
         let longest = shards.iter().map(|shard| shard.slots.len()).max().unwrap_or(0);
         let mut ranks = vec![NameId::NONE; (longest + 1) * SHARDS];
         (1..).zip(&sorted).for_each(|(rank, (_, id))| ranks[id.index()] = NameId(rank));
-        let slots = sorted.par_iter().with_min_len(4096).map(|(_, id)| {
+        let slots = sorted.par_iter().with_min_len(NAMES_PER_TASK).map(|(_, id)| {
             let (shard, index) = id.shard_and_index();
             (shards[shard].slots[index], shard as u8)
         });

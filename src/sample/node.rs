@@ -36,7 +36,7 @@ pub(crate) struct Context {
 impl Context {
     pub(super) fn new(callers: &[Frame], leaf: Frame, names: &impl Lookup) -> Self {
         if callers.is_empty() && leaf.position == Position::default() {
-            return Self { key: [names.md5(leaf.name), 0], callers: None, leaf };
+            return Self::named(leaf.name, names);
         }
         let words = callers.iter().chain([&leaf]).map(|&Frame { name, position }| {
             [names.md5(name), u64::from(position.offset) << 32 | u64::from(position.discriminator)]
@@ -46,7 +46,11 @@ impl Context {
     }
 
     pub(super) fn named(name: NameId, names: &impl Lookup) -> Self {
-        Self::new(&[], Frame::new(name, Position::default()), names)
+        Self::with_md5(name, names.md5(name))
+    }
+
+    pub(super) fn with_md5(name: NameId, md5: u64) -> Self {
+        Self { key: [md5, 0], callers: None, leaf: Frame::new(name, Position::default()) }
     }
 
     /// The context of these frames, root first, if there is any.

@@ -83,7 +83,13 @@ fn add_to_shard(
 ) -> Result<Vec<Warning>> {
     let (mut sweep, mut warnings, mut found) = (Sweep::default(), Vec::new(), Vec::new());
     for &(input, functions) in work {
-        for function @ Node { context, totals, .. } in functions {
+        for (index, function @ Node { context, totals, .. }) in functions.iter().enumerate() {
+            // Both sides of a sweep come from memory, and most are too short for the hardware to catch on.
+            if let Some(next) = functions.get(index + 1) {
+                input.contents.body(next).prefetch();
+                let key = next.context.key;
+                shard.find(slot_hash(key), |sum| sum.context.key == key).inspect(|sum| sum.body().prefetch());
+            }
             let (key, body) = (context.key, input.contents.body(function));
             match shard.entry(slot_hash(key), |sum| sum.context.key == key, |sum| slot_hash(sum.context.key)) {
                 Slot::Vacant(slot) => {

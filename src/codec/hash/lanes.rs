@@ -1,4 +1,4 @@
-//! MD5 (RFC 1321) of many names side by side, in AVX2 lanes.
+//! MD5 (RFC 1321) of many names side by side, in vector lanes.
 //!
 //! MD5 is a chain of dependent steps, so one name leaves most of a core idle, and the md-5 crate
 //! has no interface for several. Hashing names is otherwise half the work of a large merge.
@@ -18,11 +18,67 @@ const MAX_BLOCKS: usize = 16;
 
 type State = [__m256i; 4];
 
-/// The hash of each name, if the processor has AVX2.
+/// The hash of each name, if the processor has AVX2 or better.
 pub(super) fn hash(names: &[&[u8]]) -> Option<Vec<u64>> {
-    // SAFETY: AVX2 has just been detected.
-    is_x86_feature_detected!("avx2").then(|| unsafe { hash_by_length(names) })
+    hash_with_avx512(names).or_else(|| hash_with_avx2(names))
 }
+
+macro_rules! round {
+    ($states:ident, $words:ident, $round:literal: $($shift:literal)*) => {
+        for quarter in 0..4 {
+            let mut number = 16 * $round + 4 * quarter..;
+            $( step::<$round, $shift, { 32 - $shift }>(&mut $states, &$words, number.next().unwrap()); )*
+        }
+    };
+}
+
+/// A function cannot be generic over processor features. With those of AVX-512, the compiler turns the same
+/// steps into rotations and three-way logic.
+macro_rules! hash_with {
+    ($name:ident, $block_at:ident, $($feature:tt),*) => {
+        fn $name(names: &[&[u8]]) -> Option<Vec<u64>> {
+            $( #[target_feature(enable = $feature)] )*
+            fn hash_batch(names: &[&[u8]], batch: &[usize], hashes: &mut [u64]) {
+                let initial = INITIAL.map(|word| _mm256_set1_epi32(word as i32));
+                let mut states = [initial; VECTORS];
+                // The words of each vector's blocks: at first eight of one lane, then one of eight lanes.
+                let mut words = [[[_mm256_setzero_si256(); WIDTH]; 2]; VECTORS];
+                let blocks = blocks(names[batch[0]]);
+                for block in 0..blocks {
+                    for (lane, &index) in batch.iter().enumerate() {
+                        let [low, mut high] = $block_at(names[index], block * BLOCK);
+                        if block + 1 == blocks {
+                            high = _mm256_insert_epi64::<3>(high, names[index].len() as i64 * 8);
+                        }
+                        let [lows, highs] = &mut words[lane / WIDTH];
+                        (lows[lane % WIDTH], highs[lane % WIDTH]) = (low, high);
+                    }
+                    words.as_flattened_mut().iter_mut().for_each(|square| transpose(square));
+                    let mut mixed = states;
+                    round!(mixed, words, 0: 7 12 17 22);
+                    round!(mixed, words, 1: 5 9 14 20);
+                    round!(mixed, words, 2: 4 11 16 23);
+                    round!(mixed, words, 3: 6 10 15 21);
+                    for (word, mixed) in states.as_flattened_mut().iter_mut().zip(mixed.as_flattened()) {
+                        *word = _mm256_add_epi32(*word, *mixed);
+                    }
+                }
+                for (state, batch) in states.iter().zip(batch.chunks(WIDTH)) {
+                    let [low, high]: [[u32; WIDTH]; 2] = transmute!([state[0], state[1]]);
+                    for (lane, &index) in batch.iter().enumerate() {
+                        hashes[index] = u64::from(high[lane]) << 32 | u64::from(low[lane]);
+                    }
+                }
+            }
+            // SAFETY: the closure runs only where the features are detected.
+            let hash_batch = |batch: &[usize], hashes: &mut [u64]| unsafe { hash_batch(names, batch, hashes) };
+            ($( is_x86_feature_detected!($feature) )&&*).then(|| hash_by_length(names, hash_batch))
+        }
+    };
+}
+
+hash_with!(hash_with_avx2, copied_block, "avx2");
+hash_with!(hash_with_avx512, masked_block, "avx512bw", "avx512vl");
 
 /// Blocks in a name with its padding: a 1 bit, zeros, and its length in 8 bytes.
 fn blocks(name: &[u8]) -> usize {
@@ -30,8 +86,7 @@ fn blocks(name: &[u8]) -> usize {
 }
 
 /// Names that take equally many blocks go together, so that no lane waits for another.
-#[target_feature(enable = "avx2")]
-fn hash_by_length(names: &[&[u8]]) -> Vec<u64> {
+fn hash_by_length(names: &[&[u8]], hash_batch: impl Fn(&[usize], &mut [u64])) -> Vec<u64> {
     let mut hashes = vec![0; names.len()];
     let mut waiting = [([0; LANES], 0); MAX_BLOCKS];
     for (index, name) in names.iter().enumerate() {
@@ -43,40 +98,19 @@ fn hash_by_length(names: &[&[u8]]) -> Vec<u64> {
         batch[*filled] = index;
         *filled += 1;
         if *filled == LANES {
-            hash_batch(names, &batch[..std::mem::take(filled)], &mut hashes);
+            hash_batch(&batch[..std::mem::take(filled)], &mut hashes);
         }
     }
     for (batch, filled) in waiting.iter().filter(|(_, filled)| *filled != 0) {
-        hash_batch(names, &batch[..*filled], &mut hashes);
+        hash_batch(&batch[..*filled], &mut hashes);
     }
     hashes
 }
 
-#[target_feature(enable = "avx2")]
-fn hash_batch(names: &[&[u8]], batch: &[usize], hashes: &mut [u64]) {
-    let initial = [0x6745_2301_u32, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476].map(|word| _mm256_set1_epi32(word as i32));
-    let mut states = [initial; VECTORS];
-    // The words of each vector's blocks: at first eight of one lane, then one of eight lanes.
-    let mut words = [[[_mm256_setzero_si256(); WIDTH]; 2]; VECTORS];
-    let blocks = blocks(names[batch[0]]);
-    for block in 0..blocks {
-        for (lane, &index) in batch.iter().enumerate() {
-            let [low, high] = &mut words[lane / WIDTH];
-            [low[lane % WIDTH], high[lane % WIDTH]] = padded_block(names[index], block * BLOCK, blocks - block);
-        }
-        words.as_flattened_mut().iter_mut().for_each(|square| transpose(square));
-        compress(&mut states, &words);
-    }
-    for (state, batch) in states.iter().zip(batch.chunks(WIDTH)) {
-        let [low, high]: [[u32; WIDTH]; 2] = transmute!([state[0], state[1]]);
-        (0..batch.len()).for_each(|lane| hashes[batch[lane]] = u64::from(high[lane]) << 32 | u64::from(low[lane]));
-    }
-}
-
-/// The block at `offset` of the padded name, which has `left` blocks from there on.
+/// The block at `offset` of the name, which a 1 bit and zeros follow.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn padded_block(name: &[u8], offset: usize, left: usize) -> [__m256i; 2] {
+fn copied_block(name: &[u8], offset: usize) -> [__m256i; 2] {
     let (mut window, mut block) = ([0; 2 * BLOCK], [0; BLOCK]);
     if let Some(rest) = name.get(offset..) {
         if let Some(&whole) = rest.first_chunk::<BLOCK>() {
@@ -90,8 +124,19 @@ fn padded_block(name: &[u8], offset: usize, left: usize) -> [__m256i; 2] {
         window[BLOCK] = 0x80;
         block.copy_from_slice(&window[BLOCK - rest.len()..][..BLOCK]);
     }
-    let [low, high]: [__m256i; 2] = transmute!(block);
-    [low, if left == 1 { _mm256_insert_epi64::<3>(high, name.len() as i64 * 8) } else { high }]
+    transmute!(block)
+}
+
+/// The same without a branch.
+#[inline]
+#[target_feature(enable = "avx512bw,avx512vl")]
+fn masked_block(name: &[u8], offset: usize) -> [__m256i; 2] {
+    let rest = &name[offset.min(name.len())..];
+    let end = 1u64.unbounded_shl(rest.len().min(BLOCK) as u32);
+    let padding = _mm512_maskz_set1_epi8(if offset <= name.len() { end } else { 0 }, i8::MIN);
+    // SAFETY: the mask has a bit for each of the first 64 bytes that `rest` has, and no other byte is touched.
+    let block = unsafe { _mm512_mask_loadu_epi8(padding, end.wrapping_sub(1), rest.as_ptr().cast()) };
+    [_mm512_castsi512_si256(block), _mm512_extracti64x4_epi64::<1>(block)]
 }
 
 #[inline]
@@ -105,27 +150,6 @@ fn transpose(rows: &mut [__m256i; WIDTH]) {
     let ((a, b), (c, d), (e, f), (g, h)) = (pairs(a, c), pairs(b, d), pairs(e, g), pairs(f, h));
     let ((a, e), (b, f), (c, g), (d, h)) = (halves(a, e), halves(b, f), halves(c, g), halves(d, h));
     *rows = [a, b, c, d, e, f, g, h];
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn compress(states: &mut [State; VECTORS], words: &[[[__m256i; WIDTH]; 2]; VECTORS]) {
-    let mut mixed = *states;
-    macro_rules! round {
-        ($round:literal: $($shift:literal)*) => {
-            for quarter in 0..4 {
-                let mut number = 16 * $round + 4 * quarter..;
-                $( step::<$round, $shift, { 32 - $shift }>(&mut mixed, words, number.next().unwrap()); )*
-            }
-        };
-    }
-    round!(0: 7 12 17 22);
-    round!(1: 5 9 14 20);
-    round!(2: 4 11 16 23);
-    round!(3: 6 10 15 21);
-    for (word, mixed) in states.as_flattened_mut().iter_mut().zip(mixed.as_flattened()) {
-        *word = _mm256_add_epi32(*word, *mixed);
-    }
 }
 
 #[inline]
@@ -148,6 +172,8 @@ fn step<const ROUND: usize, const LEFT: i32, const RIGHT: i32>(
         *state = [d, add(b, or(_mm256_slli_epi32::<LEFT>(sum), _mm256_srli_epi32::<RIGHT>(sum))), b, c];
     }
 }
+
+const INITIAL: [u32; 4] = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
 
 /// `floor(2^32 * abs(sin(step + 1)))`.
 #[rustfmt::skip]
@@ -172,6 +198,7 @@ mod tests {
         fastrand::Rng::with_seed(1).fill(&mut text);
         let names: Vec<&[u8]> = (0..=text.len()).map(|index| &text[index * 7 % (text.len() + 1)..]).collect();
         let expected = is_x86_feature_detected!("avx2").then(|| names.iter().map(|name| name_hash(name)).collect());
+        assert_eq!(super::hash_with_avx2(&names), expected);
         assert_eq!(super::hash(&names), expected);
     }
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::plan::Entry;
 use crate::codec::hash_table::{epoch, epoch_starts};
-use crate::instr::grouping::ranges;
+use crate::grouping::ranges;
 use crate::instr::table::Resolved;
 
 const SAMPLE: usize = 8192;

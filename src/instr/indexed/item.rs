@@ -20,9 +20,10 @@ pub(super) struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn read(chain: &mut Cursor<'a>) -> Result<Self> {
-        let [name_hash, name_length, data_length] = chain.read::<[Word; 3]>()?.map(Word::get);
+        let mut header = chain.section(ITEM_HEADER as u64)?;
+        let (name_hash, name_length, data_length) = (header.u64()?, header.u64()?, header.u64()?);
         let item = Self { name_hash, name: chain.take(name_length)?, data: chain.section(data_length)? };
         if item.data.is_empty() || (name_length | (data_length / 8)) > u32::MAX.into() {
             return Err(item.data.error("malformed instrumentation profile data: a name has no records, or too much"));
@@ -30,19 +31,34 @@ impl<'a> Item<'a> {
         Ok(item)
     }
 
-    /// Calls `visit` with each record, and with its extras apart if it has any.
+    /// Calls `visit` with each record, its offset among the item's records, and its extras if it has any.
     #[inline]
-    pub fn read_records(mut self, version: u32, mut visit: impl FnMut(RecordRef<'a>, Option<Extras>)) -> Result<()> {
-        let data = &mut self.data;
-        while !data.is_empty() {
-            let hash = data.u64()?;
-            let counters = if version == 1 { data.rest().len() as u64 / 8 } else { data.u64()? };
-            let counters = data.slice(counters)?;
-            let record =
-                RecordRef { name: self.name, name_hash: self.name_hash, hash, counters, extras: None, memo: None };
-            visit(record, read_extras(data, version, counters.len())?);
+    pub fn read_records(
+        mut self,
+        version: u32,
+        mut visit: impl FnMut(RecordRef<'a>, usize, Option<Extras>),
+    ) -> Result<()> {
+        let start = self.data.offset();
+        while !self.data.is_empty() {
+            let (offset, record) = (self.data.offset() - start, self.next_record(version)?);
+            visit(record, offset, read_extras(&mut self.data, version, record.counters.len())?);
         }
         Ok(())
+    }
+
+    /// The record that [`Self::read_records`] found at `offset`, without its extras.
+    #[inline]
+    pub fn record_at(mut self, offset: usize, version: u32) -> Result<RecordRef<'a>> {
+        self.data.take(offset as u64)?;
+        self.next_record(version)
+    }
+
+    #[inline(always)]
+    fn next_record(&mut self, version: u32) -> Result<RecordRef<'a>> {
+        let hash = self.data.u64()?;
+        let counters = if version == 1 { self.data.rest().len() as u64 / 8 } else { self.data.u64()? };
+        let counters = self.data.slice(counters)?;
+        Ok(RecordRef { name: self.name, name_hash: self.name_hash, hash, counters, extras: None, memo: None })
     }
 }
 
@@ -54,12 +70,18 @@ fn bare_ending(version: u32) -> &'static [u8] {
     LONGEST[3 - words..].as_bytes()
 }
 
-#[inline]
+#[inline(always)]
 fn read_extras(data: &mut Cursor<'_>, version: u32, counters: usize) -> Result<Option<Extras>> {
     let bare = bare_ending(version);
-    if data.rest().starts_with(bare) {
+    // Word by word, since a call to memcmp would cost more than the rest of the record.
+    let same_words = |ending: &[u8]| ending.as_chunks::<8>().0.iter().eq(bare.as_chunks::<8>().0);
+    if data.rest().get(..bare.len()).is_some_and(same_words) {
         return data.take(bare.len() as u64).map(|_| None);
     }
+    read_filled_extras(data, version, counters)
+}
+
+fn read_filled_extras(data: &mut Cursor<'_>, version: u32, counters: usize) -> Result<Option<Extras>> {
     let mut extras = Extras::default();
     if version >= since::UNIFORMITY {
         (extras.bitmap, extras.uniformity) = (read_packed(data)?, read_packed(data)?);

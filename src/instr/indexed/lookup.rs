@@ -66,7 +66,7 @@ impl<'a> IndexedProfile<'a> {
             for _ in 0..chain.u16()? {
                 let item = Item::read(&mut chain)?;
                 if item.name == name {
-                    item.read_records(self.header.version, |record, extras| {
+                    item.read_records(self.header.version, |record, _, extras| {
                         records.push(RecordRef { extras: extras.as_ref(), ..record }.to_record());
                     })?;
                 }

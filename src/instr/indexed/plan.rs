@@ -7,7 +7,7 @@ use super::{epochs, item};
 use crate::codec::hash_table::{Geometry, Placing};
 use crate::codec::summary::CUTOFFS;
 use crate::error::{Error, Result};
-use crate::instr::grouping::Grouped;
+use crate::grouping::Grouped;
 use crate::instr::losses::Losses;
 use crate::instr::selection::Selection;
 use crate::instr::table::{NameId, Resolved};

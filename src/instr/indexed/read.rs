@@ -1,6 +1,5 @@
 //! Reading a whole indexed profile, with its table checked against its chains.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -8,7 +7,7 @@ use zerocopy::LE;
 
 use super::header::Header;
 use super::item::Item;
-use crate::codec::vector::{Word, prefetch};
+use crate::codec::vector::{ReadAhead, Word};
 use crate::codec::{Cursor, name_hashes, names};
 use crate::error::{Error, Result};
 use crate::instr::binary_ids;
@@ -20,6 +19,8 @@ use crate::instr::traces::{Trace, Traces};
 
 /// A table is between three eighths and three quarters full.
 const PART_BUCKETS: usize = 2 * PART_RECORDS;
+/// So many names are hashed at a time, while they are still in the cache.
+const NAMES_PER_CHECK: usize = 384;
 
 pub(in crate::instr) fn read(file: &[u8]) -> Result<Contents<'_>> {
     let header = Header::read(file)?;
@@ -94,63 +95,80 @@ fn read_traces(mut cursor: Cursor<'_>) -> Result<Traces> {
     Ok(Traces { traces: traces.collect::<Result<_>>()?, stream_size })
 }
 
-/// The records of a range of buckets.
+/// The records of a range of buckets. They are parsed again when needed, which is cheaper than keeping them.
 #[derive(Default)]
 struct Chains<'a> {
+    file: &'a [u8],
+    version: u32,
     /// Their file offsets, unless every bucket is empty.
     span: Option<Range<u64>>,
     names: u64,
-    records: Vec<RecordRef<'a>>,
+    places: Vec<Place>,
     /// With the index of their record.
     extras: Vec<(usize, Extras)>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    item: usize,
+    within_item: usize,
 }
 
 impl<'a> Chains<'a> {
     fn read(file: &'a [u8], version: u32, offsets: &[Word], first_bucket: usize, buckets: usize) -> Result<Self> {
         let filled = occupied(offsets);
         let Some(start) = filled.first().map(|&index| offsets[index].get()) else { return Ok(Self::default()) };
-        let mut chains = Self { records: Vec::with_capacity(filled.len() * 3 / 2), ..Self::default() };
+        let (mut names, mut unchecked) = (0, Unchecked::default());
+        let (mut places, mut extras) = (Vec::with_capacity(filled.len() * 3 / 2), Vec::new());
         let mut cursor = Cursor::at(file, start)?;
+        // Each item's place follows from the one before, so the hardware cannot run ahead by itself.
+        let mut read_ahead = ReadAhead::new(file);
         for index in filled {
             check_adjacent(cursor.offset() as u64, offsets[index].get())?;
             for _ in 0..cursor.u16()? {
-                let offset = cursor.offset() as u64;
-                // Each item's place follows from the one before, so the hardware cannot run ahead.
-                prefetch(cursor.rest().get(2048..).unwrap_or_default(), 5);
+                let offset = cursor.offset();
+                read_ahead.reach(offset);
                 let item = Item::read(&mut cursor)?;
                 if item.name_hash as usize & (buckets - 1) != first_bucket + index {
-                    return Err(damaged("a name is in the wrong bucket", offset));
+                    return Err(damaged("a name is in the wrong bucket", offset as u64));
                 }
-                chains.push(item, version)?;
+                names += 1;
+                unchecked.names.push(item.name);
+                unchecked.hashes.push(item.name_hash);
+                item.read_records(version, |_, within_item, found| {
+                    extras.extend(found.map(|found| (places.len(), found)));
+                    places.push(Place { item: offset, within_item });
+                })?;
+            }
+            if unchecked.names.len() >= NAMES_PER_CHECK {
+                unchecked.check(file)?;
             }
         }
-        chains.check_names(file)?;
-        Ok(Self { span: Some(start..cursor.offset() as u64), ..chains })
+        unchecked.check(file)?;
+        let span = Some(start..cursor.offset() as u64);
+        Ok(Self { file, version, span, names, places, extras })
     }
 
     #[inline]
-    fn push(&mut self, item: Item<'a>, version: u32) -> Result<()> {
-        self.names += 1;
-        item.read_records(version, |record, extras| {
-            if let Some(extras) = extras {
-                self.extras.push((self.records.len(), extras));
-            }
-            self.records.push(record);
-        })
+    fn record(&self, place: Place) -> Result<RecordRef<'a>> {
+        Item::read(&mut Cursor::at(self.file, place.item as u64)?)?.record_at(place.within_item, self.version)
     }
+}
 
+/// Names with the hashes that the file gives for them.
+#[derive(Default)]
+struct Unchecked<'a> {
+    names: Vec<&'a [u8]>,
+    hashes: Vec<u64>,
+}
+
+impl Unchecked<'_> {
     /// A damaged name would otherwise take its counts to a function that does not exist.
-    fn check_names(&self, file: &[u8]) -> Result<()> {
-        // Records of one name are neighbours, and a long name with many must not be hashed for each.
-        let firsts = || self.records.chunk_by(|a, b| std::ptr::eq(a.name, b.name)).map(|records| &records[0]);
-        let hashes = name_hashes(&firsts().map(|record| record.name).collect::<Vec<_>>());
-        let Some((record, _)) = firsts().zip(hashes).find(|(record, hash)| record.name_hash != *hash) else {
-            return Ok(());
-        };
-        Err(damaged(
-            "a name does not have its stored hash",
-            (record.name.as_ptr().addr() - file.as_ptr().addr()) as u64,
-        ))
+    fn check(&mut self, file: &[u8]) -> Result<()> {
+        let pairs = name_hashes(&self.names).into_iter().zip(self.hashes.drain(..));
+        let wrong = self.names.drain(..).zip(pairs).find(|(_, (hash, stored))| hash != stored);
+        let offset = wrong.map(|(name, _)| (name.as_ptr().addr() - file.as_ptr().addr()) as u64);
+        offset.map_or(Ok(()), |offset| Err(damaged("a name does not have its stored hash", offset)))
     }
 }
 
@@ -167,14 +185,18 @@ fn occupied(offsets: &[Word]) -> Vec<usize> {
 
 impl RecordSet for Chains<'_> {
     fn len(&self) -> usize {
-        self.records.len()
+        self.places.len()
     }
 
-    fn records<'s>(&'s self, range: Range<usize>, _: &'s mut Vec<Extras>) -> Cow<'s, [RecordRef<'s>]> {
-        let mut records = Cow::Borrowed(&self.records[range.clone()]);
+    fn records<'s>(&'s self, range: Range<usize>, _: &'s mut Vec<Extras>) -> Vec<RecordRef<'s>> {
+        let (mut records, mut read_ahead) = (Vec::with_capacity(range.len()), ReadAhead::new(self.file));
+        let places = self.places[range.clone()].iter().inspect(|place| read_ahead.reach(place.item));
+        // A checked record fails only in a mapped file that has changed since, and its loader reports that.
+        records.extend(places.map_while(|&place| self.record(place).ok()));
         let extras = &self.extras[self.extras.partition_point(|&(index, _)| index < range.start)..];
-        for (index, extras) in extras.iter().take_while(|&&(index, _)| index < range.end) {
-            records.to_mut()[index - range.start].extras = Some(extras);
+        for (index, extras) in extras {
+            let Some(record) = records.get_mut(index - range.start) else { break };
+            record.extras = Some(extras);
         }
         records
     }

@@ -93,20 +93,25 @@ impl Layout {
     }
 
     fn new(dump: &Dump<'_>, bounds: &Bounds, functions: Vec<Function>, names: Names) -> Result<Self> {
-        let in_tasks = || functions.par_iter().with_min_len(RECORDS_PER_TASK);
-        let claimed: u128 =
-            in_tasks().map(|function| u128::from(function.counters.length) + u128::from(function.bitmap.length)).sum();
+        let survey = |(task, functions): (usize, &[Function])| {
+            let (mut claimed, mut with_sites) = (0, Vec::new());
+            for (index, function) in (task * RECORDS_PER_TASK..).zip(functions) {
+                claimed += u64::from(function.counters.length) + u64::from(function.bitmap.length);
+                with_sites.extend(function.has_sites().then(|| (index as u32, function.sites())));
+            }
+            (u128::from(claimed), with_sites)
+        };
+        let (claimed, with_sites): (Vec<_>, Vec<_>) =
+            functions.par_chunks(RECORDS_PER_TASK).enumerate().map(survey).unzip();
         let stored = dump.data.rest().len() + dump.counters.rest().len() + dump.bitmap.len();
-        if claimed > MAX_SHARING * stored as u128 {
+        if claimed.iter().sum::<u128>() > MAX_SHARING * stored as u128 {
             let cause = format_args!("the records share their counters more than {MAX_SHARING} times over");
             return Err(Error::limit(cause).at_offset(dump.data.offset()));
         }
-        let with_sites = in_tasks().enumerate().filter(|(_, function)| function.has_sites());
-        let with_sites = with_sites.map(|(index, function)| (index as u32, function.sites())).collect();
         Ok(Self {
             functions,
             names,
-            with_sites,
+            with_sites: with_sites.concat(),
             vtable_names: names::read(dump.vtable_names)?,
             skew: bounds.skew as usize,
         })

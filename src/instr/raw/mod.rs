@@ -14,7 +14,6 @@ mod skeleton;
 mod sums;
 mod targets;
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -140,8 +139,8 @@ impl RecordSet for Run<'_> {
         self.layout.functions.len()
     }
 
-    fn records<'s>(&'s self, range: Range<usize>, scratch: &'s mut Vec<Extras>) -> Cow<'s, [RecordRef<'s>]> {
-        self.counts.records(&self.layout, range, scratch).into()
+    fn records<'s>(&'s self, range: Range<usize>, scratch: &'s mut Vec<Extras>) -> Vec<RecordRef<'s>> {
+        self.counts.records(&self.layout, range, scratch)
     }
 
     fn accumulate(&self, source: Source<'_>) -> bool {

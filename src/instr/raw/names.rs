@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::codec::names::{self, Chunk};
 use crate::codec::{Cursor, name_hashes};
 use crate::error::{Error, Result};
-use crate::instr::grouping::ranges;
+use crate::grouping::ranges;
 use crate::sync::lock;
 
 const CACHE_BYTES: usize = 64 << 20;

@@ -68,8 +68,9 @@ impl Sums {
             let source = Source { name: &sum.name, origin: sum.origin, weight: 1, times: sum.runs };
             let functions = layout.functions.len();
             (0..functions).into_par_iter().step_by(PART_RECORDS).for_each(|start| {
-                let range = start..functions.min(start + PART_RECORDS);
-                table.add(&sum.counts.records(layout, range, &mut Vec::new()), source.after(start));
+                for batch in table.batches(start..functions.min(start + PART_RECORDS)) {
+                    table.add(&sum.counts.records(layout, batch.clone(), &mut Vec::new()), source.after(batch.start));
+                }
             });
         }
     }

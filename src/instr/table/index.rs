@@ -1,7 +1,5 @@
 //! The bucket array that finds a name's node in its shard.
 
-use zerocopy::IntoBytes;
-
 use super::arena::Spot;
 use crate::codec::vector::prefetch;
 use crate::io::large_vec;
@@ -67,6 +65,6 @@ impl Index {
 
     #[inline]
     pub fn prefetch(&self, tag: u32) {
-        prefetch(self.buckets[tag as usize & (self.buckets.len() - 1)..].as_bytes(), 1);
+        prefetch(&self.buckets[tag as usize & (self.buckets.len() - 1)..], 1);
     }
 }

@@ -12,20 +12,20 @@ mod resolved;
 mod shard;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
 use rayon::prelude::*;
-use zerocopy::IntoBytes;
 
 use self::node::Arrival;
 pub(super) use self::node::Origin;
 pub(super) use self::resolve::HashCheck;
 pub(super) use self::resolved::{NameId, Resolved};
 use self::shard::Shard;
-use super::grouping::Grouped;
 use super::record::RecordRef;
 use crate::codec::name_hash;
 use crate::codec::vector::prefetch;
+use crate::grouping::Grouped;
 use crate::select::Remapping;
 use crate::sync::{into_inner, lock};
 use crate::warning::{Warning, Warnings};
@@ -85,31 +85,27 @@ impl Table {
         record.name_hash as usize & (self.shards.len() - 1)
     }
 
+    /// Splits a range of records into the runs that [`Self::add`] takes fastest.
+    pub fn batches(&self, records: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let size = RECORDS_PER_LOCK * self.shards.len();
+        records.clone().step_by(size).map(move |start| start..records.end.min(start + size))
+    }
+
     /// Adds a run of records, under their new names.
     pub fn add(&self, records: &[RecordRef<'_>], source: Source<'_>) {
-        let batch_size = RECORDS_PER_LOCK * self.shards.len();
-        for (start, batch) in (0..).step_by(batch_size).zip(records.chunks(batch_size)) {
-            let Some(remapping) = &self.remapping else {
-                self.deal(batch, source.after(start));
-                continue;
-            };
-            let renamed = batch.iter().map(|&record| {
-                remapping.get(record.name).map_or(record, |name| RecordRef {
-                    name,
-                    name_hash: name_hash(name),
-                    memo: None,
-                    ..record
-                })
-            });
-            self.deal(&renamed.collect::<Vec<_>>(), source.after(start));
-        }
+        let Some(remapping) = &self.remapping else { return self.deal(records, source) };
+        let renamed = records.iter().map(|&record| match remapping.get(record.name) {
+            Some(name) => RecordRef { name, name_hash: name_hash(name), memo: None, ..record },
+            None => record,
+        });
+        self.deal(&renamed.collect::<Vec<_>>(), source);
     }
 
     /// Takes each shard's lock once, those that are free first.
     fn deal(&self, records: &[RecordRef<'_>], source: Source<'_>) {
         // Dealing jumps about in the input, so its bytes are first asked for in their own order.
         for record in records {
-            prefetch(record.counters.as_bytes(), 2);
+            prefetch(record.counters, 2);
             if record.memo.is_none() {
                 prefetch(record.name, 2);
             }

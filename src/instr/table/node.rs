@@ -1,4 +1,4 @@
-//! A record as the table stores it: a head, the name and the counters, side by side.
+//! A record as the table stores it: a head, the counters and the name, side by side.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
@@ -139,16 +139,15 @@ const LAID_OUT: &str = "the arena holds a whole, aligned node here";
 #[inline(always)]
 pub(super) fn split(bytes: &[u8]) -> (&Head, &[Word], &[u8]) {
     let (head, rest) = Head::ref_from_prefix(bytes).ok().expect(LAID_OUT);
-    let (name, rest) = rest.split_at(head.name_length as usize);
-    let (counters, _) = <[Word]>::ref_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
-    (head, counters, name)
+    let (counters, rest) = <[Word]>::ref_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    (head, counters, &rest[..head.name_length as usize])
 }
 
 #[inline(always)]
 pub(super) fn split_mut(bytes: &mut [u8]) -> (&mut Head, &mut [Word], &mut [u8]) {
     let (head, rest) = Head::mut_from_prefix(bytes).ok().expect(LAID_OUT);
-    let (name, rest) = rest.split_at_mut(head.name_length as usize);
-    let (counters, _) = <[Word]>::mut_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    let (counters, rest) = <[Word]>::mut_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    let name = &mut rest[..head.name_length as usize];
     (head, counters, name)
 }
 

@@ -14,8 +14,8 @@ use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 
 /// Most nodes fit in this many cache lines.
 const NODE_LINES: usize = 4;
-/// How many records pass while a node is on its way from memory.
-const AHEAD: usize = 8;
+/// And most names in this many.
+const NAME_LINES: usize = 3;
 
 pub(super) struct Shard {
     /// Low bits of the name hash that chose this shard.
@@ -51,8 +51,8 @@ impl Shard {
 
     /// Adds the records with these indices, and calls `done` with the outcome of each.
     ///
-    /// A lookup waits for memory twice, for the bucket and for the node. Both are asked for well
-    /// ahead, so that many waits overlap.
+    /// A lookup waits for memory twice, for the bucket and for the node. Both are asked for all
+    /// records first, so that the waits overlap.
     pub fn add_each(
         &mut self,
         records: &[RecordRef<'_>],
@@ -65,12 +65,8 @@ impl Shard {
         for record in records.clone().filter(|record| remembered(record).is_none()) {
             self.index.prefetch(self.tag(record.name_hash));
         }
-        let mut ahead = records.clone();
-        ahead.by_ref().take(AHEAD).for_each(|record| self.prefetch_node_of(record));
+        records.clone().for_each(|record| self.prefetch_node_of(record));
         for (record, &index) in records.zip(indices) {
-            if let Some(later) = ahead.next() {
-                self.prefetch_node_of(later);
-            }
             done(record, self.add(record, &Arrival::new(record, source.after(index as usize))));
         }
     }
@@ -78,9 +74,11 @@ impl Shard {
     #[inline]
     fn prefetch_node_of(&self, record: &RecordRef<'_>) {
         if let Some(spot) = remembered(record) {
-            prefetch(self.arena.at(spot), 1);
+            prefetch(self.arena.at(spot), 2);
         } else if let Ok(spot) = self.index.find(self.tag(record.name_hash), |_| true) {
-            self.prefetch_node(spot);
+            let node = self.arena.at(spot);
+            prefetch(node, 2);
+            prefetch(node.get(size_of::<Head>() + size_of_val(record.counters)..).unwrap_or(node), NAME_LINES);
         }
     }
 
@@ -95,7 +93,7 @@ impl Shard {
     }
 
     /// The record at `spot`. Only the first node of a name has the name.
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, spot: Spot) -> RecordRef<'_> {
         let (head, counters, name) = node::split(self.arena.at(spot));
         let extras = head.extras.checked_sub(1).map(|index| &self.extras[index as usize]);
@@ -104,7 +102,7 @@ impl Shard {
 
     #[inline(always)]
     pub fn add(&mut self, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
-        let first = match remembered(record).map_or_else(|| self.find(record), Ok) {
+        let first = match if let Some(spot) = remembered(record) { Ok(spot) } else { self.find(record) } {
             Ok(spot) => spot,
             Err(bucket) => {
                 let (spot, added) = self.create(record, record.name, arrival);
@@ -123,7 +121,7 @@ impl Shard {
     }
 
     /// The first node of the record's name, or else the bucket for one.
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, record: &RecordRef<'_>) -> Result<Spot, usize> {
         self.index.reserve();
         let found =

@@ -1,6 +1,5 @@
 //! The records in one stretch of a text profile.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use bstr::ByteSlice;
@@ -143,7 +142,7 @@ impl RecordSet for Piece {
         &self.target_names
     }
 
-    fn records<'s>(&'s self, range: Range<usize>, _: &'s mut Vec<Extras>) -> Cow<'s, [RecordRef<'s>]> {
+    fn records<'s>(&'s self, range: Range<usize>, _: &'s mut Vec<Extras>) -> Vec<RecordRef<'s>> {
         let borrow = |(record, &name_hash): (&'s Stored, _)| RecordRef {
             name: &self.names[record.name.clone()],
             name_hash,

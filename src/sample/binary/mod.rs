@@ -48,19 +48,19 @@ fn start(encoding: Encoding) -> Vec<u8> {
     out
 }
 
-#[cold]
+#[inline(always)]
 fn malformed(cursor: &Cursor<'_>, cause: impl std::fmt::Display) -> Error {
     cursor.error(format_args!("Malformed sample profile data: {cause}"))
 }
 
 /// The item of a name or context table at an index that `cursor` has just read.
-#[inline]
+#[inline(always)]
 pub(super) fn look_up<'t, T>(table: &'t [T], index: u64, cursor: &Cursor<'_>) -> Result<&'t T> {
     let item = usize::try_from(index).ok().and_then(|index| table.get(index));
     item.ok_or_else(|| malformed(cursor, format_args!("index {index} is past a table of {} names", table.len())))
 }
 
-#[inline]
+#[inline(always)]
 fn read_u32(cursor: &mut Cursor<'_>) -> Result<u32> {
     u32::try_from(cursor.uleb()?).map_err(|_| malformed(cursor, "a position or attribute has over 32 bits"))
 }

@@ -18,9 +18,9 @@ pub(in crate::sample) fn read(bytes: &[u8], encoding: Encoding, reading: Reading
     let contents = Contents::new(encoding, Default::default());
     let mut reader = Reader { tables: Tables::new(reading), contents, found: Found::default(), has_vtables: false };
     if encoding == Encoding::Extensible { reader.extensible(bytes) } else { reader.plain(bytes) }?;
-    let end = Cursor::at(bytes, bytes.len() as u64)?;
-    let summary = reader.contents.summary.as_ref().ok_or_else(|| malformed(&end, "there is no summary"))?;
-    reader.found.check(summary, &end)?;
+    if let Some(summary) = &reader.contents.summary {
+        reader.found.check(summary, &Cursor::at(bytes, bytes.len() as u64)?)?;
+    }
     Ok(reader.contents)
 }
 
@@ -58,7 +58,7 @@ impl Reader<'_> {
         self.note_excess(end.map_or(0, |end| bytes.len() as u64 - end));
         let is_llvm_13 = sections::is_llvm_13(&all);
         let mut wanted: Vec<Section> = Vec::new();
-        for section in all {
+        for &section in &all {
             if !section.is_read()? {
                 continue;
             }
@@ -70,6 +70,10 @@ impl Reader<'_> {
                 ));
             }
             wanted.push(section);
+        }
+        // LLVM takes a file without a summary. But where a section is skipped, that may be the summary, damaged.
+        if !wanted.iter().any(|section| section.kind == sections::SUMMARY) && wanted.len() < all.len().max(1) {
+            return Err(malformed(&open(bytes)?, "there is no summary"));
         }
         let payloads = first_error(wanted.par_iter().map(|section| section.payload(bytes)))?;
         let mut listed = Vec::new();
@@ -114,7 +118,7 @@ impl Reader<'_> {
                 while !cursor.is_empty() {
                     symbols.push(NameRef::Text(cursor.c_string()?));
                 }
-                self.contents.symbols = names.intern_all(&symbols)?;
+                self.contents.symbols = names.intern_all(&symbols)?.0;
             }
             _ => {
                 kind.probe_based = section.has(flag::CHECKSUMS);

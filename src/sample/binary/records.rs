@@ -132,38 +132,47 @@ impl Task<'_> {
         }
     }
 
-    fn body(&mut self, outer: &mut Cursor<'_>, depth: usize) -> Result<()> {
-        check_depth(depth).map_err(|error| error.at_offset(outer.offset()))?;
+    /// It recurses, so its frame is kept small even without optimisation.
+    fn body(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Result<()> {
+        check_depth(depth).map_err(|error| error.at_offset(cursor.offset()))?;
+        for _ in 0..self.lines(cursor)? {
+            let at = self.open_inlinee(cursor)?;
+            self.body(cursor, depth + 1)?;
+            self.batch.tidier.close_inlinee(&mut self.batch.entries, at);
+        }
+        if self.has_vtables { self.vtables(cursor) } else { Ok(()) }
+    }
+
+    /// Returns the number of inlinees, which follows the lines.
+    #[inline]
+    fn lines(&mut self, outer: &mut Cursor<'_>) -> Result<u64> {
         // A local copy can stay in registers.
         let (tables, mut cursor) = (self.tables, *outer);
         let (entries, lines) = (&mut self.batch.entries, cursor.uleb()?);
         for _ in 0..lines {
-            let (position, count, start) = (tables.position(&mut cursor)?, cursor.uleb()?, entries.len());
+            let (position, count, start) = (tables.position(&mut cursor)?, cursor.irregular_uleb()?, entries.len());
             if position.offset > MAX_LINE_OFFSET {
                 return Err(cursor.error("Illegal line offset in sample profile data"));
             }
             self.found.samples = self.found.samples.saturating_add(count);
             entries.push(Entry::line(position, count));
             for _ in 0..cursor.uleb()? {
-                entries.push(Entry::new(Role::Line, position, tables.name(&mut cursor)?, cursor.uleb()?));
+                entries.push(Entry::new(Role::Line, position, tables.name(&mut cursor)?, cursor.irregular_uleb()?));
                 sink_last(&mut entries[start..]);
             }
         }
         self.found.lines += lines;
         let inlinees = cursor.uleb()?;
         *outer = cursor;
-        for _ in 0..inlinees {
-            let at = self.batch.entries.len();
-            self.batch.entries.push(Entry::new(
-                Role::Inlinee,
-                tables.position(outer)?,
-                tables.name(outer)?,
-                outer.uleb()?,
-            ));
-            self.body(outer, depth + 1)?;
-            self.batch.tidier.close_inlinee(&mut self.batch.entries, at);
-        }
-        if self.has_vtables { self.vtables(outer) } else { Ok(()) }
+        Ok(inlinees)
+    }
+
+    /// Returns the index of the new entry.
+    #[inline]
+    fn open_inlinee(&mut self, cursor: &mut Cursor<'_>) -> Result<usize> {
+        let (position, name) = (self.tables.position(cursor)?, self.tables.name(cursor)?);
+        self.batch.entries.push(Entry::new(Role::Inlinee, position, name, cursor.irregular_uleb()?));
+        Ok(self.batch.entries.len() - 1)
     }
 
     fn vtables(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {

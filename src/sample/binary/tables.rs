@@ -32,6 +32,8 @@ impl NameForm {
 pub(super) struct Tables<'a> {
     pub reading: Reading<'a>,
     pub names: Vec<NameId>,
+    /// The MD5 of each name, which spares every record a visit to the interner.
+    md5s: Vec<u64>,
     /// Where there is one, top-level functions refer to it and not to the names.
     pub contexts: Option<Vec<Context>>,
     /// The discriminator bits to keep.
@@ -40,7 +42,7 @@ pub(super) struct Tables<'a> {
 
 impl<'a> Tables<'a> {
     pub fn new(reading: Reading<'a>) -> Self {
-        Self { reading, names: Vec::new(), contexts: None, mask: u32::MAX }
+        Self { reading, names: Vec::new(), md5s: Vec::new(), contexts: None, mask: u32::MAX }
     }
 
     pub fn read_names(&mut self, cursor: &mut Cursor<'_>, form: NameForm) -> Result<()> {
@@ -53,7 +55,7 @@ impl<'a> Tables<'a> {
                 NameForm::FixedMd5 => NameRef::Md5(cursor.u64()?),
             });
         }
-        self.names = self.reading.names.intern_all(&names)?;
+        (self.names, self.md5s) = self.reading.names.intern_all(&names)?;
         Ok(())
     }
 
@@ -84,12 +86,12 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn name(&self, cursor: &mut Cursor<'_>) -> Result<NameId> {
-        look_up(&self.names, cursor.uleb()?, cursor).copied()
+        look_up(&self.names, cursor.irregular_uleb()?, cursor).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, cursor: &mut Cursor<'_>) -> Result<Position> {
         Ok(Position::new(read_u32(cursor)?, read_u32(cursor)? & self.mask))
     }
@@ -98,7 +100,7 @@ impl<'a> Tables<'a> {
     pub fn context(&self, index: u64, cursor: &Cursor<'_>) -> Result<Context> {
         match &self.contexts {
             Some(contexts) => look_up(contexts, index, cursor).cloned(),
-            None => look_up(&self.names, index, cursor).map(|&name| Context::named(name, self.reading.names)),
+            None => look_up(&self.names, index, cursor).map(|&name| Context::with_md5(name, self.md5s[index as usize])),
         }
     }
 }

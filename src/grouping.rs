@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// The ranges that things of these sizes take when they follow each other from `start`.
-pub(super) fn ranges(start: usize, sizes: impl IntoIterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn ranges(start: usize, sizes: impl IntoIterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
     sizes.into_iter().scan(start, |end, size| {
         *end += size;
         Some(*end - size..*end)
@@ -11,7 +11,7 @@ pub(super) fn ranges(start: usize, sizes: impl IntoIterator<Item = usize>) -> im
 }
 
 /// Items in groups by a small key, each group in its original order.
-pub(super) struct Grouped<T> {
+pub(crate) struct Grouped<T> {
     items: Vec<T>,
     /// Where each group starts, and the last one ends.
     bounds: Vec<usize>,

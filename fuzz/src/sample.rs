@@ -1,0 +1,63 @@
+//! What must hold for any input of a sample merge.
+
+use profweld::Output;
+use profweld::sample::{Format, Layout, MergeOptions, Merger, Profile, WriteOptions};
+
+fn written(profile: &Profile, options: &WriteOptions) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    profile.write(Output::stream(&mut bytes), options).ok()?;
+    Some(bytes)
+}
+
+/// Merges `data` twice, and reshapes the result in a way that the data chooses.
+///
+/// An input that is refused must leave no trace.
+pub fn merge(data: &[u8]) {
+    let mut merger = Merger::new(MergeOptions::default());
+    if merger.add_bytes("first", data, 1).is_err() {
+        return assert_eq!(merger.finish().unwrap().functions().len(), 0, "part of a refused input was merged");
+    }
+    merger.add_bytes("second", data, 3).expect("an input was accepted once but not twice");
+    let profile = merger.finish().unwrap();
+    let (choice, mut options) = (crate::byte_sum(data), WriteOptions::lossless());
+    let layouts = [None, Some(Layout::Flat), Some(Layout::Nested), Some(Layout::NestedWithBases)];
+    options.layout = layouts[usize::from(choice % 4)];
+    options.cold_contexts.trim = choice & 4 != 0;
+    options.cold_contexts.merge_by_frames = usize::from(choice >> 3 & 3).try_into().ok();
+    (options.md5_names, options.split) = (choice & 32 != 0, choice & 64 != 0);
+    options.size_limit = (choice & 128 != 0).then_some(500);
+    written(&profile, &options);
+    crate::overlap_with_itself(data);
+}
+
+fn read(data: &[u8]) -> profweld::Result<Profile> {
+    let mut merger = Merger::new(MergeOptions::default());
+    merger.add_bytes("input", data, 1)?;
+    merger.finish()
+}
+
+/// Writes `data` for a release that depends on it, in every format. Returns whether it is a profile.
+pub fn round_trip(data: &[u8]) -> bool {
+    let Ok(profile) = read(data) else { return false };
+    for format in [Format::Extensible, Format::Binary, Format::Compact, Format::Text] {
+        let mut options = WriteOptions::default();
+        options.format = Some(format);
+        options.release = crate::release_for(data);
+        options.vtables = options.release.is_none();
+        // Text without functions is an empty file.
+        let Some(first) = written(&profile, &options).filter(|bytes| !bytes.is_empty()) else { continue };
+        let reread = read(&first).unwrap_or_else(|error| panic!("{options:?} wrote what cannot be read: {error}"));
+        assert_eq!(totals(&profile), totals(&reread), "{options:?}");
+    }
+    true
+}
+
+/// Names may become hashes, and some formats drop metadata, but every format keeps these.
+fn totals(profile: &Profile) -> Vec<(u64, u64, Vec<u64>)> {
+    let functions = profile.functions();
+    let mut totals: Vec<_> = functions
+        .map(|function| (function.total, function.head, function.lines.iter().map(|line| line.count).collect()))
+        .collect();
+    totals.sort();
+    totals
+}

@@ -1,0 +1,59 @@
+//! Sample profiles, through the command and the library.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod damage;
+mod golden;
+mod merging;
+mod properties;
+mod releases;
+mod text;
+
+use profweld::sample::{Format, Function, MergeOptions, Merger, Profile, WriteOptions};
+use profweld::{Output, Result, Warning};
+
+/// Merges inputs that are named `0`, `1` and so on.
+fn try_merge(options: MergeOptions, inputs: &[impl AsRef<[u8]>]) -> Result<Profile> {
+    let mut merger = Merger::new(options);
+    for (index, input) in inputs.iter().enumerate() {
+        merger.add_bytes(&index.to_string(), input.as_ref(), 1)?;
+    }
+    merger.finish()
+}
+
+fn merge(inputs: &[impl AsRef<[u8]>]) -> Profile {
+    try_merge(MergeOptions::default(), inputs).unwrap()
+}
+
+fn refusal(inputs: &[impl AsRef<[u8]>]) -> String {
+    try_merge(MergeOptions::default(), inputs).unwrap_err().to_string()
+}
+
+/// The bytes and the warnings.
+fn try_write(profile: &Profile, choose: impl FnOnce(&mut WriteOptions)) -> Result<(Vec<u8>, Vec<String>)> {
+    let (mut bytes, mut options) = (Vec::new(), WriteOptions::lossless());
+    choose(&mut options);
+    let written = profile.write(Output::stream(&mut bytes), &options)?;
+    Ok((bytes, messages(&written.warnings)))
+}
+
+fn extensible(profile: &Profile) -> Vec<u8> {
+    try_write(profile, |_| {}).unwrap().0
+}
+
+fn as_text(profile: &Profile) -> String {
+    String::from_utf8(try_write(profile, |options| options.format = Some(Format::Text)).unwrap().0).unwrap()
+}
+
+fn functions(profile: &Profile) -> Vec<Function> {
+    profile.functions().collect()
+}
+
+fn messages(warnings: &[Warning]) -> Vec<String> {
+    warnings.iter().map(Warning::to_string).collect()
+}
+
+fn fixture(path: &str) -> Vec<u8> {
+    std::fs::read(common::fixture("sample").join(path)).unwrap()
+}

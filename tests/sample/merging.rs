@@ -1,0 +1,116 @@
+//! The rules of a merge, and where they differ from LLVM's on purpose.
+
+use profweld::sample::{Format, Function, Line, MergeOptions, Merger, Name, Position};
+use profweld::{ErrorKind, WarningKind};
+
+use crate::common::Scratch;
+use crate::{as_text, extensible, fixture, functions, merge, messages, refusal, try_merge, try_write};
+
+#[test]
+fn counts_saturate_with_a_warning() {
+    let profile = merge(&["f:18446744073709551615:1\n 1: 18446744073709551614\n", "f:1:1\n 1: 5\n"]);
+    assert_eq!(as_text(&profile), "f:18446744073709551615:2\n 1: 18446744073709551615\n");
+    assert_eq!(messages(profile.warnings()), ["1: f: Counter overflow"]);
+}
+
+#[test]
+fn the_first_checksum_wins_unless_that_is_denied() {
+    let inputs = ["f:5:1\n 1: 5\n !CFGChecksum: 1\n", "f:7:1\n 1: 7\n !CFGChecksum: 2\n"];
+    let profile = merge(&inputs);
+    assert_eq!(as_text(&profile), inputs[0]);
+    assert_eq!(messages(profile.warnings()), ["1: f: Function hash mismatch"]);
+
+    let mut options = MergeOptions::default();
+    options.deny.hash_mismatch = true;
+    assert_eq!(try_merge(options, &inputs).unwrap_err().kind(), ErrorKind::Denied);
+}
+
+#[test]
+fn kinds_that_cannot_share_a_file_are_refused_with_both_names() {
+    let [plain, contexts, probes] = ["monday.txt", "contexts.txt", "probes.txt"].map(fixture);
+    assert_eq!(refusal(&[&contexts, &plain]), "1: cannot merge CS profile with non-CS profile: it differs from 0");
+    let extensible_plain = extensible(&merge(&[&plain]));
+    assert!(refusal(&[&probes, &extensible_plain]).contains("non-probe-based"));
+}
+
+#[test]
+fn a_profile_without_functions_suits_any_kind() {
+    let empty = extensible(&merge(&[""; 0]));
+    assert!(merge(&[&empty, &fixture("contexts.txt"), &empty]).kind().context_sensitive);
+}
+
+#[test]
+fn a_later_text_input_does_not_clear_the_flow_sensitive_flag() {
+    assert!(merge(&[fixture("expected/flow.afdo"), fixture("tuesday.txt")]).kind().flow_sensitive);
+}
+
+#[test]
+fn md5_names_stay_md5_names() {
+    let hashed = merge(&[fixture("expected/md5.afdo")]);
+    let again = merge(&[extensible(&hashed)]);
+    assert!(matches!(functions(&again)[0].name, Name::Md5(_)));
+    assert_eq!(functions(&again), functions(&hashed));
+}
+
+#[test]
+fn remapping_keeps_contexts_and_metadata() {
+    let scratch = Scratch::new();
+    scratch.write("in", "[a:1 @ b]:5:1\n 1: 5 a:2\n !CFGChecksum: 9\n !Attributes: 1\n");
+    scratch.write("renames", "a c\n");
+    let renamed = scratch.profweld("merge --text -r renames in").assert().success();
+    renamed.stdout("[c:1 @ b]:5:1\n 1: 5 c:2\n !CFGChecksum: 9\n !Attributes: 1\n");
+}
+
+#[test]
+fn a_format_that_cannot_hold_something_says_so() {
+    let dropped = |input: &str, format| {
+        let warnings = try_write(&merge(&[fixture(input)]), |options| {
+            (options.format, options.vtables) = (Some(format), false);
+        });
+        warnings.unwrap().1.concat()
+    };
+    assert!(dropped("vtables.txt", Format::Extensible).contains("vtable"));
+    assert!(dropped("expected/partial.afdo", Format::Text).contains("Symbol list"));
+    assert_eq!(dropped("monday.txt", Format::Binary), "");
+}
+
+#[test]
+fn contexts_are_refused_where_they_would_be_unreadable() {
+    let contexts = merge(&[fixture("contexts.txt")]);
+    assert!(try_write(&contexts, |options| options.split = true).unwrap_err().to_string().contains("split"));
+    let plain = try_write(&contexts, |options| options.format = Some(Format::Binary));
+    assert_eq!(plain.unwrap_err().kind(), ErrorKind::Unsupported);
+}
+
+#[test]
+fn a_size_limit_warns_of_what_it_drops_and_fails_if_nothing_fits() {
+    let profile = merge(&[fixture("monday.txt")]);
+    let (bytes, warnings) = try_write(&profile, |options| options.size_limit = Some(520)).unwrap();
+    assert!(bytes.len() <= 520 && warnings.concat().contains("coldest of 4 functions"), "{warnings:?}");
+    assert_eq!(try_write(&profile, |options| options.size_limit = Some(9)).unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn functions_are_built_and_walked() {
+    let mut inner = Function::new("inner", 4, 0);
+    inner.lines.push(Line::new(Position::new(1, 0), 4));
+    let mut outer = Function::new("outer", 10, 1);
+    outer.lines = vec![Line::new(Position::new(3, 2), 6), Line::new(Position::new(1, 0), 0)];
+    outer.inlinees.push((Position::new(2, 0), inner));
+
+    let mut merger = Merger::new(MergeOptions::default());
+    merger.add_function(&outer, 2).unwrap();
+    merger.add_symbol(b"idle").unwrap();
+    assert_eq!(merger.add_function(&outer, 0).unwrap_err().kind(), ErrorKind::Usage);
+    assert_eq!(merger.add_function(&Function::new("", 1, 1), 1).unwrap_err().kind(), ErrorKind::Usage);
+    let profile = merger.finish().unwrap();
+    assert_eq!(as_text(&profile), "outer:20:2\n 1: 0\n 3.2: 12\n 2: inner:8\n  1: 8\n");
+    assert_eq!(functions(&profile)[0].inlinees[0].1.lines[0].count, 8);
+    assert!(profile.symbols().eq([b"idle"]));
+}
+
+#[test]
+fn bytes_after_the_end_are_reported() {
+    let profile = merge(&[[fixture("expected/default.afdo"), b"more".to_vec()].concat()]);
+    assert_eq!(profile.warnings()[0].kind(), WarningKind::DataDropped);
+}

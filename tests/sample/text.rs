@@ -1,0 +1,62 @@
+//! The text form, as tools write it and as people save it.
+
+use profweld::sample::{Name, Position};
+
+use crate::{as_text, fixture, functions, merge, refusal, try_write};
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_result() {
+    for input in ["monday.txt", "contexts.txt", "probes.txt", "vtables.txt"] {
+        let clean = String::from_utf8(fixture(input)).unwrap();
+        let utf16 = [0xfeff].into_iter().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+        let saved = [
+            clean.replace('\n', "\r\n"),
+            clean.replace('\n', " \t\n"),
+            clean.replace('\n', "\n\n  \n"),
+            format!("\u{feff}{clean}"),
+            format!("\n  # indented\n{}", clean.trim_end()),
+        ];
+        for bytes in saved.map(String::into_bytes).into_iter().chain([utf16]) {
+            assert_eq!(as_text(&merge(&[bytes])), as_text(&merge(&[&clean])), "{input}");
+        }
+    }
+}
+
+#[test]
+fn names_hold_colons_and_spaces() {
+    let text = "ns::f(int, char):9:1\n 1: 9 ns::g(a b):5 $h:4\n";
+    let function = &functions(&merge(&[text]))[0];
+    assert_eq!(function.name, Name::from("ns::f(int, char)"));
+    assert_eq!(function.lines[0].targets, [("$h".into(), 4), ("ns::g(a b)".into(), 5)]);
+    assert_eq!(as_text(&merge(&[text])), text);
+}
+
+#[test]
+fn repeated_functions_and_lines_add_up() {
+    assert_eq!(as_text(&merge(&["f:3:1\n 2: 1\n 1: 1\n 2: 1\nf:4:1\n 1: 4\n"])), "f:7:2\n 1: 5\n 2: 2\n");
+}
+
+#[test]
+fn a_count_directly_after_the_colon_keeps_its_first_digit() {
+    let line = &functions(&merge(&["f:22:0\n 1:22\n"]))[0].lines[0];
+    assert_eq!((line.position, line.count), (Position::new(1, 0), 22));
+}
+
+#[test]
+fn a_bad_line_is_named() {
+    for (text, expected) in [
+        ("f:1:1\n 1: 1\ng:1\n", "0:3: Expected 'mangled_name:NUM:NUM'"),
+        ("f:1:1\n x: 1\n", "0:2: Expected 'NUM[.NUM]: NUM"),
+        ("f:1:1\n 1: 99999999999999999999\n", "0:2: "),
+        ("f:1:1\n !Attributes: x\n", "0:2: Cannot parse metadata"),
+        ("f:1:1\n !CFGChecksum: 1\n 1: 1\n", "0:3: Found non-metadata after metadata"),
+    ] {
+        assert!(refusal(&[text]).starts_with(expected), "{}", refusal(&[text]));
+    }
+}
+
+#[test]
+fn an_offset_that_no_reader_would_take_is_not_written() {
+    let error = try_write(&merge(&["f:1:1\n 65536.1: 1\n"]), |_| {}).unwrap_err();
+    assert!(error.to_string().contains("65535"), "{error}");
+}
