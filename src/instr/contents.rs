@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::kind::{Kind, Stated};
 use super::record::{Extras, RecordRef};
-use super::table::Source;
+use super::table::{Source, Table};
 use super::traces::Traces;
 use crate::warning::Warning;
 
@@ -29,6 +29,13 @@ pub(super) trait RecordSet: Send + Sync {
     /// Adds all the records to a sum that reaches the table later, if there is one.
     fn accumulate(&self, _source: Source<'_>) -> bool {
         false
+    }
+
+    /// Adds some of the records, the first of which has the origin of `source`.
+    fn add_to(&self, table: &Table, range: Range<usize>, source: Source<'_>) {
+        for batch in table.batches(range.clone()) {
+            table.add(&self.records(batch.clone(), &mut Vec::new()), source.after(batch.start - range.start));
+        }
     }
 
     /// The names of call targets, one to a line, where the encoding spells them.

@@ -279,10 +279,7 @@ impl Merger {
                 release_pages(input.bytes);
             }
             let Part { set, range, preceding } = contents.part(part);
-            for batch in self.table.batches(range.clone()) {
-                let source = source.after(preceding + (batch.start - range.start));
-                self.table.add(&contents.sets[*set].records(batch, &mut Vec::new()), source);
-            }
+            contents.sets[*set].add_to(&self.table, range.clone(), source.after(*preceding));
         });
         self.caches.drain_evicted(&self.table, !parts.is_empty());
     }

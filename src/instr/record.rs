@@ -1,7 +1,5 @@
 //! The counts of one function: owned for users, borrowed on the way from reader to writer.
 
-use std::sync::atomic::AtomicU32;
-
 use super::values::{Entry, Site, SiteCounts, ValueKind, Values};
 use crate::codec::name_hash;
 use crate::codec::vector::Word;
@@ -103,7 +101,6 @@ impl Record {
             hash: self.hash,
             counters: &counters,
             extras,
-            memo: None,
         })
     }
 }
@@ -146,8 +143,6 @@ pub(crate) struct RecordRef<'a> {
     pub hash: u64,
     pub counters: &'a [Word],
     pub(super) extras: Option<&'a Extras>,
-    /// Where the table may note how it finds this name, if other inputs will share these bytes.
-    pub(super) memo: Option<&'a AtomicU32>,
 }
 
 impl<'a> RecordRef<'a> {

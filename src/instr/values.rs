@@ -159,7 +159,7 @@ fn add_weighted(sum: u64, count: u64, weight: u64, overflowed: &mut bool) -> u64
 
 /// `partition_point` for an answer that is usually near the front.
 #[inline]
-fn gallop(entries: &[Entry], before: impl Fn(&Entry) -> bool) -> usize {
+pub(super) fn gallop(entries: &[Entry], before: impl Fn(&Entry) -> bool) -> usize {
     let mut end = 1;
     while entries.get(end - 1).is_some_and(&before) {
         end *= 2;

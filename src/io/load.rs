@@ -9,7 +9,7 @@ use super::mapping::InputMap;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Below this size, a copy into a warm buffer costs no more than setting up page tables.
-const MAP_FROM: u64 = 8 << 20;
+const MAP_FROM: u64 = 2 << 20;
 
 /// Loads one file after another.
 #[derive(Default)]

@@ -120,3 +120,27 @@ fn what_is_not_established_is_refused_by_name() {
     assert!(refusal(1, 11 | 1 << 54).contains("unknown flags 0x40000000000000"));
     assert!(refusal(9, 4).contains("GPU uniformity counters"));
 }
+
+/// Each program has the same chunk of names, and a few functions in a shape of its own.
+#[test]
+fn programs_that_share_a_unit_equal_their_records() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut program = |number: usize| {
+        let mut functions: Vec<_> = (0..40).map(|index| Record::new(format!("f{}", index % 37), 1, [0; 3])).collect();
+        functions[0].counters = vec![0; 1 + number];
+        functions[random.usize(1..40)].hash = 2;
+        functions[random.usize(1..40)].counters.pop();
+        functions[random.usize(1..40)].bitmap = vec![1 << (number % 8)];
+        functions.iter_mut().flat_map(|function| &mut function.counters).for_each(|count| *count = random.u64(..99));
+        functions
+    };
+    let programs: Vec<_> = (0..30).map(&mut program).collect();
+    for largest_weight in [3, u64::MAX / 100] {
+        let (mut merger, mut expected) = (Merger::new(MergeOptions::default()), Vec::new());
+        for (functions, weight) in programs.iter().zip([1, 1, 1, largest_weight, 2].into_iter().cycle()) {
+            merger.add_bytes("run", &Forge::new(10).dump(functions), weight).unwrap();
+            expected.extend(functions.iter().map(|function| (function.clone(), weight)));
+        }
+        assert!(indexed(&merger.finish().unwrap()) == indexed(&merge_records(&expected)), "{largest_weight}");
+    }
+}

@@ -28,7 +28,7 @@ fn contexts_of_llvm_13_are_read_and_written() {
         (options.release, options.format, options.vtables) = (Release::new(13).ok(), Some(Format::Extensible), false);
     });
     let (ours, theirs) = (for_13.unwrap().0, fixture("expected/llvm13-contexts.afdo"));
-    assert_eq!(ours.len(), theirs.len());
+    assert_eq!(ours[..18], theirs[..18], "the magic number, the version and the number of sections");
     for bytes in [ours, theirs] {
         assert_eq!(as_text(&merge(&[bytes])), as_text(&contexts));
     }

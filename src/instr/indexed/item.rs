@@ -58,7 +58,7 @@ impl<'a> Item<'a> {
         let hash = self.data.u64()?;
         let counters = if version == 1 { self.data.rest().len() as u64 / 8 } else { self.data.u64()? };
         let counters = self.data.slice(counters)?;
-        Ok(RecordRef { name: self.name, name_hash: self.name_hash, hash, counters, extras: None, memo: None })
+        Ok(RecordRef { name: self.name, name_hash: self.name_hash, hash, counters, extras: None })
     }
 }
 

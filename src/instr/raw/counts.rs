@@ -6,13 +6,15 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::dump::{Dump, Machine};
-use super::layout::{Function, Layout};
+use super::layout::Layout;
+use super::unit::Adder;
 use crate::codec::Cursor;
 use crate::codec::vector::{self, Word};
 use crate::error::{Error, Result};
 use crate::instr::record::{Extras, RecordRef};
+use crate::instr::table::Source;
 use crate::instr::value_block;
-use crate::instr::values::{Entry, Values};
+use crate::instr::values::{Entry, Values, gallop};
 
 /// No run lasts long enough to count further, so a larger counter is damage.
 const MAX_RAW_COUNT: u64 = 1 << 56;
@@ -34,20 +36,18 @@ impl<'a> Counts<'a> {
         Ok(Self { counters, bitmap: dump.bitmap.into(), values: Values::new(values), bound })
     }
 
-    /// The records of some functions of `layout`.
+    /// The records of some functions of `layout`, whose indices ascend.
     pub fn records<'s>(
         &'s self,
         layout: &'s Layout,
-        range: Range<usize>,
+        indices: impl Iterator<Item = usize> + Clone,
         scratch: &'s mut Vec<Extras>,
     ) -> Vec<RecordRef<'s>> {
-        let functions = &layout.functions[range.clone()];
-        let has_extras = |function: &Function| function.has_sites() || !function.bitmap.range().is_empty();
         let mut entries = self.values.entries();
-        entries = &entries[entries.partition_point(|entry| entry.site.function() < range.start)..];
-        scratch.extend(range.zip(functions).filter(|(_, function)| has_extras(function)).map(|(index, function)| {
+        scratch.extend(indices.clone().filter(|&index| layout.functions[index].has_extras()).map(|index| {
+            entries = &entries[gallop(entries, |entry| entry.site.function() < index)..];
             let own = entries.iter().take_while(|entry| entry.site.function() == index).count();
-            let own = entries.split_off(..own).unwrap_or_default();
+            let (own, function) = (entries.split_off(..own).unwrap_or_default(), &layout.functions[index]);
             Extras {
                 bitmap: self.bitmap[function.bitmap.range()].to_vec(),
                 uniformity: Vec::new(),
@@ -58,15 +58,31 @@ impl<'a> Counts<'a> {
             }
         }));
         let mut extras = scratch.iter();
-        let records = functions.iter().map(|function| RecordRef {
+        let records = indices.map(|index| &layout.functions[index]).map(|function| RecordRef {
             name: layout.names.get(function.name),
-            memo: layout.names.memo(function.name),
             name_hash: function.name_hash,
             hash: function.hash,
             counters: &self.counters[function.counters.range()],
-            extras: has_extras(function).then(|| extras.next()).flatten(),
+            extras: function.has_extras().then(|| extras.next()).flatten(),
         });
         records.collect()
+    }
+
+    /// Adds some functions to the sums of their units, and returns the indices of those that are not taken there.
+    pub fn add_to_units(&self, layout: &Layout, range: Range<usize>, source: Source<'_>) -> Vec<usize> {
+        let (mut rest, mut indices) = (Vec::new(), range.clone());
+        for functions in layout.functions[range].chunk_by(|a, b| a.name.unit == b.name.unit) {
+            let mut adder = layout.names.unit(functions[0].name).adder(&self.counters, self.bound, source);
+            for (function, index) in functions.iter().zip(&mut indices) {
+                let take = |adder: &mut Adder<'_>| {
+                    adder.take(function.name.index as usize, function.hash, function.counters.range())
+                };
+                if function.has_extras() || !adder.as_mut().is_some_and(take) {
+                    rest.push(index);
+                }
+            }
+        }
+        rest
     }
 }
 

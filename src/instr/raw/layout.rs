@@ -6,12 +6,13 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::dump::{Dump, Fields, Machine};
-use super::names::{Finder, NameRef, Names, Unit, UnitCache};
+use super::names::{Finder, NameRef, Names};
+use super::unit::Unit;
+use super::units::Units;
 use crate::binary::Correlation;
 use crate::codec::names;
 use crate::error::{Error, Result};
 use crate::instr::values::SiteCounts;
-use crate::io::large_vec;
 use crate::sync::{into_inner, lock};
 
 /// Records of weak functions share counters, but never so many as to multiply the file by this.
@@ -36,6 +37,11 @@ impl Function {
 
     pub fn has_sites(&self) -> bool {
         self.sites != [0; 3]
+    }
+
+    #[inline]
+    pub fn has_extras(&self) -> bool {
+        self.has_sites() || self.bitmap.length != 0
     }
 }
 
@@ -65,7 +71,7 @@ pub(super) struct Layout {
 
 impl Layout {
     /// Reads and checks the data records and names of a dump.
-    pub fn read<M: Machine>(dump: &Dump<'_>, cache: Option<&UnitCache>) -> Result<Self> {
+    pub fn read<M: Machine>(dump: &Dump<'_>, cache: Option<&Units>) -> Result<Self> {
         let names = Names::read(dump.names, cache)?;
         let bounds = Bounds::new(dump, dump.records().next().map(|record| offsets::<M>(dump, record, 0).0));
         let functions = read_functions::<M>(dump, &bounds, &names.finder())?;
@@ -134,8 +140,7 @@ fn read_functions<M: Machine>(dump: &Dump<'_>, bounds: &Bounds, finder: &Finder<
         })
     };
     let records = dump.data.rest().par_chunks_exact(dump.fields.stride).enumerate().with_min_len(RECORDS_PER_TASK);
-    let mut functions = large_vec(records.len());
-    records.map_init(|| None, read).collect_into_vec(&mut functions);
+    let functions = records.map_init(|| None, read).collect();
     let Some((index, error)) = into_inner(first_fault) else { return Ok(functions) };
     Err(error
         .context("malformed instrumentation profile data")

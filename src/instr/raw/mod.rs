@@ -13,6 +13,8 @@ mod programs;
 mod skeleton;
 mod sums;
 mod targets;
+mod unit;
+mod units;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,11 +24,11 @@ use zerocopy::{BE, LE};
 use self::counts::Counts;
 use self::dump::{Dump, Machine, Of};
 use self::layout::Layout;
-use self::names::UnitCache;
 use self::programs::{Program, Programs};
 use self::skeleton::Skeleton;
 use self::sums::Sums;
 use self::targets::Functions;
+use self::units::Units;
 use super::contents::{Contents, Encoding, RecordSet};
 use super::record::{Extras, RecordRef};
 use super::table::{Source, Table};
@@ -40,18 +42,21 @@ use crate::warning::{Warning, WarningKind};
 /// What earlier inputs of a merge have taught.
 #[derive(Default)]
 pub(super) struct Caches {
-    units: UnitCache,
+    units: Units,
     programs: Programs,
 }
 
 impl Caches {
-    /// Moves the sums of programs that had to make room into the table.
+    /// Moves the sums of programs and units that had to make room into the table.
     pub fn drain_evicted(&self, table: &Table, table_grew: bool) {
-        self.programs.drain_evicted(table, table_grew);
+        let table_bytes = table_grew.then(|| table.bytes());
+        self.programs.drain_evicted(table, table_bytes);
+        self.units.drain_evicted(table, table_bytes);
     }
 
     pub fn drain(self, table: &Table) {
         self.programs.drain(table);
+        self.units.drain(table);
     }
 }
 
@@ -145,6 +150,14 @@ impl RecordSet for Run<'_> {
 
     fn accumulate(&self, source: Source<'_>) -> bool {
         self.program.as_ref().is_some_and(|program| program.sums.add(&self.counts, source))
+    }
+
+    fn add_to(&self, table: &Table, range: Range<usize>, source: Source<'_>) {
+        let rest = self.counts.add_to_units(&self.layout, range, source);
+        for batch in table.batches(0..rest.len()) {
+            let (indices, source) = (rest[batch.clone()].iter().copied(), source.after(batch.start));
+            table.add(&self.counts.records(&self.layout, indices, &mut Vec::new()), source);
+        }
     }
 }
 

@@ -1,91 +1,19 @@
 //! The function names of a raw profile: inflated and hashed once, and found by hash.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
+use super::unit::{NAMES_PER_TASK, Unit};
+use super::units::Units;
+use crate::codec::Cursor;
 use crate::codec::names::{self, Chunk};
-use crate::codec::{Cursor, name_hashes};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grouping::ranges;
-use crate::sync::lock;
 
-const CACHE_BYTES: usize = 64 << 20;
-const CACHE_SHARDS: usize = 16;
-/// Names that are worth a task of their own.
-const NAMES_PER_TASK: usize = 8192;
 /// Packed bytes that are worth a task of their own.
 const BYTES_PER_TASK: usize = 32 << 10;
-
-/// The names of one translation unit.
-pub(super) struct Unit {
-    /// The names, one separator apart.
-    joined: Vec<u8>,
-    /// Where each name starts, and where one more would.
-    starts: Vec<u32>,
-    hashes: Vec<u64>,
-    /// For each name of a cached unit, a note of the table's that spares it comparing the name again.
-    memos: Vec<AtomicU32>,
-}
-
-impl Unit {
-    fn read(chunk: &Chunk<'_>) -> Result<Self> {
-        let joined = chunk.joined()?.into_owned();
-        if joined.len() >= u32::MAX as usize {
-            return Err(Error::limit("a chunk of names is past the limit of 4 GiB").at_offset(chunk.offset));
-        }
-        let names = chunk.split(&joined)?;
-        let hashes = match names.len() {
-            ..=NAMES_PER_TASK => name_hashes(&names),
-            _ => names.par_chunks(NAMES_PER_TASK).map(name_hashes).collect::<Vec<_>>().concat(),
-        };
-        Ok(Self { starts: starts(&names), hashes, joined, memos: Vec::new() })
-    }
-
-    /// A unit of names that are known by position.
-    pub fn of(names: &[&[u8]]) -> Self {
-        Self { joined: names.join(&names::SEPARATOR), starts: starts(names), hashes: Vec::new(), memos: Vec::new() }
-    }
-
-    fn bytes(&self) -> usize {
-        self.joined.len() + size_of_val(&*self.starts) + size_of_val(&*self.hashes) + size_of_val(&*self.memos)
-    }
-}
-
-fn starts(names: &[&[u8]]) -> Vec<u32> {
-    ranges(0, names.iter().map(|name| name.len() + 1).chain([0])).map(|range| range.start as u32).collect()
-}
-
-/// Units that earlier inputs held. Programs that link one library share its chunks.
-#[derive(Default)]
-pub(super) struct UnitCache([Mutex<CacheShard>; CACHE_SHARDS]);
-
-#[derive(Default)]
-struct CacheShard {
-    units: HashMap<(u32, Option<u64>), (Vec<u8>, Arc<Unit>)>,
-    bytes: usize,
-}
-
-impl UnitCache {
-    fn get_or_read(&self, chunk: &Chunk<'_>) -> Result<Arc<Unit>> {
-        let key = (crc32fast::hash(chunk.payload), chunk.inflated_size);
-        let shard = &self.0[key.0 as usize % CACHE_SHARDS];
-        if let Some((_, unit)) = lock(shard).units.get(&key).filter(|(payload, _)| payload == chunk.payload) {
-            return Ok(Arc::clone(unit));
-        }
-        let unit = Unit::read(chunk)?;
-        let unit = Arc::new(Unit { memos: unit.hashes.iter().map(|_| AtomicU32::default()).collect(), ..unit });
-        let mut shard = lock(shard);
-        if shard.bytes > CACHE_BYTES / CACHE_SHARDS {
-            *shard = CacheShard::default();
-        }
-        shard.bytes += chunk.payload.len() + unit.bytes() + size_of::<Unit>();
-        shard.units.insert(key, (chunk.payload.to_vec(), Arc::clone(&unit)));
-        Ok(unit)
-    }
-}
 
 /// A name in [`Names`].
 #[derive(Clone, Copy, Default)]
@@ -98,10 +26,9 @@ pub(super) struct NameRef {
 pub(super) struct Names(Vec<Arc<Unit>>);
 
 impl Names {
-    pub fn read(section: Cursor<'_>, cache: Option<&UnitCache>) -> Result<Self> {
+    pub fn read(section: Cursor<'_>, cache: Option<&Units>) -> Result<Self> {
         let size = section.rest().len();
-        // A section that would flush the cache by itself is not worth copying into it.
-        let cache = cache.filter(|_| size <= CACHE_BYTES / 8);
+        let cache = cache.filter(|cache| cache.has_room_for(size));
         let read =
             |chunk: &Chunk<'_>| cache.map_or_else(|| Unit::read(chunk).map(Arc::new), |cache| cache.get_or_read(chunk));
         let chunks = names::chunks(section)?;
@@ -116,13 +43,12 @@ impl Names {
 
     #[inline]
     pub fn get(&self, name: NameRef) -> &[u8] {
-        let (unit, index) = (&self.0[name.unit as usize], name.index as usize);
-        &unit.joined[unit.starts[index] as usize..unit.starts[index + 1] as usize - 1]
+        self.unit(name).name(name.index as usize)
     }
 
     #[inline]
-    pub fn memo(&self, name: NameRef) -> Option<&AtomicU32> {
-        self.0[name.unit as usize].memos.get(name.index as usize)
+    pub fn unit(&self, name: NameRef) -> &Unit {
+        &self.0[name.unit as usize]
     }
 
     pub fn bytes(&self) -> usize {

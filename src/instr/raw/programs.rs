@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::layout::Layout;
 use super::skeleton::Skeleton;
 use super::sums::Sums;
 use crate::instr::table::Table;
-use crate::sync::lock;
+use crate::sync::{into_inner, lock};
 
 /// What the programs may take, unless the result itself is larger.
 const BUDGET: usize = 128 << 20;
@@ -89,8 +90,7 @@ impl Programs {
     }
 
     /// Moves the sums of evicted programs into the table, whose growth raises the budget.
-    pub fn drain_evicted(&self, table: &Table, table_grew: bool) {
-        let table_bytes = table_grew.then(|| table.bytes());
+    pub fn drain_evicted(&self, table: &Table, table_bytes: Option<usize>) {
         let mut state = lock(&self.0);
         state.table_bytes = table_bytes.unwrap_or(state.table_bytes);
         let evicted = std::mem::take(&mut state.evicted);
@@ -99,8 +99,7 @@ impl Programs {
     }
 
     pub fn drain(self, table: &Table) {
-        use rayon::prelude::*;
-        let State { kept, mut evicted, .. } = crate::sync::into_inner(self.0);
+        let State { kept, mut evicted, .. } = into_inner(self.0);
         evicted.extend(kept.into_values().flat_map(|alike| alike.programs));
         evicted.into_par_iter().for_each(|program| program.sums.drain(&program.layout, table));
     }

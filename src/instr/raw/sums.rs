@@ -7,13 +7,12 @@ use rayon::prelude::*;
 
 use super::counts::Counts;
 use super::layout::Layout;
+use super::unit::MAX_BOUND;
 use crate::codec::vector;
 use crate::instr::contents::PART_RECORDS;
 use crate::instr::table::{Origin, Source, Table};
 use crate::sync::lock;
 
-/// Below this no sum wraps or looks like a marker, so plain vector adds are exact.
-const MAX_BOUND: u64 = 1 << 63;
 /// Threads get a sum each while that takes no more than this, and share beyond it.
 const REPLICA_BYTES: usize = 8 << 20;
 

@@ -6,7 +6,6 @@ use memmap2::MmapMut;
 
 const WORD: usize = 8;
 const FIRST_BLOCK: usize = 32 << 10;
-/// The size of a huge page, which saves 511 page faults and most misses in the TLB.
 const FULL_BLOCK: usize = 2 << 20;
 const OFFSET_BITS: u32 = (FULL_BLOCK / WORD).ilog2();
 
@@ -58,11 +57,6 @@ impl Arena {
         let Some(block) = MmapMut::map_anon(length).ok().filter(|_| addressable) else {
             handle_alloc_error(Layout::new::<[u8; FULL_BLOCK]>())
         };
-        #[cfg(target_os = "linux")]
-        if length >= FULL_BLOCK {
-            // Only advice: without huge pages, small ones serve.
-            _ = block.advise(memmap2::Advice::HugePage);
-        }
         self.blocks.push(block);
         self.used_in_last = 0;
     }

@@ -2,7 +2,6 @@
 
 use super::arena::Spot;
 use crate::codec::vector::prefetch;
-use crate::io::large_vec;
 
 /// Open addressing on the name hash, which needs no second hashing.
 ///
@@ -31,9 +30,7 @@ impl Index {
 
     #[cold]
     fn grow(&mut self) {
-        let size = (self.buckets.len() * 2).max(64);
-        let mut grown = large_vec(size);
-        grown.resize(size, FREE);
+        let grown = vec![FREE; (self.buckets.len() * 2).max(64)];
         for old in std::mem::replace(&mut self.buckets, grown).into_iter().filter(|&old| old != FREE) {
             if let Err(free) = self.find((old >> 32) as u32, |_| false) {
                 self.buckets[free] = old;

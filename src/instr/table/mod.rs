@@ -72,7 +72,7 @@ fn overflow(function: &[u8], input: &str, order: u64) -> Warning {
 
 impl Table {
     pub fn new(remapping: Option<Remapping>) -> Self {
-        // Enough shards that threads seldom meet, and few enough that each fills its huge pages.
+        // Enough shards that threads seldom meet, and few enough that a batch has many records for each.
         let shards = (4 * rayon::current_num_threads()).next_power_of_two().clamp(8, 256);
         Self {
             shards: (0..shards).map(|_| Mutex::new(Shard::new(shards.ilog2()))).collect(),
@@ -95,7 +95,7 @@ impl Table {
     pub fn add(&self, records: &[RecordRef<'_>], source: Source<'_>) {
         let Some(remapping) = &self.remapping else { return self.deal(records, source) };
         let renamed = records.iter().map(|&record| match remapping.get(record.name) {
-            Some(name) => RecordRef { name, name_hash: name_hash(name), memo: None, ..record },
+            Some(name) => RecordRef { name, name_hash: name_hash(name), ..record },
             None => record,
         });
         self.deal(&renamed.collect::<Vec<_>>(), source);
@@ -106,9 +106,7 @@ impl Table {
         // Dealing jumps about in the input, so its bytes are first asked for in their own order.
         for record in records {
             prefetch(record.counters, 2);
-            if record.memo.is_none() {
-                prefetch(record.name, 2);
-            }
+            prefetch(record.name, 2);
         }
         let by_shard =
             Grouped::new(0..records.len() as u32, self.shards.len(), |&index| self.shard_of(&records[index as usize]));

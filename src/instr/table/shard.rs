@@ -1,7 +1,5 @@
 //! One shard of the table: the records whose name hashes end in the same bits.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use hashbrown::HashMap;
 use zerocopy::IntoBytes;
 
@@ -62,9 +60,7 @@ impl Shard {
     ) {
         self.index.reserve();
         let records = indices.iter().map(|&index| &records[index as usize]);
-        for record in records.clone().filter(|record| remembered(record).is_none()) {
-            self.index.prefetch(self.tag(record.name_hash));
-        }
+        records.clone().for_each(|record| self.index.prefetch(self.tag(record.name_hash)));
         records.clone().for_each(|record| self.prefetch_node_of(record));
         for (record, &index) in records.zip(indices) {
             done(record, self.add(record, &Arrival::new(record, source.after(index as usize))));
@@ -73,9 +69,7 @@ impl Shard {
 
     #[inline]
     fn prefetch_node_of(&self, record: &RecordRef<'_>) {
-        if let Some(spot) = remembered(record) {
-            prefetch(self.arena.at(spot), 2);
-        } else if let Ok(spot) = self.index.find(self.tag(record.name_hash), |_| true) {
+        if let Ok(spot) = self.index.find(self.tag(record.name_hash), |_| true) {
             let node = self.arena.at(spot);
             prefetch(node, 2);
             prefetch(node.get(size_of::<Head>() + size_of_val(record.counters)..).unwrap_or(node), NAME_LINES);
@@ -97,19 +91,18 @@ impl Shard {
     pub fn record(&self, spot: Spot) -> RecordRef<'_> {
         let (head, counters, name) = node::split(self.arena.at(spot));
         let extras = head.extras.checked_sub(1).map(|index| &self.extras[index as usize]);
-        RecordRef { name, name_hash: head.name_hash, hash: head.hash, counters, extras, memo: None }
+        RecordRef { name, name_hash: head.name_hash, hash: head.hash, counters, extras }
     }
 
     #[inline(always)]
     pub fn add(&mut self, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
-        let first = match if let Some(spot) = remembered(record) { Ok(spot) } else { self.find(record) } {
+        let first = match self.find(record) {
             Ok(spot) => spot,
             Err(bucket) => {
                 let (spot, added) = self.create(record, record.name, arrival);
                 self.index.insert(bucket, self.tag(record.name_hash), spot);
                 self.names.push(spot);
                 self.weighted_markers.extend((arrival.role == Role::WeightedPseudo).then_some(spot));
-                remember(record, spot);
                 return added;
             }
         };
@@ -124,9 +117,7 @@ impl Shard {
     #[inline(always)]
     fn find(&mut self, record: &RecordRef<'_>) -> Result<Spot, usize> {
         self.index.reserve();
-        let found =
-            self.index.find(self.tag(record.name_hash), |spot| node::split(self.arena.at(spot)).2 == record.name);
-        found.inspect(|&spot| remember(record, spot))
+        self.index.find(self.tag(record.name_hash), |spot| node::split(self.arena.at(spot)).2 == record.name)
     }
 
     #[inline(never)]
@@ -206,19 +197,6 @@ impl Shard {
             counters[0].set(PSEUDO_HOT);
         }
         Added { first: earliest.is_some(), overflowed: false }
-    }
-}
-
-/// The node that this very name led to before. The shard's lock orders the loads and stores.
-#[inline]
-fn remembered(record: &RecordRef<'_>) -> Option<Spot> {
-    record.memo?.load(Relaxed).checked_sub(1).map(Spot::from_bits)
-}
-
-#[inline]
-fn remember(record: &RecordRef<'_>, spot: Spot) {
-    if let Some(memo) = record.memo {
-        memo.store(spot.to_bits() + 1, Relaxed);
     }
 }
 

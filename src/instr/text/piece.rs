@@ -149,7 +149,6 @@ impl RecordSet for Piece {
             hash: record.hash,
             counters: &self.counters[record.counters.clone()],
             extras: record.extras.as_deref(),
-            memo: None,
         };
         self.records[range.clone()].iter().zip(&self.name_hashes[range]).map(borrow).collect()
     }
