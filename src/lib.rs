@@ -1,4 +1,23 @@
-//! Merge, convert and inspect LLVM profiles.
+//! Merge, convert and inspect LLVM profiles, as `llvm-profdata` does.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Merge or look up the counts behind PGO and coverage | [`instr`] |
+//! | Merge AutoFDO and CSSPGO samples | [`sample`] |
+//! | Merge many files, directories or archives at once, or collect a spool | [`fleet`] |
+//! | Name the programs of heap and lightweight profiles | [`binary`], [`memprof`] |
+//! | Measure how alike two profiles are | [`inspect`] |
+//!
+//! Failures are [`Error`]s and survivable findings are [`Warning`]s; nothing is printed. Parallel
+//! work runs on rayon's current pool, and results do not depend on its size.
+//!
+//! On Unix, the first large file that is mapped installs a SIGBUS handler, so that a file that
+//! shrinks becomes an error. Other faults go on to the handler that was there before.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cli` (default) | The `profweld` command, and `debuginfod` |
+//! | `debuginfod` | Fetching programs by build id |
 
 mod error;
 mod grouping;
@@ -23,6 +42,10 @@ pub mod inspect;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 pub use error::{Error, ErrorKind, Location, Result};
 pub use io::{Output, Written};
