@@ -18,6 +18,7 @@
 //! |---|---|
 //! | `cli` (default) | The `profweld` command, and `debuginfod` |
 //! | `debuginfod` | Fetching programs by build id |
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "some parts serve only the command"))]
 
 mod error;
 mod grouping;

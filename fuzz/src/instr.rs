@@ -1,6 +1,7 @@
 //! What must hold for any input of an instrumentation merge.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use profweld::Output;
 use profweld::binary::Binaries;
@@ -64,6 +65,7 @@ pub fn round_trip(data: &[u8]) -> bool {
     true
 }
 
-fn counts(profile: &Profile) -> BTreeMap<(Vec<u8>, u64), (Vec<u64>, Vec<u8>)> {
-    profile.records().map(|record| ((record.name, record.hash), (record.counters, record.bitmap))).collect()
+fn counts(profile: &Profile) -> impl PartialEq + Debug {
+    let records = profile.records().map(|record| ((record.name, record.hash), (record.counters, record.bitmap)));
+    records.collect::<BTreeMap<_, _>>()
 }

@@ -97,7 +97,8 @@ fn user_cache() -> Option<PathBuf> {
 
 /// Lines of `Name: value`, which private servers need for authorisation.
 fn read_headers(path: &Path) -> Result<Vec<(HeaderName, HeaderValue)>> {
-    let content = text::decode(&std::fs::read(path).map_err(|error| Error::io(path, error))?)?;
+    let bytes = std::fs::read(path).map_err(|error| Error::io(path, error))?;
+    let content = text::decode(&bytes)?;
     let parse = |line: &[u8]| {
         let (name, value) = line.split_once_str(":")?;
         Some((HeaderName::from_bytes(name.trim_ascii()).ok()?, HeaderValue::from_bytes(value.trim_ascii()).ok()?))

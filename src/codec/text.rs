@@ -1,5 +1,6 @@
 //! Text files as people save them: byte-order marks, CRLF, trailing spaces and blank lines.
 
+use std::borrow::Cow;
 use std::io::Read;
 
 use bstr::ByteSlice;
@@ -8,12 +9,16 @@ use crate::error::Result;
 
 /// The bytes without a byte-order mark. UTF-16 becomes UTF-8; anything else stays as it is,
 /// except that a text whose first line ends in a lone CR gets LF for every CR.
-pub(crate) fn decode(bytes: &[u8]) -> Result<Vec<u8>> {
-    let mut text = Vec::with_capacity(bytes.len());
-    reader(bytes).read_to_end(&mut text)?;
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+    let mut text = Cow::Borrowed(bytes);
+    // No mark starts with ASCII, and a large profile is not worth copying on one thread.
+    if !bytes.first().is_some_and(u8::is_ascii) {
+        text = Cow::Owned(Vec::with_capacity(bytes.len()));
+        reader(bytes).read_to_end(text.to_mut())?;
+    }
     let first_end = memchr::memchr2(b'\r', b'\n', &text).map(|end| &text[end..]);
     if matches!(first_end, Some([b'\r', next, ..]) if *next != b'\n') {
-        text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        text.to_mut().iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
     }
     Ok(text)
 }

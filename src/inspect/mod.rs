@@ -17,7 +17,6 @@
 //! }
 //! # Ok::<(), profweld::Error>(())
 //! ```
-#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "most reports are only for the command"))]
 
 mod join;
 mod names;

@@ -142,8 +142,9 @@ impl Args {
 
     fn symbols(&self) -> Result<Vec<Vec<u8>>> {
         let Some(path) = &self.prof_sym_list else { return Ok(Vec::new()) };
-        let bytes = Loader::default().with_file(path, text::decode)?;
-        Ok(text::lines(&bytes).map(|(_, line)| line.trim_ascii().to_vec()).collect())
+        Loader::default().with_file(path, |bytes| {
+            Ok(text::lines(&text::decode(bytes)?).map(|(_, line)| line.trim_ascii().to_vec()).collect())
+        })
     }
 
     /// It reads the sample profile.

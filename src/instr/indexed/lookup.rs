@@ -17,7 +17,7 @@ pub struct IndexedProfile<'a> {
 }
 
 enum Source<'a> {
-    File(FileBytes, String),
+    File(Box<FileBytes>, String),
     Bytes(&'a [u8]),
 }
 
@@ -26,7 +26,7 @@ impl IndexedProfile<'static> {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let (bytes, name) = (FileBytes::open(path.as_ref())?, path.as_ref().display().to_string());
         let header = Header::read(&bytes).map_err(|error| error.in_file(&name))?;
-        Ok(Self { source: Source::File(bytes, name), header })
+        Ok(Self { source: Source::File(Box::new(bytes), name), header })
     }
 }
 

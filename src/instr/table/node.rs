@@ -133,20 +133,26 @@ impl Head {
     }
 }
 
-const LAID_OUT: &str = "the arena holds a whole, aligned node here";
+/// Unlike `expect`, this does not make the hot path keep an error to print.
+#[cold]
+fn not_a_node() -> ! {
+    unreachable!("the arena holds a whole, aligned node here")
+}
 
 /// The head, counters and name of the node at the front of `bytes`.
 #[inline(always)]
 pub(super) fn split(bytes: &[u8]) -> (&Head, &[Word], &[u8]) {
-    let (head, rest) = Head::ref_from_prefix(bytes).ok().expect(LAID_OUT);
-    let (counters, rest) = <[Word]>::ref_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    let (head, rest) = Head::ref_from_prefix(bytes).unwrap_or_else(|_| not_a_node());
+    let (counters, rest) =
+        <[Word]>::ref_from_prefix_with_elems(rest, head.counters as usize).unwrap_or_else(|_| not_a_node());
     (head, counters, &rest[..head.name_length as usize])
 }
 
 #[inline(always)]
 pub(super) fn split_mut(bytes: &mut [u8]) -> (&mut Head, &mut [Word], &mut [u8]) {
-    let (head, rest) = Head::mut_from_prefix(bytes).ok().expect(LAID_OUT);
-    let (counters, rest) = <[Word]>::mut_from_prefix_with_elems(rest, head.counters as usize).ok().expect(LAID_OUT);
+    let (head, rest) = Head::mut_from_prefix(bytes).unwrap_or_else(|_| not_a_node());
+    let (counters, rest) =
+        <[Word]>::mut_from_prefix_with_elems(rest, head.counters as usize).unwrap_or_else(|_| not_a_node());
     let name = &mut rest[..head.name_length as usize];
     (head, counters, name)
 }
