@@ -6,8 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use ureq::http::{HeaderName, HeaderValue};
+use ureq::config::RedirectAuthHeaders;
+use ureq::http::{HeaderName, HeaderValue, Uri};
 use ureq::tls::TlsConfig;
+use ureq::{Proxy, ProxyProtocol};
 
 use super::program::with_program;
 use crate::codec::text;
@@ -25,7 +27,8 @@ pub(super) struct Client {
 impl Client {
     pub fn from_environment() -> Result<Self> {
         let servers = env::var("DEBUGINFOD_URLS").unwrap_or_default();
-        let servers = servers.split_whitespace().map(|url| url.trim_end_matches('/').to_owned()).collect();
+        let with_scheme = |url: &str| format!("{}{url}", if url.contains("://") { "" } else { "http://" });
+        let servers = servers.split_whitespace().map(|url| with_scheme(url.trim_end_matches('/'))).collect();
         let cache = path_variable("DEBUGINFOD_CACHE_PATH")
             .or_else(|| Some(user_cache()?.join("llvm-debuginfod/client")))
             .ok_or_else(|| Error::usage("there is no cache folder for debuginfod; set DEBUGINFOD_CACHE_PATH"))?;
@@ -37,6 +40,7 @@ impl Client {
             TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = ureq::Agent::config_builder()
             .timeout_global((seconds > 0).then_some(Duration::from_secs(seconds)))
+            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .tls_config(tls.build());
         Ok(Self { servers, cache, headers: headers.unwrap_or_default(), agent: config.build().into() })
     }
@@ -63,8 +67,9 @@ impl Client {
 
     /// The cache gets only whole files with the right build id, so other processes can share it.
     fn download(&self, url: &str, build_id: &[u8], cached: &Path) -> Result<()> {
-        let request =
-            self.headers.iter().fold(self.agent.get(url), |request, (name, value)| request.header(name, value));
+        let url = Uri::try_from(url).map_err(|_| Error::usage("it is not an http or https URL"))?;
+        let request = self.agent.get(&url).config().proxy(proxy_for(&url)?).build();
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let response = request.call().map_err(|error| Error::new(ErrorKind::Io, error))?;
         let in_cache = |error| Error::io(&self.cache, error);
         std::fs::create_dir_all(&self.cache).map_err(in_cache)?;
@@ -75,6 +80,21 @@ impl Client {
         }
         file.persist(cached).map(drop).map_err(|failure| in_cache(failure.error))
     }
+}
+
+/// By curl's rules, as in LLVM. ureq would take any of the variables, whatever the scheme.
+fn proxy_for(url: &Uri) -> Result<Option<Proxy>> {
+    let variable = |name: &str| {
+        [name, &name.to_uppercase()].into_iter().find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()))
+    };
+    let host = format!(".{}", url.host().unwrap_or_default().trim_matches(['[', ']'])).to_lowercase();
+    let covers_host = |entry: &str| entry == "*" || host.ends_with(&format!(".{}", entry.trim_start_matches('.')));
+    let exempt = variable("no_proxy").is_some_and(|list| list.to_lowercase().split([',', ' ']).any(covers_host));
+    let proxy = variable(&format!("{}_proxy", url.scheme_str().unwrap_or_default())).or_else(|| variable("all_proxy"));
+    let Some(proxy) = proxy.filter(|_| !exempt) else { return Ok(None) };
+    let usable =
+        Proxy::new(&proxy).ok().filter(|proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https));
+    usable.map(Some).ok_or_else(|| Error::usage(format_args!("{} is not an HTTP proxy", without_password(&proxy))))
 }
 
 fn has_build_id(path: &Path, build_id: &[u8]) -> bool {

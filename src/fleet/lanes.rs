@@ -17,8 +17,9 @@ use super::driver::{Driver, Outcome, Verdict};
 use super::queue::{Done, Place, Queue, Task};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Fold, Input, Prepared};
-use crate::io::{Item, Loader, STDIN, Stream, Unpacker, is_packed, open, walk};
+use crate::io::{Item, Loader, STDIN, Stream, Unpacker, is_empty_archive, is_packed, open, walk};
 use crate::sync::lock;
+use crate::warning::{Warning, WarningKind};
 
 /// No input is started while this many bytes are being worked on, however many threads there are.
 /// Large inputs are prepared in parallel themselves, so a few of them keep the cores busy.
@@ -177,7 +178,9 @@ impl<'a, F: Fold> Lane<'a, '_, '_, F> {
         place: Place,
         buffers: &mut Buffers,
     ) -> Option<Done<F::Pending>> {
-        let prepare = |bytes: &[u8]| (!is_packed(bytes)).then(|| self.prepare(bytes, &name, &place)).transpose();
+        // The reader of streams also knows an archive without members.
+        let is_bare = |bytes: &[u8]| !is_packed(bytes) && !is_empty_archive(bytes);
+        let prepare = |bytes: &[u8]| is_bare(bytes).then(|| self.prepare(bytes, &name, &place)).transpose();
         let prepared = match buffers.loader.with_open(&file, metadata, &name, prepare).transpose() {
             Some(prepared) => prepared,
             None => match file.rewind() {
@@ -225,11 +228,11 @@ impl<'a, F: Fold> Lane<'a, '_, '_, F> {
             Item::Unread(stream) => stream.read_all(buffer, self.driver.max_inflated_size),
             Item::Rejected(error) => Err(error),
             Item::Suspect(error) => return Some(self.refuse(name, &place, Verdict::Suspect, error)),
-            Item::Skipped(warning) => {
-                let verdict = Verdict::Skipped(warning.in_input(&name, place.orders.start));
-                return Some(self.done(name, &place, verdict));
-            }
+            Item::Skipped(warning) => return Some(self.skip(name, &place, warning)),
         };
+        if loaded.is_ok() && is_empty_archive(buffer) {
+            return Some(self.skip(name, &place, Warning::new(WarningKind::Notice, "the archive holds no file")));
+        }
         let _preparing = self.shared.charge(buffer.len() as u64);
         let prepared = loaded.and_then(|()| self.prepare(buffer, &name, &place));
         Some(self.conclude(name, &place, prepared))
@@ -255,6 +258,11 @@ impl<'a, F: Fold> Lane<'a, '_, '_, F> {
 
     fn refuse(&self, name: String, place: &Place, verdict: fn(Error) -> Verdict, error: Error) -> Done<F::Pending> {
         let verdict = verdict(error.in_file(&name));
+        self.done(name, place, verdict)
+    }
+
+    fn skip(&self, name: String, place: &Place, warning: Warning) -> Done<F::Pending> {
+        let verdict = Verdict::Skipped(warning.in_input(&name, place.orders.start));
         self.done(name, place, verdict)
     }
 

@@ -18,7 +18,7 @@ pub(crate) use load::{FileBytes, Loader, open};
 pub(crate) use mapping::release_pages;
 pub use output::{Output, Written};
 pub(crate) use output::{Pages, write_in_order};
-pub(crate) use packing::{Stream, is_packed};
+pub(crate) use packing::{Stream, is_empty_archive, is_packed};
 pub(crate) use replace::{follow_links, sync_folder};
 pub(crate) use unpack::{Distrusted, Item, Unpacker};
 pub(crate) use walk::walk;

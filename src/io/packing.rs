@@ -12,6 +12,9 @@ pub(super) const BLOCK: usize = 512;
 /// How many layers may lie around a profile; a `.tar.gz` of `.zst` files has three.
 const MAX_LAYERS: usize = 8;
 
+/// Where a tar header says what its member is.
+const TYPE_OFFSET: usize = 156;
+
 const BUFFER: usize = 32 << 10;
 
 enum Packing {
@@ -39,6 +42,11 @@ impl Packing {
 /// Whether `bytes` start something other than a bare profile.
 pub(crate) fn is_packed(bytes: &[u8]) -> bool {
     Packing::of(bytes).is_some()
+}
+
+/// Whether `bytes` are what `tar` writes for no files. Other runs of zeros are more likely lost blocks.
+pub(crate) fn is_empty_archive(bytes: &[u8]) -> bool {
+    bytes == [0; 20 * BLOCK]
 }
 
 /// The oldest tar format has no magic, but every one has a checksum, in octal.
@@ -81,6 +89,10 @@ impl Stream {
             let mut head = Vec::with_capacity(BLOCK);
             self.reader.by_ref().take(BLOCK as u64).read_to_end(&mut head).map_err(fault)?;
             let packing = Packing::of(&head);
+            // GNU tar leaves the size of a volume label blank, which the tar crate refuses.
+            if matches!(packing, Some(Packing::Tar)) && head[TYPE_OFFSET] == b'V' {
+                head.clear();
+            }
             let reader = Box::new(Cursor::new(head).chain(self.reader));
             let reader = match packing {
                 None => return Ok(Content::Profile(Self { reader, ..self })),
@@ -115,7 +127,7 @@ pub(super) fn too_large(limit: u64) -> Error {
 pub(super) fn fault(error: io::Error) -> Error {
     match error.kind() {
         _ if error.raw_os_error().is_some() => error.into(),
-        io::ErrorKind::OutOfMemory => Error::limit("the inflated size is more than fits in memory"),
+        io::ErrorKind::OutOfMemory => Error::from(error).context("cannot hold its content or its zstd window"),
         io::ErrorKind::UnexpectedEof => Error::malformed("the packed data is truncated"),
         _ => Error::malformed(format_args!("the packed data is damaged ({})", error.to_string().escape_debug())),
     }

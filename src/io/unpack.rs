@@ -149,7 +149,19 @@ fn read_member(reader: &mut dyn Read, buffer: &mut Vec<u8>, max_size: u64) -> io
 }
 
 fn load(entry: &mut tar::Entry<'_, impl Read>, buffer: &mut Vec<u8>, max_size: u64) -> io::Result<Option<Item>> {
+    let is_sparse_key = |key: &[u8]| key.starts_with(b"GNU.sparse.");
+    // Asking a global header for its extensions would read it, whatever its size.
+    let is_pax_sparse = entry.header().entry_type().is_file()
+        && entry
+            .pax_extensions()?
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|extension| is_sparse_key(extension.key_bytes()));
     Ok(Some(match entry.header().entry_type() {
+        _ if is_pax_sparse => Item::Rejected(Error::unsupported(
+            "a sparse member of a pax archive is not read; pack without --sparse, or with --format=gnu",
+        )),
         // The oldest format marks a directory by its name alone.
         _ if entry.path_bytes().ends_with(b"/") => return Ok(None),
         EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse if entry.size() > max_size => {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::entry::{Body, Entry, check_length};
+use super::entry::{Body, Entry, Role, check_length};
 use super::findings::Findings;
 use super::kind::Kind;
-use super::names::{Interner, NameId};
+use super::names::{Interner, Lookup, NameId};
 use super::node::{Context, Node, Totals};
 use super::summary::Summary;
 use super::tidy::{Rule, Tidier};
@@ -138,10 +138,10 @@ impl Contents {
     }
 
     /// Gives the functions of settled contents other names, and settles them again.
+    ///
+    /// Where two become one, the lower MD5 wins, which unlike an id is the same in every run and format.
     pub fn rename(&mut self, rename: impl Fn(NameId) -> NameId + Sync, names: &Interner) -> Result<()> {
-        // Where two become one, the first in the file wins.
-        self.functions.par_sort_by_key(|function| (function.entries.batch, function.entries.range.start));
-        let batches = renamed(&self.functions, |function| self.body(function), rename, names)?;
+        let batches = renamed(&self.functions, |function| self.body(function), names, rename, names)?;
         self.replace_functions(batches);
         self.settle(Rule::Merge, names)
     }
@@ -161,15 +161,21 @@ impl Contents {
     }
 }
 
-/// Copies of `functions` whose names are ids of `names`.
+/// Copies of `functions`, whose names are ids of `old_names`, with ids of `names`.
 pub(super) fn renamed<'a, B: Sync>(
     functions: &'a [Node<B>],
     body: impl Fn(&'a Node<B>) -> Body<'a> + Sync,
+    old_names: &(impl Lookup + Sync),
     rename: impl Fn(NameId) -> NameId + Sync,
     names: &Interner,
 ) -> Result<Vec<Batch>> {
+    let by_md5 = |level: Body<'a>| {
+        let mut level: Vec<_> = level.collect();
+        level.sort_by_cached_key(|(entry, _)| entry.is(Role::Inlinee).then(|| old_names.md5(entry.name)));
+        level
+    };
     rebuild(functions, Rule::Merge, |batch, function| {
-        batch.tidier.rename(&mut batch.entries, body(function), &rename);
+        batch.tidier.rename(&mut batch.entries, body(function), &rename, &by_md5);
         batch.close_function(function.context.renamed(&rename, names), function.totals, names)
     })
 }

@@ -59,7 +59,7 @@ impl std::fmt::Display for Position {
 /// What an entry stands for, in the order that a body keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
-    /// Absent where it is 0, as are attributes.
+    /// Absent where it is 0.
     Checksum,
     Attributes,
     /// Without a name, the samples of a line; with one, a call target of the line before it.

@@ -14,6 +14,8 @@ pub struct Kind {
     pub pre_inlined: bool,
     /// Discriminators have bits from late compiler passes (FS-AutoFDO).
     pub flow_sensitive: bool,
+    /// Names that are known only by MD5 had unique suffixes, which the compiler must then leave on its own.
+    pub(super) hashed_suffixes: bool,
 }
 
 impl Kind {
@@ -23,6 +25,7 @@ impl Kind {
             probe_based: self.probe_based | other.probe_based,
             pre_inlined: self.pre_inlined | other.pre_inlined,
             flow_sensitive: self.flow_sensitive | other.flow_sensitive,
+            hashed_suffixes: self.hashed_suffixes | other.hashed_suffixes,
         }
     }
 

@@ -123,7 +123,9 @@ impl Merger {
         let rename = |id: NameId| ids[id.index() - 1];
         let mut contents = Contents::new(Encoding::Extensible, kind);
         contents.symbols = symbols.into_iter().map(rename).collect();
-        renamed(&functions, Node::body, rename, &self.names)?.into_iter().for_each(|batch| contents.push(batch));
+        renamed(&functions, Node::body, &names, rename, &self.names)?
+            .into_iter()
+            .for_each(|batch| contents.push(batch));
         contents.settle(Rule::Merge, &self.names)?;
         let order = self.next_order();
         self.commit(vec![Pending { contents, name, order }])?;

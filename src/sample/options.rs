@@ -77,7 +77,7 @@ pub enum Layout {
 pub struct ColdContexts {
     /// Merge them by this many frames, counted from the leaf.
     pub merge_by_frames: Option<NonZeroUsize>,
-    /// Drop them; with merging, only those that stay cold.
+    /// Drop them; with merging, only those that stay cold. Without contexts, it drops cold functions.
     pub trim: bool,
     /// A total below this is cold. Without it, [`Self::cutoff`] gives the count.
     pub count: Option<u64>,

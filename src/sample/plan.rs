@@ -97,9 +97,9 @@ impl<'a> Plan<'a> {
         !self.is_llvm_13() && (self.format == Format::Text || !self.kind.context_sensitive)
     }
 
-    /// Whether a name table of MD5s still says that names had unique suffixes.
-    pub fn flags_unique_md5s(&self) -> bool {
-        self.release < EXTENSIBLE_BY_DEFAULT
+    /// Whether the name table can say that names have unique suffixes. After LLVM 16, `--use-md5` leaves that out.
+    pub fn marks_unique_suffixes(&self) -> bool {
+        self.format == Format::Extensible && (!self.options.md5_names || self.release < EXTENSIBLE_BY_DEFAULT)
     }
 
     /// Whether any of these names, which are in order, is known only by its MD5.

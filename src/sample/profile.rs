@@ -87,11 +87,12 @@ impl Profile {
     }
 
     fn reshape(&self, reshaper: &mut Reshaper<'_>, options: &WriteOptions) -> Result<(Cow<'_, [Node]>, Kind)> {
-        let (mut functions, cold) = (Cow::Borrowed(&self.functions[..]), options.cold_contexts);
+        let (mut functions, mut cold) = (Cow::Borrowed(&self.functions[..]), options.cold_contexts);
         let contexts = self.kind.context_sensitive;
-        if contexts && (cold.trim || cold.merge_by_frames.is_some()) {
-            let from_summary =
-                || summarize(&functions, !options.summarize_contexts, &self.names).min_count(cold.cutoff.into());
+        cold.merge_by_frames = cold.merge_by_frames.filter(|_| contexts);
+        if cold.trim || cold.merge_by_frames.is_some() {
+            let merge_contexts = contexts && !options.summarize_contexts;
+            let from_summary = || summarize(&functions, merge_contexts, &self.names).min_count(cold.cutoff.into());
             let threshold = cold.count.or_else(from_summary);
             let threshold =
                 threshold.ok_or_else(|| Error::usage("the cutoff for cold counts cannot be above 999999"))?;

@@ -90,6 +90,10 @@ impl Survey {
                 "Profile Symbol list is not empty but the output format is not ExtBinary format. The list will be lost in the output.",
             ),
             (
+                kind.hashed_suffixes && !plan.marks_unique_suffixes(),
+                "dropped the mark that MD5 names had unique suffixes; the extensible format without --use-md5 keeps it",
+            ),
+            (
                 kind.flow_sensitive && !extensible,
                 "dropped the mark of a flow-sensitive profile, which only the extensible format holds; read this output with --profile-isfs",
             ),

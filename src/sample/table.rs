@@ -65,7 +65,7 @@ impl Table {
             let (mut tidier, mut renamed) = (Tidier::new(Rule::Parts), Vec::new());
             shard.into_iter().map(move |mut function| {
                 renamed.clear();
-                tidier.rename(&mut renamed, function.body(), &rank);
+                tidier.rename(&mut renamed, function.body(), &rank, &|level| level);
                 function.entries.clone_from(&renamed);
                 Node { context: function.context.renamed(rank, names), ..function }
             })

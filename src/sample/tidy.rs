@@ -75,17 +75,23 @@ impl Tidier {
         }
     }
 
-    /// Appends `body` with other names.
-    pub fn rename(&mut self, out: &mut Vec<Entry>, body: Body<'_>, rename: &impl Fn(NameId) -> NameId) {
+    /// Appends `body` with other names. Where two inlinees become one, the first in `order` wins.
+    pub fn rename<'a, Level: IntoIterator<Item = (&'a Entry, Body<'a>)>>(
+        &mut self,
+        out: &mut Vec<Entry>,
+        body: Body<'a>,
+        rename: &impl Fn(NameId) -> NameId,
+        order: &impl Fn(Body<'a>) -> Level,
+    ) {
         let start = out.len();
-        for (&(mut entry), inner) in body {
+        for (&(mut entry), inner) in order(body) {
             if entry.name != NameId::NONE {
                 entry.name = rename(entry.name);
             }
             let at = out.len();
             out.push(entry);
             if entry.length() != 0 {
-                self.rename(out, inner, rename);
+                self.rename(out, inner, rename, order);
                 let length = out.len() - at - 1;
                 out[at].set_length(length);
             } else {

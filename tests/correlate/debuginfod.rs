@@ -101,6 +101,20 @@ fn a_silent_server_times_out() {
 }
 
 #[test]
+fn a_proxy_serves_only_its_scheme_and_not_the_exempt_hosts() {
+    let program = with_fixtures().read("binary/program");
+    let (server, proxy) = (Server::holding(program), Server::start(403, 0, Vec::new()));
+    for (variable, exempt, is_proxied) in
+        [("https_proxy", "", false), ("http_proxy", "example, 127.0.0.1", false), ("http_proxy", "7.0.0.1", true)]
+    {
+        let folder = with_fixtures();
+        let mut command = merge_with(&folder, "--debuginfod", server.url.trim_start_matches("http://"));
+        command.env(variable, &proxy.url).env("no_proxy", exempt).assert().code(i32::from(is_proxied));
+        assert_eq!((server.requests().is_empty(), proxy.requests().is_empty()), (is_proxied, !is_proxied));
+    }
+}
+
+#[test]
 fn headers_come_from_a_file() {
     let folder = with_fixtures();
     let server = Server::holding(folder.read("binary/program"));

@@ -41,6 +41,10 @@ impl Case {
         self.flags.push(flag.into());
     }
 
+    pub fn has_flag(&self, start: &str) -> bool {
+        self.flags.iter().any(|flag| flag.starts_with(start))
+    }
+
     pub fn require(&mut self, flag: &'static str) {
         self.required.push(flag);
     }

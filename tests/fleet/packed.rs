@@ -151,3 +151,16 @@ fn reads_what_the_usual_programs_write() {
     folder.shell(&script).assert().success().stderr("");
     assert_eq!(folder.merge("d"), "main=666");
 }
+
+#[test]
+#[ignore = "needs GNU tar and gzip"]
+fn labelled_and_empty_archives_are_read_and_pax_holes_are_named() {
+    let folder = Scratch::with_counts();
+    let script = "tar --label=monday -cf labelled b; tar -cf idle -T /dev/null; gzip -k idle
+                  cp a holed; truncate -s 1M holed; tar --sparse --format=pax -cf sparse holed";
+    folder.shell(script).assert().success();
+    let (sums, messages) = folder.merge_with_messages("a labelled idle idle.gz");
+    assert_eq!(sums, "main=11");
+    assert_says(messages, "idle: the archive holds no file (2 times)");
+    assert_says(folder.failure("merge sparse"), "a sparse member of a pax archive");
+}

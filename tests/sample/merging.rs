@@ -1,6 +1,6 @@
 //! The rules of a merge, and where they differ from LLVM's on purpose.
 
-use profweld::sample::{Format, Function, Line, MergeOptions, Merger, Name, Position};
+use profweld::sample::{Format, Function, Layout, Line, MergeOptions, Merger, Name, Position};
 use profweld::{ErrorKind, WarningKind};
 
 use crate::common::Scratch;
@@ -113,4 +113,34 @@ fn functions_are_built_and_walked() {
 fn bytes_after_the_end_are_reported() {
     let profile = merge(&[[fixture("expected/default.afdo"), b"more".to_vec()].concat()]);
     assert_eq!(profile.warnings()[0].kind(), WarningKind::DataDropped);
+}
+
+#[test]
+fn md5_names_keep_the_mark_of_unique_suffixes() {
+    let scratch = Scratch::new().with_copy_of("sample");
+    scratch.write("suffixed", "helper.__uniq.123:5:1\n");
+    let is_marked = |line: &str| {
+        scratch.profweld(&format!("merge --extbinary {line} -o out")).assert().success();
+        let sections = scratch.profweld("show --show-sec-info-only out").unwrap().stdout;
+        String::from_utf8(sections).unwrap().contains("{fixlenmd5,uniq}")
+    };
+    assert!(is_marked("suffixed expected/md5.afdo") && is_marked("out"));
+    assert!(!is_marked("--use-md5 suffixed") && is_marked("--use-md5 --llvm-version=16 suffixed"));
+}
+
+#[test]
+fn functions_that_remapping_unites_have_the_same_winner_in_every_run() {
+    let scratch = Scratch::new();
+    scratch.write("in", "f:9:1\n 1: a:1\n  !CFGChecksum: 1\n 1: b:8\n  !CFGChecksum: 2\n !CFGChecksum: 3\n");
+    scratch.write("renames", "a c\nb c\n");
+    let results: Vec<_> = (0..12).map(|_| scratch.profweld("merge --text -r renames in").unwrap().stdout).collect();
+    assert!(results.iter().all(|result| *result == results[0]));
+}
+
+#[test]
+fn a_context_nests_under_the_md5_of_its_caller() {
+    let hashed = try_write(&merge(&["[main]:10:1\n 1: 10\n"]), |options| options.md5_names = true).unwrap().0;
+    let profile = merge(&[hashed, b"[main:2 @ f]:5:1\n 1: 5\n".to_vec()]);
+    let nested = try_write(&profile, |options| options.layout = Some(Layout::Nested)).unwrap().0;
+    assert_eq!(Vec::from_iter(merge(&[nested]).functions().map(|function| function.total)), [15]);
 }

@@ -53,7 +53,8 @@ fn what_a_release_cannot_read_is_refused() {
 fn each_release_reads_what_is_written_for_it() {
     let scratch = Scratch::new().with_copy_of("sample");
     for major in [13, 16, 19] {
-        for input in ["monday.txt", "contexts.txt", "probes.txt"] {
+        // LLVM 13 has no checksums for inlinees.
+        for input in ["monday.txt", "contexts.txt"].into_iter().chain((major > 13).then_some("probes.txt")) {
             scratch.profweld(&format!("merge --llvm-version={major} --extbinary {input} -o ours")).assert().success();
             let as_text =
                 |file| scratch.run(format!("llvm-profdata-{major}"), &format!("merge --sample --text {file}"));

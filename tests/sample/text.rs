@@ -1,7 +1,8 @@
 //! The text form, as tools write it and as people save it.
 
-use profweld::sample::{Name, Position};
+use profweld::sample::{Function, Line, MergeOptions, Merger, Name, Position};
 
+use crate::common::Scratch;
 use crate::{as_text, fixture, functions, merge, refusal, try_write};
 
 #[test]
@@ -57,6 +58,23 @@ fn a_bad_line_is_named() {
 
 #[test]
 fn an_offset_that_no_reader_would_take_is_not_written() {
-    let error = try_write(&merge(&["f:1:1\n 65536.1: 1\n"]), |_| {}).unwrap_err();
+    assert!(refusal(&["f:1:1\n 65536.1: 1\n"]).starts_with("0:2: Illegal line offset"));
+    let (mut function, mut merger) = (Function::new("f", 1, 1), Merger::new(MergeOptions::default()));
+    function.lines.push(Line::new(Position::new(65536, 1), 1));
+    merger.add_function(&function, 1).unwrap();
+    let error = try_write(&merger.finish().unwrap(), |_| {}).unwrap_err();
     assert!(error.to_string().contains("65535"), "{error}");
+}
+
+#[test]
+fn the_last_attributes_of_a_repeated_function_win_even_if_they_are_0() {
+    assert_eq!(as_text(&merge(&["[f]:1:1\n !Attributes: 1\n[f]:1:1\n !Attributes: 0\n"])), "[f]:2:2\n");
+    assert_eq!(as_text(&merge(&["[f]:1:1\n !Attributes: 1\n[f]:1:1\n"])), "[f]:2:2\n !Attributes: 1\n");
+}
+
+#[test]
+fn the_kind_is_detected_behind_a_first_line_of_any_length() {
+    let (scratch, text) = (Scratch::new(), format!("{}:1:1\n", "long".repeat(40_000)));
+    scratch.write("in", &text);
+    scratch.profweld("merge --text in").assert().success().stdout(text);
 }

@@ -1,7 +1,6 @@
 """The inputs of a job, in the order of a flat merge, and their division into leaves."""
 
 import itertools
-import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -52,7 +51,7 @@ def _named(operands: Sequence[str], flags: MergeFlags) -> Iterator[tuple[int, st
     yield from ((1, name) for name in (*operands, *flags.operands))
     yield from map(_weighted, flags.values("weighted-input"))
     for name in flags.values("input-files"):
-        content = sys.stdin.buffer.read() if name == "-" else storage.read(storage.locate(name))
+        content = storage.read(storage.locate(name))
         yield from (_weighted(entry) if "," in entry else (1, entry) for entry in text.list_entries(content))
 
 

@@ -149,6 +149,7 @@ impl Args {
     }
 
     fn dump_inputs(&self) -> Result<Written> {
+        self.threads.start()?;
         let mut files = Inputs::default();
         for (path, weight) in self.inputs.inputs()?.iter() {
             if *path != *STDIN && path.metadata().map_err(|error| Error::io(&path, error))?.is_dir() {

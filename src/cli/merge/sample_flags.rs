@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use crate::cli::flags::{self, DiscriminatorFlags};
 use crate::codec::text;
 use crate::error::{Error, Result};
+use crate::inspect::with_profile;
 use crate::instr::SupplementOptions;
 use crate::io::Loader;
 use crate::sample::{self, ColdContexts, Layout, MergeOptions, WriteOptions};
@@ -151,7 +152,7 @@ impl Args {
     pub fn supplement(&self) -> Result<Option<Supplement>> {
         let Some(path) = &self.supplement_instr_with_sample else { return Ok(None) };
         let mut merger = sample::Merger::new(self.discriminators.options());
-        merger.add_file(path, 1)?;
+        with_profile(path, |samples| merger.add_bytes(samples.name, samples.bytes, 1))?;
         let options = SupplementOptions {
             zero_counter_ratio: self.zero_counter_threshold,
             min_counters: self.suppl_min_size_threshold,

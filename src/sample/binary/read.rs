@@ -109,7 +109,10 @@ impl Reader<'_> {
                 (self.tables.mask, self.has_vtables) = (self.tables.reading.mask(*kind), section.has(flag::VTABLES));
                 self.contents.summary = Some(Summary::read(cursor)?);
             }
-            sections::NAMES => self.tables.read_names(cursor, NameForm::of(section))?,
+            sections::NAMES => {
+                kind.hashed_suffixes = section.has(flag::UNIQUE_SUFFIXES) && NameForm::of(section) != NameForm::Text;
+                self.tables.read_names(cursor, NameForm::of(section))?;
+            }
             sections::CONTEXTS => {
                 self.tables.contexts = Some(self.tables.read_contexts(cursor)?).filter(|_| kind.context_sensitive);
             }

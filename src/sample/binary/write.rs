@@ -179,7 +179,8 @@ impl<'a> Writer<'a> {
         let md5 = self.plan.has_md5_table(self.names);
         let is_unique =
             |&id| matches!(self.plan.names.get(id), NameRef::Text(name) if name.contains_str(UNIQUE_SUFFIX));
-        let unique = (!md5 || self.plan.flags_unique_md5s()) && self.names.par_iter().with_min_len(8192).any(is_unique);
+        let unique = self.plan.marks_unique_suffixes()
+            && (self.plan.kind.hashed_suffixes || self.names.par_iter().with_min_len(8192).any(is_unique));
         let flags = [(flag::MD5 | flag::FIXED_LENGTH, md5), (flag::UNIQUE_SUFFIXES, unique)];
         Part::new(sections::NAMES, &flags, self.name_table(if md5 { NameForm::FixedMd5 } else { NameForm::Text }))
     }

@@ -16,7 +16,6 @@ use crate::sample::tidy::{Rule, Tidier};
 struct Step {
     hash: u64,
     call_site: Position,
-    callee: NameId,
 }
 
 struct Path<'a> {
@@ -30,7 +29,7 @@ impl<'a> Path<'a> {
         let steps = function.context.frames().map(|frame| {
             let call_site = std::mem::replace(&mut next_site, frame.position);
             let site = u64::from(call_site.discriminator) << 32 | u64::from(call_site.offset);
-            Step { hash: names.md5(frame.name).wrapping_add(site.wrapping_mul(33)), call_site, callee: frame.name }
+            Step { hash: names.md5(frame.name).wrapping_add(site.wrapping_mul(33)), call_site }
         });
         Self { steps: steps.collect(), function }
     }

@@ -7,14 +7,13 @@ use super::line::{self, Line, next_pair, parse_context, parse_header};
 use crate::codec::text;
 use crate::error::{Error, Location, Result};
 use crate::sample::contents::{Batch, Contents, Encoding, Reading};
-use crate::sample::entry::{Entry, Position, Role, SHOULD_BE_INLINED, check_depth};
+use crate::sample::entry::{Entry, MAX_LINE_OFFSET, Position, Role, SHOULD_BE_INLINED, check_depth};
 use crate::sample::kind::Kind;
+use crate::sample::names::NameId;
 use crate::sample::node::{Context, Totals};
 use crate::sample::tidy::Rule;
 
 const PIECE_BYTES: usize = 256 << 10;
-/// How far the first function is looked for, behind comments.
-const DETECT_BYTES: usize = 64 << 10;
 /// How much of a bad line a message shows.
 const QUOTED_BYTES: usize = 200;
 
@@ -27,8 +26,8 @@ pub(in crate::sample) fn detect(bytes: &[u8]) -> bool {
     if matches!(bytes, [0x81 | 0x83, ..] | [0xff, 0..0xfe, ..]) {
         return false;
     }
-    let Ok(start) = text::decode(&bytes[..bytes.len().min(DETECT_BYTES)]) else { return false };
-    let mut lines = content_lines(&start).map(|(_, line)| line);
+    let Ok(text) = text::decode(bytes) else { return false };
+    let mut lines = content_lines(&text).map(|(_, line)| line);
     // In an instrumentation profile, a name that looks like a header has a bare hash after it.
     lines.next().and_then(parse_header).is_some() && lines.next().and_then(text::any_base).is_none()
 }
@@ -77,7 +76,16 @@ struct Open {
     /// The index of an inlinee's entry.
     at: usize,
     checksum: u64,
-    attributes: u32,
+    /// Once a line has set them. Then even 0 replaces those of an earlier part of the function.
+    attributes: Option<u32>,
+}
+
+impl Open {
+    fn metadata(self) -> impl Iterator<Item = Entry> {
+        let attributes =
+            self.attributes.map(|bits| Entry::new(Role::Attributes, Position::default(), NameId::NONE, bits.into()));
+        Entry::metadata(self.checksum, 0).chain(attributes)
+    }
 }
 
 struct Piece<'a> {
@@ -123,6 +131,9 @@ impl<'a> Piece<'a> {
         self.close_inlinees(depth);
         match parsed {
             Line::Samples(position, count, targets) => {
+                if position.offset > MAX_LINE_OFFSET {
+                    return Err(fault("Illegal line offset in sample profile data, above 65535:", line));
+                }
                 self.batch.entries.push(Entry::line(self.masked(position), count));
                 self.push_pairs(Role::Line, position, targets)?.ok_or_else(expected_samples)?;
             }
@@ -173,7 +184,7 @@ impl<'a> Piece<'a> {
         self.kind.probe_based |= checksum != 0 && depth == 1;
         self.kind.pre_inlined |= u64::from(attributes) & SHOULD_BE_INLINED != 0;
         if let Some(open) = self.open.last_mut() {
-            (open.checksum, open.attributes) = (if checksum == 0 { open.checksum } else { checksum }, attributes);
+            (open.checksum, open.attributes) = (if checksum == 0 { open.checksum } else { checksum }, Some(attributes));
         }
     }
 
@@ -199,9 +210,9 @@ impl<'a> Piece<'a> {
     #[inline]
     fn close_inlinees(&mut self, depth: usize) {
         while self.open.len() > depth
-            && let Some(Open { at, checksum, attributes }) = self.open.pop()
+            && let Some(open @ Open { at, .. }) = self.open.pop()
         {
-            self.batch.entries.extend(Entry::metadata(checksum, attributes.into()));
+            self.batch.entries.extend(open.metadata());
             self.batch.tidier.close_inlinee(&mut self.batch.entries, at);
         }
     }
@@ -209,7 +220,7 @@ impl<'a> Piece<'a> {
     fn close_function(&mut self) -> Result<()> {
         self.close_inlinees(1);
         let Some(((context, totals), open)) = self.function.take().zip(self.open.pop()) else { return Ok(()) };
-        self.batch.entries.extend(Entry::metadata(open.checksum, open.attributes.into()));
+        self.batch.entries.extend(open.metadata());
         self.batch.close_function(context, totals, self.reading.names)
     }
 }

@@ -9,6 +9,8 @@ use crate::compare::Promise;
 use crate::random::Choices;
 use text::Program;
 
+const DROPPING_FLAGS: [&str; 3] = ["--function", "--no-function", "--sample-trim-cold-context"];
+
 pub fn case(rng: &mut Rng) -> Case {
     let program = Program::random(rng);
     let mut case = Case::new("--sample", rng.u8(1..4));
@@ -18,15 +20,15 @@ pub fn case(rng: &mut Rng) -> Case {
         let weight = if rng.one_in(3) { rng.count(40).max(1) } else { 1 };
         case.input(program.profile(rng).into_bytes(), conversion.as_deref(), weight);
     }
+    shape_flags(rng, &mut case, &program);
     if md5_inputs {
         // Without this flag LLVM turns the hashes into decimal names.
         case.require("--use-md5");
         extensible_binary_flags(rng, &mut case, &program);
     } else {
-        format_flags(rng, &mut case, &program);
         name_flags(rng, &mut case, &program);
+        format_flags(rng, &mut case, &program);
     }
-    shape_flags(rng, &mut case, &program);
     case
 }
 
@@ -66,7 +68,10 @@ fn extensible_binary_flags(rng: &mut Rng, case: &mut Case, program: &Program) {
             case.flag("--compress-all-sections");
             case.promise = Promise::Sections;
         }
-        1 => case.flag(format!("--output-size-limit={}", rng.u32(400..1500))),
+        // LLVM says that a profile without functions is too large.
+        1 if !DROPPING_FLAGS.iter().any(|flag| case.has_flag(flag)) => {
+            case.flag(format!("--output-size-limit={}", rng.u32(400..1500)))
+        }
         _ => {}
     }
     if rng.one_in(6) {
@@ -89,8 +94,8 @@ fn name_flags(rng: &mut Rng, case: &mut Case, program: &Program) {
             case.flag(format!("{filter}={}", rng.pattern()));
         }
     }
-    // LLVM's remapping loses metadata.
-    if rng.one_in(5) && !program.has_metadata() {
+    // LLVM's remapping loses metadata, and masks the discriminators of every input.
+    if rng.one_in(5) && !program.has_metadata() && !case.has_flag("--fs-discriminator-pass") {
         case.file_flag("--remapping-file", rng.remapping(&program.names));
     }
 }
@@ -98,13 +103,16 @@ fn name_flags(rng: &mut Rng, case: &mut Case, program: &Program) {
 fn shape_flags(rng: &mut Rng, case: &mut Case, program: &Program) {
     if program.contexts {
         cold_context_flags(rng, case);
+    } else if rng.one_in(8) {
+        case.flag("--sample-trim-cold-context");
     } else if rng.one_in(6) {
         case.flag("--profile-isfs");
         case.flag(format!("--fs-discriminator-pass={}", rng.pick(&["Base", "Pass1", "Pass2", "Pass3", "PassLast"])));
     }
     match rng.u8(..4) {
-        // Which instance gives a flattened function its metadata follows LLVM's hash table order.
-        0 if program.instances_agree() => case.flag("--convert-sample-profile-layout=flat"),
+        // Which instance gives a flattened function its metadata follows LLVM's hash table order,
+        // and its totals wrap where ours saturate.
+        0 if program.instances_agree() && program.count_bits < 20 => case.flag("--convert-sample-profile-layout=flat"),
         1 if program.contexts => {
             case.flag("--convert-sample-profile-layout=nest");
             case.flag(format!("--generate-merged-base-profiles={}", rng.bool()));
