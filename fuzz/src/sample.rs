@@ -1,7 +1,7 @@
 //! What must hold for any input of a sample merge.
 
 use profweld::Output;
-use profweld::sample::{Format, Layout, MergeOptions, Merger, Profile, WriteOptions};
+use profweld::sample::{Format, Function, Layout, MergeOptions, Merger, Name, Profile, WriteOptions};
 
 fn written(profile: &Profile, options: &WriteOptions) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -40,6 +40,9 @@ fn read(data: &[u8]) -> profweld::Result<Profile> {
 pub fn round_trip(data: &[u8]) -> bool {
     let Ok(profile) = read(data) else { return false };
     for format in [Format::Extensible, Format::Binary, Format::Compact, Format::Text] {
+        if format == Format::Text && !profile.functions().all(|function| has_plain_names(&function)) {
+            continue;
+        }
         let mut options = WriteOptions::default();
         options.format = Some(format);
         options.release = crate::release_for(data);
@@ -50,6 +53,23 @@ pub fn round_trip(data: &[u8]) -> bool {
         assert_eq!(totals(&profile), totals(&reread), "{options:?}");
     }
     true
+}
+
+/// Text has no quoting, so as in LLVM it misreads an MD5 or a name that looks like its own syntax.
+fn has_plain_names(function: &Function) -> bool {
+    let is_plain = |name: &Name| match name {
+        Name::Text(text) => {
+            text.first() > Some(&b'9') && text.iter().all(|&byte| byte == b'_' || byte.is_ascii_alphanumeric())
+        }
+        Name::Md5(_) => false,
+    };
+    let targets = function.lines.iter().flat_map(|line| &line.targets).map(|(name, _)| name);
+    let mut names = targets
+        .chain(function.callers.iter().map(|(name, _)| name))
+        .chain(function.vtables.iter().map(|(_, name, _)| name));
+    is_plain(&function.name)
+        && names.all(is_plain)
+        && function.inlinees.iter().all(|(_, inlinee)| has_plain_names(inlinee))
 }
 
 /// Names may become hashes, and some formats drop metadata, but every format keeps these.

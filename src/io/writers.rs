@@ -8,6 +8,7 @@ pub(crate) enum Writers {
     /// One holds a lock on it, or has it open or mapped for writing.
     Present,
     /// None has it open for writing.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux can tell"))]
     Absent,
     /// None holds a lock, but one may have it open.
     Unknown,

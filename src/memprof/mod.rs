@@ -4,11 +4,17 @@
 //! heap profiles need their programs, from [`crate::binary::Binaries`].
 //!
 //! ```
-//! use profweld::memprof::{self, Version, WriteOptions};
+//! use profweld::instr::{MergeOptions, Merger, WriteOptions};
+//! use profweld::{Output, memprof};
 //!
-//! assert!(memprof::detect(b"---\nHeapProfileRecords:\n  - GUID: main\n"));
-//! let mut options = WriteOptions::default(); // for `instr::WriteOptions::memprof`
-//! options.version = Some(Version::V4);
+//! let mut merger = Merger::new(MergeOptions::default());
+//! merger.add_bytes("by hand", b"---\nHeapProfileRecords:\n  - GUID: main\n", 1)?;
+//!
+//! let (mut bytes, mut options) = (Vec::new(), WriteOptions::default());
+//! options.memprof.version = Some(memprof::Version::V4);
+//! let written = merger.finish()?.write(Output::stream(&mut bytes), &options)?;
+//! assert!(written.warnings.is_empty());
+//! # Ok::<(), profweld::Error>(())
 //! ```
 
 mod access;
@@ -34,7 +40,7 @@ pub(crate) use show::{show, show_section};
 use crate::error::Result;
 
 /// Whether `bytes` look like a raw or YAML heap profile.
-pub fn detect(bytes: &[u8]) -> bool {
+pub(crate) fn detect(bytes: &[u8]) -> bool {
     raw::detect(bytes) || yaml::detect(bytes)
 }
 

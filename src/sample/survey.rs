@@ -52,10 +52,16 @@ impl Survey {
         if plan.is_llvm_13() && plan.kind.context_sensitive && plan.has_md5_table(&self.names) {
             return Err(Error::unsupported("LLVM 13 cannot read contexts with MD5 names"));
         }
+        if plan.format != Format::Text {
+            return Ok(());
+        }
         let breaks_line = |&&id: &&NameId| matches!(plan.names.get(id), NameRef::Text(name) if name.contains(&b'\n'));
-        let in_text = if plan.format == Format::Text { &self.names[..] } else { &[] };
-        match in_text.par_iter().with_min_len(8192).find_first(breaks_line) {
-            Some(&id) => {
+        let hides_header = |&id: &NameId| matches!(plan.names.get(id), NameRef::Text([b'#' | b' ', ..]));
+        let mut headers =
+            plan.functions.iter().filter(|_| !plan.kind.context_sensitive).map(|node| node.context.name());
+        let unwritable = self.names.par_iter().with_min_len(8192).find_first(breaks_line).copied();
+        match unwritable.or_else(|| headers.find(hides_header)) {
+            Some(id) => {
                 let name = plan.names.get(id).text();
                 Err(Error::unsupported(format_args!("text cannot hold the name {:?}", name.as_bstr())))
             }

@@ -1,6 +1,6 @@
 //! The text form, as tools write it and as people save it.
 
-use profweld::sample::{Function, Line, MergeOptions, Merger, Name, Position};
+use profweld::sample::{Format, Function, Line, MergeOptions, Merger, Name, Position};
 
 use crate::common::Scratch;
 use crate::{as_text, fixture, functions, merge, refusal, try_write};
@@ -77,4 +77,14 @@ fn the_kind_is_detected_behind_a_first_line_of_any_length() {
     let (scratch, text) = (Scratch::new(), format!("{}:1:1\n", "long".repeat(40_000)));
     scratch.write("in", &text);
     scratch.profweld("merge --text in").assert().success().stdout(text);
+}
+
+#[test]
+fn a_name_that_would_give_its_lines_to_another_function_is_not_written() {
+    for name in ["#f", " f", "f\ng"] {
+        let mut merger = Merger::new(MergeOptions::default());
+        merger.add_function(&Function::new(name, 1, 1), 1).unwrap();
+        let error = try_write(&merger.finish().unwrap(), |options| options.format = Some(Format::Text)).unwrap_err();
+        assert!(error.to_string().contains("text cannot hold the name"), "{error}");
+    }
 }

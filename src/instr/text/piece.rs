@@ -124,7 +124,7 @@ pub(super) fn bitmap_size(line: &[u8]) -> Option<&[u8]> {
 fn read_bitmap(lines: &mut Lines<'_>) -> Result<Vec<u8>> {
     let Some(size) = lines.peek().and_then(bitmap_size) else { return Ok(Vec::new()) };
     let size: u32 = lines.number("number of bitmap bytes", |_| any_base(size))?;
-    (0..size).map(|_| lines.number("bitmap byte", any_base)).collect()
+    (0..size).map(|_| lines.number::<u8>("bitmap byte", any_base)).collect()
 }
 
 fn read_value<'a>(lines: &mut Lines<'a>) -> Result<(&'a [u8], u64)> {
