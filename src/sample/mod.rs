@@ -50,7 +50,7 @@ mod merger;
 mod profile;
 mod reader;
 
-pub(crate) use binary::{Section, UNIQUE_SUFFIX, VERSION, is_llvm_13, sections};
+pub(crate) use binary::{Section, VERSION, is_llvm_13, sections};
 pub(crate) use contents::Encoding;
 pub use entry::Position;
 pub(crate) use entry::{Body, Entry, by_count};
@@ -58,7 +58,7 @@ pub use function::{Function, Line, Name};
 pub use kind::Kind;
 pub use merger::Merger;
 pub(crate) use merger::{Single, read};
-pub(crate) use names::{Lookup, NameId, NameRef, Names};
+pub(crate) use names::{Lookup, NameId, NameRef, Names, UNIQUE_SUFFIX};
 pub(crate) use node::{Node, push_position};
 pub use options::{ColdContexts, DiscriminatorPass, Format, Layout, MergeOptions, WriteOptions};
 pub(crate) use plan::{EXTENSIBLE_BY_DEFAULT, VTABLES_AND_FLAT_MARKS};

@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::grouping::Grouped;
 use crate::sync::{into_inner, lock};
 
+/// What `-funique-internal-linkage-names` adds to a name.
+pub(crate) const UNIQUE_SUFFIX: &[u8] = b".__uniq.";
+
 const SHARDS: usize = 256;
 const NAMES_PER_TASK: usize = 4096;
 

@@ -30,6 +30,8 @@ pub(super) struct Plan<'a> {
     pub release: u32,
     pub kind: Kind,
     pub keeps_vtables: bool,
+    /// Whether any name has a unique suffix. As in LLVM, those that a size limit drops count too.
+    pub unique_suffixes: bool,
     pub names: &'a Names,
     /// In output order.
     pub functions: &'a [&'a Node],
@@ -73,7 +75,8 @@ impl<'a> Plan<'a> {
             Format::Text => release >= VTABLES_AND_FLAT_MARKS,
             _ => format == Format::Extensible && options.vtables,
         };
-        let plan = Self { options, format, release, kind, keeps_vtables, names, functions: &[], symbols: &[] };
+        let (unique_suffixes, functions, symbols) = (kind.hashed_suffixes, &[], &[]);
+        let plan = Self { options, format, release, kind, keeps_vtables, unique_suffixes, names, functions, symbols };
         let refusal = match format {
             Format::Binary | Format::Compact if kind.context_sensitive || kind.probe_based => {
                 "Profile encoding format unsupported for writing operations: a context-sensitive or probe-based \

@@ -131,6 +131,7 @@ fn encode_within_limit(mut plan: Plan<'_>) -> Result<(Pieces, Vec<Warning>)> {
     let (all, limit) = (plan.functions.len(), plan.options.size_limit.unwrap_or(u64::MAX));
     loop {
         let survey = Survey::new(&plan)?;
+        plan.unique_suffixes |= survey.has_unique_suffixes(plan.names);
         let pieces = if plan.format == Format::Text {
             text::encode(&plan)
         } else {

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::entry::{Body, MAX_LINE_OFFSET, Role};
-use super::names::{NameId, NameRef};
+use super::names::{NameId, NameRef, Names, UNIQUE_SUFFIX};
 use super::node::Node;
 use super::options::Format;
 use super::plan::{Plan, tasks};
@@ -46,6 +46,11 @@ impl Survey {
         let names = plan.names.ids().filter(|id| used[id.index()].load(Relaxed)).collect();
         let survey = Self { names, losses };
         survey.check_names(plan).map(|()| survey)
+    }
+
+    pub fn has_unique_suffixes(&self, names: &Names) -> bool {
+        let is_unique = |&id| matches!(names.get(id), NameRef::Text(name) if name.contains_str(UNIQUE_SUFFIX));
+        self.names.par_iter().with_min_len(8192).any(is_unique)
     }
 
     fn check_names(&self, plan: &Plan<'_>) -> Result<()> {

@@ -118,14 +118,13 @@ fn bytes_after_the_end_are_reported() {
 #[test]
 fn md5_names_keep_the_mark_of_unique_suffixes() {
     let scratch = Scratch::new().with_copy_of("sample");
-    scratch.write("suffixed", "helper.__uniq.123:5:1\n");
     let is_marked = |line: &str| {
         scratch.profweld(&format!("merge --extbinary {line} -o out")).assert().success();
         let sections = scratch.profweld("show --show-sec-info-only out").unwrap().stdout;
         String::from_utf8(sections).unwrap().contains("{fixlenmd5,uniq}")
     };
-    assert!(is_marked("suffixed expected/md5.afdo") && is_marked("out"));
-    assert!(!is_marked("--use-md5 suffixed") && is_marked("--use-md5 --llvm-version=16 suffixed"));
+    assert!(is_marked("suffixed.txt expected/md5.afdo") && is_marked("out"));
+    assert!(!is_marked("--use-md5 suffixed.txt") && is_marked("--use-md5 --llvm-version=16 suffixed.txt"));
 }
 
 #[test]

@@ -11,7 +11,6 @@ mod write;
 
 pub(super) use read::read;
 pub(crate) use sections::{Section, is_llvm_13, sections};
-pub(crate) use write::UNIQUE_SUFFIX;
 pub(super) use write::encode;
 
 use super::contents::Encoding;

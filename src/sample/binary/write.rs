@@ -1,6 +1,5 @@
 //! Writing a whole file in one of the binary encodings.
 
-use bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::metadata::Fields;
@@ -15,9 +14,6 @@ use crate::sample::node::Node;
 use crate::sample::options::Format;
 use crate::sample::plan::{Pieces, Plan, encode_each, size, tasks};
 use crate::sample::summary::Summary;
-
-/// What `-funique-internal-linkage-names` adds to a name.
-pub(crate) const UNIQUE_SUFFIX: &[u8] = b".__uniq.";
 
 /// Encodes the functions of `plan`, which use `names`.
 pub(in crate::sample) fn encode(plan: &Plan<'_>, names: &[NameId], summary: &Summary) -> Result<Pieces> {
@@ -177,10 +173,7 @@ impl<'a> Writer<'a> {
 
     fn names_part(&self) -> Part {
         let md5 = self.plan.has_md5_table(self.names);
-        let is_unique =
-            |&id| matches!(self.plan.names.get(id), NameRef::Text(name) if name.contains_str(UNIQUE_SUFFIX));
-        let unique = self.plan.marks_unique_suffixes()
-            && (self.plan.kind.hashed_suffixes || self.names.par_iter().with_min_len(8192).any(is_unique));
+        let unique = self.plan.unique_suffixes && self.plan.marks_unique_suffixes();
         let flags = [(flag::MD5 | flag::FIXED_LENGTH, md5), (flag::UNIQUE_SUFFIXES, unique)];
         Part::new(sections::NAMES, &flags, self.name_table(if md5 { NameForm::FixedMd5 } else { NameForm::Text }))
     }
