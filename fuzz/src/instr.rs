@@ -50,6 +50,9 @@ fn read(data: &[u8]) -> profweld::Result<Profile> {
 pub fn round_trip(data: &[u8]) -> bool {
     let Ok(profile) = read(data) else { return false };
     for format in [Format::Indexed, Format::Text] {
+        if format == Format::Text && !profile.records().all(|record| crate::is_plain_name(&record.name)) {
+            continue;
+        }
         let mut options = WriteOptions::lossless();
         options.format = format;
         options.release = crate::release_for(data);
@@ -57,8 +60,9 @@ pub fn round_trip(data: &[u8]) -> bool {
         let reread = read(&first).unwrap_or_else(|error| panic!("{options:?} wrote what cannot be read: {error}"));
         let second = written(&reread, &options).expect("what was written once cannot be written again");
         // The order of a hash chain and of tied values depends on the order of arrival, so only sizes must agree.
-        assert_eq!(first.len(), second.len(), "{options:?}");
-        if format == Format::Indexed && options.release.is_none() {
+        // Text leaves a gap in a trace for a function without a record, and reading closes it.
+        assert!(first.len() == second.len() || format == Format::Text && !profile.traces().is_empty(), "{options:?}");
+        if options.release.is_none() {
             assert_eq!(counts(&profile), counts(&reread));
         }
     }

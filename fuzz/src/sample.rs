@@ -1,5 +1,7 @@
 //! What must hold for any input of a sample merge.
 
+use std::collections::HashSet;
+
 use profweld::Output;
 use profweld::sample::{Format, Function, Layout, MergeOptions, Merger, Name, Profile, WriteOptions};
 
@@ -39,6 +41,11 @@ fn read(data: &[u8]) -> profweld::Result<Profile> {
 /// Writes `data` for a release that depends on it, in every format. Returns whether it is a profile.
 pub fn round_trip(data: &[u8]) -> bool {
     let Ok(profile) = read(data) else { return false };
+    // A position in the last frame of a context sets it apart, but as in LLVM is not spelled out.
+    let contexts: HashSet<_> = profile.functions().map(|function| (function.callers, function.name)).collect();
+    if contexts.len() < profile.functions().len() {
+        return false;
+    }
     for format in [Format::Extensible, Format::Binary, Format::Compact, Format::Text] {
         if format == Format::Text && !profile.functions().all(|function| has_plain_names(&function)) {
             continue;
@@ -55,14 +62,8 @@ pub fn round_trip(data: &[u8]) -> bool {
     true
 }
 
-/// Text has no quoting, so as in LLVM it misreads an MD5 or a name that looks like its own syntax.
 fn has_plain_names(function: &Function) -> bool {
-    let is_plain = |name: &Name| match name {
-        Name::Text(text) => {
-            text.first() > Some(&b'9') && text.iter().all(|&byte| byte == b'_' || byte.is_ascii_alphanumeric())
-        }
-        Name::Md5(_) => false,
-    };
+    let is_plain = |name: &Name| matches!(name, Name::Text(text) if crate::is_plain_name(text));
     let targets = function.lines.iter().flat_map(|line| &line.targets).map(|(name, _)| name);
     let mut names = targets
         .chain(function.callers.iter().map(|(name, _)| name))

@@ -1,9 +1,9 @@
 //! Text profiles as people and tools save them.
 
-use profweld::instr::{Format, MergeOptions, Record, WriteOptions};
+use profweld::instr::{Format, MergeOptions, Record, ValueCount, WriteOptions};
 use profweld::{Location, Output};
 
-use crate::{as_text, fixture, indexed, merge, merge_records, records, try_merge};
+use crate::{as_text, fixture, indexed, merge, merge_records, records, try_merge, write};
 
 #[test]
 fn line_endings_marks_and_stray_space_change_nothing() {
@@ -70,4 +70,12 @@ fn a_name_that_text_cannot_hold_is_refused() {
         .write(Output::stream(Vec::new()), &options)
         .unwrap_err();
     assert_eq!(error.to_string(), "the function name \"two\\nlines\" cannot be written as text");
+}
+
+#[test]
+fn a_target_that_text_cannot_name_is_reported() {
+    let mut caller = Record::new("caller", 1, [1]);
+    caller.call_targets = vec![vec![ValueCount::named("elsewhere", 3), ValueCount { value: 0, count: 2 }]];
+    let (_, warnings) = write(&merge_records(&[(caller, 1)]), |options| options.format = Format::Text);
+    assert_eq!(warnings, ["dropped the identity of 1 targets and traced functions, whose names the output lacks"]);
 }

@@ -1,6 +1,8 @@
 //! Writing a text profile, sorted by name and hash.
 
 use std::io::Write;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use hashbrown::HashMap;
@@ -20,11 +22,18 @@ use crate::instr::target::{Target, since};
 use crate::instr::values::{self, ValueKind};
 use crate::io::{Output, Written, write_in_order};
 use crate::sync::{into_inner, lock};
+use crate::warning::{Warning, WarningKind};
 
 pub(in crate::instr) fn write(selection: &Selection<'_>, target: Target, output: Output<'_>) -> Result<Written> {
     let sorted = sorted_names(selection)?;
-    let names = OnceLock::new();
-    let name_of = |hash| names.get_or_init(|| names_by_hash(selection)).get(&hash).copied();
+    let (names, nameless) = (OnceLock::new(), AtomicU64::new(0));
+    let name_of = |hash| {
+        let name = names.get_or_init(|| names_by_hash(selection)).get(&hash).copied();
+        if name.is_none() && hash != 0 {
+            nameless.fetch_add(1, Relaxed);
+        }
+        name
+    };
     let (parts, losses) = (sorted.chunks(PART_RECORDS).collect::<Vec<_>>(), Mutex::new(Losses::default()));
     let format_part = |part: usize, out: &mut Vec<u8>| {
         let (mut lost, mut records) = (Losses::default(), Vec::new());
@@ -44,7 +53,13 @@ pub(in crate::instr) fn write(selection: &Selection<'_>, target: Target, output:
         write_header(out, selection, target.kind(selection.beside.kind), &name_of)?;
         write_in_order(out, parts.len(), format_part)
     })?;
-    Ok(Written { warnings: into_inner(losses).warnings(selection.beside, target), ..written })
+    let mut warnings = into_inner(losses).warnings(selection.beside, target);
+    if let count @ 1.. = nameless.into_inner() {
+        let finding =
+            format!("dropped the identity of {count} targets and traced functions, whose names the output lacks");
+        warnings.push(Warning::new(WarningKind::DataDropped, finding));
+    }
+    Ok(Written { warnings, ..written })
 }
 
 /// The names in order, each with its first bytes as a number, which settles most comparisons.
