@@ -47,7 +47,9 @@ pub fn round_trip(data: &[u8]) -> bool {
         return false;
     }
     for format in [Format::Extensible, Format::Binary, Format::Compact, Format::Text] {
-        if format == Format::Text && !profile.functions().all(|function| has_plain_names(&function)) {
+        // LLVM 13 keeps contexts as text in every format.
+        let is_spelled_out = format == Format::Text || profile.kind().context_sensitive;
+        if is_spelled_out && !profile.functions().all(|function| has_plain_names(&function)) {
             continue;
         }
         let mut options = WriteOptions::default();
