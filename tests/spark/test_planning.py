@@ -11,6 +11,7 @@ from profweld_spark.flags import KNOWN, Flag, MergeFlags, Takes
 from profweld_spark.report import Budget
 
 NOT_PASSED_ON = {"dump-input-file-list", "help", "help-hidden", "output", "version"}
+HIDDEN = {"print-options", "print-all-options", "profile-summary-cutoff-hot", "profile-summary-hot-count"}
 
 
 def test_every_flag_of_merge_has_a_route():
@@ -18,7 +19,7 @@ def test_every_flag_of_merge_has_a_route():
     flags = dict(re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)( <)?", manual, flags=re.MULTILINE))
     assert "sparse" in flags
     expected = {name: bool(value) for name, value in flags.items() if name not in NOT_PASSED_ON}
-    routed = {name: takes is not Takes.NOTHING for name, (_, takes) in KNOWN.items() if not name.startswith("print-")}
+    routed = {name: takes is not Takes.NOTHING for name, (_, takes) in KNOWN.items() if name not in HIDDEN}
     assert routed == expected
 
 

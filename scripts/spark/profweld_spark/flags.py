@@ -37,6 +37,8 @@ _TABLE = {
         write-prev-version""",
     (Route.ROOT, Takes.VALUE): """
         convert-sample-profile-layout function instr-prof-cold-threshold llvm-version
+        memprof-ave-lifetime-cold-threshold memprof-lifetime-access-density-cold-threshold
+        memprof-min-ave-lifetime-access-density-hot-threshold
         memprof-random-hotness-seed memprof-version no-function output-size-limit profile-summary-cold-count
         profile-summary-cutoff-cold profile-summary-cutoff-hot profile-summary-hot-count
         sample-frame-depth-for-cold-context suppl-min-size-threshold zero-counter-threshold""",
@@ -60,6 +62,7 @@ class Flag:
 # What makes a partial result hold all that its inputs did.
 _LOSSLESS = (
     Flag("extbinary"),
+    Flag("extbinary-write-vtable-type-prof"),
     Flag("keep-vtable-symbols"),
     Flag("memprof-full-schema"),
     Flag("memprof-version", "4"),
