@@ -2,10 +2,10 @@
 
 use std::alloc::{Layout, handle_alloc_error};
 
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::MmapMut;
 
 const WORD: usize = 8;
-const FIRST_BLOCK: usize = 16 << 10;
+const FIRST_BLOCK: usize = 32 << 10;
 const FULL_BLOCK: usize = 2 << 20;
 const OFFSET_BITS: u32 = (FULL_BLOCK / WORD).ilog2();
 
@@ -51,11 +51,10 @@ impl Arena {
 
     #[cold]
     fn grow(&mut self, size: usize) {
-        // A block's pages are faulted in at once, which is cheaper, so it is small beside what is in use.
-        let length = (self.bytes / 8).clamp(FIRST_BLOCK, FULL_BLOCK).max(size).next_multiple_of(FIRST_BLOCK);
+        let length = self.bytes.clamp(FIRST_BLOCK, FULL_BLOCK).max(size).next_power_of_two();
         // A shard has room for 32 GiB. Like any other lack of memory, the end of that is fatal.
         let addressable = self.blocks.len() < (u32::MAX >> OFFSET_BITS) as usize;
-        let Some(block) = MmapOptions::new().len(length).populate().map_anon().ok().filter(|_| addressable) else {
+        let Some(block) = MmapMut::map_anon(length).ok().filter(|_| addressable) else {
             handle_alloc_error(Layout::new::<[u8; FULL_BLOCK]>())
         };
         self.blocks.push(block);

@@ -31,7 +31,7 @@ use crate::sync::{into_inner, lock};
 use crate::warning::{Warning, Warnings};
 
 /// Enough to pay for a lock, and few enough that a batch stays in a core's cache.
-const RECORDS_PER_LOCK: usize = 64;
+const RECORDS_PER_LOCK: usize = 48;
 
 pub(super) struct Table {
     shards: Vec<Mutex<Shard>>,

@@ -14,8 +14,6 @@ use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 const NODE_LINES: usize = 4;
 /// And most names in this many.
 const NAME_LINES: usize = 3;
-/// How many records pass while a node is on its way from memory.
-const AHEAD: usize = 12;
 
 pub(super) struct Shard {
     /// Low bits of the name hash that chose this shard.
@@ -51,8 +49,8 @@ impl Shard {
 
     /// Adds the records with these indices, and calls `done` with the outcome of each.
     ///
-    /// A lookup waits for memory twice, for the bucket and for the node. Both are asked for well
-    /// ahead, so that many waits overlap.
+    /// A lookup waits for memory twice, for the bucket and for the node. Both are asked for all
+    /// records first, so that the waits overlap.
     pub fn add_each(
         &mut self,
         records: &[RecordRef<'_>],
@@ -63,12 +61,8 @@ impl Shard {
         self.index.reserve();
         let records = indices.iter().map(|&index| &records[index as usize]);
         records.clone().for_each(|record| self.index.prefetch(self.tag(record.name_hash)));
-        let mut ahead = records.clone();
-        ahead.by_ref().take(AHEAD).for_each(|record| self.prefetch_node_of(record));
+        records.clone().for_each(|record| self.prefetch_node_of(record));
         for (record, &index) in records.zip(indices) {
-            if let Some(later) = ahead.next() {
-                self.prefetch_node_of(later);
-            }
             done(record, self.add(record, &Arrival::new(record, source.after(index as usize))));
         }
     }
