@@ -67,8 +67,9 @@ pub(super) struct Hex(pub u64);
 impl Piece for Hex {
     #[inline]
     fn push_to(self, out: &mut Vec<u8>) {
-        let digit = |place: usize| b"0123456789abcdef"[(self.0 >> (60 - 4 * place)) as usize & 15];
-        put!(out, "0x", &std::array::from_fn::<_, 16, _>(digit)[..]);
+        // Arithmetic, unlike a table, becomes vector instructions.
+        let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+        put!(out, "0x", self.0.to_be_bytes().map(|byte| [digit(byte >> 4), digit(byte & 15)]).as_flattened());
     }
 }
 

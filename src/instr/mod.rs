@@ -46,7 +46,7 @@ mod supplement;
 pub(crate) use checker::Checker;
 pub(crate) use contents::{Contents, Encoding, Scratch};
 pub use indexed::IndexedProfile;
-pub(crate) use indexed::{Header as IndexedHeader, Summary, SummaryBuilder};
+pub(crate) use indexed::{Header as IndexedHeader, Summary, SummaryBuilder, read_as_stored as read_indexed_as_stored};
 pub use kind::Kind;
 pub use merger::{MergeOptions, Merger};
 pub use profile::Profile;

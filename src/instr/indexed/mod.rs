@@ -16,5 +16,6 @@ pub(crate) use header::Header;
 pub(super) use header::detect;
 pub use lookup::IndexedProfile;
 pub(super) use read::read;
+pub(crate) use read::read_as_stored;
 pub(crate) use summary::{Summary, SummaryBuilder};
 pub(super) use write::write;

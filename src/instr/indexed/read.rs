@@ -22,11 +22,28 @@ const PART_BUCKETS: usize = 2 * PART_RECORDS;
 /// So many names are hashed at a time, while they are still in the cache.
 const NAMES_PER_CHECK: usize = 384;
 
+/// Whether each name is checked against its stored hash.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Names {
+    Checked,
+    AsStored,
+}
+
 pub(in crate::instr) fn read(file: &[u8]) -> Result<Contents<'_>> {
+    read_with(file, Names::Checked)
+}
+
+/// For printing, where a damaged name can take no count astray and hashing is a sixth of the work.
+pub(crate) fn read_as_stored(file: &[u8]) -> Result<Contents<'_>> {
+    read_with(file, Names::AsStored)
+}
+
+fn read_with(file: &[u8], naming: Names) -> Result<Contents<'_>> {
     let header = Header::read(file)?;
     let mut contents = header.sections(file)?;
     let (buckets, _) = header.table(file)?;
-    let read_part = |(part, offsets)| Chains::read(file, header.version, offsets, part * PART_BUCKETS, buckets.len());
+    let read_part =
+        |(part, offsets)| Chains::read(file, header.version, naming, offsets, part * PART_BUCKETS, buckets.len());
     let parts: Vec<_> = buckets.par_chunks(PART_BUCKETS).enumerate().map(read_part).collect();
     let (mut end, mut names) = (header.chains_offset, 0);
     for part in parts {
@@ -115,7 +132,14 @@ struct Place {
 }
 
 impl<'a> Chains<'a> {
-    fn read(file: &'a [u8], version: u32, offsets: &[Word], first_bucket: usize, buckets: usize) -> Result<Self> {
+    fn read(
+        file: &'a [u8],
+        version: u32,
+        naming: Names,
+        offsets: &[Word],
+        first_bucket: usize,
+        buckets: usize,
+    ) -> Result<Self> {
         let filled = occupied(offsets);
         let Some(start) = filled.first().map(|&index| offsets[index].get()) else { return Ok(Self::default()) };
         let (mut names, mut unchecked) = (0, Unchecked::default());
@@ -133,8 +157,10 @@ impl<'a> Chains<'a> {
                     return Err(damaged("a name is in the wrong bucket", offset as u64));
                 }
                 names += 1;
-                unchecked.names.push(item.name);
-                unchecked.hashes.push(item.name_hash);
+                if naming == Names::Checked {
+                    unchecked.names.push(item.name);
+                    unchecked.hashes.push(item.name_hash);
+                }
                 item.read_records(version, |_, within_item, found| {
                     extras.extend(found.map(|found| (places.len(), found)));
                     places.push(Place { item: offset, within_item });

@@ -14,7 +14,9 @@ use crate::error::{Error, Result};
 use crate::inspect::names::{self, Spelling, Symbols, in_parts};
 use crate::inspect::summary::Hot;
 use crate::inspect::{Warn, read_instr};
-use crate::instr::{Contents, IndexedHeader, Kind, RecordRef, Summary, SummaryBuilder, ValueKind};
+use crate::instr::{
+    Contents, IndexedHeader, Kind, RecordRef, Summary, SummaryBuilder, ValueKind, read_indexed_as_stored,
+};
 
 /// Older summaries count the markers of hot and warm functions.
 const FIRST_VERSION_WITH_EXACT_SUMMARY: u32 = 9;
@@ -29,7 +31,8 @@ pub(super) fn show(bytes: &[u8], options: &Options, out: &mut dyn Write, warn: W
     let stored = header.as_ref().and_then(|header| stored_summary(header, options));
     let contents = match (&header, &stored) {
         (Some(header), Some(_)) if !options.needs_records() => header.sections(bytes)?,
-        _ => read_instr(bytes)?,
+        (Some(_), _) => read_indexed_as_stored(bytes)?,
+        (None, _) => read_instr(bytes)?,
     };
     warn(&contents.warnings);
     let symbols = if options.needs_symbols() { Symbols::of(&contents) } else { Symbols::default() };
@@ -151,7 +154,7 @@ impl View<'_> {
         *all_functions || (!function.is_empty() && (names::matches(name, function) || as_printed()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn role(&self, record: &RecordRef<'_>) -> Role {
         let options = self.options;
         let provided = |condition, role| if condition { role } else { Role::Hidden };

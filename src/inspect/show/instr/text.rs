@@ -6,6 +6,7 @@ use std::io::Write;
 use std::sync::Mutex;
 
 use super::{Role, View, max_count};
+use crate::codec::vector::Word;
 use crate::error::Result;
 use crate::inspect::summary::{Totals, push_cutoffs, push_totals};
 use crate::inspect::text::{Hex, Percent, put};
@@ -118,7 +119,7 @@ impl View<'_> {
         if self.options.counts {
             put!(out, "    Block counts: [");
             counts.next().into_iter().for_each(|first| put!(out, first));
-            counts.for_each(|count| put!(out, ", ", count));
+            push_later_counts(out, &record.counters[record.counters.len() - counts.len()..]);
             put!(out, "]\n");
         }
         for (kind, title, _) in SITE_TITLES.into_iter().filter(|&(kind, ..)| has_section(kind)) {
@@ -214,6 +215,23 @@ impl View<'_> {
             }
         }
     }
+}
+
+/// Most counts are 0, and those come in runs.
+#[inline]
+fn push_later_counts(out: &mut Vec<u8>, counts: &[Word]) {
+    const ZEROS: &str = ", 0, 0, 0, 0, 0, 0, 0, 0";
+    let (runs, rest) = counts.as_chunks::<8>();
+    let push_each = |out: &mut Vec<u8>, counts: &[Word]| {
+        counts.iter().for_each(|count| match count.get() {
+            digit @ ..10 => out.extend_from_slice(&[b',', b' ', b'0' + digit as u8]),
+            count => put!(out, ", ", count),
+        });
+    };
+    for run in runs {
+        if run.iter().fold(0, |bits, count| bits | count.get()) == 0 { put!(out, ZEROS) } else { push_each(out, run) }
+    }
+    push_each(out, rest);
 }
 
 fn push_site_statistics(out: &mut Vec<u8>, title: &str, sites: &BTreeMap<usize, usize>) {
