@@ -71,7 +71,7 @@ def scenarios(rng: random.Random) -> Callable[[], Trace]:
 
 
 def threads(rng: random.Random) -> Callable[[], Trace]:
-    """One sequence that every run follows, blurred as if by racing threads, in which functions are more or less rare."""
+    """One sequence that every run follows, blurred as if by racing threads. Some of its functions are rare."""
     chances = [rng.choice([1, 1, 0.5, 0.1]) for _ in range(FUNCTIONS)]
     return lambda: jittered(rng, [function for function, chance in enumerate(chances) if rng.random() < chance], 300)
 
