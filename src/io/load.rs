@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::path::Path;
 
 use super::mapping::InputMap;
@@ -10,6 +10,9 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// Below this size, a copy into a warm buffer costs no more than setting up page tables.
 const MAP_FROM: u64 = 2 << 20;
+
+/// Some AMD processors copy three times slower to just past a page boundary, which is where a large allocation starts.
+const READ_ALIGNMENT: usize = 64;
 
 /// Loads one file after another.
 #[derive(Default)]
@@ -57,7 +60,7 @@ pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
 pub(crate) struct FileBytes {
     /// It keeps the length of the largest file so far, so that no byte is zeroed twice.
     buffer: Vec<u8>,
-    size: usize,
+    content: Range<usize>,
     map: Option<(InputMap, String)>,
 }
 
@@ -72,10 +75,10 @@ impl FileBytes {
             && metadata.len() >= MAP_FROM
             && let Some(map) = InputMap::new(file, metadata)
         {
-            return Ok(Self { buffer, size: 0, map: Some((map, name.to_owned())) });
+            return Ok(Self { buffer, content: 0..0, map: Some((map, name.to_owned())) });
         }
-        let size = read(file, metadata, &mut buffer).map_err(|error| Error::from(error).in_file(name))?;
-        Ok(Self { buffer, size, map: None })
+        let content = read(file, metadata, &mut buffer).map_err(|error| Error::from(error).in_file(name))?;
+        Ok(Self { buffer, content, map: None })
     }
 
     /// Fails if the bytes are mapped and the file has since been cut or rewritten.
@@ -94,25 +97,26 @@ impl Deref for FileBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        self.map.as_ref().map_or(&self.buffer[..self.size], |(map, _)| map.bytes())
+        self.map.as_ref().map_or(&self.buffer[self.content.clone()], |(map, _)| map.bytes())
     }
 }
 
-/// Reads a file into the start of `buffer` and returns its size, as a rule in one system call.
-fn read(mut file: &File, metadata: &Metadata, buffer: &mut Vec<u8>) -> io::Result<usize> {
-    let mut size = 0;
+/// Reads a file into `buffer` and returns where it lies, as a rule in one system call.
+fn read(mut file: &File, metadata: &Metadata, buffer: &mut Vec<u8>) -> io::Result<Range<usize>> {
+    let (mut start, mut size) = (0, 0);
     if metadata.is_file() {
         // A read that leaves the spare byte alone has found the end.
         let room = usize::try_from(metadata.len()).unwrap_or(usize::MAX).saturating_add(1);
-        if buffer.len() < room {
-            buffer.try_reserve_exact(room - buffer.len())?;
-            buffer.resize(room, 0);
-        }
-        size = file.read(&mut buffer[..room])?;
+        let missing = room.saturating_add(READ_ALIGNMENT).saturating_sub(buffer.len());
+        buffer.try_reserve_exact(missing)?;
+        buffer.resize(buffer.len() + missing, 0);
+        start = buffer.as_ptr().addr().wrapping_neg() % READ_ALIGNMENT;
+        size = file.read(&mut buffer[start..][..room])?;
         if size + 1 == room {
-            return Ok(size);
+            return Ok(start..start + size);
         }
     }
-    buffer.truncate(size);
-    Ok(size + file.read_to_end(buffer)?)
+    buffer.truncate(start + size);
+    file.read_to_end(buffer)?;
+    Ok(start..buffer.len())
 }
