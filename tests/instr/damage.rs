@@ -75,6 +75,20 @@ fn redundant_fields_are_checked_against_each_other() {
 }
 
 #[test]
+fn a_name_or_its_hash_is_checked_even_after_sound_copies() {
+    let whole = indexed(&merge(&runs("ir")));
+    let name = whole.windows(6).position(|bytes| bytes == b"choose").unwrap();
+    // The top byte of the hash chooses no bucket, and two lengths lie between it and the name.
+    for at in [name, name + 5, name - 17] {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        let error = try_merge(MergeOptions::default(), &[&whole, &whole, &whole, &damaged]).unwrap_err();
+        assert_eq!((error.file(), error.location()), (Some("3"), Some(Location::Offset(name as u64))));
+        assert!(error.message().ends_with("a name does not have its stored hash"), "{error}");
+    }
+}
+
+#[test]
 fn records_that_all_claim_the_same_counters_are_past_a_limit() {
     let mut functions = vec![Record::new("f", 0, [1]); 20_000];
     functions[0].counters = vec![1; 20_000];

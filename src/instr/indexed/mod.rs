@@ -6,6 +6,7 @@ mod summary;
 
 mod lookup;
 mod read;
+mod sound_names;
 
 mod epochs;
 mod plan;
@@ -17,5 +18,6 @@ pub(super) use header::detect;
 pub use lookup::IndexedProfile;
 pub(super) use read::read;
 pub(crate) use read::read_as_stored;
+pub(super) use sound_names::SoundNames;
 pub(crate) use summary::{Summary, SummaryBuilder};
 pub(super) use write::write;

@@ -7,6 +7,7 @@ use zerocopy::LE;
 
 use super::header::Header;
 use super::item::Item;
+use super::sound_names::{Digests, SoundNames};
 use crate::codec::vector::{ReadAhead, Word};
 use crate::codec::{Cursor, name_hashes, names};
 use crate::error::{Error, Result};
@@ -23,23 +24,37 @@ const PART_BUCKETS: usize = 2 * PART_RECORDS;
 const NAMES_PER_CHECK: usize = 384;
 
 /// Whether each name is checked against its stored hash.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Names {
+#[derive(Clone, Copy)]
+enum Names<'a> {
     Checked,
+    UnlessKnown(&'a Digests),
     AsStored,
 }
 
-pub(in crate::instr) fn read(file: &[u8]) -> Result<Contents<'_>> {
-    read_with(file, Names::Checked)
+impl Names<'_> {
+    #[inline]
+    fn must_check(self, item: &Item<'_>) -> bool {
+        match self {
+            Self::Checked => true,
+            Self::UnlessKnown(digests) => !digests.contains(item.name, item.name_hash),
+            Self::AsStored => false,
+        }
+    }
+}
+
+pub(in crate::instr) fn read<'a>(file: &'a [u8], sound: Option<&SoundNames>) -> Result<Contents<'a>> {
+    let header = Header::read(file)?;
+    let buckets = header.table(file)?.0.len();
+    let digests = sound.and_then(|sound| sound.for_input(buckets));
+    read_with(file, &header, digests.as_deref().map_or(Names::Checked, Names::UnlessKnown))
 }
 
 /// For printing, where a damaged name can take no count astray and hashing is a sixth of the work.
 pub(crate) fn read_as_stored(file: &[u8]) -> Result<Contents<'_>> {
-    read_with(file, Names::AsStored)
+    read_with(file, &Header::read(file)?, Names::AsStored)
 }
 
-fn read_with(file: &[u8], naming: Names) -> Result<Contents<'_>> {
-    let header = Header::read(file)?;
+fn read_with<'a>(file: &'a [u8], header: &Header, naming: Names<'_>) -> Result<Contents<'a>> {
     let mut contents = header.sections(file)?;
     let (buckets, _) = header.table(file)?;
     let read_part =
@@ -135,7 +150,7 @@ impl<'a> Chains<'a> {
     fn read(
         file: &'a [u8],
         version: u32,
-        naming: Names,
+        naming: Names<'_>,
         offsets: &[Word],
         first_bucket: usize,
         buckets: usize,
@@ -157,7 +172,7 @@ impl<'a> Chains<'a> {
                     return Err(damaged("a name is in the wrong bucket", offset as u64));
                 }
                 names += 1;
-                if naming == Names::Checked {
+                if naming.must_check(&item) {
                     unchecked.names.push(item.name);
                     unchecked.hashes.push(item.name_hash);
                 }
@@ -167,10 +182,10 @@ impl<'a> Chains<'a> {
                 })?;
             }
             if unchecked.names.len() >= NAMES_PER_CHECK {
-                unchecked.check(file)?;
+                unchecked.check(file, naming)?;
             }
         }
-        unchecked.check(file)?;
+        unchecked.check(file, naming)?;
         let span = Some(start..cursor.offset() as u64);
         Ok(Self { file, version, span, names, places, extras })
     }
@@ -190,11 +205,18 @@ struct Unchecked<'a> {
 
 impl Unchecked<'_> {
     /// A damaged name would otherwise take its counts to a function that does not exist.
-    fn check(&mut self, file: &[u8]) -> Result<()> {
-        let pairs = name_hashes(&self.names).into_iter().zip(self.hashes.drain(..));
-        let wrong = self.names.drain(..).zip(pairs).find(|(_, (hash, stored))| hash != stored);
-        let offset = wrong.map(|(name, _)| (name.as_ptr().addr() - file.as_ptr().addr()) as u64);
-        offset.map_or(Ok(()), |offset| Err(damaged("a name does not have its stored hash", offset)))
+    fn check(&mut self, file: &[u8], naming: Names<'_>) -> Result<()> {
+        let hashes = name_hashes(&self.names).into_iter().zip(self.hashes.drain(..));
+        for (name, (hash, stored)) in self.names.drain(..).zip(hashes) {
+            if hash != stored {
+                let offset = name.as_ptr().addr() - file.as_ptr().addr();
+                return Err(damaged("a name does not have its stored hash", offset as u64));
+            }
+            if let Names::UnlessKnown(digests) = naming {
+                digests.insert(name, hash);
+            }
+        }
+        Ok(())
     }
 }
 
