@@ -6,7 +6,7 @@ use multiversion::multiversion;
 /// A count as profiles store it: little-endian, at any alignment.
 pub(crate) type Word = zerocopy::little_endian::U64;
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// The bits that are set in any word; no word is larger.
 #[multiversion(targets("x86_64+avx2"))]

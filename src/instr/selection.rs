@@ -67,8 +67,12 @@ pub(super) struct Selection<'a> {
 impl<'a> Selection<'a> {
     /// The names of one shard that are written.
     pub fn names(&self, shard: usize) -> impl Iterator<Item = NameId> {
-        let WriteOptions { filter, sparse, .. } = self.options;
-        self.table.names(shard).filter(move |&id| filter.keeps(self.table.name(id)) && (!sparse || self.ran(id)))
+        self.table.names_read_ahead(shard).filter(|&id| self.keeps(id))
+    }
+
+    #[inline]
+    pub fn keeps(&self, id: NameId) -> bool {
+        self.options.filter.keeps(self.table.name(id)) && (!self.options.sparse || self.ran(id))
     }
 
     fn ran(&self, id: NameId) -> bool {

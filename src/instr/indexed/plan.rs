@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::epochs::Splitters;
+use super::item;
 use super::summary::{Summary, SummaryBuilder};
-use super::{epochs, item};
 use crate::codec::hash_table::{Geometry, Placing};
 use crate::codec::summary::CUTOFFS;
 use crate::error::{Error, Result};
@@ -23,6 +24,7 @@ pub(super) struct Entry {
     pub id: NameId,
     /// The bytes of its item.
     pub size: u32,
+    /// Until [`Splitters::assign`], its band.
     pub epoch: u8,
 }
 
@@ -52,12 +54,13 @@ struct Survey {
 impl Plan {
     pub fn new(selection: &Selection<'_>, target: Target) -> Result<Self> {
         let table = selection.table;
-        let surveyed = (0..table.shards()).into_par_iter().map(|shard| survey(selection, shard, target));
+        let splitters = Splitters::new(selection);
+        let surveyed = (0..table.shards()).into_par_iter().map(|shard| survey(selection, shard, &splitters, target));
         let (mut lists, surveys): (Vec<_>, Vec<_>) = surveyed.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let names = lists.iter().map(Vec::len).sum();
         let geometry = Geometry::new(names);
         let order = || {
-            epochs::assign(table, &mut lists);
+            splitters.assign(table, &mut lists);
             order_parts(table, lists, geometry)
         };
         let summarise = || {
@@ -79,11 +82,17 @@ impl Survey {
     }
 }
 
-fn survey(selection: &Selection<'_>, shard: usize, target: Target) -> Result<(Vec<Entry>, Survey)> {
+fn survey(
+    selection: &Selection<'_>,
+    shard: usize,
+    splitters: &Splitters<'_>,
+    target: Target,
+) -> Result<(Vec<Entry>, Survey)> {
     let table = selection.table;
     let (mut entries, mut survey) = (Vec::with_capacity(table.names(shard).len()), Survey::default());
     for id in selection.names(shard) {
-        let (mut size, mut name_hash) = (item::name_size(table.name(id)), 0);
+        let name = table.name(id);
+        let (mut size, mut name_hash) = (item::name_size(name), 0);
         for record in table.records(id) {
             (size, name_hash) = (size + item::record_size(&record, target), record.name_hash);
             survey.losses.note(&record, target);
@@ -91,7 +100,7 @@ fn survey(selection: &Selection<'_>, shard: usize, target: Target) -> Result<(Ve
             if target.has_markers() { summary.add(&record) } else { summary.add_without_markers(&record) }
         }
         let size = size.try_into().map_err(|_| too_large(table, id, "its records are past the limit of 4 GiB"))?;
-        entries.push(Entry { name_hash, id, size, epoch: 0 });
+        entries.push(Entry { name_hash, id, size, epoch: splitters.band(name) });
     }
     Ok((entries, survey))
 }

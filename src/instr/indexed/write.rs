@@ -134,7 +134,7 @@ impl Chains<'_> {
             buckets[bucket(chain[0].name_hash)] = ((offset + part.size - out.0.len()) as u64).to_le_bytes();
             out.bytes(&(chain.len() as u16).to_le_bytes());
             for entry in chain {
-                self.table.prefetch_ahead(&part.entries, index, |entry| entry.id);
+                self.table.prefetch_ahead(&part.entries, index, |entry| (entry.id, entry.size as usize));
                 index += 1;
                 out.name(entry.name_hash, self.table.name(entry.id), entry.size as usize);
                 match self.table.only_record(entry.id) {

@@ -8,6 +8,9 @@ use super::shard::{Shard, extras_of};
 use crate::codec::vector::Word;
 use crate::instr::record::RecordRef;
 
+/// How many nodes before its turn a node is asked for.
+const AHEAD: usize = 8;
+
 pub(super) struct ResolvedShard {
     pub shard: Shard,
     /// The records of each name that has siblings, in the order that they were first seen.
@@ -47,6 +50,15 @@ impl Resolved {
         self.shards[shard].shard.names.iter().map(move |&spot| NameId { shard: shard as u32, spot })
     }
 
+    /// The same, for a caller that reads every node.
+    pub fn names_read_ahead(&self, shard: usize) -> impl Iterator<Item = NameId> {
+        let nodes = &self.shards[shard].shard;
+        self.names(shard).zip(AHEAD..).map(|(id, later)| {
+            nodes.names.get(later).inspect(|&&spot| nodes.prefetch_node(spot, 0));
+            id
+        })
+    }
+
     #[inline]
     pub fn name(&self, id: NameId) -> &[u8] {
         node::split(self.shards[id.shard as usize].shard.arena.at(id.spot)).2
@@ -66,12 +78,12 @@ impl Resolved {
         (shard.head(id.spot).has_siblings == 0).then(|| shard.record(id.spot))
     }
 
-    /// While `items[index]` is worked on, starts loading the record of a later item.
+    /// While `items[index]` is worked on, starts loading the record of a later item. `find` gives its name, and about
+    /// its size, or 0.
     #[inline]
-    pub fn prefetch_ahead<T>(&self, items: &[T], index: usize, id: impl Fn(&T) -> NameId) {
-        const AHEAD: usize = 8;
-        if let Some(id) = items.get(index + AHEAD).map(id) {
-            self.shards[id.shard as usize].shard.prefetch_node(id.spot);
+    pub fn prefetch_ahead<T>(&self, items: &[T], index: usize, find: impl Fn(&T) -> (NameId, usize)) {
+        if let Some((id, size)) = items.get(index + AHEAD).map(find) {
+            self.shards[id.shard as usize].shard.prefetch_node(id.spot, size);
         }
     }
 

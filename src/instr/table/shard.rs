@@ -7,13 +7,17 @@ use super::Source;
 use super::arena::{Arena, Spot};
 use super::index::Index;
 use super::node::{self, Arrival, Head, Role, Shape};
-use crate::codec::vector::prefetch;
+use crate::codec::vector::{CACHE_LINE, prefetch};
 use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 
 /// Most nodes fit in this many cache lines.
 const NODE_LINES: usize = 4;
-/// And most names in this many.
+/// Past so many more, the hardware reads ahead by itself.
+const MOST_LINES: usize = 16;
+/// Most names fit in this many.
 const NAME_LINES: usize = 3;
+/// Adding so many counters costs less than finding out whether they are all zero.
+const FEW_COUNTERS: usize = 8;
 
 pub(super) struct Shard {
     /// Low bits of the name hash that chose this shard.
@@ -77,8 +81,13 @@ impl Shard {
     }
 
     #[inline]
-    pub fn prefetch_node(&self, spot: Spot) {
-        prefetch(self.arena.at(spot), NODE_LINES);
+    pub fn prefetch_node(&self, spot: Spot, size: usize) {
+        let node = self.arena.at(spot);
+        prefetch(node, NODE_LINES);
+        if size > (NODE_LINES - 1) * CACHE_LINE {
+            let rest = node.get(NODE_LINES * CACHE_LINE..).unwrap_or(node);
+            prefetch(rest, (size / CACHE_LINE + 2 - NODE_LINES).min(MOST_LINES));
+        }
     }
 
     #[inline]
@@ -174,7 +183,9 @@ impl Shard {
             return self.fold_marker(spot, first.then_some(record), arrival.weight);
         }
         // Most functions do not run in most inputs, and then their sums need not even be loaded.
-        let idle = head.capped != 0 && record.counts().fold(0, |bits, count| bits | count) == 0;
+        let idle = counters.len() > FEW_COUNTERS
+            && head.capped != 0
+            && record.counts().fold(0, |bits, count| bits | count) == 0;
         let mut overflowed = !idle && node::add_counters(counters, record.counters, arrival.weight);
         head.capped = 1;
         if let Some(extras) = record.extras {

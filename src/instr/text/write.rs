@@ -38,7 +38,7 @@ pub(in crate::instr) fn write(selection: &Selection<'_>, target: Target, output:
     let format_part = |part: usize, out: &mut Vec<u8>| {
         let (mut lost, mut records) = (Losses::default(), Vec::new());
         for (index, &(_, id)) in parts[part].iter().enumerate() {
-            selection.table.prefetch_ahead(parts[part], index, |&(_, id)| id);
+            selection.table.prefetch_ahead(parts[part], index, |&(_, id)| (id, 0));
             records.extend(selection.table.records(id));
             records.sort_unstable_by_key(|record| record.hash);
             for record in records.drain(..) {
