@@ -33,6 +33,11 @@ pub(super) trait RecordSet: Send + Sync {
 
     /// Adds some of the records, the first of which has the origin of `source`.
     fn add_to(&self, table: &Table, range: Range<usize>, source: Source<'_>) {
+        self.add_in_batches(table, range, source);
+    }
+
+    /// [`Self::add_to`] for records that have no faster way.
+    fn add_in_batches(&self, table: &Table, range: Range<usize>, source: Source<'_>) {
         for batch in table.batches(range.clone()) {
             table.add(&self.records(batch.clone(), &mut Vec::new()), source.after(batch.start - range.start));
         }

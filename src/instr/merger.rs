@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use super::contents::{Contents, Encoding, Part};
 use super::kind::{Kind, Kinds, Stated};
 use super::profile::Profile;
-use super::reader::{self, Caches};
 use super::record::Record;
 use super::selection::Beside;
 use super::table::{HashCheck, Origin, Source, Table};
 use super::traces::{Reservoir, Trace, Traces};
+use super::{raw, reader};
 use crate::binary::Binaries;
 use crate::error::{Error, Result};
 use crate::grouping::ranges;
@@ -64,7 +64,7 @@ impl Default for MergeOptions {
 pub struct Merger {
     options: MergeOptions,
     table: Table,
-    caches: Caches,
+    caches: raw::Caches,
     gathered: Mutex<Gathered>,
     traces: Reservoir,
     memprof: memprof::Merger,
@@ -94,7 +94,7 @@ impl Merger {
     pub fn new(mut options: MergeOptions) -> Self {
         Self {
             table: Table::new(options.remapping.take()),
-            caches: Caches::default(),
+            caches: raw::Caches::default(),
             gathered: Mutex::default(),
             traces: Reservoir::new(options.trace_reservoir_size),
             memprof: memprof::Merger::new(options.binaries.clone()),
@@ -224,7 +224,8 @@ impl Merger {
     }
 
     fn prepare_counts(&self, input: &Input<'_>) -> Result<Prepared<Pending>> {
-        let mut contents = reader::read_with(input.bytes, &self.options.binaries, Some(&self.caches))?;
+        let context = raw::Context { binaries: &self.options.binaries, caches: Some(&self.caches) };
+        let mut contents = reader::read_with(input.bytes, context, Some(&self.table))?;
         let heap = contents.memprof_offset.map(|offset| self.memprof.prepare_section(input, offset)).transpose()?;
         self.gather(&mut contents, input)?;
         self.add_contents(&contents, input);
@@ -280,7 +281,7 @@ impl Merger {
             let Part { set, range, preceding } = contents.part(part);
             contents.sets[*set].add_to(&self.table, range.clone(), source.after(*preceding));
         });
-        self.caches.raw.drain_evicted(&self.table, !parts.is_empty());
+        self.caches.drain_evicted(&self.table, !parts.is_empty());
     }
 }
 

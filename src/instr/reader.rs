@@ -6,30 +6,17 @@ use super::{indexed, raw, text};
 use crate::binary::Binaries;
 use crate::error::{Error, Result};
 
-/// What earlier inputs have taught.
-#[derive(Default)]
-pub(super) struct Caches {
-    pub raw: raw::Caches,
-    names: indexed::SoundNames,
-}
-
-impl Caches {
-    /// Moves the sums into the table, and frees the rest.
-    pub fn drain(self, table: &Table) {
-        self.raw.drain(table);
-    }
-}
-
 /// Checks one profile whole.
 pub(crate) fn read<'a>(bytes: &'a [u8], binaries: &Binaries) -> Result<Contents<'a>> {
-    read_with(bytes, binaries, None)
+    read_with(bytes, raw::Context { binaries, caches: None }, None)
 }
 
-pub(super) fn read_with<'a>(bytes: &'a [u8], binaries: &Binaries, caches: Option<&Caches>) -> Result<Contents<'a>> {
+/// `table` is the one that the records are going to be added to, if any.
+pub(super) fn read_with<'a>(bytes: &'a [u8], context: raw::Context<'_>, table: Option<&Table>) -> Result<Contents<'a>> {
     if indexed::detect(bytes) {
-        indexed::read(bytes, caches.map(|caches| &caches.names))
+        indexed::read(bytes, table)
     } else if raw::detect(bytes) {
-        raw::read(bytes, raw::Context { binaries, caches: caches.map(|caches| &caches.raw) })
+        raw::read(bytes, context)
     } else if text::detect(bytes) {
         text::read(bytes)
     } else {

@@ -40,6 +40,26 @@ proptest! {
     }
 
     #[test]
+    fn indexed_inputs_add_as_their_records_do(inputs in weighted_records(), group in 1..8usize) {
+        let (mut from_files, mut from_records) = (Merger::new(Default::default()), Merger::new(Default::default()));
+        // Each comes twice, so that it also finds its own shapes in the table.
+        for group in inputs.chunks(group).chain(inputs.chunks(group)) {
+            let (file, weight) = (indexed(&merge_records(group)), group[0].1);
+            from_files.add_bytes("input", &file, weight).unwrap();
+            records(&merge(&[file])).iter().for_each(|record| from_records.add_record(record, weight).unwrap());
+        }
+        let outcome = |merger: Merger| {
+            let profile = merger.finish().unwrap();
+            let mut warnings: Vec<_> =
+                profile.warnings().iter().map(|warning| format!("{:?}", (warning.kind(), warning.function()))).collect();
+            warnings.sort();
+            warnings.dedup();
+            (records(&profile), warnings)
+        };
+        prop_assert_eq!(outcome(from_files), outcome(from_records));
+    }
+
+    #[test]
     fn absorbing_equals_adding_in_order(inputs in weighted_records(), group in 1..20usize) {
         let mut merger = Merger::new(MergeOptions::default());
         for group in inputs.chunks(group) {

@@ -4,9 +4,9 @@ mod header;
 mod item;
 mod summary;
 
+mod chains;
 mod lookup;
 mod read;
-mod sound_names;
 
 mod epochs;
 mod plan;
@@ -18,6 +18,5 @@ pub(super) use header::detect;
 pub use lookup::IndexedProfile;
 pub(super) use read::read;
 pub(crate) use read::read_as_stored;
-pub(super) use sound_names::SoundNames;
 pub(crate) use summary::{Summary, SummaryBuilder};
 pub(super) use write::write;

@@ -6,6 +6,7 @@
 
 mod arena;
 mod index;
+mod located;
 mod node;
 mod resolve;
 mod resolved;
@@ -13,15 +14,16 @@ mod shard;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
+pub(super) use self::located::Located;
 use self::node::Arrival;
 pub(super) use self::node::Origin;
 pub(super) use self::resolve::HashCheck;
 pub(super) use self::resolved::{NameId, Resolved};
-use self::shard::Shard;
+use self::shard::{Added, RUN_BITS, Shard};
 use super::record::RecordRef;
 use crate::codec::name_hash;
 use crate::codec::vector::prefetch;
@@ -65,6 +67,23 @@ impl Source<'_> {
     }
 }
 
+/// What adding a run of records did.
+#[derive(Default)]
+struct Outcome {
+    first: bool,
+    overflows: Vec<Warning>,
+}
+
+impl Outcome {
+    #[inline]
+    fn note<'a>(&mut self, added: Added, function: impl FnOnce() -> &'a [u8], source: Source<'_>) {
+        self.first |= added.first;
+        if added.overflowed {
+            self.overflows.push(overflow(function(), source.name, source.origin.input));
+        }
+    }
+}
+
 fn overflow(function: &[u8], input: &str, order: u64) -> Warning {
     let (kind, message) = resolve::OVERFLOW;
     Warning::new(kind, message).in_input(input, order).in_function(function)
@@ -82,7 +101,7 @@ impl Table {
     }
 
     fn shard_of(&self, record: &RecordRef<'_>) -> usize {
-        record.name_hash as usize & (self.shards.len() - 1)
+        (record.name_hash >> RUN_BITS) as usize & (self.shards.len() - 1)
     }
 
     /// Splits a range of records into the runs that [`Self::add`] takes fastest.
@@ -101,7 +120,7 @@ impl Table {
         self.deal(&renamed.collect::<Vec<_>>(), source);
     }
 
-    /// Takes each shard's lock once, those that are free first.
+    /// Takes each shard's lock once.
     fn deal(&self, records: &[RecordRef<'_>], source: Source<'_>) {
         // Dealing jumps about in the input, so its bytes are first asked for in their own order.
         for record in records {
@@ -110,28 +129,31 @@ impl Table {
         }
         let by_shard =
             Grouped::new(0..records.len() as u32, self.shards.len(), |&index| self.shard_of(&records[index as usize]));
-        let (mut first, mut overflows) = (false, Vec::new());
-        let mut fill = |mut shard: MutexGuard<'_, Shard>, indices: &[u32]| {
-            shard.add_each(records, indices, source, |record, added| {
-                first |= added.first;
-                if added.overflowed {
-                    overflows.push(overflow(record.name, source.name, source.origin.input));
-                }
-            });
-        };
+        let groups = (0..self.shards.len()).map(|number| (number, by_shard.group(number)));
+        let mut outcome = Outcome::default();
+        self.lock_each(groups.filter(|(_, indices)| !indices.is_empty()), |shard, indices| {
+            shard.add_each(records, indices, source, |record, added| outcome.note(added, || record.name, source));
+        });
+        self.keep(outcome, source);
+    }
+
+    /// Does each job under the lock of its shard, those that are free first.
+    fn lock_each<T>(&self, jobs: impl Iterator<Item = (usize, T)>, mut work: impl FnMut(&mut Shard, T)) {
         let mut busy = Vec::new();
-        for (number, shard) in self.shards.iter().enumerate().filter(|&(number, _)| !by_shard.group(number).is_empty())
-        {
-            match shard.try_lock() {
-                Ok(shard) => fill(shard, by_shard.group(number)),
-                Err(_) => busy.push(number),
+        for (number, job) in jobs {
+            match self.shards[number].try_lock() {
+                Ok(mut shard) => work(&mut shard, job),
+                Err(_) => busy.push((number, job)),
             }
         }
-        busy.into_iter().for_each(|number| fill(lock(&self.shards[number]), by_shard.group(number)));
-        if first || !overflows.is_empty() {
+        busy.into_iter().for_each(|(number, job)| work(&mut lock(&self.shards[number]), job));
+    }
+
+    fn keep(&self, outcome: Outcome, source: Source<'_>) {
+        if outcome.first || !outcome.overflows.is_empty() {
             let mut notes = lock(&self.notes);
             notes.inputs.entry(source.origin.input).or_insert_with(|| source.name.to_owned());
-            notes.warnings.extend(overflows);
+            notes.warnings.extend(outcome.overflows);
         }
     }
 

@@ -83,12 +83,17 @@ pub(super) struct Arrival {
 
 impl Arrival {
     #[inline]
-    pub fn new(record: &RecordRef<'_>, Source { origin, weight, times, .. }: Source<'_>) -> Self {
-        let (role, hot) = match record.is_pseudo() {
-            false => (Role::Counts, false),
-            true => (if weight == 1 { Role::Pseudo } else { Role::WeightedPseudo }, record.counters[0] == PSEUDO_HOT),
-        };
-        Self { origin, weight, times, role, hot }
+    pub fn new(record: &RecordRef<'_>, source: Source<'_>) -> Self {
+        if !record.is_pseudo() {
+            return Self::of_counts(source);
+        }
+        let role = if source.weight == 1 { Role::Pseudo } else { Role::WeightedPseudo };
+        Self { role, hot: record.counters[0] == PSEUDO_HOT, ..Self::of_counts(source) }
+    }
+
+    #[inline]
+    pub fn of_counts(Source { origin, weight, times, .. }: Source<'_>) -> Self {
+        Self { origin, weight, times, role: Role::Counts, hot: false }
     }
 }
 

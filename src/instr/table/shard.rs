@@ -1,4 +1,4 @@
-//! One shard of the table: the records whose name hashes end in the same bits.
+//! One shard of the table: the records whose name hashes agree in a few bits.
 
 use hashbrown::HashMap;
 use zerocopy::IntoBytes;
@@ -10,6 +10,8 @@ use super::node::{self, Arrival, Head, Role, Shape};
 use crate::codec::vector::{CACHE_LINE, prefetch};
 use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 
+/// The bits above these choose the shard, so that neighbours in an indexed profile share a lock and lie side by side.
+pub(super) const RUN_BITS: u32 = 7;
 /// Most nodes fit in this many cache lines.
 const NODE_LINES: usize = 4;
 /// Past so many more, the hardware reads ahead by itself.
@@ -20,7 +22,7 @@ const NAME_LINES: usize = 3;
 const FEW_COUNTERS: usize = 8;
 
 pub(super) struct Shard {
-    /// Low bits of the name hash that chose this shard.
+    /// How many bits of the name hash chose this shard.
     shard_bits: u32,
     index: Index,
     pub arena: Arena,
@@ -47,8 +49,10 @@ impl Shard {
         Self { shard_bits, index, arena, extras, names, siblings, weighted_markers }
     }
 
+    /// The hash without the bits that all of this shard share.
     fn tag(&self, name_hash: u64) -> u32 {
-        (name_hash >> self.shard_bits) as u32
+        let within_run = (1 << RUN_BITS) - 1;
+        (name_hash & within_run | (name_hash >> self.shard_bits) & !within_run) as u32
     }
 
     /// Adds the records with these indices, and calls `done` with the outcome of each.
@@ -65,19 +69,20 @@ impl Shard {
         self.index.reserve();
         let records = indices.iter().map(|&index| &records[index as usize]);
         records.clone().for_each(|record| self.index.prefetch(self.tag(record.name_hash)));
-        records.clone().for_each(|record| self.prefetch_node_of(record));
+        records.clone().for_each(|record| _ = self.candidate(record));
         for (record, &index) in records.zip(indices) {
             done(record, self.add(record, &Arrival::new(record, source.after(index as usize))));
         }
     }
 
+    /// The node that most likely has the record's name, which is then on its way from memory.
     #[inline]
-    fn prefetch_node_of(&self, record: &RecordRef<'_>) {
-        if let Ok(spot) = self.index.find(self.tag(record.name_hash), |_| true) {
-            let node = self.arena.at(spot);
-            prefetch(node, 2);
-            prefetch(node.get(size_of::<Head>() + size_of_val(record.counters)..).unwrap_or(node), NAME_LINES);
-        }
+    pub fn candidate(&self, record: &RecordRef<'_>) -> Option<Spot> {
+        let spot = self.index.find(self.tag(record.name_hash), |_| true).ok()?;
+        let node = self.arena.at(spot);
+        prefetch(node, 2);
+        prefetch(node.get(size_of::<Head>() + size_of_val(record.counters)..).unwrap_or(node), NAME_LINES);
+        Some(spot)
     }
 
     #[inline]
@@ -171,7 +176,7 @@ impl Shard {
 
     /// Adds a record to a node of its own shape.
     #[inline(always)]
-    fn fold(&mut self, spot: Spot, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
+    pub fn fold(&mut self, spot: Spot, record: &RecordRef<'_>, arrival: &Arrival) -> Added {
         let (head, counters, _) = node::split_mut(self.arena.at_mut(spot));
         head.times = head.times.saturating_add(arrival.times);
         let first = arrival.origin < head.origin();
