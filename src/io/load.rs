@@ -6,13 +6,14 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 
 use super::mapping::InputMap;
+use crate::codec::vector::CACHE_LINE;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Below this size, a copy into a warm buffer costs no more than setting up page tables.
 const MAP_FROM: u64 = 2 << 20;
 
 /// Some AMD processors copy three times slower to just past a page boundary, which is where a large allocation starts.
-const READ_ALIGNMENT: usize = 64;
+const READ_ALIGNMENT: usize = CACHE_LINE;
 
 /// Loads one file after another.
 #[derive(Default)]

@@ -73,7 +73,9 @@ impl<'a> Chains<'a> {
                         chains.extras.push((chains.places.len(), extras));
                     }
                     chains.places.push(Place { item: offset, within_item });
-                    unchecked.push(record);
+                    if !matches!(naming, Names::AsStored) {
+                        unchecked.push(record);
+                    }
                 })?;
             }
             if unchecked.len() >= NAMES_PER_CHECK {
@@ -90,13 +92,9 @@ impl<'a> Chains<'a> {
 
     /// Checks the latest records. A damaged name would otherwise take its counts to a function that does not exist.
     fn check_names(&mut self, latest: &[RecordRef<'a>], naming: Names<'_>) -> Result<()> {
-        match naming {
-            Names::AsStored => return Ok(()),
-            Names::Checked => {}
-            Names::LocatedIn(table) => {
-                self.located.reserve(self.places.capacity() - self.located.len());
-                table.locate(latest, &mut self.located);
-            }
+        if let Names::LocatedIn(table) = naming {
+            self.located.reserve(self.places.capacity() - self.located.len());
+            table.locate(latest, &mut self.located);
         }
         let is_new = |index: usize| {
             !self.located.get(index).is_some_and(Located::has_name) && self.places[index].within_item == 0

@@ -7,13 +7,10 @@ use std::ops::Range;
 
 use super::arena::Spot;
 use super::node::{self, Arrival, Role};
-use super::shard::Shard;
+use super::shard::{AHEAD, Shard};
 use super::{Outcome, Source, Table};
 use crate::codec::vector::{Word, prefetch};
 use crate::instr::record::RecordRef;
-
-/// How many records before its turn a node is asked for.
-const AHEAD: usize = 8;
 
 /// A record's counters, and where they go.
 #[derive(Clone, Copy)]

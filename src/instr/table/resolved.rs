@@ -4,12 +4,9 @@ use hashbrown::HashMap;
 
 use super::arena::Spot;
 use super::node;
-use super::shard::{Shard, extras_of};
+use super::shard::{AHEAD, Shard, extras_of};
 use crate::codec::vector::Word;
 use crate::instr::record::RecordRef;
-
-/// How many nodes before its turn a node is asked for.
-const AHEAD: usize = 8;
 
 pub(super) struct ResolvedShard {
     pub shard: Shard,

@@ -12,6 +12,8 @@ use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 
 /// The bits above these choose the shard, so that neighbours in an indexed profile share a lock and lie side by side.
 pub(super) const RUN_BITS: u32 = 7;
+/// How many nodes before its turn a node is asked for.
+pub(super) const AHEAD: usize = 8;
 /// Most nodes fit in this many cache lines.
 const NODE_LINES: usize = 4;
 /// Past so many more, the hardware reads ahead by itself.
