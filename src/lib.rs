@@ -19,46 +19,46 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `cli` (default) | The `profweld` command, and `debuginfod` |
+//! | `cli` (default) | The `profweld` command, and all the features below |
+//! | `collect` | The module `collect` |
+//! | `coverage` | The module `coverage` |
 //! | `debuginfod` | Fetching programs by build id |
 
-mod allowance;
-mod demangle;
-mod deny;
-mod error;
-mod grouping;
-mod parallel;
-mod printable;
-mod remedy;
-mod shape;
-mod shape_rule;
-mod sync;
-mod warning;
-mod weight;
+// Some of what the readers offer serves only the optional folders. The full build is the one that finds dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+// A folder uses only those above it, which `tests/layers.rs` checks.
+mod diagnostic;
+
+mod system;
 
 mod codec;
-mod ingest;
-mod input;
-mod io;
-mod memory;
-mod merge;
-mod release;
-mod select;
+
+mod text;
+
+mod profile;
 
 pub mod binary;
 
-pub mod instr;
+mod ingest;
+
+pub mod edit;
+
 pub mod memprof;
+
 pub mod sample;
 
-pub mod collect;
-pub mod edit;
+pub mod instr;
+
 pub mod fleet;
 
-mod page;
+#[cfg(feature = "collect")]
+pub mod collect;
 
-pub mod coverage;
 pub mod inspect;
+
+#[cfg(feature = "coverage")]
+pub mod coverage;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -69,13 +69,6 @@ pub mod cli;
 struct Readme;
 
 pub use codec::summary::Cutoff;
-pub use deny::Deny;
-pub use error::{Error, ErrorKind, Fault, Location, Result};
-pub use io::{Output, Written};
-pub use memory::Memory;
-pub use release::Release;
-pub use remedy::Remedy;
-pub use select::{FunctionFilter, Remapping};
-pub use shape_rule::ShapeRule;
-pub use warning::{Warning, WarningKind};
-pub use weight::Weight;
+pub use diagnostic::{Deny, Error, ErrorKind, Fault, Location, Remedy, Result, Warning, WarningKind};
+pub use profile::{FunctionFilter, Release, Remapping, ShapeRule, Weight};
+pub use system::{Memory, Output, Written};

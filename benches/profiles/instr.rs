@@ -11,9 +11,9 @@ use criterion::{Criterion, Throughput};
 use fastrand::Rng;
 use profweld::Output;
 use profweld::instr::{Format, IndexedProfile, MergeOptions, Merger, Profile, WriteOptions};
+use program::{Bitmaps, IR_LEVEL, Mode, Module, Run};
 
 use crate::random::Choices;
-use program::{Bitmaps, IR_LEVEL, Mode, Module, Run};
 
 const FUNCTIONS: usize = 10_000;
 const RUNS: usize = 16;

@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Read};
 use object::{CompressionFormat, ObjectSection};
 
 use crate::codec::zlib;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The bytes of a section, decompressed if need be.
 pub(super) fn plain_content<'a>(section: &impl ObjectSection<'a>) -> Result<Cow<'a, [u8]>> {
@@ -35,7 +35,7 @@ fn decode_zstd(frames: &[u8], plain_size: u64) -> Result<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::Fault;
+    use crate::diagnostic::Fault;
 
     #[test]
     fn a_zstd_section_may_have_several_frames_and_must_hold_its_stated_size() {

@@ -6,8 +6,7 @@ use std::ops::Range;
 use hashbrown::HashSet;
 
 use super::program::{BITMAP, COUNTERS, Program};
-use crate::error::{Error, ErrorKind, Fault, Result};
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, ErrorKind, Fault, Result, Warning, WarningKind};
 
 /// What a raw profile that lacks data records says about its program.
 pub(crate) struct Lightweight<'a> {

@@ -9,8 +9,8 @@ use super::correlation::{Correlation, Findings, Layout, Lightweight};
 use super::finder::Finder;
 use super::program::{Program, blame_program, with_architectures};
 use super::{Correlate, Sources, probes, records};
-use crate::error::{Error, Fault, Result};
-use crate::sync::lock;
+use crate::diagnostic::{Error, Fault, Result};
+use crate::system::lock;
 
 pub(super) struct Correlator {
     kind: Correlate,
@@ -78,7 +78,6 @@ impl Correlator {
     }
 
     /// The files that were named, and that no profile has needed so far.
-    #[cfg(feature = "cli")]
     pub fn unused(&self) -> impl Iterator<Item = &Path> {
         let files = self.named.chunk_by(|one, other| one.path == other.path);
         files.filter(|file| file.iter().all(|named| lock(&named.read).is_empty())).map(|file| file[0].path.as_path())

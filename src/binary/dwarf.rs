@@ -11,7 +11,7 @@ use object::Object;
 use super::compression::plain_content;
 use super::macho;
 use super::program::{Program, with_program, with_suffix};
-use crate::error::{Error, Fault, Result};
+use crate::diagnostic::{Error, Fault, Result};
 
 /// Sections are copied out of the file, so that they outlive it and cannot change.
 pub(super) type Bytes = gimli::EndianArcSlice<RunTimeEndian>;
@@ -139,7 +139,6 @@ impl DebugInfo {
     }
 
     /// The file in which a function is declared, relative to the compiler's working folder.
-    #[cfg(feature = "cli")]
     pub fn declaration_file(&self, unit: Unit<'_>, function: UnitOffset) -> Option<Vec<u8>> {
         let (unit, AttributeValue::FileIndex(index)) = self.inherited(unit, function, &[gimli::DW_AT_decl_file])?
         else {

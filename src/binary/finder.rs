@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::program::{blame_program, has_build_id};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Where distributions install debug files; searched when no other folder is given.
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";

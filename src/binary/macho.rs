@@ -7,7 +7,7 @@ use object::read::macho::{Fixup, MachHeader, MachOFile};
 use object::{Object, ObjectSegment};
 
 use super::program::{Program, unreadable, with_architectures, with_suffix};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Calls `work` with the part of a dSYM bundle that belongs to this build of `program`.
 pub(super) fn with_dsym<T>(program: &Program<'_>, work: impl Fn(&Program<'_>) -> Result<T>) -> Result<T> {

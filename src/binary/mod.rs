@@ -25,31 +25,23 @@ mod macho;
 mod probes;
 mod program;
 mod records;
-#[cfg(feature = "cli")]
 mod show;
 mod symbolize;
-#[cfg(feature = "cli")]
 pub(crate) mod yaml;
 
 use std::fmt;
-#[cfg(feature = "cli")]
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use correlation::{Correlation, Function as CorrelatedFunction, Lightweight};
 use correlator::Correlator;
 pub(crate) use finder::Finder;
-pub(crate) use functions::ProgramFunctions;
-#[cfg(feature = "cli")]
-pub(crate) use functions::{CodeFunctions, CountedFunctions};
+pub(crate) use functions::{CodeFunctions, CountedFunctions, ProgramFunctions};
 pub(crate) use program::build_id;
-#[cfg(feature = "cli")]
 pub(crate) use show::{DebugInfoView, show_debug_info};
 pub(crate) use symbolize::{Profiled, SourceFrame};
 
-use crate::error::{Error, Result};
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy, Result};
 
 /// The part of a program that describes the counters of its lightweight profiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +127,6 @@ impl Binaries {
     }
 
     /// The programs that were named for correlation, and that no profile has needed so far.
-    #[cfg(feature = "cli")]
     pub(crate) fn unused_for_correlation(&self) -> impl Iterator<Item = &Path> {
         self.0.correlator.iter().flat_map(Correlator::unused)
     }

@@ -10,14 +10,13 @@ use super::correlation::{Findings, Function, Layout};
 use super::dwarf::{Bytes, DebugInfo, Unit, Value, damaged};
 use super::program::Program;
 use crate::codec::name_hash;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 const COUNTERS_PREFIX: &[u8] = b"__profc_";
 const BITMAP_PREFIX: &[u8] = b"__profbm_";
 const LLVM_ANNOTATION: gimli::DwTag = gimli::DwTag(0x6000);
 
 /// A function with counters, and its entry in the DWARF.
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command reads all fields"))]
 pub(super) struct Probe<'a> {
     pub function: Function,
     pub debug_info: &'a DebugInfo,

@@ -8,8 +8,8 @@ use object::read::macho::{FatArch, MachOFatFile};
 use object::{BinaryFormat, FileKind, Object, ObjectKind, ObjectSection};
 
 use super::compression::plain_content;
-use crate::error::{Error, Fault, Result};
-use crate::io::Loader;
+use crate::diagnostic::{Error, Fault, Result};
+use crate::system::Loader;
 
 /// A section that instrumentation adds.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use super::correlation::{Findings, Function, Layout};
 use super::macho;
 use super::program::{NAMES, Program, RECORDS};
 use crate::codec::{Cursor, name_hashes, names};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Both start every record: the hash of the name and the structural hash.
 const HASHES: usize = 16;

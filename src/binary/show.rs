@@ -7,8 +7,7 @@ use super::correlation::{Correlation, Findings, Layout};
 use super::probes::{self, Probe};
 use super::program::{Program, with_program};
 use super::yaml::Emitter;
-use crate::error::Result;
-use crate::warning::Warning;
+use crate::diagnostic::{Result, Warning};
 
 /// What to print about the counters that debug info describes.
 pub(crate) struct DebugInfoView {

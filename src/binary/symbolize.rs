@@ -9,9 +9,8 @@ use object::{BinaryFormat, Object, ObjectSegment, SegmentFlags};
 
 use super::dwarf::{Bytes, DebugInfo, damaged};
 use super::program::{blame_program, with_program};
-use crate::error::{Error, Result};
-use crate::sync::lock;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::system::lock;
 
 /// A program or shared library that heap profiles came from.
 pub(crate) struct Profiled {

@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::error::Error;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy};
 
 /// A message, followed by what to do about it.
 pub(super) struct Advised<T>(pub T, pub Option<Remedy>);

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::flags;
 use crate::binary::{Binaries, Correlate, Sources};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]

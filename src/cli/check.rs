@@ -8,9 +8,8 @@ use super::flags::{OutputFlag, ThreadsFlag};
 use super::inputs::{self, InputFlags};
 use super::report::{FormatFlags, NO_INPUTS, Remedies, ingest};
 use super::{binary_flags, messages};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Remedy, Result};
 use crate::inspect::check::{Listing, check_all};
-use crate::remedy::Remedy;
 
 const REMEDIES: Remedies =
     Remedies(&[Remedy::RaiseInflatedSize, Remedy::FilterFiles, Remedy::NameProgram, Remedy::NameProfiledBinary]);

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::codec::text;
-use crate::error::{Error, Result};
-use crate::io::{Output, Written};
-use crate::release::Release;
+use crate::diagnostic::{Error, Result};
+use crate::profile::Release;
 use crate::sample::{self, DiscriminatorPass};
+use crate::system::{Output, Written};
+use crate::text;
 
 /// A few threads for each core hide the waits of slow storage; more would only cost memory.
 const MAX_THREADS_PER_CORE: usize = 4;

@@ -13,8 +13,8 @@ use bstr::ByteSlice;
 use clap::{Arg, ArgAction, Command, ValueHint};
 
 use super::{flags, wildcards};
-use crate::codec::text;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
+use crate::text;
 
 /// A command line, with its options apart from its operands.
 #[derive(Default)]

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::flags;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
+use crate::fleet::Options;
 use crate::ingest::{FileFilter, Inputs, STDIN};
-use crate::merge::Options;
 
 /// With more paths than this, threads pay whatever the sizes are.
 const FEW_PATHS: usize = 16;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use bstr::ByteSlice;
 
 use super::flags::ReleaseFlag;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -9,8 +9,8 @@ use clap::error::ErrorKind;
 use clap_mangen::Man;
 
 use super::flags::ReleaseFlag;
-use crate::error::Result;
-use crate::release::Release;
+use crate::diagnostic::Result;
+use crate::profile::Release;
 
 #[derive(clap::Args)]
 pub(super) struct CompletionsArgs {

@@ -8,9 +8,8 @@ use std::sync::OnceLock;
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::advice::Advised;
+use crate::diagnostic::{Printable, Warning, WarningKind};
 use crate::fleet::Rejection;
-use crate::printable::Printable;
-use crate::warning::{Warning, WarningKind};
 
 /// How many findings of one sort are printed before the rest become a count.
 const SHOWN: usize = 10;

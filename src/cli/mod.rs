@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use clap::{ArgAction, CommandFactory, FromArgMatches};
 
 use self::flags::ReleaseFlag;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -133,7 +133,7 @@ fn run() -> Result<ExitCode> {
     messages::set_color(cli.generic.color);
     // The collector finishes its batch instead.
     if !matches!(cli.subcommand, Subcommand::Collect(_)) {
-        crate::io::clean_up_on_interrupt();
+        crate::system::clean_up_on_interrupt();
     }
     match cli.subcommand {
         Subcommand::Merge(mut args) => {

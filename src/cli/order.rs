@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::flags::{self, OutputFlag, ThreadsFlag};
 use super::report::{LoadingFlag, Remedies, report_on};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::inspect::order::order;
 
 const EXAMPLES: &str = "\

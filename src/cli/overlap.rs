@@ -8,7 +8,7 @@ use super::flags::{self, OutputFlag, ThreadsFlag};
 use super::messages;
 use super::report::{FormatFlags, LoadingFlag, Remedies, percentage, print_names, refuse_to_overwrite};
 use super::show::{HotFlags, ReadingFlags};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::fleet::Kind;
 use crate::inspect::overlap::{Compared, compare};
 use crate::inspect::{Named, OverlapOptions, unmatched};

@@ -6,12 +6,9 @@ use std::path::Path;
 use crate::cli::flags::{self, OutputFlag};
 use crate::cli::inputs::InputFlags;
 use crate::cli::messages;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Printable, Remedy, Result, Warning};
 use crate::ingest::{Ingest, Inputs};
 use crate::inspect::{Loading, Named, Warn};
-use crate::printable::Printable;
-use crate::remedy::Remedy;
-use crate::warning::Warning;
 
 #[derive(clap::Args)]
 pub(super) struct LoadingFlag {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::{ByteSlice, ByteVec};
 
-use crate::codec::text;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
+use crate::text;
 
 /// How deep response files may name one another.
 const MAX_DEPTH: usize = 32;

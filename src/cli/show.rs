@@ -9,12 +9,11 @@ use super::flags::{self, DiscriminatorFlags, OutputFlag, ThreadsFlag};
 use super::messages;
 use super::report::{LoadingFlag, Remedies, is_terminal, print_names, refuse_to_overwrite, report_on};
 use crate::binary::{self, Binaries, DebugInfoView};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Remedy, Result};
 use crate::inspect::explain::export::{Stacks, write_folded, write_pprof};
 use crate::inspect::explain::{Breakdown, Reading};
 use crate::inspect::show::{Format, Options, show};
 use crate::inspect::{Hot, Pattern, SampleReading, Spelling, Subject};
-use crate::remedy::Remedy;
 
 const REMEDIES: Remedies = Remedies(&[Remedy::RaiseInflatedSize, Remedy::NameProfiledBinary, Remedy::NameFunctions]);
 

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Replaces each pattern with the paths that match it. One that matches nothing stays, to be reported as missing.
 pub(super) fn expand(operands: Vec<OsString>) -> Result<Vec<OsString>> {

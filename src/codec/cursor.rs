@@ -3,7 +3,7 @@
 use zerocopy::{FromBytes, Immutable, KnownLayout, Unaligned};
 
 use super::leb128;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The unread part of a file or section. Integers are little-endian.
 #[derive(Clone, Copy)]

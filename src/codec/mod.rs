@@ -1,6 +1,7 @@
 //! Encodings that several profile formats share.
 
 mod cursor;
+pub(crate) mod grouping;
 mod hash;
 pub(crate) mod hash_table;
 pub(crate) mod leb128;
@@ -8,7 +9,6 @@ pub(crate) mod map_order;
 pub(crate) mod name_order;
 pub(crate) mod names;
 pub(crate) mod summary;
-pub(crate) mod text;
 pub(crate) mod vector;
 pub(crate) mod zlib;
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Cursor, leb128, zlib};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 pub(crate) const SEPARATOR: u8 = 1;
 

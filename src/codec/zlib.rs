@@ -4,7 +4,7 @@ use std::io::Write;
 
 use flate2::{Compression, Decompress, FlushDecompress, Status};
 
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Largest plain size of one stream.
 const MAX_INFLATED: u64 = 4 << 30;
@@ -63,7 +63,7 @@ pub(crate) fn deflate(plain: &[u8]) -> Result<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::{ErrorKind, Fault};
+    use crate::diagnostic::{ErrorKind, Fault};
 
     #[test]
     fn a_stream_must_hold_the_stated_size_however_tightly_it_is_packed() {

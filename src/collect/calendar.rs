@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::options::CollectOptions;
-use crate::error::Result;
-use crate::weight::Weight;
+use crate::diagnostic::Result;
+use crate::profile::Weight;
 
 /// A time, in milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -13,9 +13,8 @@ use super::spool::{Left, Spool, Walk};
 use super::state::State;
 use super::state::receipts::Receipts;
 use super::store::Store;
-use crate::error::{Error, Result};
-use crate::merge::{Profile, Report};
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::fleet::{Profile, Report};
 
 /// A batch that now counts.
 #[derive(Debug)]

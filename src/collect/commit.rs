@@ -15,9 +15,8 @@ use super::spool::place;
 use super::state::receipts::{Fingerprint, Receipts, fingerprint};
 use super::state::{Change, REJECTED};
 use super::store::Store;
-use crate::error::{Error, Fault, Result};
-use crate::merge::{Rejection, Report};
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Fault, Result, Warning, WarningKind};
+use crate::fleet::{Rejection, Report};
 
 /// What a batch came to.
 #[derive(Default)]

@@ -10,10 +10,9 @@ use super::state::Change;
 use super::state::manifest::Segment;
 use super::store::Store;
 use super::{programs, screen, sum};
-use crate::error::{Error, ErrorKind, Result};
-use crate::merge::Profile;
-use crate::release::Release;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, ErrorKind, Remedy, Result};
+use crate::fleet::Profile;
+use crate::profile::Release;
 
 pub(super) struct Deposit<'a> {
     pub change: Change,

@@ -2,11 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind::NotFound};
+use std::io::ErrorKind::NotFound;
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::io::{follow_links, sync_folder};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::system::{follow_links, sync_folder};
 
 /// How the names of our own hidden files and folders start.
 pub(super) const HIDDEN_PREFIX: &str = ".profweld-";

@@ -8,13 +8,11 @@ use std::time::SystemTime;
 
 use super::ledger::Ledger;
 use super::spool::place::origin_name;
-use crate::error::{Error, Fault, Result};
+use crate::diagnostic::{Error, Fault, Remedy, Result};
+use crate::fleet::{Kind, Merge, Options, Ordered, Profile, Variant};
 use crate::ingest::{Distrusted, FileFilter, Ingest, Inputs, Outcome, Verdict};
-use crate::input::{Accumulator, CheckedInput, Input};
-use crate::io::Loader;
-use crate::merge::{Kind, Merge, Options, Ordered, Profile, Variant};
-use crate::remedy::Remedy;
-use crate::weight::Weight;
+use crate::profile::{Accumulator, CheckedInput, Input, Weight};
+use crate::system::Loader;
 
 /// A failure of the system that comes back this often, each time on other inputs, is not caused by any of them.
 const MAX_FAILED_ATTEMPTS: usize = 4;

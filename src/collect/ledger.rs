@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::state::manifest::InputCounts;
-use crate::error::{Error, Fault};
-use crate::merge::{Rejection, Report};
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Fault, Remedy};
+use crate::fleet::{Rejection, Report};
 
 /// Files are known by their index in the batch. A file is one input, or an archive of many.
 #[derive(Default)]

@@ -45,7 +45,6 @@ pub use repair::{Retried, retry_rejected, start_over};
 pub use route::Routing;
 pub use service::{Event, Handler, Publication, PublishOptions, Service};
 pub use spool::Left;
-#[cfg(feature = "cli")]
 pub(crate) use spool::batch::GRACE;
 pub use state::manifest::InputCounts;
 pub use status::{BuildStatus, PeriodStatus, RouteStatus, Status};

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use super::route::Routing;
-use crate::error::{Error, Result};
-use crate::merge::Options;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy, Result};
+use crate::fleet::Options;
 
 /// How a [`Collector`](super::Collector) takes files, and what it keeps of them.
 #[derive(Clone, Debug)]

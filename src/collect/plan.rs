@@ -10,10 +10,10 @@ use super::spool::batch::Batch;
 use super::spool::place;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
-use crate::error::{Error, Fault, Result};
+use crate::diagnostic::{Error, Fault, Result};
+use crate::fleet::{Merge, Options};
 use crate::ingest::{Distrusted, Outcome, Verdict};
-use crate::input::{Accumulator, CheckedInput, Input};
-use crate::merge::{Merge, Options};
+use crate::profile::{Accumulator, CheckedInput, Input};
 
 /// A merge keeps what it has learned of each program, so one that only checks is replaced after so many files.
 const FILES_PER_CHECKER: usize = 256;

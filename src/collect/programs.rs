@@ -8,11 +8,9 @@ use std::collections::BTreeSet;
 use super::fold::{Example, Source, fold};
 use super::state::Change;
 use super::state::manifest::Route;
+use crate::diagnostic::{Remedy, Result, Warning, WarningKind};
 use crate::edit::Editable;
-use crate::error::Result;
-use crate::merge::{Options, Profile};
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::fleet::{Options, Profile};
 
 const SAMPLED_NAMES: usize = 128;
 

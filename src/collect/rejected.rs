@@ -12,9 +12,8 @@ use rayon::prelude::*;
 use super::files::{self, names_in, short_name, with_suffix};
 use super::spool::batch::{Batch, Claimed};
 use super::spool::place;
-use crate::error::{Error, Result};
-use crate::io::Output;
-use crate::printable::Printable;
+use crate::diagnostic::{Error, Printable, Result};
+use crate::system::Output;
 
 const REASON_SUFFIX: &str = ".reason";
 const PARTLY_MERGED: &str = "note: its other members were merged, and would count twice if it were collected again";

@@ -12,9 +12,7 @@ use super::spool::place;
 use super::state::manifest::Manifest;
 use super::state::{REJECTED, RETRY_LOCK, SET_ASIDE, State};
 use super::sum;
-use crate::error::{Error, Result};
-use crate::printable::Printable;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Printable, Result, Warning, WarningKind};
 
 /// What [`retry_rejected`] did.
 #[derive(Clone, Debug, Default)]

@@ -7,9 +7,8 @@ use super::fold::{Base, Source, fold, union};
 use super::ledger::Ledger;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
-use crate::deny::Deny;
-use crate::error::{Error, Fault, Result};
-use crate::merge::{Kind, Options, Profile, Variant};
+use crate::diagnostic::{Deny, Error, Fault, Result};
+use crate::fleet::{Kind, Options, Profile, Variant};
 
 pub(super) fn is_needed(options: &Options) -> bool {
     [options.instr.deny, options.sample.deny] != [Deny::default(); 2]

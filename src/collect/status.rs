@@ -8,8 +8,8 @@ use serde::{Serialize, Serializer};
 use super::route::Routing;
 use super::state::State;
 use super::state::manifest::{InputCounts, Manifest, Period, Route, Segment};
-use crate::error::Result;
-use crate::merge::Kind;
+use crate::diagnostic::Result;
+use crate::fleet::Kind;
 
 /// What a state directory holds. Its JSON form has the same fields, with times as in RFC 3339.
 #[derive(Clone, Debug, Serialize)]

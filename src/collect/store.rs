@@ -9,10 +9,8 @@ use super::state::manifest::{Manifest, Period, Route};
 use super::state::shapes::ShapeHistory;
 use super::state::{Change, State};
 use super::sum::{self, Salvaged, Segments};
-use crate::error::{Error, Result};
-use crate::merge::Profile;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
+use crate::fleet::Profile;
 
 pub(super) struct Store {
     pub state: State,
@@ -139,7 +137,7 @@ fn delete_expired(change: &mut Change, name: &str, calendar: &Calendar) {
     let finding = format_args!(
         "{}deleted {} up to {}, past the retention",
         route::prefix(name),
-        crate::printable::counted(expired.iter().map(|period| period.inputs).sum::<u64>(), "input"),
+        crate::diagnostic::counted(expired.iter().map(|period| period.inputs).sum::<u64>(), "input"),
         humantime::format_rfc3339_seconds(latest.into())
     );
     change.warnings.push(Warning::new(WarningKind::Notice, finding));

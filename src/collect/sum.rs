@@ -7,14 +7,10 @@ use super::state::manifest::{Period, Route, Segment, StoredFile};
 use super::state::shapes::ShapeHistory;
 use super::state::{Damage, Drafts, find_damage};
 use super::tiers;
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning};
+use crate::fleet::{self, Kind, Merge, Options, Profile, Variant};
 use crate::ingest::Inputs;
-use crate::input::{Accumulator, Input};
-use crate::merge::{self, Kind, Merge, Options, Profile, Variant};
-use crate::shape::EarlierShapes;
-use crate::shape_rule::ShapeRule;
-use crate::warning::Warning;
-use crate::weight::Weight;
+use crate::profile::{Accumulator, EarlierShapes, Input, ShapeRule, Weight};
 
 /// Reads the segments of a state directory.
 pub(super) struct Segments {
@@ -113,7 +109,7 @@ impl Segments {
         (options.sample.shapes, options.sample.earlier_shapes) = (ShapeRule::Newest, earlier);
         let mut inputs = Inputs::default();
         files.iter().try_for_each(|(file, weight)| inputs.add_scaled(self.folder.join(&file.name), *weight))?;
-        match merge::merge(&inputs, &options) {
+        match fleet::merge(&inputs, &options) {
             (Ok(profile), _) => Ok(Salvaged { value: Some(profile), damage }),
             // The reason for one segment says more than the count of those rejected.
             (Err(error), report) => Err(report.rejected.into_iter().next().map_or(error, |rejection| rejection.error)),

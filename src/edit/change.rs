@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::editable::Amount;
-use crate::warning::Warning;
+use crate::diagnostic::Warning;
 
 /// One of the edits, in the order in which they apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

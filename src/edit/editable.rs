@@ -3,9 +3,8 @@
 use std::iter::Sum;
 use std::ops::Add;
 
-use crate::error::Result;
-use crate::warning::Warning;
-use crate::weight::Weight;
+use crate::diagnostic::{Result, Warning};
+use crate::profile::Weight;
 
 /// A function as an edit sees it.
 ///

@@ -6,10 +6,8 @@ use super::hottest::{Cutoff, Hottest};
 use super::names::NameList;
 use super::programs::Programs;
 use super::unmatched;
-use crate::error::{Error, Result};
-use crate::select::FunctionFilter;
-use crate::warning::{Warning, WarningKind};
-use crate::weight::Weight;
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::profile::{FunctionFilter, Weight};
 
 /// Edits for a finished profile of type `P`. They apply in the order of the fields; the default changes nothing.
 #[derive(Clone, Debug)]

@@ -10,8 +10,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::editable::{Amount, Editable, Function};
-use crate::codec::text;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
+use crate::text;
 
 /// How many names a round holds in memory.
 const SAMPLE_SIZE: usize = 4096;

@@ -51,7 +51,6 @@ mod names;
 mod programs;
 mod unmatched;
 
-#[cfg(feature = "cli")]
 pub(crate) use change::Percent;
 pub use change::{Change, Step};
 pub use editable::{Amount, Callee, Editable, Function};
@@ -60,5 +59,4 @@ pub(crate) use edits::limit_size;
 pub use hottest::Hottest;
 pub use names::NameList;
 pub use programs::Programs;
-#[cfg(feature = "cli")]
 pub(crate) use unmatched::of_pattern as check_pattern;

@@ -5,8 +5,9 @@ use std::path::Path;
 use hashbrown::HashSet;
 
 use super::editable::Function;
-use crate::codec::{name_hash, text};
-use crate::error::{Error, Result};
+use crate::codec::name_hash;
+use crate::diagnostic::{Error, Result};
+use crate::text;
 
 /// Exact names of functions. They also match in a profile that has only the MD5 of each name.
 ///

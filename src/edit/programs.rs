@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::editable::Function;
 use crate::binary::ProgramFunctions;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// The functions that some programs and libraries have, by their profile names, symbols and debug info.
 #[derive(Clone, Debug)]

@@ -4,12 +4,9 @@ use std::fmt::Display;
 
 use super::editable::{Editable, Function};
 use super::names::NameList;
-use crate::demangle::demangle;
-use crate::error::Result;
-#[cfg(feature = "cli")]
-use crate::select::Pattern;
-use crate::select::StaticName;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::profile::{Pattern, StaticName};
+use crate::text::demangle;
 
 /// The warning for a list that has none of the functions of `profile`.
 pub(super) fn of_list(profile: &impl Editable, list: &NameList, what: &str) -> Result<Warning> {
@@ -25,7 +22,6 @@ pub(super) fn of_list(profile: &impl Editable, list: &NameList, what: &str) -> R
 }
 
 /// The warning for a pattern, if it matches none of the functions of `profile`.
-#[cfg(feature = "cli")]
 pub(crate) fn of_pattern(profile: &impl Editable, pattern: &Pattern) -> Result<Option<Warning>> {
     let mut is_matched = false;
     profile.visit(|function| is_matched = is_matched || pattern.matches(function.name, function.md5))?;

@@ -23,13 +23,34 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub use crate::collect::{CollectOptions, Collector, Committed, Left};
+mod detect;
+mod normalize;
+mod options;
+mod policy;
+mod profile;
+mod progress;
+mod report;
+mod router;
+mod run;
+mod shared;
+mod shares;
+mod tally;
+mod variant;
+
+pub(crate) use detect::could_be_profile;
+pub use normalize::Normalize;
+pub use options::Options;
+pub use policy::{FailureMode, MaxRejected};
+pub use profile::{Kind, Profile};
+pub use progress::Progress;
+pub use report::{Rejection, Report};
+pub(crate) use router::{Merge, Ordered};
+pub use run::merge;
+pub use shared::Merger;
+pub use shares::{Contribution, InputShare, OperandShare, Shares};
+pub(crate) use variant::Variant;
 
 pub use crate::ingest::{FileFilter, Inputs};
-pub use crate::merge::{
-    Contribution, FailureMode, InputShare, Kind, MaxRejected, Merger, Normalize, OperandShare, Options, Profile,
-    Progress, Rejection, Report, Shares, merge,
-};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]

@@ -7,9 +7,8 @@ use bstr::ByteSlice;
 use tar::EntryType;
 
 use super::packing::{BLOCK, Layers, SCREENED_BYTES, Stream};
-use crate::error::Error;
-use crate::sync::lock;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Warning, WarningKind};
+use crate::system::lock;
 
 /// The most that may lie between two members: headers, long names and the zeros that end an archive.
 const MAX_BETWEEN_MEMBERS: u64 = 16 << 20;

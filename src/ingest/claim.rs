@@ -14,9 +14,9 @@ use super::packing::{SCREENED_BYTES, Stream, is_empty_archive, is_packed};
 use super::schedule::{CLAIMED_BYTES, Finished, MOST_CLAIMED_INPUTS, PathList, Paths, Place, Task};
 use super::settings::Ingest;
 use super::unpack::{Item, Unpacker};
-use crate::error::{Error, Fault, Result};
-use crate::input::Input;
-use crate::io::{Loader, open};
+use crate::diagnostic::{Error, Fault, Result};
+use crate::profile::Input;
+use crate::system::{Loader, open};
 
 /// Smaller inputs are not worth counting among the bytes in flight.
 const UNCOUNTED_BYTES: usize = 16 << 10;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
 
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Which files are taken from directories and archives. The default takes all. A file that is named is always taken.
 ///

@@ -8,9 +8,9 @@ use std::path::Path;
 use bstr::ByteSlice;
 use rayon::slice::ParallelSliceMut;
 
-use crate::codec::text;
-use crate::error::{Error, Result};
-use crate::weight::Weight;
+use crate::diagnostic::{Error, Result};
+use crate::profile::Weight;
+use crate::text;
 
 /// The path that stands for standard input.
 pub(crate) const STDIN: &str = "-";
@@ -80,7 +80,6 @@ impl Inputs {
     }
 
     /// Each weight, once for every run of paths that has it.
-    #[cfg(feature = "cli")]
     pub(crate) fn weights(&self) -> impl Iterator<Item = Weight> {
         self.weights.iter().map(|&(_, weight)| weight)
     }

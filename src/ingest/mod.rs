@@ -27,7 +27,6 @@ mod tests;
 
 pub use filter::FileFilter;
 pub use inputs::Inputs;
-#[cfg(feature = "cli")]
 pub(crate) use inputs::STDIN;
 pub(crate) use outcome::{Outcome, Run, Verdict};
 pub(crate) use progress::Progress;

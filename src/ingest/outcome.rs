@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::Error;
-use crate::warning::Warning;
+use crate::diagnostic::{Error, Warning};
 
 /// What became of one input: a file, or a member of an archive.
 pub(crate) struct Outcome<T> {

@@ -4,7 +4,7 @@ use std::io::{self, Cursor, Read};
 
 use super::compression::{Buffering, Compression, Reader, buffered};
 use super::frames::Frames;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The unit of a tar archive, and enough bytes to know any packing.
 pub(super) const BLOCK: usize = 512;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::diagnostic::{Error, ErrorKind, Result};
 
 #[derive(Debug, Default)]
 pub(crate) struct Progress {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::inputs::Inputs;
 use super::unpack::Unpacker;
-use crate::weight::Weight;
+use crate::profile::Weight;
 
 /// Small inputs are claimed several at a time, so that the schedule's lock and the delivery cost next to nothing.
 pub(super) const MOST_CLAIMED_INPUTS: usize = 128;

@@ -8,7 +8,7 @@ use super::compression::Buffering;
 use super::filter::FileFilter;
 use super::progress::Progress;
 use super::unpack::{Distrusted, Rules};
-use crate::memory::{Memory, Share};
+use crate::system::{Memory, Share};
 
 pub(crate) const DEFAULT_MAX_INFLATED_SIZE: u64 = 2 << 30;
 

@@ -8,8 +8,8 @@ use super::inputs::STDIN;
 use super::packing::{Stream, is_packed};
 use super::settings::Ingest;
 use super::unpack::{Item, Unpacker};
-use crate::error::{Error, Result};
-use crate::io::FileBytes;
+use crate::diagnostic::{Error, Result};
+use crate::system::FileBytes;
 
 /// Calls `work` with the profile at `path`. It fails if the file changes meanwhile.
 pub(crate) fn with_only_profile<T>(ingest: &Ingest, path: &Path, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {

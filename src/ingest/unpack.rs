@@ -10,11 +10,8 @@ use super::buffer::Buffer;
 use super::compression::Buffering;
 use super::filter::FileFilter;
 use super::packing::{BLOCK, Content, SCREENED_BYTES, Stream, fault, is_empty_archive, is_packed};
-use crate::error::{Error, Result};
-use crate::memory::{Memory, Share};
-use crate::printable::shortened;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, shortened};
+use crate::system::{Memory, Share};
 
 /// How the `._NAME` members start that macOS adds for the attributes of a file.
 const APPLE_DOUBLE: &[u8] = b"\x00\x05\x16\x07";

@@ -7,9 +7,8 @@ use super::buffer::Buffer;
 use super::packing::{BLOCK, Stream, is_packed};
 use super::settings::Ingest;
 use super::unpack::{Item, Unpacker};
-use crate::error::{Error, Result};
-use crate::memory::Share;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy, Result};
+use crate::system::Share;
 
 /// All the profiles of one piece of data, unpacked, so that they can be checked before any of them is added.
 pub(crate) struct Upload<'a> {

@@ -7,8 +7,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::inputs::Inputs;
 use super::settings::Ingest;
-use crate::error::{Error, Result};
-use crate::weight::Weight;
+use crate::diagnostic::{Error, Result};
+use crate::profile::Weight;
 
 impl Ingest {
     /// The regular files under `directory` that are to be taken, in the byte order of their paths.

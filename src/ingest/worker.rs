@@ -15,9 +15,9 @@ use super::outcome::{Outcome, Run};
 use super::read_ahead::ReadAhead;
 use super::schedule::{PathList, Paths, Schedule, Task};
 use super::settings::Ingest;
-use crate::error::{Error, Result};
-use crate::input::Input;
-use crate::sync::{Locked, SharedMutex, lock};
+use crate::diagnostic::{Error, Result};
+use crate::profile::Input;
+use crate::system::{Locked, SharedMutex, lock};
 
 impl Ingest {
     /// Calls `work` with every input, on all threads, and `deliver` with what became of each, in input order.

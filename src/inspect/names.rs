@@ -6,8 +6,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::source::InstrFile;
 use crate::codec::name_hash;
-use crate::demangle::demangle;
 use crate::instr::{RecordRef, ValueKind};
+use crate::text::demangle;
 
 /// The names that the value sites and traces of a profile refer to.
 #[derive(Default)]

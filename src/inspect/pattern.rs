@@ -11,13 +11,11 @@ use super::source::InstrFile;
 use super::{Named, SampleReading};
 use crate::binary::Binaries;
 use crate::codec::name_hash;
-use crate::demangle::demangle;
-use crate::error::Result;
+use crate::diagnostic::{Printable, Result, Warning, WarningKind};
 use crate::instr::RecordRef;
-use crate::printable::Printable;
+use crate::profile::FunctionFilter;
 use crate::sample;
-use crate::select::FunctionFilter;
-use crate::warning::{Warning, WarningKind};
+use crate::text::demangle;
 
 /// Every word that demangling an Itanium or Rust symbol can add to the identifiers in it.
 const DEMANGLER_WORDS: &str = "_BitInt _Float __float __int __vector abi alignof allocator anonymous auto \

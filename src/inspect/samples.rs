@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Named;
 use crate::codec::map_order::{context_key, map_order};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::{self, Body, Lookup, Names, Node, Single, Summary};
 
 /// How a sample profile is read.

@@ -7,12 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 
 use crate::binary::Binaries;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::fleet::could_be_profile;
 use crate::ingest::{DEFAULT_MAX_INFLATED_SIZE, Ingest, with_only_profile};
 use crate::instr::{self, Contents, RecordRef};
-use crate::io::release_pages;
-use crate::merge::could_be_profile;
-use crate::warning::{Warning, WarningKind};
+use crate::system::release_pages;
 
 /// A smaller file stays in memory between passes, which saves mapping its pages again.
 const RELEASE_FROM: usize = 256 << 20;

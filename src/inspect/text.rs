@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::codec::text::push_decimal;
 use crate::sample::{Position, push_position};
+use crate::text::push_decimal;
 
 /// A piece of a line.
 pub(super) trait Piece {

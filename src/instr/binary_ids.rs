@@ -3,7 +3,7 @@
 use zerocopy::{ByteOrder, U64};
 
 use crate::codec::Cursor;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 pub(super) fn read<O: ByteOrder>(mut section: Cursor<'_>) -> Result<Vec<&[u8]>> {
     let mut ids = Vec::new();

@@ -3,8 +3,8 @@
 use super::contents::Contents;
 use super::{raw, reader};
 use crate::binary::Binaries;
-use crate::error::Result;
-use crate::memory::Memory;
+use crate::diagnostic::Result;
+use crate::system::Memory;
 
 /// Remembers the programs of raw profiles, so that their later runs are checked as fast as in a merge.
 pub(crate) struct Checker {

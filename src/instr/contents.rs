@@ -1,8 +1,6 @@
 //! What one checked input holds, whatever its encoding.
 
-use std::ops::Range;
-#[cfg(feature = "cli")]
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use super::dumps::{self, DumpSummary};
 use super::kind::{self, Kind, Stated};
@@ -10,9 +8,8 @@ use super::origin::Source;
 use super::record::{Extras, RecordRef};
 use super::target;
 use super::traces::Traces;
-use crate::error::Result;
-use crate::release::Release;
-use crate::warning::Warning;
+use crate::diagnostic::{Result, Warning};
+use crate::profile::Release;
 
 /// Records are handled in parts of about this many, which stay in a core's cache.
 pub(super) const PART_RECORDS: usize = 2048;
@@ -157,7 +154,6 @@ impl<'a> Contents<'a> {
     }
 
     /// The releases that read all of a raw file.
-    #[cfg(feature = "cli")]
     pub fn raw_readers(&self) -> Option<RangeInclusive<u32>> {
         dumps::readers(&self.dumps)
     }

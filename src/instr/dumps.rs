@@ -1,15 +1,12 @@
 //! What the dumps of a raw file are, and what follows from that for the whole file.
 
-#[cfg(feature = "cli")]
 use std::ops::RangeInclusive;
 
 use super::kind::Kind;
-#[cfg(feature = "cli")]
 use super::target::{self, raw_releases};
 
 /// One dump of a raw file: what the runtime of one program or shared library wrote.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command reads all fields"))]
 pub(crate) struct DumpSummary {
     /// Bytes from the start of the file.
     pub offset: usize,
@@ -36,7 +33,6 @@ pub(super) fn deciding(dumps: &[DumpSummary]) -> impl Iterator<Item = &DumpSumma
 }
 
 /// The releases whose `llvm-profdata` reads all of these dumps from one file.
-#[cfg(feature = "cli")]
 pub(super) fn readers(dumps: &[DumpSummary]) -> Option<RangeInclusive<u32>> {
     let format = |dump: &DumpSummary| (dump.version, dump.pointer_bytes, dump.big_endian);
     let first = dumps.first()?;

@@ -8,10 +8,9 @@ use super::record::{MAX_COUNT, RecordRef};
 use super::selection::WriteOptions;
 use super::store::{Loaded, Name, Packer, Unpacker, cell_of};
 use super::values::{Entry, ValueKind, Values};
+use crate::diagnostic::{Error, Result, Warning, WarningKind, Warnings};
 use crate::edit::{Amount, Callee, Editable, Function};
-use crate::error::{Error, Result};
-use crate::warning::{Warning, WarningKind, Warnings};
-use crate::weight::Weight;
+use crate::profile::Weight;
 
 /// A name with all its records, as an edit sees it.
 fn function_of<'a>(name: Name<'a>, unpacker: &mut Unpacker) -> Function<'a> {

@@ -2,8 +2,7 @@
 
 use std::ops::BitOr;
 
-use crate::error::{Error, ErrorKind, Fault, Result};
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, ErrorKind, Fault, Remedy, Result};
 
 /// How a program was instrumented: a set of flags, joined with `|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

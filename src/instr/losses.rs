@@ -5,7 +5,7 @@ use super::record::{PSEUDO_WARM, RecordRef};
 use super::sections::Sections;
 use super::target::{Target, first_release, since};
 use super::values::{Entry, MAX_WRITTEN, ValueKind};
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Warning, WarningKind};
 
 #[derive(Clone, Copy)]
 enum Loss {

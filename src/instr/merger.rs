@@ -8,10 +8,9 @@ use super::origin::Source;
 use super::profile::Profile;
 use super::record::Record;
 use super::traces::{Trace, Traces};
-use crate::error::{Error, Result};
-use crate::input::{Accumulator, DIRECT_INPUT, Input};
+use crate::diagnostic::{Error, Result};
 use crate::memprof;
-use crate::weight::Weight;
+use crate::profile::{Accumulator, DIRECT_INPUT, Input, Weight};
 
 /// Adds up instrumentation and heap profiles. Memory follows the distinct functions, up to the limit in the options.
 ///

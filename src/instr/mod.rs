@@ -44,7 +44,6 @@ mod raw;
 mod text;
 
 mod accumulate;
-#[cfg(feature = "cli")]
 mod checker;
 mod editing;
 mod merger;
@@ -56,10 +55,8 @@ mod supplement;
 
 pub use accumulate::MergeOptions;
 pub(crate) use accumulate::{Method, Sum};
-#[cfg(feature = "cli")]
 pub(crate) use checker::Checker;
 pub(crate) use contents::{Contents, Encoding, Scratch};
-#[cfg(feature = "cli")]
 pub(crate) use indexed::{Header as IndexedHeader, SummaryBuilder, read_as_stored as read_indexed_as_stored};
 pub use indexed::{IndexedProfile, Summary};
 pub use kind::Kind;
@@ -67,15 +64,11 @@ pub(crate) use kind::Traits;
 pub use merger::Merger;
 pub use profile::Profile;
 pub(crate) use reader::{could_start_with, read};
-#[cfg(feature = "cli")]
-pub(crate) use record::PSEUDO_HOT;
-pub(crate) use record::RecordRef;
 pub use record::{Marker, Record, ValueCount};
+pub(crate) use record::{PSEUDO_HOT, RecordRef};
 pub use selection::{Format, WriteOptions};
 pub use supplement::SupplementOptions;
-#[cfg(feature = "cli")]
 pub(crate) use target::indexed_version;
-#[cfg(feature = "cli")]
 pub(crate) use text::push_record as push_text_record;
 pub use traces::Trace;
 pub(crate) use values::{Entry as ValueEntry, ValueKind};

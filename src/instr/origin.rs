@@ -1,7 +1,7 @@
 //! Where a record comes from. Sums remember it, so that they can be made in any order and still judged in input order.
 
 use super::record::{PSEUDO_HOT, RecordRef};
-use crate::weight::Weight;
+use crate::profile::Weight;
 
 /// A place in input order: the input, and the record within it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

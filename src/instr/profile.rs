@@ -13,14 +13,10 @@ use super::traces::Trace;
 use super::{indexed, text};
 use crate::codec::name_hash;
 use crate::codec::summary::CUTOFFS;
-use crate::deny::Deny;
-use crate::error::Result;
-use crate::io::{Output, Written};
+use crate::diagnostic::{Deny, Remedy, Result, Warning, WarningKind, Warnings};
 use crate::memprof;
-use crate::release::Release;
-use crate::remedy::Remedy;
-use crate::shape::Shape;
-use crate::warning::{Warning, WarningKind, Warnings};
+use crate::profile::{Release, Shape};
+use crate::system::{Output, Written};
 
 /// A merged instrumentation profile, from [`Merger::finish`](super::Merger::finish).
 ///
@@ -104,7 +100,7 @@ impl Profile {
 
     pub(super) fn summary_of(&self, cutoffs: &[u64], counts: impl Fn(&RecordRef<'_>) -> bool) -> Result<Summary> {
         let (mut builder, bytes) =
-            (SummaryBuilder::default(), self.cells.memory().spilling_share(crate::memory::Share::NAMES));
+            (SummaryBuilder::default(), self.cells.memory().spilling_share(crate::system::Share::NAMES));
         self.for_each_record(|record| {
             if counts(record) {
                 builder.add(record);

@@ -5,7 +5,7 @@ use super::profile::Profile;
 use super::record::{PSEUDO_WARM, RecordRef};
 use super::target::{self, first_release, since};
 use super::values::ValueKind;
-use crate::release::Release;
+use crate::profile::Release;
 
 /// One in 16 of the digests of an older Clang is short by chance, so this many rule it out.
 const CONVINCING_SHORT_DIGESTS: usize = 8;

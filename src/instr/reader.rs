@@ -3,7 +3,7 @@
 use super::contents::Contents;
 use super::{indexed, raw, text};
 use crate::binary::Binaries;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Whether an instrumentation profile may start with `head`, which is long enough to hold a few lines of any text.
 pub(crate) fn could_start_with(head: &[u8]) -> bool {

@@ -5,7 +5,7 @@ use super::unrounded::UnroundedSums;
 use super::values::{Entry, Site, SiteCounts, ValueKind, Values};
 use crate::codec::name_hash;
 use crate::codec::vector::Word;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// A first counter that marks a function as hot without giving counts.
 pub(crate) const PSEUDO_HOT: u64 = u64::MAX;

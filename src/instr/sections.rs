@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::kind::Kind;
 use super::traces::Traces;
+use crate::diagnostic::{Warning, WarningKind};
 use crate::memprof;
-use crate::warning::{Warning, WarningKind};
 
 #[derive(Default)]
 pub(super) struct Sections {

@@ -2,10 +2,9 @@
 
 use super::sections::Sections;
 use super::store::{Cells, Name, Unpacker};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::memprof;
-use crate::release::Release;
-use crate::select::FunctionFilter;
+use crate::profile::{FunctionFilter, Release};
 
 /// An encoding of instrumentation profiles that can be written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use zerocopy::IntoBytes;
 
 use super::record::RecordRef;
 use crate::codec::vector::Word;
-use crate::shape::Shape;
+use crate::profile::Shape;
 
 impl RecordRef<'_> {
     /// All that two records of one name must share for their counts to add up.

@@ -1,7 +1,7 @@
 //! Shrinking an instrumentation profile to a size. The writer of sample profiles does so itself, in LLVM's steps.
 
+use crate::diagnostic::Result;
 use crate::edit::{self, Change};
-use crate::error::Result;
 use crate::instr::{Profile, WriteOptions};
 
 impl Profile {

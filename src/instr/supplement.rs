@@ -8,9 +8,8 @@ use super::profile::Profile;
 use super::record::{MAX_COUNT, PSEUDO_HOT, PSEUDO_WARM};
 use crate::codec::name_hash;
 use crate::codec::vector::Word;
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::sample::{self, Body, Lookup, NameId, UNIQUE_SUFFIX};
-use crate::warning::{Warning, WarningKind};
 
 const HOT_CUTOFF: u64 = 990_000;
 const COLD_CUTOFF: u64 = 999_999;

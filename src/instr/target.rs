@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::kind::Kind;
 use super::record::Extras;
 use super::values::{SiteCounts, ValueKind};
-use crate::release::Release;
+use crate::profile::Release;
 
 /// The first version of the indexed format that has each part.
 pub(super) mod since {
@@ -24,7 +24,7 @@ pub(super) mod since {
 pub(super) mod first_release {
     pub const MARKERS: u32 = 16;
     /// A static function is named `file;name`, and no longer `file:name`.
-    pub const SEMICOLON_NAMES: u32 = crate::select::SEMICOLON_NAMES;
+    pub const SEMICOLON_NAMES: u32 = crate::profile::SEMICOLON_NAMES;
     pub const VTABLE_SITES: u32 = 19;
     /// Clang clears the top four bits of its structural hashes, and expects that of indexed version 13.
     pub const SHORT_HASHES: u32 = 22;

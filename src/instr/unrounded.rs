@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::values::Values;
 use crate::codec::vector::Word;
-use crate::weight::{Unrounded, Weight};
+use crate::profile::{Unrounded, Weight};
 
 /// They stand beside the sums of whole weights, for a record or for the whole counter section of a program.
 #[derive(Clone, Debug, Default)]

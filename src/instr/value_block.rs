@@ -7,7 +7,7 @@ use zerocopy::{ByteOrder, U32, U64};
 
 use super::values::{self, Entry, MAX_WRITTEN, Site, SiteCounts, ValueKind, Values};
 use crate::codec::Cursor;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// A block without sites, as a little-endian word.
 pub(super) const EMPTY: u64 = 8;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::hint::select_unpredictable;
 
-use crate::weight::Unrounded;
+use crate::profile::Unrounded;
 
 /// What a value site records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::unions::{OrderedSet, Unions};
 use crate::codec::{Cursor, names};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Shared, because a file names each string once however often it is used.
 pub(super) type Name = Arc<[u8]>;

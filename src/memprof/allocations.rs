@@ -8,8 +8,7 @@ use super::stacks::{Stack, Stacks, canonical_name, guid};
 use super::symbols::Symbols;
 use super::{indexed, raw, yaml};
 use crate::binary::Binaries;
-use crate::error::Result;
-use crate::warning::Warning;
+use crate::diagnostic::{Result, Warning};
 
 /// The calls that lead to allocations, as a tree.
 #[derive(Default)]

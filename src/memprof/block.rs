@@ -1,7 +1,7 @@
 //! The measurements of one allocation context (LLVM's `MemInfoBlock`), and the subsets that files store.
 
 use crate::codec::Cursor;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 pub(super) const SIZE: usize = 144;
 

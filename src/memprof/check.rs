@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{raw, yaml};
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// What can be said of a sound heap profile without its program.
 pub(crate) struct Checked {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::stacks::{Stacks, Translation};
-use crate::error::{Error, ErrorKind, Result};
+use crate::diagnostic::{Error, ErrorKind, Result};
 
 /// The meaning that an input gives to an id.
 #[derive(Clone)]

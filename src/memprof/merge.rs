@@ -13,12 +13,9 @@ use super::stacks::Translation;
 use super::symbols::Symbols;
 use super::{raw, yaml};
 use crate::binary::Binaries;
-use crate::error::{Error, Result};
-use crate::input::Input;
-use crate::release::Release;
-use crate::sync::SharedMutex;
-use crate::warning::{Warning, WarningKind, Warnings};
-use crate::weight::Weight;
+use crate::diagnostic::{Error, Result, Warning, WarningKind, Warnings};
+use crate::profile::{Input, Release, Weight};
+use crate::system::SharedMutex;
 
 /// The heap side of [`crate::instr::Merger`].
 #[derive(Default)]

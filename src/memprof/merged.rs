@@ -9,8 +9,7 @@ use hashbrown::hash_map::Entry;
 use super::heap::{Allocation, BlockIndex, Blocks, CallSite, Heap, Order, Record};
 use super::stacks::{Stack, Stacks, Translation};
 use super::unions::Unions;
-use crate::error::{Error, Result};
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
 
 /// Frames and stacks have 32-bit indices, and the array of stacks in a file has 31-bit ones.
 const MAX_NODES: usize = 1 << 29;

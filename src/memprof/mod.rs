@@ -18,10 +18,8 @@
 //! ```
 
 mod access;
-#[cfg(feature = "cli")]
 mod allocations;
 mod block;
-#[cfg(feature = "cli")]
 mod check;
 mod heap;
 mod hotness;
@@ -32,21 +30,17 @@ mod merged;
 mod options;
 mod profile;
 mod raw;
-#[cfg(feature = "cli")]
 mod show;
 mod stacks;
 mod symbols;
 mod unions;
 mod yaml;
 
-#[cfg(feature = "cli")]
 pub(crate) use allocations::{AllocationReader, Allocations};
-#[cfg(feature = "cli")]
 pub(crate) use check::{Checked, check};
 pub(crate) use merge::{Checked as CheckedHeap, Merger};
 pub use options::{Thresholds, Version, WriteOptions};
 pub use profile::{AllocationSite, CallSite, DataAccess, Measurements, Profile, Record, StaticData};
-#[cfg(feature = "cli")]
 pub(crate) use show::{show, show_section};
 pub use stacks::{Frame, guid};
 

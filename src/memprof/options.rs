@@ -4,9 +4,8 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use super::block::Schema;
-use crate::error::{Error, Result};
-use crate::release::Release;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy, Result};
+use crate::profile::Release;
 
 /// The first release that writes version 3 by default. LLVM 19 reads that too, but no later one reads what 19 writes.
 pub(super) const VERSION_3_BY_DEFAULT: u32 = 20;
@@ -102,7 +101,6 @@ impl WriteOptions {
     }
 
     /// The oldest release that reads the version that these options ask for.
-    #[cfg(feature = "cli")]
     pub(crate) fn first_release(&self) -> u32 {
         self.version.map_or(0, |version| *version.releases().start())
     }

@@ -7,7 +7,7 @@ use super::block::{ALLOC_COUNT, Block, FIELDS, TOTAL_LIFETIME, TOTAL_SIZE};
 use super::heap::{self, Allocation, BlockIndex, Blocks, Heap, Order};
 use super::stacks::Frame;
 use crate::codec::names::SEPARATOR;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The heap data of a profile.
 ///

@@ -7,7 +7,7 @@ use zerocopy::{FromBytes, Immutable, KnownLayout, Unaligned};
 use super::block::{self, Block, HISTOGRAM_POINTER, HISTOGRAM_SIZE};
 use super::unions::OrderedSet;
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 const MAGIC: &[u8] = b"\x81rforpm\xff";
 const HEADER_SIZE: u64 = 48;
@@ -37,7 +37,6 @@ pub(super) struct Segment {
 }
 
 /// Accesses to each 8 bytes of a context's allocations, as one dump gives them.
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command reads all fields"))]
 pub(super) struct Histogram<'a> {
     pub context: usize,
     version: u64,
@@ -187,7 +186,6 @@ impl Segment {
 }
 
 impl Histogram<'_> {
-    #[cfg(feature = "cli")]
     pub fn counts(&self) -> Vec<u64> {
         if self.version == 4 {
             return self.bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();

@@ -15,7 +15,7 @@ use super::symbols::{Known, Symbols};
 use super::{indexed, raw};
 use crate::binary::Binaries;
 use crate::binary::yaml::Emitter;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Prints a raw profile, symbolized.
 pub(crate) fn show(bytes: &[u8], binaries: &Binaries, out: &mut dyn Write) -> Result<()> {

@@ -12,9 +12,7 @@ use super::heap::{Allocation, BlockIndex, Blocks, CallSite, Heap, Record};
 use super::raw::Raw;
 use super::stacks::{Frame, FrameIndex, Stack, Stacks, canonical_name, guid};
 use crate::binary::{Binaries, SourceFrame};
-use crate::error::{Error, ErrorKind, Result};
-use crate::remedy::Remedy;
-use crate::warning::Warning;
+use crate::diagnostic::{Error, ErrorKind, Remedy, Result, Warning};
 
 /// The allocator's own frames, which are on every stack and say nothing.
 const RUNTIME_FILES: [&str; 3] = ["memprof_malloc_linux.cpp", "memprof_interceptors.cpp", "memprof_new_delete.cpp"];
@@ -63,7 +61,6 @@ struct Context {
 pub(super) struct Symbolized {
     pub heap: Heap,
     /// The contexts that still have frames.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command reports it"))]
     pub contexts: usize,
     /// Of the programs that were used.
     pub build_ids: Vec<Vec<u8>>,

@@ -9,9 +9,9 @@ use super::access::{self, DataAccess, Name, Sampled, Subject};
 use super::block::{Block, FIELDS, Field};
 use super::heap::{Allocation, BlockIndex, Blocks, CallSite, Heap, Record};
 use super::stacks::{Frame, Stack, Stacks, guid};
-use crate::codec::{names, text};
-use crate::error::{Error, Result};
-use crate::warning::{Warning, WarningKind};
+use crate::codec::names;
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::text;
 
 /// The oldest LLVM release that reads YAML.
 pub(super) const FIRST_RELEASE: u32 = 20;

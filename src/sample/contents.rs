@@ -8,8 +8,7 @@ use super::kind::Kind;
 use super::names::{NameId, NameList};
 use super::node::{Frame, Totals};
 use super::summary::Summary;
-use crate::error::Result;
-use crate::warning::Warning;
+use crate::diagnostic::{Result, Warning};
 
 /// The encoding that an input was read from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

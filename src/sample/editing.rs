@@ -9,10 +9,9 @@ use super::kind::Kinds;
 use super::names::{Lookup, NameId, Names};
 use super::node::Node;
 use super::profile::Profile;
+use crate::diagnostic::{Result, Warning, Warnings};
 use crate::edit::{Amount, Callee, Editable, Function};
-use crate::error::Result;
-use crate::warning::{Warning, Warnings};
-use crate::weight::{Unrounded, Weight};
+use crate::profile::{Unrounded, Weight};
 
 /// ```
 /// use profweld::edit::{Callee, Editable};

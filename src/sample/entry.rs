@@ -1,7 +1,7 @@
 //! The body of a function as one sorted array, with each inlinee followed by its own body.
 
 use super::names::NameId;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Deepest nesting of inlinees. Bodies are walked by recursion, so this also bounds the stack.
 pub(super) const MAX_DEPTH: usize = 1000;

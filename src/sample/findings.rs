@@ -2,8 +2,8 @@
 
 use super::names::Lookup;
 use super::node::{Context, Totals};
-use crate::warning::{Warning, WarningKind};
-use crate::weight::Unrounded;
+use crate::diagnostic::{Warning, WarningKind};
+use crate::profile::Unrounded;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Findings {

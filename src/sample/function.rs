@@ -6,7 +6,7 @@ use super::kind::Kind;
 use super::names::{NameId, NameList, NameRef, Names};
 use super::node::{Frame, Node, Totals};
 use crate::codec::name_hash;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The name of a function or a type.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

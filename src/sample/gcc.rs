@@ -9,7 +9,7 @@ use super::kind::Kind;
 use super::names::{NameId, NameList};
 use super::node::Totals;
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 const MAGIC: &[u8] = b"adcg";
 const VERSION: &[u8] = b"*704";

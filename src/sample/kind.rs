@@ -1,6 +1,6 @@
 //! The kinds of sample profile, and which of them can share a file.
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::diagnostic::{Error, ErrorKind, Result};
 
 /// What the functions and positions of a sample profile stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -8,9 +8,8 @@ use super::function::{Function, Name};
 use super::kind::Kind;
 use super::options::MergeOptions;
 use super::profile::Profile;
-use crate::error::Result;
-use crate::input::{Accumulator, DIRECT_INPUT, Input};
-use crate::weight::Weight;
+use crate::diagnostic::Result;
+use crate::profile::{Accumulator, DIRECT_INPUT, Input, Weight};
 
 /// Adds up sample profiles. Memory follows the distinct functions.
 ///

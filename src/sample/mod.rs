@@ -56,26 +56,17 @@ mod accumulate;
 mod merger;
 
 pub(crate) use accumulate::{Single, read};
-#[cfg(feature = "cli")]
 pub(crate) use binary::{Section, is_llvm_13, sections, version};
-#[cfg(feature = "cli")]
 pub(crate) use contents::Encoding;
-pub(crate) use entry::Body;
 pub use entry::Position;
-#[cfg(feature = "cli")]
-pub(crate) use entry::{Entry, by_count};
+pub(crate) use entry::{Body, Entry, by_count};
 pub use function::{Function, Line, Name};
 pub use kind::Kind;
 pub use merger::Merger;
 pub(crate) use names::{Lookup, NameId, NameRef, Names, UNIQUE_SUFFIX};
-pub(crate) use node::Node;
-#[cfg(feature = "cli")]
-pub(crate) use node::push_position;
+pub(crate) use node::{Node, push_position};
 pub use options::{ColdContexts, DiscriminatorPass, Format, Layout, MergeOptions, Version, WriteOptions};
 pub use profile::Profile;
-pub(crate) use reader::detect;
-#[cfg(feature = "cli")]
-pub(crate) use reader::encoding;
-#[cfg(feature = "cli")]
+pub(crate) use reader::{detect, encoding};
 pub(crate) use releases::{EXTENSIBLE_BY_DEFAULT, VTABLES_AND_FLAT_MARKS};
 pub use summary::Summary;

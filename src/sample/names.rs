@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::codec::text::push_decimal;
 use crate::codec::vector::prefetch;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
+use crate::text::push_decimal;
 
 /// What `-funique-internal-linkage-names` adds to a name.
 pub(crate) const UNIQUE_SUFFIX: &[u8] = b".__uniq.";

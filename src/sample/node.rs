@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::entry::{Body, Entry, Position};
 use super::names::{Lookup, NameId};
-use crate::codec::text::push_decimal;
+use crate::text::push_decimal;
 
 /// A function and the place in it that calls the next frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,12 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use crate::deny::Deny;
-use crate::memory::Memory;
-use crate::release::Release;
-use crate::select::{FunctionFilter, Remapping};
-use crate::shape::EarlierShapes;
-use crate::shape_rule::ShapeRule;
+use crate::diagnostic::Deny;
+use crate::profile::{EarlierShapes, FunctionFilter, Release, Remapping, ShapeRule};
+use crate::system::Memory;
 
 /// How sample profiles are merged. The default is that of `llvm-profdata merge --sample`.
 #[derive(Clone, Debug, Default)]
@@ -165,7 +162,6 @@ impl WriteOptions {
     }
 
     /// The oldest release that has all that these options ask for, and by default writes a format that holds it.
-    #[cfg(feature = "cli")]
     pub(crate) fn first_release(&self) -> u32 {
         use super::releases;
         let is_extensible = self.md5_names || self.compress || self.partial || self.split || !self.symbols.is_empty();

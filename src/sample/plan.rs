@@ -7,9 +7,8 @@ use super::names::{NameId, NameRef, Names};
 use super::node::Node;
 use super::options::{Format, Version, WriteOptions};
 use super::releases::{self, EXTENSIBLE_BY_DEFAULT, VTABLES_AND_FLAT_MARKS};
-use crate::error::{Error, Result};
-use crate::release::Release;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy, Result};
+use crate::profile::Release;
 
 /// Entries for one task.
 const TASK_ENTRIES: usize = 16 << 10;

@@ -4,19 +4,16 @@ use std::sync::{Arc, OnceLock};
 
 use super::contents::{Batch, Chunk, Contents, Dictionary, Encoding};
 use super::entry::{Body, Role};
-use super::flat;
 use super::function::{Function, Name};
 use super::kind::Kind;
 use super::names::{Lookup, NameId, NameRef, Names};
 use super::node::Node;
 use super::options::Format;
-use super::releases;
 use super::reshape::Reshaper;
 use super::summary::Summary;
-use crate::error::Result;
-use crate::release::Release;
-use crate::shape::Shape;
-use crate::warning::Warning;
+use super::{flat, releases};
+use crate::diagnostic::{Result, Warning};
+use crate::profile::{Release, Shape};
 
 /// A merged sample profile, from [`Merger::finish`](super::Merger::finish).
 ///

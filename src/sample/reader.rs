@@ -2,7 +2,7 @@
 
 use super::contents::{Contents, Encoding, ReadOptions};
 use super::{binary, gcc, text};
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// The encoding, unless it is text.
 pub(crate) fn encoding(bytes: &[u8]) -> Option<Encoding> {

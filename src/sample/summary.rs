@@ -8,7 +8,7 @@ use super::entry::{Body, DUPLICATED_INTO_BASE};
 use super::node::Node;
 use crate::codec::summary::{CUTOFFS, Cutoff, Histogram};
 use crate::codec::{Cursor, leb128};
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// How the samples of a profile are spread over its lines, which is how compilers tell hot code from cold.
 ///

@@ -12,10 +12,7 @@ use super::node::Node;
 use super::options::{Format, Version};
 use super::plan::{Plan, tasks};
 use super::text::spelling::{Place, can_start_file};
-use crate::error::{Error, Result};
-use crate::printable::Printable;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Printable, Remedy, Result, Warning, WarningKind};
 
 pub(super) struct Survey {
     /// The names that the output has, in order.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// The results of parallel tasks, or the error that comes first in their order and not in time.
 pub(super) fn first_error<T: Send>(results: impl IndexedParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {

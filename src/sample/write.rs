@@ -14,12 +14,9 @@ use super::reshape::Reshaper;
 use super::summary::Summary;
 use super::survey::Survey;
 use super::{binary, releases, text};
-use crate::error::{Error, Result};
-use crate::io::{Output, Written};
-use crate::printable::Printable;
-use crate::remedy::Remedy;
-use crate::select::FunctionFilter;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Printable, Remedy, Result, Warning, WarningKind};
+use crate::profile::FunctionFilter;
+use crate::system::{Output, Written};
 
 /// An output that is still in memory.
 struct Encoded {

@@ -29,13 +29,13 @@ fn a_pass_that_its_caller_fails_is_taken_up_by_the_next() {
     let site = site();
     let mut options = options();
     options.dedupe = Some(Duration::from_secs(3600));
-    let mut collector = profweld::fleet::Collector::open(site.path("spool"), site.path("state"), options).unwrap();
+    let mut collector = profweld::collect::Collector::open(site.path("spool"), site.path("state"), options).unwrap();
     deliver(&site, "a", profile("f", 1));
     collector.drain(|_| Err(std::io::Error::other("the caller's disk is full").into())).unwrap_err();
     deliver(&site, "a", profile("f", 1));
     deliver(&site, "b", profile("f", 10));
     let mut seen = Vec::new();
-    let tell = |batch: profweld::fleet::Committed| {
+    let tell = |batch: profweld::collect::Committed| {
         seen.push((batch.report.merged, as_counts(batch.profile)));
         Ok(ControlFlow::Continue(()))
     };

@@ -12,10 +12,9 @@ mod instr;
 mod random;
 mod sample;
 
+use case::Case;
 use fastrand::Rng;
 use rayon::prelude::*;
-
-use case::Case;
 
 const LLVM_PROFDATA: &str = "llvm-profdata-22";
 const DEFAULT_CASES: u64 = 200;

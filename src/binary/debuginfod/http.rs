@@ -13,7 +13,7 @@ use ureq::typestate::AgentScope;
 
 use super::proxy;
 use super::settings::{Settings, path_variable};
-use crate::error::Error;
+use crate::diagnostic::Error;
 
 const MAX_REDIRECTS: usize = 10;
 

@@ -15,8 +15,8 @@ use hashbrown::HashMap;
 use self::http::{Failure, Http};
 use self::settings::{Server, Settings, without_password};
 use super::program;
-use crate::error::{Error, Result};
-use crate::sync::lock;
+use crate::diagnostic::{Error, Result};
+use crate::system::lock;
 
 /// The wait before the first retry. Each later one is twice as long.
 const FIRST_WAIT: Duration = Duration::from_millis(250);

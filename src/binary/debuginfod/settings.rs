@@ -7,8 +7,8 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use ureq::http::{HeaderName, HeaderValue};
 
-use crate::codec::text;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
+use crate::text;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 90;
 const DEFAULT_RETRIES: u32 = 4;

@@ -10,7 +10,7 @@ use super::counters::contents;
 use crate::binary::dwarf::{Bytes, DebugInfo, Unit, damaged};
 use crate::binary::program::Program;
 use crate::codec::{Cursor, name_hash};
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// What optimisers add to the symbol of a part or a copy of a function. Profiles know it without them.
 const SUFFIXES: [&str; 5] = [".llvm.", ".part.", ".cold", ".__part.", ".__uniq."];
@@ -33,7 +33,6 @@ pub(crate) struct CodeFunctions {
 
 impl CodeFunctions {
     /// Reads programs, libraries or their debug files.
-    #[cfg(feature = "cli")]
     pub fn read(paths: &[impl AsRef<std::path::Path>]) -> Result<Self> {
         let mut functions = Self::default();
         paths
@@ -86,7 +85,6 @@ impl CodeFunctions {
         Ok(found)
     }
 
-    #[cfg(feature = "cli")]
     pub fn is_empty(&self) -> bool {
         self.names.is_empty()
     }
@@ -100,7 +98,6 @@ impl CodeFunctions {
         self.names.get(&md5).map(Vec::as_slice)
     }
 
-    #[cfg(feature = "cli")]
     pub fn checksum(&self, md5: u64) -> Option<u64> {
         self.checksums.get(&md5).copied()
     }

@@ -10,7 +10,7 @@ use crate::binary::correlation::{Findings, Layout};
 use crate::binary::probes;
 use crate::binary::program::Program;
 use crate::codec::{Cursor, name_hashes, names};
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// The sections with names, as ELF and Mach-O and as COFF call them: loaded, and for binary correlation.
 const NAME_SECTIONS: [&str; 4] = ["__llvm_prf_names", ".lprfn", "__llvm_covnames", ".lcovn"];
@@ -33,7 +33,6 @@ pub(crate) struct CountedFunctions {
 
 impl CountedFunctions {
     /// Reads programs and libraries, each of which must be instrumented.
-    #[cfg(feature = "cli")]
     pub fn read(paths: &[impl AsRef<std::path::Path>]) -> Result<Self> {
         let mut functions = Self::default();
         for path in paths {
@@ -91,14 +90,12 @@ impl CountedFunctions {
     }
 
     /// The name of each function with counters, once for each of its structural hashes, with that hash.
-    #[cfg(feature = "cli")]
     pub fn records(&self) -> impl Iterator<Item = CountedFunction<'_>> {
         self.records.iter().filter_map(|&[md5, hash]| Some(CountedFunction { name: self.name(md5)?, md5, hash }))
     }
 }
 
 /// What a data record says about a function.
-#[cfg(feature = "cli")]
 #[derive(Clone, Copy)]
 pub(crate) struct CountedFunction<'a> {
     pub name: &'a [u8],

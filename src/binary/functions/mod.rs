@@ -11,8 +11,8 @@ pub(crate) use self::code::CodeFunctions;
 pub(crate) use self::counters::CountedFunctions;
 use super::program::with_program;
 use crate::codec::name_hash;
-use crate::error::{Error, Result};
-use crate::select::StaticName;
+use crate::diagnostic::{Error, Result};
+use crate::profile::StaticName;
 
 /// Everything that some programs and libraries say about their functions.
 #[derive(Debug, Default)]

@@ -7,8 +7,7 @@ use crate::cli::advice::advice;
 use crate::cli::flags::{self, ReleaseChoice, ThreadsFlag};
 use crate::cli::merge::ProfileFlags;
 use crate::collect::{CollectOptions, PublishOptions, Routing};
-use crate::error::{Error, Result};
-use crate::printable::Printable;
+use crate::diagnostic::{Error, Printable, Result};
 
 const EXAMPLES: &str = "\
 Collected files are deleted. Bad ones move to DIR/rejected. Flags that drop data apply to the output only.

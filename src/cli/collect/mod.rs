@@ -13,8 +13,8 @@ use self::session::Session;
 use super::flags::ReleaseChoice;
 use super::messages;
 use crate::collect::{self, GRACE, Left, Service, Status};
-use crate::error::{Error, Result};
-use crate::io::Output;
+use crate::diagnostic::{Error, Result};
+use crate::system::Output;
 
 pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     if args.upkeep.status {

@@ -12,10 +12,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::cli::merge::Writer;
 use crate::cli::{advice, messages};
 use crate::collect::{Event, Handler, Publication};
-use crate::error::Result;
-use crate::io::Written;
-use crate::merge::Report;
-use crate::warning::Warning;
+use crate::diagnostic::{Result, Warning};
+use crate::fleet::Report;
+use crate::system::Written;
 
 /// A collector that runs for months forgets what it has printed after this long, or when that is this much.
 const REMEMBERED_FOR: Duration = Duration::from_secs(86_400);

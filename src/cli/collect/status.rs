@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use humantime::format_rfc3339_seconds as date;
 
 use crate::collect::{InputCounts, RouteStatus, Routing, Status};
-use crate::merge::Kind;
-use crate::printable::counted;
+use crate::diagnostic::counted;
+use crate::fleet::Kind;
 
 /// The rest are in the JSON form.
 const SHOWN_BUILD_IDS: usize = 10;

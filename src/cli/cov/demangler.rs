@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use crate::cli::messages;
 use crate::coverage::{Names, Report};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]

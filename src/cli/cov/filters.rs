@@ -9,10 +9,10 @@ use hashbrown::HashSet;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::pattern::{self, Patterns};
-use crate::codec::text;
 use crate::coverage::{Function, Tally};
-use crate::error::{Error, Result};
-use crate::io::FileBytes;
+use crate::diagnostic::{Error, Result};
+use crate::system::FileBytes;
+use crate::text;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -9,13 +9,11 @@ use crate::binary::{Binaries, Correlate, Sources};
 use crate::cli::report::Remedies;
 use crate::cli::{binary_flags, flags, merge, messages, progress};
 use crate::coverage::{Architecture, Counts, Coverage, LoadOptions, Mismatch, MismatchCause, Object, Rules};
-use crate::demangle::demangle;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Printable, Remedy, Result};
 use crate::fleet::{self, FailureMode, Inputs, MaxRejected, Rejection};
 use crate::ingest::FileFilter;
 use crate::instr::IndexedProfile;
-use crate::printable::Printable;
-use crate::remedy::Remedy;
+use crate::text::demangle;
 
 const REMEDIES: Remedies = Remedies(&[Remedy::TolerateRejected, Remedy::RaiseRejectedBudget, Remedy::FilterFiles]);
 

@@ -24,8 +24,8 @@ use super::flags::{OutputFlag, ThreadsFlag};
 use super::messages;
 use super::report::refuse_to_overwrite;
 use crate::coverage::{Coverage, DisplayOptions, Patch, Report, Tally};
-use crate::error::{Error, Result};
-use crate::io::FileBytes;
+use crate::diagnostic::{Error, Result};
+use crate::system::FileBytes;
 
 const EXAMPLES: &str = "\
 Examples:

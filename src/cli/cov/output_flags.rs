@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cli::flags;
 use crate::coverage::{BranchStyle, DisplayOptions, ExportOptions, MovedSources, Watermarks};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Format {

@@ -9,7 +9,7 @@ use std::fmt::Write;
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::cli::messages;
-use crate::printable::Printable;
+use crate::diagnostic::Printable;
 
 /// The most that a bound such as `{2,255}` may say.
 const MAX_REPEATS: u32 = 255;

@@ -9,8 +9,7 @@ use hashbrown::HashMap;
 use super::pattern::Patterns;
 use crate::cli::messages;
 use crate::coverage::{Coverage, MovedSources, SourceFile, path};
-use crate::error::{Error, Result};
-use crate::printable::Printable;
+use crate::diagnostic::{Error, Printable, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]

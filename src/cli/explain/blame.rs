@@ -7,7 +7,7 @@ use super::{ChoiceFlags, ListFlags};
 use crate::cli::inputs::{self, InputFlags};
 use crate::cli::report::{NO_INPUTS, ingest};
 use crate::cli::{advice, messages, progress};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::inspect::explain::blame::{Blame, Question};
 
 const EXAMPLES: &str = "\

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::reading::{ProfileFlags, REMEDIES, warn_of_no_match};
 use super::{ChoiceFlags, ListFlags};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::inspect::explain::diff::{Comparison, Diff};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::reading::{ProfileFlags, REMEDIES};
 use crate::cli::flags::{OutputFlag, ThreadsFlag};
 use crate::cli::report::is_terminal;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::inspect::explain::Attribution;
 use crate::inspect::explain::diff::Comparison;
 use crate::inspect::explain::html::write_page;

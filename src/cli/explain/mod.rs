@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use self::reading::REMEDIES;
 use super::flags::{self, OutputFlag, ThreadsFlag};
 use crate::cli::report;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::inspect::Pattern;
 use crate::inspect::explain::{Attribution, Layout};
 

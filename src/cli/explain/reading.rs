@@ -6,11 +6,9 @@ use crate::binary::ProgramFunctions;
 use crate::cli::flags::OutputFlag;
 use crate::cli::report::{LoadingFlag, Remedies, refuse_to_overwrite};
 use crate::cli::{binary_flags, messages};
-use crate::error::Result;
+use crate::diagnostic::{Printable, Remedy, Result};
 use crate::inspect::explain::{Breakdown, Reading};
 use crate::inspect::{Pattern, Subject};
-use crate::printable::Printable;
-use crate::remedy::Remedy;
 
 pub(super) const REMEDIES: Remedies = Remedies(&[
     Remedy::RaiseInflatedSize,

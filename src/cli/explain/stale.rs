@@ -7,7 +7,7 @@ use super::ListFlags;
 use super::reading::{REMEDIES, Reader, ReadingFlags};
 use crate::cli::messages;
 use crate::cli::report::{LoadingFlag, percentage, refuse_to_overwrite};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::inspect::explain::stale::Staleness;
 
 const EXAMPLES: &str = "\

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::headings::{EDITING, SAMPLE};
 use crate::cli::{flags, messages};
+use crate::diagnostic::Result;
 use crate::edit::{Change, Edits, Hottest, NameList, Programs, Step};
-use crate::error::Result;
 use crate::fleet::{self, FailureMode, Inputs, Profile};
-use crate::select::FunctionFilter;
+use crate::profile::FunctionFilter;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = EDITING)]
@@ -62,7 +62,7 @@ impl EditFlags {
             fleet::Options { normalize: None, failure_mode: FailureMode::Any, max_rejected: None, ..options.clone() };
         options.instr.is_partial = true;
         // It is held while the real merge takes its share of memory.
-        options.memory.spill_after = Some(options.memory.spilling_share(crate::memory::Share::CACHE) as u64);
+        options.memory.spill_after = Some(options.memory.spilling_share(crate::system::Share::CACHE) as u64);
         let (profile, mut report) = fleet::merge(&inputs, &options);
         messages::warnings(report.warnings.iter().chain(profile.iter().flat_map(Profile::warnings)));
         report.rejected.truncate(1);

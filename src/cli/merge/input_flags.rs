@@ -7,12 +7,10 @@ use bstr::ByteSlice;
 
 use super::headings::{ANY_KIND, EDITING, HEAP, INSTR};
 use crate::cli::flags::{self, ReleaseChoice};
-use crate::deny::Deny;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Deny, Error, Result};
 use crate::fleet::{self, Kind, Normalize};
-use crate::memory::Memory;
-use crate::release::Release;
-use crate::select::Remapping;
+use crate::profile::{Release, Remapping};
+use crate::system::Memory;
 
 /// It makes small profiles go to disk, for tests.
 const SPILL_VARIABLE: &str = "PROFWELD_SPILL_AFTER";

@@ -15,9 +15,9 @@ use super::typed::{Typed, flags_of};
 use crate::cli::binary_flags;
 use crate::cli::flags::{self, DiscriminatorFlags, ReleaseFlag, ThreadsFlag};
 use crate::cli::inputs::InputFlags;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::fleet::FileFilter;
-use crate::io::Written;
+use crate::system::Written;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,7 +2,7 @@
 
 use super::headings::HEAP;
 use crate::cli::{flags, messages};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::memprof::{Thresholds, Version, WriteOptions};
 
 /// What `--memprof-use-hot-hints` calls hot unless it is told otherwise.

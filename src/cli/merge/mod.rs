@@ -29,12 +29,11 @@ pub(super) use self::writer::Writer;
 use super::flags::{self, OutputFlag, ReleaseChoice, ReleaseFlag, ThreadsFlag};
 use super::inputs::{self, InputFlags};
 use super::{messages, progress};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result, Warning};
 use crate::fleet::{self, FailureMode, Kind, MaxRejected, Profile, Report};
 use crate::ingest::{Inputs, STDIN};
-use crate::io::Written;
-use crate::release::Release;
-use crate::warning::Warning;
+use crate::profile::Release;
+use crate::system::Written;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -152,7 +151,7 @@ impl Args {
         options.measure_shares = self.report.is_some() || weighing.needs_shares();
         account.timings.push(("set up", start.elapsed()));
 
-        let time_under_shared_locks = self.timings.then(crate::sync::time_shared_locks);
+        let time_under_shared_locks = self.timings.then(crate::system::time_shared_locks);
         let profile;
         (profile, account.report) = progress::show_during(&options.progress, || fleet::merge(inputs, &options));
         account.under_shared_locks = time_under_shared_locks.map_or(Duration::ZERO, |so_far| so_far());

@@ -2,8 +2,8 @@
 
 use super::headings::{ANY_KIND, EDITING, INSTR};
 use crate::cli::flags;
-use crate::error::{Error, Result};
-use crate::select::FunctionFilter;
+use crate::diagnostic::{Error, Result};
+use crate::profile::FunctionFilter;
 use crate::{instr, memprof, sample};
 
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use super::writer::{IdleFlags, Writer};
 use super::{memprof_flags, sample_flags};
 use crate::cli::binary_flags;
 use crate::cli::flags::{DiscriminatorFlags, ReleaseChoice};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::fleet::{self, Kind, Normalize};
 
 /// Together these make a partial result keep everything, whichever kind it turns out to be.

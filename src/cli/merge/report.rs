@@ -5,11 +5,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::fleet::{Contribution, Inputs, Kind, Report, Shares};
-use crate::io::{Output, Written};
-use crate::release::Release;
-use crate::warning::{Warning, WarningKind};
+use crate::profile::Release;
+use crate::system::{Output, Written};
 
 /// It rises when a field changes its meaning or goes away.
 const VERSION: u32 = 1;

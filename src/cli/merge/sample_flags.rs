@@ -4,12 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::cli::flags::{self, DiscriminatorFlags};
-use crate::codec::text;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::inspect::with_profile;
 use crate::instr::SupplementOptions;
-use crate::io::Loader;
 use crate::sample::{self, ColdContexts, Layout, MergeOptions, Version, WriteOptions};
+use crate::system::Loader;
+use crate::text;
 
 #[derive(clap::Args)]
 #[group(skip)]

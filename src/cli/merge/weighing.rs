@@ -1,10 +1,10 @@
 //! What `merge` says about the weights of its inputs.
 
 use crate::cli::messages;
+use crate::diagnostic::Printable;
 use crate::edit::Percent;
 use crate::fleet::{Inputs, Options, Shares};
-use crate::printable::Printable;
-use crate::weight::Weight;
+use crate::profile::Weight;
 
 /// Among a hundred operands or more, one with under 1% is only to be expected.
 const COMPARED_OPERANDS: std::ops::Range<usize> = 2..100;

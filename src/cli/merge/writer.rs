@@ -4,12 +4,11 @@ use super::edit_flags::account_of;
 use super::sample_flags::Supplement;
 use crate::cli::flags::ReleaseChoice;
 use crate::cli::messages;
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::edit::{self, Change, Edits, Step};
-use crate::error::{Error, Result};
 use crate::fleet::{Kind, Profile};
-use crate::io::{Output, Written};
-use crate::release::Release;
-use crate::warning::{Warning, WarningKind};
+use crate::profile::Release;
+use crate::system::{Output, Written};
 use crate::{instr, sample};
 
 /// It is made before the merge, so that a mistake in the flags costs no time.

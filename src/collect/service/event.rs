@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Error, Result};
-use crate::io::{Output, Written};
-use crate::merge::{Profile, Report};
-use crate::release::Release;
-use crate::warning::Warning;
+use crate::diagnostic::{Error, Result, Warning};
+use crate::fleet::{Profile, Report};
+use crate::profile::Release;
+use crate::system::{Output, Written};
 
 /// Where and when a [`Service`](super::Service) writes.
 #[derive(Clone, Debug)]

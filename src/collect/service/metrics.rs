@@ -14,8 +14,8 @@ use super::publisher::Publisher;
 use crate::collect::collector::Collector;
 use crate::collect::spool::Left;
 use crate::collect::state::manifest::InputCounts;
-use crate::error::Result;
-use crate::io::Output;
+use crate::diagnostic::Result;
+use crate::system::Output;
 
 type Labels = Vec<(&'static str, String)>;
 

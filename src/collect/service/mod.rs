@@ -16,8 +16,8 @@ use super::collector::{Collector, Step, waiting};
 use super::files;
 use super::options::CollectOptions;
 use super::spool::Left;
-use crate::error::{Error, Result};
-use crate::io::Output;
+use crate::diagnostic::{Error, Result};
+use crate::system::Output;
 
 /// While more batches are ready, writing an output after each would only slow them down.
 const INTERVAL_IN_BACKLOG: Duration = Duration::from_secs(60);

@@ -9,9 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::collect::collector::Collector;
 use crate::collect::files::{self, HIDDEN_PREFIX};
 use crate::collect::state::State;
-use crate::error::{Error, Result};
-use crate::io::Output;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy, Result};
+use crate::system::Output;
 
 const PLACEHOLDER: &str = "{route}";
 

@@ -11,10 +11,9 @@ use crate::collect::collector::Collector;
 use crate::collect::files;
 use crate::collect::state::SET_ASIDE;
 use crate::collect::sum::{Segments, Selection};
-use crate::error::{Error, Result};
-use crate::io::Output;
-use crate::release::Release;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::profile::Release;
+use crate::system::Output;
 
 /// How long an output that has failed is left, unless its content changes.
 const RETRY_AFTER: Duration = Duration::from_secs(60);

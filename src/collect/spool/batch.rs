@@ -17,8 +17,8 @@ use super::mappings::{Mapped, Mappings, hides_mappings};
 use super::place;
 use super::sighting::{Sighting, age};
 use crate::collect::files::{HIDDEN_PREFIX, sync, unique_name, unless_gone};
-use crate::error::{Error, Result};
-use crate::io::Writers;
+use crate::diagnostic::{Error, Result};
+use crate::system::Writers;
 
 /// The time that a profile runtime needs at most to go from opening its file to locking or closing it.
 pub(crate) const GRACE: Duration = Duration::from_millis(250);

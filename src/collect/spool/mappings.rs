@@ -30,7 +30,7 @@ mod system {
     use bstr::ByteSlice;
 
     use super::{Mapped, Path};
-    use crate::codec::text;
+    use crate::text;
 
     const OVERLAYFS: u32 = 0x794c_7630;
     /// How long a program may take from its start to opening its profile, and how far the two clocks may differ.

@@ -15,8 +15,7 @@ use self::batch::Batch;
 use self::delays::Delays;
 pub(super) use self::walk::Walk;
 use super::files::{HIDDEN_PREFIX, names_in};
-use crate::error::Result;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Result, Warning, WarningKind};
 
 /// What a pass left in the spool.
 #[derive(Clone, Debug, Default)]

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::collect::files::{self, HIDDEN_PREFIX, short_name, unique_name};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Comes, with a number, after the name of a file that returns to the spool and finds its own name taken.
 const RETURNED: &str = ".profweld-returned-";

@@ -5,8 +5,8 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use crate::error::{Error, Result};
-use crate::io::Writers;
+use crate::diagnostic::{Error, Result};
+use crate::system::Writers;
 
 #[derive(Clone, Copy)]
 pub(in crate::collect) struct Sighting {

@@ -15,8 +15,8 @@ use super::{Left, Spool, place};
 use crate::collect::files::is_hidden;
 use crate::collect::options::CollectOptions;
 use crate::collect::route::Routing;
-use crate::error::{Error, Result};
-use crate::io::Writers;
+use crate::diagnostic::{Error, Result};
+use crate::system::Writers;
 
 /// Enough files to outweigh the flushes of a commit, and few enough to free the disk soon.
 const BATCH_FILES: usize = 10_000;

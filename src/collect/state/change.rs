@@ -17,9 +17,8 @@ use super::SET_ASIDE;
 use super::manifest::{Manifest, StoredFile};
 use crate::collect::calendar::Moment;
 use crate::collect::files::{self, HIDDEN_PREFIX, unique_name};
-use crate::error::{Error, Result};
-use crate::io::{FileBytes, Output, Written};
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::system::{FileBytes, Output, Written};
 
 pub(in crate::collect) struct Change {
     pub manifest: Manifest,

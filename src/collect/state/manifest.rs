@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::collect::calendar::{Bounds, Moment};
 use crate::collect::route::Routing;
-use crate::merge::Kind;
+use crate::fleet::Kind;
 
 /// A route remembers only this many build ids, so that years of releases do not make every commit slower.
 const MAX_BUILD_IDS: usize = 100;

@@ -20,8 +20,8 @@ pub(super) use self::change::{Change, Damage, Drafts, find_damage};
 use self::manifest::Manifest;
 use self::versions::{Parsed, damaged};
 use super::files::{self, HIDDEN_PREFIX, names_in, unique_name};
-use crate::error::{Error, Result};
-use crate::io::Output;
+use crate::diagnostic::{Error, Result};
+use crate::system::Output;
 
 const LOCK: &str = "lock";
 const MANIFEST: &str = "manifest.json";

@@ -14,7 +14,7 @@ use super::change::{Change, read};
 use super::manifest::ReceiptFile;
 use crate::collect::calendar::Moment;
 use crate::collect::tiers;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The hash of a file's place in the spool and of its bytes.
 pub(in crate::collect) type Fingerprint = [u8; 16];

@@ -13,8 +13,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use super::change::{Change, Damage, read};
 use super::manifest::StoredFile;
 use crate::collect::calendar::Moment;
-use crate::error::Result;
-use crate::shape::Shape;
+use crate::diagnostic::Result;
+use crate::profile::Shape;
 
 /// A shape that no period has had for so long is forgotten, so that the list does not grow for ever.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(366 * 86_400);

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::manifest::{InputCounts, Manifest, Period, Route, Segment, StoredFile, StoredKind};
 use crate::collect::calendar::Moment;
 use crate::collect::route::UNROUTED;
-use crate::error::{Error, Result};
-use crate::merge::Kind;
-use crate::release::Release;
+use crate::diagnostic::{Error, Result};
+use crate::fleet::Kind;
+use crate::profile::Release;
 
 const VERSION: u64 = 2;
 

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use super::scan::{Scan, ScannedRecord};
 use crate::codec::Cursor;
 use crate::coverage::mapping;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// An object, by its place among the files and among the members of its archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,7 +6,7 @@ use std::path::Path;
 use hashbrown::HashMap;
 
 use crate::codec::vector::Word;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::{IndexedProfile, Kind, Profile, RecordRef};
 
 /// What ran: a profile, in the form that is quickest to look functions up in.

@@ -11,8 +11,8 @@ use super::objects::ObjectFiles;
 use crate::codec::{Cursor, zlib};
 use crate::coverage::model::PathId;
 use crate::coverage::path;
-use crate::error::{Error, Result};
-use crate::sync::{into_inner, lock};
+use crate::diagnostic::{Error, Result};
+use crate::system::{into_inner, lock};
 
 /// From this version on, the first path of a table is the folder that the others are relative to.
 const RELATIVE_PATHS: u64 = 6;

@@ -5,7 +5,7 @@ use crate::coverage::Rules;
 use crate::coverage::findings::MismatchCause;
 use crate::coverage::mapping::{Counter, Mapping, Negatives, TestVectors};
 use crate::coverage::model::Executions;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// In a profile for PGO, this bit of a hash marks a record as context-sensitive. LLVM looks at it for coverage too,
 /// where it is as random as the others, and takes a function for absent if the bit differs.

@@ -31,10 +31,8 @@ use super::mapping::Mapping;
 use super::model::{Coverage, NameRef, NameStore, PathId, StoredFunction, Tables};
 use crate::binary::Finder;
 use crate::codec::name_hash;
-use crate::error::{Error, Fault, Result};
+use crate::diagnostic::{Error, Fault, Printable, Remedy, Result};
 use crate::instr::Kind;
-use crate::printable::Printable;
-use crate::remedy::Remedy;
 
 /// How objects are found and read. The default is that of `llvm-cov`.
 #[derive(Clone, Debug, Default)]

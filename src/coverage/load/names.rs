@@ -9,7 +9,7 @@ use super::objects::ObjectFiles;
 use crate::codec::name_hashes;
 use crate::codec::names::Chunk;
 use crate::coverage::model::{NameRef, NameStore};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Stores each name that a record needs once, and says where that of each record is.
 pub(super) fn resolve(catalog: &Catalog, objects: &ObjectFiles) -> Result<(NameStore, Vec<NameRef>)> {

@@ -8,8 +8,8 @@ use super::catalog::{CatalogBuilder, Encoded, ObjectId};
 use super::scan::Scan;
 use crate::coverage::Rules;
 use crate::coverage::objects::{self, Architecture, Member};
-use crate::error::{Error, ErrorKind, Result};
-use crate::io::Loader;
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::system::Loader;
 
 /// A program, library, object file or archive that was built with a coverage mapping.
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use crate::codec::names::{self, Chunk};
 use crate::codec::{Cursor, name_hashes};
 use crate::coverage::mapping;
 use crate::coverage::objects::Sections;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Version 4 came with LLVM 11, and 7 with LLVM 18.
 const VERSIONS: std::ops::RangeInclusive<u32> = 4..=7;

@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::paths::Paths;
 use super::{Branch, Counter, Sides, Span};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// How many decisions may overlap in one file. Each condition is compared with all of them.
 const MAX_OVERLAPPING: usize = 512;

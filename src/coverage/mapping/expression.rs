@@ -3,7 +3,7 @@
 //! The expressions are put in order once, so that evaluating them is a loop and their depth costs no stack.
 
 use crate::codec::vector::Word;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Where a count comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use super::Sides;
 use super::decision::Links;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The most that Clang allows.
 const MAX_PATHS: u32 = i32::MAX as u32 - 1;

@@ -4,7 +4,7 @@ use super::decision::{DecisionBuilder, Links};
 use super::expression::{Counter, Expression, Expressions};
 use super::{Branch, Mapping, Position, Region, RegionKind, Sides, Span};
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Exports list every line of a region, so one damaged number must not stand for billions of them.
 const MAX_LINE: u64 = 10_000_000;

@@ -1,7 +1,7 @@
 //! The test vectors that ran through a decision, and the pairs among them that show a condition's effect.
 
 use super::decision::{BitLayout, Decision};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// Every true vector is compared with every false one. Each 64 conditions after the first 64 count as one more vector.
 const MAX_VECTORS: usize = 1 << 16;

@@ -2,11 +2,10 @@
 
 use std::str::FromStr;
 
-use object::Architecture as Family;
-use object::macho;
 use object::read::macho::FatArch;
+use object::{Architecture as Family, macho};
 
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// The first prefix that fits a name gives its family.
 const FAMILIES: &[(&[&str], Family)] = &[

@@ -5,18 +5,16 @@ mod sections;
 
 use std::path::Path;
 
+pub use architecture::Architecture;
 use bstr::ByteSlice;
 use object::FileKind;
 use object::read::archive::{ArchiveFile, ArchiveMember};
 use object::read::macho::{FatArch, MachOFatFile};
-
-pub use architecture::Architecture;
 pub(super) use sections::Sections;
 
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
-use crate::io::FileBytes;
-use crate::remedy::Remedy;
+use crate::diagnostic::{Error, Remedy, Result};
+use crate::system::FileBytes;
 
 /// One object of a file.
 pub(super) struct Member<'a> {

@@ -6,7 +6,7 @@ use object::{BinaryFormat, Endianness, Object, ObjectSection};
 use super::Architecture;
 use crate::binary;
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 
 /// What `llvm-cov convert-for-testing` writes: this magic and version, then the three sections alone.
 const BARE_SECTIONS: &[u8] = b"llvmcovm\x01\0\0\0\0\0\0\0";

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::io::Write;
 
-use crate::codec::text;
-use crate::page;
+use crate::text;
+use crate::text::page;
 
 /// The colours of `llvm-cov`, as the parameters of their escape codes.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -17,8 +17,8 @@ use crate::coverage::file::{Group, SourceFile};
 use crate::coverage::lines::{self, LineCount};
 use crate::coverage::path;
 use crate::coverage::summary::{Summary, Tally};
-use crate::error::Result;
-use crate::io::write_in_order;
+use crate::diagnostic::Result;
+use crate::system::write_in_order;
 
 const PROLOGUE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE coverage SYSTEM "http://cobertura.sourceforge.net/xml/coverage-04.dtd">
@@ -177,6 +177,6 @@ fn attribute(out: &mut Vec<u8>, name: &str, value: impl AsRef<[u8]>) {
 
 /// HTML's escapes are XML's too, but XML allows a few characters fewer.
 fn xml_text(text: &[u8]) -> String {
-    let escaped = crate::page::Escaped::new(text).to_string();
+    let escaped = crate::text::page::Escaped::new(text).to_string();
     escaped.replace(['\x0c', '\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

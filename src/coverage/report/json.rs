@@ -15,8 +15,8 @@ use crate::coverage::function::{CountedBranch, CountedDecision, CountedRegion, E
 use crate::coverage::mapping::Span;
 use crate::coverage::segments::Segment;
 use crate::coverage::summary::{Summary, Tally};
-use crate::error::Result;
-use crate::io::write_in_order;
+use crate::diagnostic::Result;
+use crate::system::write_in_order;
 
 /// How many regions a piece holds, about; enough to outweigh handing it to a thread.
 const REGIONS_IN_A_PIECE: usize = 4096;

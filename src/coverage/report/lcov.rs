@@ -5,14 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::append::Append;
 use super::{ExportOptions, Report};
-use crate::coverage::Rules;
 use crate::coverage::file::SourceFile;
 use crate::coverage::function::{CountedBranch, Function};
-use crate::coverage::lines;
 use crate::coverage::mapping::Position;
 use crate::coverage::summary::{Summary, Tally};
-use crate::error::Result;
-use crate::io::write_in_order;
+use crate::coverage::{Rules, lines};
+use crate::diagnostic::Result;
+use crate::system::write_in_order;
 
 /// A branch as lcov lists it.
 struct ListedBranch {

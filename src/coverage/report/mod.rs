@@ -18,7 +18,8 @@ mod table;
 mod text;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use hashbrown::HashSet;
@@ -31,9 +32,8 @@ use super::file::{Group, SourceFile};
 use super::function::Function;
 use super::model::Coverage;
 use super::summary::Summary;
-use crate::remedy::Remedy;
-use crate::sync::lock;
-use crate::warning::{Warning, WarningKind, Warnings};
+use crate::diagnostic::{Remedy, Warning, WarningKind, Warnings};
+use crate::system::lock;
 
 type FunctionFilter<'a> = dyn Fn(Function<'_>) -> bool + Sync + 'a;
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crate::coverage::path::MovedSources;
-use crate::demangle::demangle;
+use crate::text::demangle;
 
 /// What an export holds. The default is everything.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +85,7 @@ pub struct DisplayOptions {
 impl DisplayOptions {
     pub(super) fn shown<'a>(&self, name: &'a [u8]) -> Cow<'a, [u8]> {
         if self.escape_names {
-            crate::printable::Printable::new(name).to_string().into_bytes().into()
+            crate::diagnostic::Printable::new(name).to_string().into_bytes().into()
         } else {
             name.into()
         }

@@ -6,8 +6,8 @@ use bstr::ByteSlice;
 use hashbrown::HashSet;
 
 use crate::coverage::path;
-use crate::error::{Error, Result};
-use crate::io::Output;
+use crate::diagnostic::{Error, Result};
+use crate::system::Output;
 
 /// A file in the output folder, by the names that lead to it.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -12,15 +12,13 @@ use hashbrown::{HashMap, HashSet};
 use super::append::{Append, Color};
 use super::table::NAME_WIDTH;
 use super::{DisplayOptions, Report};
-use crate::codec::text;
 use crate::coverage::file::SourceFile;
 use crate::coverage::lines::LineCount;
 use crate::coverage::model::Coverage;
 use crate::coverage::path;
 use crate::coverage::summary::Tally;
-use crate::error::{Error, Result};
-use crate::printable::Printable;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Printable, Result, Warning, WarningKind};
+use crate::text;
 
 /// The lines that a unified diff adds, such as the output of `git diff` or `diff -ru`.
 #[derive(Clone, Debug, Default)]

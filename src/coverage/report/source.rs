@@ -9,8 +9,7 @@ use hashbrown::HashMap;
 
 use super::{DisplayOptions, Report};
 use crate::coverage::model::PathId;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Remedy, Warning, WarningKind};
 
 pub(super) struct Source {
     text: Vec<u8>,

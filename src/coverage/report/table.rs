@@ -6,7 +6,7 @@ use super::append::{Append, Color};
 use super::{DisplayOptions, Report};
 use crate::coverage::path;
 use crate::coverage::summary::{Summary, Tally};
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 /// The least width of the first column.
 pub(super) const NAME_WIDTH: usize = 25;

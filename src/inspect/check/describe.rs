@@ -7,15 +7,13 @@ use bstr::ByteSlice;
 use serde_json::{Value, json};
 
 use crate::binary::Binaries;
-use crate::error::Result;
-use crate::input::Input;
+use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::inspect::Subject;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof::{self, AllocationReader};
-use crate::release::Release;
+use crate::profile::{Input, Release};
 use crate::sample::{self, Body, Section};
-use crate::warning::{Warning, WarningKind};
 
 /// Each flag of an instrumentation profile, with the first release whose text format has it.
 const FLAGS: [(Kind, &str, u32); 8] = [

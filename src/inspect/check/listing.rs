@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Finding;
-use crate::printable::Printable;
+use crate::diagnostic::Printable;
 
 /// Formats results as they arrive, and counts them.
 #[derive(Default)]

@@ -11,11 +11,10 @@ use hashbrown::HashSet;
 use self::describe::{Describer, Description};
 pub(crate) use self::listing::Listing;
 use crate::binary::Binaries;
-use crate::error::{Fault, Result};
+use crate::diagnostic::{Fault, Result, Warning, WarningKind, Warnings};
+use crate::fleet::Rejection;
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
-use crate::input::Input;
-use crate::merge::Rejection;
-use crate::warning::{Warning, WarningKind, Warnings};
+use crate::profile::Input;
 
 /// What was found of one input.
 pub(crate) enum Finding {

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::demangle::demangle;
-use crate::error::Result;
-use crate::io::write_in_order;
+use crate::diagnostic::Result;
+use crate::system::write_in_order;
+use crate::text::demangle;
 
 /// Rows that one thread demangles and formats at a time.
 const ROWS_PER_TASK: usize = 1024;

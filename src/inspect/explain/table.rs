@@ -6,9 +6,8 @@ use std::io::Write;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::Layout;
-use crate::demangle::demangle;
-use crate::error::Result;
-use crate::printable::Printable;
+use crate::diagnostic::{Printable, Result};
+use crate::text::demangle;
 
 /// A name keeps this many columns even if its line then wraps.
 const LEAST_NAME_WIDTH: usize = 24;

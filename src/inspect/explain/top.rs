@@ -9,9 +9,8 @@ use super::breakdown::Function;
 use super::json::{JsonName, JsonObject};
 use super::table::{Counted, Table, grouped, percent, readable};
 use super::{Attribution, Breakdown, Layout, keep_first, share};
-use crate::error::Result;
+use crate::diagnostic::{Printable, Result};
 use crate::inspect::{Pattern, Subject};
-use crate::printable::Printable;
 
 /// The hottest functions, in order.
 pub(crate) struct Top<'a> {

@@ -14,9 +14,8 @@ use super::names::Symbols;
 use super::source::InstrFile;
 use super::text::put;
 use crate::binary::Binaries;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::instr::Trace;
-use crate::warning::{Warning, WarningKind};
 
 /// Profiles do not give the sizes of functions, so pages are counted as llvm-profdata counts them.
 const FUNCTIONS_PER_PAGE: usize = 32;

@@ -8,13 +8,12 @@ use rayon::prelude::*;
 
 use super::OverlapOptions;
 use crate::binary::Binaries;
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning};
 use crate::inspect::Named;
 use crate::inspect::join::join;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Encoding, Kind, RecordRef, Scratch, ValueEntry, ValueKind};
-use crate::io::Output;
-use crate::warning::Warning;
+use crate::system::Output;
 
 /// How alike two instrumentation profiles are.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Overlap;
 use super::instr::{InstrFunctionOverlap, Measure, Measures};
 use super::sample::{SampleCounts, SampleFunctionOverlap, SetOverlap};
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 impl Overlap {
     /// `files` are the names of the base and the test profile.

@@ -17,9 +17,8 @@ use self::sample::SampleOverlap;
 use super::source::InstrFile;
 use super::{Hot, Named, SampleReading, with_profile};
 use crate::binary::Binaries;
-use crate::error::{Error, ErrorKind, Result};
+use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::fleet::Kind;
-use crate::warning::Warning;
 
 /// What to compare, and which functions to describe one by one. By default none is.
 #[derive(Clone, Debug, Default)]
@@ -82,7 +81,6 @@ pub fn overlap_bytes(base: &[u8], test: &[u8], options: &OverlapOptions) -> Resu
 /// An overlap, and what was found wrong with either profile.
 pub(crate) struct Compared {
     pub overlap: Overlap,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command prints them"))]
     pub warnings: Vec<Warning>,
 }
 

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::OverlapOptions;
-use crate::error::{Error, ErrorKind, Result};
+use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::inspect::Named;
 use crate::inspect::join::join;
 use crate::inspect::samples::{Lines, Samples};

@@ -5,10 +5,10 @@ use std::io::Write;
 use super::Overlap;
 use super::instr::{InstrFunctionOverlap, InstrOverlap, Measures};
 use super::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::inspect::share::share;
 use crate::inspect::text::{Column, Percent, put};
-use crate::io::write_in_order;
+use crate::system::write_in_order;
 
 /// Functions that one thread formats at a time.
 const PART_FUNCTIONS: usize = 1024;

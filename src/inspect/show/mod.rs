@@ -7,7 +7,7 @@ use std::io::Write;
 
 use super::{Hot, Named, SampleReading, Spelling, Subject, Warn};
 use crate::binary::Binaries;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::IndexedHeader;
 use crate::memprof;
 

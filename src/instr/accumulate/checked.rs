@@ -6,13 +6,12 @@ use rayon::prelude::*;
 
 use super::facts::News;
 use super::slices::Deferred;
-use crate::input::{CheckedInput, Form, OrderedPart};
 use crate::instr::contents::{Contents, Encoding};
 use crate::instr::kind::Traits;
 use crate::instr::record::Record;
 use crate::instr::traces::Traces;
 use crate::memprof;
-use crate::weight::Weight;
+use crate::profile::{CheckedInput, Form, OrderedPart, Weight};
 
 pub(crate) struct Checked<'a> {
     pub(super) contents: Contents<'a>,

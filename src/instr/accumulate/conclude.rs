@@ -10,7 +10,7 @@ use super::paths::Move;
 use super::slices;
 use super::sum::Sum;
 use super::table::{Notes, Shard, pack_nodes};
-use crate::error::{Error, ErrorKind, Result};
+use crate::diagnostic::{Error, ErrorKind, Result, Warnings};
 use crate::instr::kind::Kind;
 use crate::instr::origin::Role;
 use crate::instr::profile::Profile;
@@ -18,9 +18,8 @@ use crate::instr::sections::Sections;
 use crate::instr::store::{Cells, Loaded, Packer, Repeats};
 use crate::instr::traces::Traces;
 use crate::memprof;
-use crate::select::Naming;
-use crate::sync::{into_inner, lock};
-use crate::warning::Warnings;
+use crate::profile::Naming;
+use crate::system::{into_inner, lock};
 
 /// All that a sum holds, with nothing left in a cache or a table.
 struct Unresolved {

@@ -3,13 +3,12 @@
 use hashbrown::HashMap;
 
 use super::table::{Shard, Spot, add_counters};
+use crate::diagnostic::WarningKind;
+use crate::diagnostic::WarningKind::{CountMismatch, HashMismatch, Overflow};
 use crate::instr::origin::Role;
 use crate::instr::record::{Extras, PSEUDO_HOT};
 use crate::instr::values::{ValueKind, Values};
-use crate::shape::EarlierShapes;
-use crate::shape_rule::ShapeRule;
-use crate::warning::WarningKind;
-use crate::warning::WarningKind::{CountMismatch, HashMismatch, Overflow};
+use crate::profile::{EarlierShapes, ShapeRule};
 
 pub(super) type Finding = (WarningKind, &'static str);
 

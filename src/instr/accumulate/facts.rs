@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::Result;
-use crate::input::Input;
+use crate::diagnostic::{Result, Warning, Warnings};
 use crate::instr::contents::Contents;
 use crate::instr::kind::{Kind, Kinds, Stated};
-use crate::release::Release;
-use crate::warning::{Warning, Warnings};
+use crate::profile::{Input, Release};
 
 /// What all the inputs so far have told.
 #[derive(Clone, Default)]

@@ -1,11 +1,9 @@
 //! How instrumentation profiles are merged.
 
 use crate::binary::Binaries;
-use crate::deny::Deny;
-use crate::memory::Memory;
-use crate::select::Remapping;
-use crate::shape::EarlierShapes;
-use crate::shape_rule::ShapeRule;
+use crate::diagnostic::Deny;
+use crate::profile::{EarlierShapes, Remapping, ShapeRule};
+use crate::system::Memory;
 
 /// How instrumentation profiles are merged. The default is that of `llvm-profdata merge`.
 #[derive(Clone, Debug)]

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 
 use crate::codec::name_hash;
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::instr::record::RecordRef;
 use crate::instr::sections::Sections;
 use crate::instr::store::{Cells, Loaded, Packer, Store, Unpacker, cell_of};
-use crate::select::{Naming, Remapping};
-use crate::warning::{Warning, WarningKind};
+use crate::profile::{Naming, Remapping};
 
 pub(super) struct Move<'a> {
     remapping: &'a Remapping,

@@ -12,16 +12,13 @@ use std::time::SystemTime;
 
 use super::table::{Shard, Table, with_fractions};
 use crate::codec::name_hashes;
-use crate::error::{Error, Result};
-use crate::input::Input;
+use crate::diagnostic::{Error, Result};
 use crate::instr::indexed::{Header, StretchBuffers, TableOnDisk};
 use crate::instr::origin::Source;
 use crate::instr::record::RecordRef;
 use crate::instr::store::CELLS;
-use crate::memory::{Memory, Share};
-use crate::parallel::share_out;
-use crate::sync::lock;
-use crate::weight::Weight;
+use crate::profile::{Input, Weight};
+use crate::system::{Memory, Share, lock, share_out};
 
 /// A smaller file is added faster than it is opened again.
 const SMALLEST_FILE: usize = 128 << 10;
@@ -90,7 +87,8 @@ pub(super) fn add(mut inputs: Vec<Sliced>, table: &Table, memory: &Memory) -> Re
     let files: Vec<_> = inputs.iter().map(Reading::new).collect();
     let alike = files.chunk_by(|a, b| a.input.file.slices() == b.input.file.slices());
     let groups: Vec<_> = alike.flat_map(|alike| alike.chunks(GROUP_FILES)).collect();
-    let tasks: Vec<_> = crate::grouping::ranges(0, groups.iter().map(|group| group[0].input.file.slices())).collect();
+    let tasks: Vec<_> =
+        crate::codec::grouping::ranges(0, groups.iter().map(|group| group[0].input.file.slices())).collect();
 
     // At worst the files of a group have no name in common.
     let slice_bytes = |group: &&[Reading<'_>]| {

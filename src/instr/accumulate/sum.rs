@@ -13,8 +13,7 @@ use super::options::MergeOptions;
 use super::slices::{Deferred, Sliced};
 use super::table::Table;
 use crate::codec::name_hash;
-use crate::error::Result;
-use crate::input::{Accumulator, Input};
+use crate::diagnostic::Result;
 use crate::instr::contents::{Contents, Encoding, PART_RECORDS, RecordSet, Scratch};
 use crate::instr::kind::{self, Kind};
 use crate::instr::origin::Source;
@@ -22,13 +21,9 @@ use crate::instr::record::{Record, RecordRef};
 use crate::instr::store::Packer;
 use crate::instr::traces::{Reservoir, Traces};
 use crate::instr::{raw, reader};
-use crate::io::release_pages;
-use crate::memory::Share;
 use crate::memprof;
-use crate::parallel::share_out;
-use crate::select::Naming;
-use crate::sync::{SharedMutex, SharedRwLock, lock};
-use crate::weight::Weight;
+use crate::profile::{Accumulator, Input, Naming, Weight};
+use crate::system::{Share, SharedMutex, SharedRwLock, lock, release_pages, share_out};
 
 /// From this many records on, an input goes past the table.
 const MANY_RECORDS: usize = 1 << 15;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::item::Item;
 use crate::codec::vector::{ReadAhead, Word};
 use crate::codec::{Cursor, name_hashes};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::contents::{PART_RECORDS, RecordSet};
 use crate::instr::record::{Extras, RecordRef};
 
@@ -18,7 +18,6 @@ const SET_RECORDS: usize = 2 * PART_RECORDS - 1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Names {
     Checked,
-    #[cfg(feature = "cli")]
     AsStored,
 }
 

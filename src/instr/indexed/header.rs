@@ -3,7 +3,7 @@
 use super::summary::Summary;
 use crate::codec::Cursor;
 use crate::codec::vector::Word;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::kind::Kind;
 use crate::instr::target::since;
 

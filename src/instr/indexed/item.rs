@@ -4,7 +4,7 @@ use zerocopy::{FromBytes, IntoBytes, LE};
 
 use crate::codec::Cursor;
 use crate::codec::vector::Word;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::store::{Packed, Unpacker};
 use crate::instr::target::{Target, since};

@@ -7,12 +7,12 @@ use zerocopy::LE;
 use super::header::Header;
 use super::item::Item;
 use crate::codec::{Cursor, name_hash};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::binary_ids;
 use crate::instr::kind::Kind;
 use crate::instr::record::{Record, RecordRef};
 use crate::instr::target::since;
-use crate::io::FileBytes;
+use crate::system::FileBytes;
 
 /// An indexed profile that is open for lookups, each of which reads one chain of its table.
 pub struct IndexedProfile<'a> {
@@ -58,7 +58,6 @@ impl<'a> IndexedProfile<'a> {
     }
 
     /// Whether a file that starts with these bytes is an indexed profile.
-    #[cfg(feature = "cli")]
     pub(crate) fn detect(start: &[u8]) -> bool {
         super::header::detect(start)
     }

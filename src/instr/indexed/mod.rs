@@ -18,7 +18,6 @@ pub(crate) use header::Header;
 pub(super) use header::detect;
 pub use lookup::IndexedProfile;
 pub(super) use read::read;
-#[cfg(feature = "cli")]
 pub(crate) use read::read_as_stored;
 pub(super) use stretches::{StretchBuffers, TableOnDisk};
 pub use summary::Summary;

@@ -6,15 +6,13 @@ use super::summary::{Summary, SummaryBuilder};
 use crate::codec::hash_table::{Geometry, epoch_starts};
 use crate::codec::name_order::Dividers;
 use crate::codec::summary::{CUTOFFS, WantedBins};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Printable, Result};
 use crate::instr::losses::Losses;
 use crate::instr::record::RecordRef;
 use crate::instr::selection::Selection;
 use crate::instr::store::{CELLS, Name, STRETCH_BUCKETS, Unpacker};
 use crate::instr::target::Target;
-use crate::memory::Share;
-use crate::parallel::share_out;
-use crate::printable::Printable;
+use crate::system::{Share, share_out};
 
 pub(super) struct Plan {
     pub slicing: Slicing,

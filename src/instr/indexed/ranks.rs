@@ -72,7 +72,7 @@ impl RankSearch {
             seen.kept.iter().for_each(|(band, place)| samples[*band].push(&seen.text[place.clone()]));
         }
         let sizes = (0..samples.len()).map(|band| seen.iter().filter_map(|seen| seen.sizes.get(band)).sum());
-        let bands: Vec<_> = crate::grouping::ranges(0, sizes).collect();
+        let bands: Vec<_> = crate::codec::grouping::ranges(0, sizes).collect();
         let wanted: Vec<_> = ranks.filter(|rank| !self.found.contains_key(rank)).collect();
         let search_band = |(band, (mut sample, ranks)): (usize, (Vec<&[u8]>, Range<usize>))| {
             let wanted = wanted.iter().filter(|rank| ranks.contains(rank));

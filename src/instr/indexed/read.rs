@@ -7,13 +7,13 @@ use super::chains::{Chains, Names, TableShape, check_adjacent, damaged};
 use super::header::Header;
 use crate::codec::vector::Word;
 use crate::codec::{Cursor, names};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::binary_ids;
 use crate::instr::contents::{Contents, Encoding, PART_RECORDS};
 use crate::instr::kind::Kind;
 use crate::instr::target::since;
 use crate::instr::traces::{Trace, Traces};
-use crate::io::release_pages;
+use crate::system::release_pages;
 
 /// A table is between three eighths and three quarters full.
 const PART_BUCKETS: usize = 2 * PART_RECORDS;
@@ -26,7 +26,6 @@ pub(in crate::instr) fn read(file: &[u8]) -> Result<Contents<'_>> {
 }
 
 /// For printing, where a damaged name can take no count astray and hashing is a sixth of the work.
-#[cfg(feature = "cli")]
 pub(crate) fn read_as_stored(file: &[u8]) -> Result<Contents<'_>> {
     read_with(file, Names::AsStored)
 }

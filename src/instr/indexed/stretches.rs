@@ -8,10 +8,10 @@ use super::chains::{TableShape, check_adjacent, damaged, walk_chains};
 use super::header::Header;
 use crate::codec::Cursor;
 use crate::codec::vector::{CACHE_LINE, Word, prefetch_address};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::record::RecordRef;
 use crate::instr::store::STRETCH_BUCKETS;
-use crate::io::read_at;
+use crate::system::read_at;
 
 /// The next chain after a stretch, which tells where that ends, is nearly always among this many buckets.
 const BUCKETS_AHEAD: usize = 64;

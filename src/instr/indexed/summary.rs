@@ -3,7 +3,7 @@
 use crate::codec::Cursor;
 use crate::codec::summary::{CUTOFFS, Cutoff, Histogram};
 use crate::codec::vector::Word;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::record::RecordRef;
 
 /// The figures from which a compiler tells hot code from cold.

@@ -7,19 +7,17 @@ use super::item::Filler;
 use super::plan::Plan;
 use super::slots;
 use super::summary::Summary;
+use crate::codec::grouping::Grouped;
 use crate::codec::hash_table::Placing;
 use crate::codec::names;
 use crate::codec::vector::Word;
-use crate::error::Result;
-use crate::grouping::Grouped;
+use crate::diagnostic::{Result, Warning};
 use crate::instr::binary_ids;
 use crate::instr::kind::Kind;
 use crate::instr::selection::Selection;
 use crate::instr::store::{Name, STRETCH_BUCKETS, Unpacker};
 use crate::instr::target::{Target, since};
-use crate::io::{Canvas, Output, Written};
-use crate::parallel::share_out;
-use crate::warning::Warning;
+use crate::system::{Canvas, Output, Written, share_out};
 
 /// Where everything goes, and all but the chains and their buckets.
 struct Layout {

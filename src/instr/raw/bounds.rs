@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::dump::Dump;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::kind::Kind;
 
 const TIMESTAMP_BYTES: u64 = 8;

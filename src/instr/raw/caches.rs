@@ -9,10 +9,10 @@ use super::programs::Programs;
 use super::sums::{Overflow, Sum, Sums};
 use super::unit::Unit;
 use super::units::Units;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::origin::Source;
 use crate::instr::record::RecordRef;
-use crate::memory::{Memory, Share};
+use crate::system::{Memory, Share};
 
 /// What each cache may take however small the result is, and how many times the result it may take beyond that.
 const PROGRAM_BUDGET: (usize, usize) = (128 << 20, 3);

@@ -3,7 +3,7 @@
 use super::caches::Caches;
 use super::wild::WildCounters;
 use crate::binary::Binaries;
-use crate::error::Result;
+use crate::diagnostic::Result;
 
 #[derive(Clone, Copy)]
 pub(in crate::instr) struct Context<'a> {

@@ -11,13 +11,13 @@ use super::layout::{DROPPED, Layout};
 use super::unit::Adder;
 use crate::codec::Cursor;
 use crate::codec::vector::{self, Word};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::origin::Source;
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::uniformity::Uniformity;
 use crate::instr::value_block;
 use crate::instr::values::{Entry, Values, gallop};
-use crate::io::release_pages;
+use crate::system::release_pages;
 
 /// No run lasts long enough to count further, so a larger counter is damage.
 pub(super) const MAX_RAW_COUNT: u64 = 1 << 56;

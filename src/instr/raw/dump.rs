@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use zerocopy::{ByteOrder, FromBytes, U16, U32, U64};
 
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::binary_ids;
 use crate::instr::kind::Kind;
 use crate::instr::values::SiteCounts;

@@ -7,9 +7,9 @@ use super::bounds::{Bounds, Claim, Span};
 use super::dump::{Dump, Fields, Machine};
 use super::names::{Finder, NameRef};
 use crate::codec::vector::prefetch_address;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::values::SiteCounts;
-use crate::io::release_pages;
+use crate::system::release_pages;
 
 pub(super) const RECORDS_PER_TASK: usize = 8192;
 /// So often the mapped pages of the data records are let go, so that a large dump is not held twice.

@@ -13,7 +13,7 @@ use super::unit::Unit;
 use super::units::Units;
 use crate::binary::{CorrelatedFunction, Correlation};
 use crate::codec::names;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::values::SiteCounts;
 
 /// Records of weak functions share counters, but never so many as to multiply the file by this.

@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use super::unit::{NAMES_PER_TASK, Unit};
 use super::units::Units;
 use crate::codec::Cursor;
+use crate::codec::grouping::ranges;
 use crate::codec::names::{self, Chunk};
 use crate::codec::vector::{CACHE_LINE, prefetch_address};
-use crate::error::Result;
-use crate::grouping::ranges;
-use crate::io::release_pages;
+use crate::diagnostic::Result;
+use crate::system::release_pages;
 
 /// Packed bytes that are worth a task of their own.
 const BYTES_PER_TASK: usize = 32 << 10;

@@ -7,8 +7,7 @@ use std::ops::Range;
 
 use super::bounds::Bounds;
 use super::dump::Dump;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Remedy, Warning, WarningKind};
 
 /// Ascending ranges of the sections of a dump, in bytes.
 #[derive(Clone)]

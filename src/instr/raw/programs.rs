@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::skeleton::Skeleton;
 use super::sums::Sums;
-use crate::sync::SharedRwLock;
+use crate::system::SharedRwLock;
 
 /// Most fingerprints remembered of programs that are not kept.
 const MAX_SIGHTINGS: usize = 1 << 15;

@@ -13,12 +13,11 @@ use super::sums::USUAL_SUMS;
 use super::targets::{self, Functions};
 use crate::binary::Lightweight;
 use crate::codec::Cursor;
-use crate::error::{Fault, Result};
+use crate::diagnostic::{Fault, Result, Warning};
 use crate::instr::contents::RecordSet;
 use crate::instr::origin::Source;
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::values::{Entry, ValueKind};
-use crate::warning::Warning;
 
 pub(super) struct Run<'a> {
     pub layout: Arc<Layout>,

@@ -11,12 +11,11 @@ use super::counts;
 use super::dump::{Dump, Machine, Of};
 use super::run::Run;
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::instr::contents::{Contents, Encoding};
 use crate::instr::dumps::DumpSummary;
 use crate::instr::kind::Kind;
 use crate::instr::traces::{Trace, Traces};
-use crate::warning::{Warning, WarningKind};
 
 /// A file that is being read.
 struct Sequence<'a, 'c> {

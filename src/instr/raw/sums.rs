@@ -11,14 +11,14 @@ use super::counts::Counts;
 use super::layout::Layout;
 use super::unit::MAX_BOUND;
 use crate::codec::vector::{self, Word};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::contents::PART_RECORDS;
 use crate::instr::origin::{Origin, Source};
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::unrounded::UnroundedSums;
 use crate::instr::values::Values;
-use crate::sync::{SharedMutex, lock};
-use crate::weight::Weight;
+use crate::profile::Weight;
+use crate::system::{SharedMutex, lock};
 
 /// How many sums the cache counts for each program. More exist only where more threads have added at once.
 pub(super) const USUAL_SUMS: usize = 2;

@@ -8,15 +8,15 @@ use std::sync::{Mutex, MutexGuard};
 
 use rayon::prelude::*;
 
+use crate::codec::grouping::ranges;
 use crate::codec::name_hashes;
 use crate::codec::names::{self, Chunk};
 use crate::codec::vector::{self, CACHE_LINE, Word};
-use crate::error::{Error, Result};
-use crate::grouping::ranges;
+use crate::diagnostic::{Error, Result};
 use crate::instr::origin::{Origin, Source};
 use crate::instr::record::RecordRef;
-use crate::sync::lock;
-use crate::weight::Weight;
+use crate::profile::Weight;
+use crate::system::lock;
 
 /// Names that are worth a task of their own.
 pub(super) const NAMES_PER_TASK: usize = 8192;

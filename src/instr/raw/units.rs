@@ -8,8 +8,8 @@ use hashbrown::HashMap;
 
 use super::unit::Unit;
 use crate::codec::names::Chunk;
-use crate::error::Result;
-use crate::sync::lock;
+use crate::diagnostic::Result;
+use crate::system::lock;
 
 const SHARDS: usize = 32;
 

@@ -4,10 +4,7 @@ use super::counts::MAX_RAW_COUNT;
 use super::dump::Dump;
 use super::layout::Layout;
 use crate::codec::vector::Word;
-use crate::error::{Error, Result};
-use crate::printable::Printable;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, Printable, Remedy, Result, Warning, WarningKind};
 
 /// Scripts match these words of LLVM's.
 const FINDING: &str = "excessively large counter value suggests corrupted profile data";

@@ -6,10 +6,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::packed::{Name, Packer};
 use super::pieces::{Backing, Loaded, Piece};
-use crate::error::Result;
-use crate::memory::{Memory, Share};
-use crate::parallel::share_out;
-use crate::sync::{into_inner, lock};
+use crate::diagnostic::Result;
+use crate::system::{Memory, Share, into_inner, lock, share_out};
 
 /// Less than this is not worth waking another thread.
 const BYTES_PER_WORKER: usize = 64 << 10;

@@ -5,7 +5,7 @@ use crate::instr::record::Extras;
 use crate::instr::uniformity::{Tally, Uniformity};
 use crate::instr::unrounded::UnroundedSums;
 use crate::instr::values::{Count, Entry, Site, Values};
-use crate::weight::Unrounded;
+use crate::profile::Unrounded;
 
 pub(super) fn pack(Extras { bitmap, uniformity, sites, values, unrounded }: &Extras, out: &mut Vec<u8>) {
     let (tallies, stored_bits) = uniformity.evidence();

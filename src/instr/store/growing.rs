@@ -7,9 +7,8 @@ use std::sync::{Arc, Mutex};
 use super::cells::{Cell, Cells};
 use super::packed::{CELLS, Packer};
 use super::pieces::{Backing, Loaded};
-use crate::error::Result;
-use crate::memory::Share;
-use crate::sync::{into_inner, lock};
+use crate::diagnostic::Result;
+use crate::system::{Share, into_inner, lock};
 
 const LARGEST_TAIL: usize = 16 << 10;
 /// So many small pieces on disk become one, so that the list of pieces stays short under a tight limit.

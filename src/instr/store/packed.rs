@@ -4,8 +4,8 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::extras;
+use crate::codec::grouping::Grouped;
 use crate::codec::vector::Word;
-use crate::grouping::Grouped;
 use crate::instr::origin::{Arrival, Origin, Role};
 use crate::instr::record::{Extras, RecordRef};
 

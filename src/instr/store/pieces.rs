@@ -6,10 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use super::packed::{Name, Packed};
 use crate::codec::vector::{CACHE_LINE, prefetch_address};
-use crate::error::Result;
-use crate::io::TemporaryFile;
-use crate::memory::{Memory, Share};
-use crate::sync::lock;
+use crate::diagnostic::Result;
+use crate::system::{Memory, Share, TemporaryFile, lock};
 
 /// A file is freed with the last of its pieces, so a long merge goes on to new files.
 const SMALLEST_FULL_FILE: usize = 256 << 20;

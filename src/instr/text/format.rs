@@ -1,10 +1,10 @@
 //! One record as text.
 
 use super::UNRESOLVED;
-use crate::codec::text::push_decimal;
 use crate::instr::record::RecordRef;
 use crate::instr::target::{Target, since};
 use crate::instr::values::{self, ValueKind};
+use crate::text::push_decimal;
 
 pub(super) type NameOf<'a> = dyn Fn(u64) -> Option<&'a [u8]> + Sync + 'a;
 

@@ -2,8 +2,8 @@
 
 use bstr::ByteSlice;
 
-use crate::codec::text::{any_base, decimal, leading_decimal};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
+use crate::text::{any_base, decimal, leading_decimal};
 
 #[derive(Clone)]
 pub(super) struct Lines<'a> {

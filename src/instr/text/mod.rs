@@ -7,7 +7,6 @@ mod piece;
 mod read;
 mod write;
 
-#[cfg(feature = "cli")]
 pub(crate) use format::push_record;
 pub(super) use read::{detect, read, starts_as_profile, starts_with_record};
 pub(super) use write::write;

@@ -6,9 +6,8 @@ use super::UNRESOLVED;
 use super::piece::bitmap_size;
 use super::read::detect;
 use crate::codec::names::SEPARATOR;
-use crate::codec::text::decimal;
-use crate::error::{Error, Result};
-use crate::printable::Printable;
+use crate::diagnostic::{Error, Printable, Result};
+use crate::text::decimal;
 
 /// Where in a text profile a name is written.
 #[derive(Clone, Copy, PartialEq, Eq)]

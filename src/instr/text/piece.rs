@@ -10,12 +10,12 @@ use super::UNRESOLVED;
 use super::lines::Lines;
 use crate::codec::name_hashes;
 use crate::codec::names::SEPARATOR;
-use crate::codec::text::{any_base, decimal};
 use crate::codec::vector::Word;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::instr::contents::RecordSet;
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::values::{Entry, Site, SiteCounts, ValueKind, Values};
+use crate::text::{any_base, decimal};
 
 /// The whole profile, decoded. Names are most of it, so they stay there and are not copied.
 pub(super) type Text<'a> = Arc<Cow<'a, [u8]>>;

@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::lines::Lines;
 use super::piece::{Piece, bitmap_size};
 use super::{FLAGS, TRACES};
-use crate::codec::text;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::instr::contents::{Contents, Encoding};
 use crate::instr::kind::{Kind, Stated};
 use crate::instr::traces::{Trace, Traces};
 use crate::instr::values::ValueKind;
+use crate::text;
 
 const PIECE_BYTES: usize = 512 << 10;
 

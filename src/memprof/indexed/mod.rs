@@ -14,9 +14,7 @@ mod read;
 mod table;
 mod write;
 
-#[cfg(feature = "cli")]
-pub(super) use read::Stored;
-pub(super) use read::read;
+pub(super) use read::{Stored, read};
 pub(crate) use write::Section;
 pub(super) use write::write;
 

@@ -6,7 +6,7 @@ use zerocopy::little_endian::U64;
 use super::radix::Decoder;
 use super::table::{self, KeySize};
 use crate::codec::Cursor;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::memprof::access::DataAccess;
 use crate::memprof::block::{Block, Schema};
 use crate::memprof::heap::{Allocation, BlockIndex, Blocks, CallSite, Heap, Order, Record};
@@ -23,7 +23,6 @@ pub(in crate::memprof) struct Stored {
     pub heap: Heap,
     pub version: Version,
     pub schema: Schema,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command reports it"))]
     pub summary: Option<Summary>,
     pub ids: Vec<Claim>,
 }

@@ -5,7 +5,7 @@ use zerocopy::little_endian::U64;
 
 use crate::codec::Cursor;
 use crate::codec::hash_table::{Geometry, Placing, epoch};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::memprof::access::push_words;
 
 const KEY_SIZE: u64 = 8;

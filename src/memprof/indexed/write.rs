@@ -5,16 +5,14 @@ use rayon::prelude::*;
 use super::radix;
 use super::table::{self, Items, KeySize, put, split_off};
 use crate::codec::hash_table::Geometry;
-use crate::error::Result;
+use crate::diagnostic::{Remedy, Result, Warning, WarningKind};
 use crate::memprof::access::push_words;
 use crate::memprof::block::{FIELDS, Schema};
 use crate::memprof::heap::{Allocation, Blocks, Heap, Order, Record};
 use crate::memprof::hotness::{self, Summary};
 use crate::memprof::options::{Version, WriteOptions};
 use crate::memprof::stacks::{Frame, Stack, Stacks};
-use crate::release::Release;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
+use crate::profile::Release;
 
 /// One function may hold most allocations, so its sites are shared out in runs of this many.
 const SITES_PER_TASK: usize = 4096;

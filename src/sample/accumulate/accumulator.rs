@@ -11,9 +11,8 @@ use super::interner::{Interner, RecentTable};
 use super::queue::{Reservation, Ticket};
 use super::table::{Standing, Table};
 use super::tree::Shapes;
-use crate::error::{Error, Result};
-use crate::input::{Accumulator, CheckedInput, Input};
-use crate::memory::Share;
+use crate::diagnostic::{Error, Result, WarningKind};
+use crate::profile::{Accumulator, CheckedInput, Input, ShapeRule, Weight};
 use crate::sample::contents::{Contents, Encoding, ReadOptions};
 use crate::sample::kind::Kind;
 use crate::sample::node::{Key, Node};
@@ -21,9 +20,7 @@ use crate::sample::options::MergeOptions;
 use crate::sample::profile::{Origin, Profile};
 use crate::sample::reader;
 use crate::sample::summary::Summary;
-use crate::shape_rule::ShapeRule;
-use crate::warning::WarningKind;
-use crate::weight::Weight;
+use crate::system::Share;
 
 /// A parsed input seldom takes less than this many times its file.
 const PARSED_GROWTH: usize = 4;
@@ -215,7 +212,6 @@ fn check_text_sums(contents: &Contents<'_>) -> Result<()> {
 }
 
 /// A profile that was read on its own, with what only its file tells.
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command reads all fields"))]
 pub(crate) struct Single {
     pub profile: Profile,
     pub encoding: Encoding,

@@ -2,11 +2,10 @@
 
 use super::functions::{Functions, Span};
 use super::sorted::Term;
-use crate::input::Input;
+use crate::profile::{Input, Weight};
 use crate::sample::names::NameId;
 use crate::sample::node::{Key, Node};
 use crate::sample::profile::Origin;
-use crate::weight::Weight;
 
 const SHARD_BITS: u32 = 8;
 pub(super) const SHARDS: usize = 1 << SHARD_BITS;

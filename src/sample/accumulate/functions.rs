@@ -7,7 +7,8 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::interner::{Interned, Interner, RecentTable};
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning};
+use crate::profile::{Naming, Remapping};
 use crate::sample::contents::{Batch, Chunk, Subject};
 use crate::sample::entry::{Body, Entry, Role, check_length};
 use crate::sample::findings::Findings;
@@ -16,8 +17,6 @@ use crate::sample::names::{Lookup, NameId, NameList};
 use crate::sample::node::{Context, Node, Totals};
 use crate::sample::tasks::first_error;
 use crate::sample::tidy::{Rule, Tidier};
-use crate::select::{Naming, Remapping};
-use crate::warning::Warning;
 
 /// Functions that one task rebuilds.
 const FUNCTIONS_PER_TASK: usize = 256;

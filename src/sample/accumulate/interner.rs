@@ -9,12 +9,12 @@ use std::sync::{Arc, Mutex};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use rayon::prelude::*;
 
+use crate::codec::grouping::Grouped;
 use crate::codec::{name_hash, name_hashes};
-use crate::error::Result;
-use crate::grouping::Grouped;
+use crate::diagnostic::Result;
 use crate::sample::names::{Lookup, NameId, NameList, NameRef, Names};
 use crate::sample::tasks::first_error;
-use crate::sync::lock;
+use crate::system::lock;
 
 const SHARDS: usize = 256;
 const NAMES_PER_TASK: usize = 4096;

@@ -5,11 +5,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use super::addend::{Addend, SHARDS};
-use crate::error::Result;
-use crate::input::OrderedPart;
+use crate::diagnostic::{Result, Warnings};
+use crate::profile::OrderedPart;
 use crate::sample::kind::{Kind, Kinds};
 use crate::sample::profile::Origin;
-use crate::warning::Warnings;
 
 /// Small inputs wait until they hold this much together, so that a visit to every shard is worth its cost.
 const ROUND_BYTES: usize = 1 << 20;

@@ -8,14 +8,13 @@ use super::sorted::{SortedSum, Sweep, Term};
 use super::tree::{Lacking, Shapes, TreeSum};
 use super::upcoming::Upcoming;
 use crate::codec::vector::prefetch;
-use crate::error::Result;
+use crate::diagnostic::{Result, Warnings};
 use crate::sample::entry::{Body, check_length};
 use crate::sample::findings::Findings;
 use crate::sample::flat::{self, FlatEntry, Relabeler, Tidiness};
 use crate::sample::names::NameId;
 use crate::sample::node::{Context, Key, Node};
 use crate::sample::tidy::{Rule, Tidier};
-use crate::warning::Warnings;
 
 /// A sweep may pass this many entries of the sum for each entry of the term, and for [`SPARE_ENTRIES`] more.
 const STEPS_PER_ENTRY: usize = 32;

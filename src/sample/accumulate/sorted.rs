@@ -3,11 +3,11 @@
 use std::hint::select_unpredictable;
 
 use super::upcoming::Upcoming;
+use crate::profile::{Unrounded, Weight};
 use crate::sample::entry::Role;
 use crate::sample::findings::Findings;
 use crate::sample::flat::{self, FlatEntry};
 use crate::sample::node::Totals;
-use crate::weight::{Unrounded, Weight};
 
 /// What one input adds to a function.
 #[derive(Clone, Copy)]

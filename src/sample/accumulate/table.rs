@@ -15,8 +15,8 @@ use super::addend::{Addend, SHARDS};
 use super::interner::Interner;
 use super::queue::{Ledger, Queue, Round, Ticket};
 use super::shard::Shard;
-use crate::error::{Error, Fault, Result};
-use crate::sync::{SharedMutex, into_inner, lock};
+use crate::diagnostic::{Error, Fault, Result};
+use crate::system::{SharedMutex, into_inner, lock};
 
 /// With more than this in the queue, threads wait for a busy shard, so that a slow one cannot fall behind for ever.
 const MOST_QUEUED_BYTES: usize = 256 << 20;

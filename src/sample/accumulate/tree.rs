@@ -7,13 +7,12 @@ use hashbrown::HashMap;
 
 use super::interner::Interner;
 use super::sorted::{SortedSum, Term};
+use crate::profile::{EarlierShapes, Shape, Unrounded};
 use crate::sample::entry::{Body, Entry, Position, Role};
 use crate::sample::findings::Findings;
 use crate::sample::flat;
 use crate::sample::names::{Lookup, NameId};
 use crate::sample::node::Totals;
-use crate::shape::{EarlierShapes, Shape};
-use crate::weight::Unrounded;
 
 /// The parent of the function's own shapes.
 const ROOT: usize = 0;

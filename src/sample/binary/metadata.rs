@@ -3,7 +3,7 @@
 use super::numbers::read_u32;
 use super::tables::{Tables, write_position};
 use crate::codec::{Cursor, leb128};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::contents::Batch;
 use crate::sample::entry::{Body, Entry, Role};
 

@@ -12,10 +12,8 @@ mod tables;
 mod read;
 mod write;
 
-#[cfg(feature = "cli")]
 pub(crate) use numbers::version;
 pub(super) use numbers::{encoding, name_at};
 pub(super) use read::read;
-#[cfg(feature = "cli")]
 pub(crate) use sections::{Section, is_llvm_13, sections};
 pub(super) use write::encode;

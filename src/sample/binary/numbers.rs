@@ -1,7 +1,7 @@
 //! What all binary encodings share: the header, and numbers with a limited range.
 
 use crate::codec::{Cursor, leb128};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::sample::contents::Encoding;
 use crate::sample::names::NameId;
 use crate::sample::options::Version;
@@ -32,7 +32,6 @@ pub(super) fn open(bytes: &[u8]) -> Result<(Version, Cursor<'_>)> {
 }
 
 /// The version number of a file in one of the binary encodings.
-#[cfg(feature = "cli")]
 pub(crate) fn version(bytes: &[u8]) -> Result<u64> {
     open(bytes).map(|(version, _)| version as u64)
 }

@@ -9,13 +9,12 @@ use super::sections::{self, Section, flag, sections};
 use super::symbols;
 use super::tables::{NameForm, Tables};
 use crate::codec::Cursor;
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::sample::contents::{Batch, Chunk, Contents, Encoding, ReadOptions};
 use crate::sample::options::Version;
 use crate::sample::releases;
 use crate::sample::summary::Summary;
 use crate::sample::tasks::first_error;
-use crate::warning::{Warning, WarningKind};
 
 pub(in crate::sample) fn read(bytes: &[u8], encoding: Encoding, options: ReadOptions) -> Result<Contents<'static>> {
     let (contents, (tables, batches, found)) = (Contents::new(encoding, Default::default()), Default::default());

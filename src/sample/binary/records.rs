@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::numbers::malformed;
 use super::tables::Tables;
 use crate::codec::{Cursor, leb128};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::contents::Batch;
 use crate::sample::entry::{Entry, MAX_LINE_OFFSET, Role};
 use crate::sample::node::Totals;

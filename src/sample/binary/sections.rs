@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::numbers::{malformed, open};
 use crate::codec::{Cursor, leb128, zlib};
-use crate::error::{Error, Location, Result};
+use crate::diagnostic::{Error, Location, Result};
 use crate::sample::releases;
 
 pub(super) const SUMMARY: u64 = 1;
@@ -114,14 +114,12 @@ impl Section {
     }
 
     /// The flags as LLVM lists them.
-    #[cfg(feature = "cli")]
     pub fn labels(&self) -> impl Iterator<Item = &'static str> {
         let implied = if self.kind == NAMES && self.has(flag::FIXED_LENGTH) { flag::MD5 } else { 0 };
         let labels = COMMON_LABELS.iter().chain(self.described().map_or(&[][..], |(_, labels)| labels));
         labels.filter(move |&&(flag, label)| self.has(flag & !implied) && !label.is_empty()).map(|&(_, label)| label)
     }
 
-    #[cfg(feature = "cli")]
     pub fn announces_vtables(&self) -> bool {
         self.kind == SUMMARY && self.has(flag::VTABLES)
     }

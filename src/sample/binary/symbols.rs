@@ -2,7 +2,7 @@
 
 use super::tables::NameForm;
 use crate::codec::{Cursor, name_hash};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::names::{NameList, NameRef};
 
 pub(super) fn read(cursor: &mut Cursor<'_>, form: NameForm) -> Result<NameList<'static>> {

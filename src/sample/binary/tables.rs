@@ -3,7 +3,7 @@
 use super::numbers::{check_index, malformed, name_at, read_u32};
 use super::sections::{Section, flag};
 use crate::codec::{Cursor, leb128};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::contents::{Dictionary, Subject};
 use crate::sample::entry::Position;
 use crate::sample::names::{NameId, NameList, NameRef};

@@ -10,7 +10,7 @@ use super::sections::{self, Section, flag};
 use super::symbols;
 use super::tables::{NameForm, write_position};
 use crate::codec::leb128;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::contents::Encoding;
 use crate::sample::names::{Lookup, NameId};
 use crate::sample::node::Node;

@@ -14,7 +14,7 @@ use super::names::Names;
 use super::node::{Context, Node, Totals};
 use super::summary::Summary;
 use super::tidy::{Rule, Tidier};
-use crate::warning::{Warning, Warnings};
+use crate::diagnostic::{Warning, Warnings};
 
 /// Makes new top-level functions from old ones. Its results are in a fixed order, not that of the output.
 pub(super) struct Reshaper<'a> {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Contribution, Reshaper, merge};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::entry::{Body, DUPLICATED_INTO_BASE, Entry, Position, Role, check_depth};
 use crate::sample::findings::Findings;
 use crate::sample::names::{Lookup, NameId, Names};

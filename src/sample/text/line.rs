@@ -2,11 +2,11 @@
 
 use bstr::ByteSlice;
 
-use crate::codec::text::decimal;
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::sample::contents::{Dictionary, Subject};
 use crate::sample::entry::{MAX_LINE_OFFSET, Position};
 use crate::sample::node::{Frame, Totals};
+use crate::text::decimal;
 
 /// An indented line, without its indentation.
 pub(super) enum Line<'a> {

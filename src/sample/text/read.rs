@@ -6,14 +6,14 @@ use bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::line::{self, Line, next_pair, parse_context, parse_header};
-use crate::codec::text;
-use crate::error::{Error, Location, Result};
+use crate::diagnostic::{Error, Location, Result};
 use crate::sample::contents::{Batch, Chunk, Contents, Dictionary, Encoding, ReadOptions, Subject};
 use crate::sample::entry::{Entry, MAX_LINE_OFFSET, Position, Role, SHOULD_BE_INLINED};
 use crate::sample::kind::Kind;
 use crate::sample::names::{NameId, NameList};
 use crate::sample::node::Totals;
 use crate::sample::releases;
+use crate::text;
 
 const STRETCH_BYTES: usize = 256 << 10;
 /// Few lines are shorter, so a batch seldom has to grow.

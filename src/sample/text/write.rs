@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use crate::codec::text::push_decimal;
-use crate::error::Result;
-use crate::io::write_in_order;
+use crate::diagnostic::Result;
 use crate::sample::entry::{Body, Entry, Position, Role, by_count};
 use crate::sample::names::{Lookup, NameId};
 use crate::sample::node::{Node, push_position};
 use crate::sample::plan::{Pieces, Plan, encode_tasks, tasks};
+use crate::system::write_in_order;
+use crate::text::push_decimal;
 
 /// How many entries of a function have their names fetched ahead.
 const PREFETCHED: usize = 64;

@@ -5,11 +5,11 @@ mod raw;
 mod text;
 
 use fastrand::Rng;
+use program::{Mode, Module, Run};
 
 use crate::case::Case;
 use crate::compare::Promise;
 use crate::random::Choices;
-use program::{Mode, Module, Run};
 
 pub fn case(rng: &mut Rng) -> Case {
     let mode = Mode::random(rng);

@@ -3,11 +3,11 @@
 mod text;
 
 use fastrand::Rng;
+use text::Program;
 
 use crate::case::Case;
 use crate::compare::Promise;
 use crate::random::Choices;
-use text::Program;
 
 const DROPPING_FLAGS: [&str; 3] = ["--function", "--no-function", "--sample-trim-cold-context"];
 

@@ -2,7 +2,7 @@
 
 use crate::coverage::lines::Line;
 use crate::coverage::report::append::Append;
-use crate::page::Escaped;
+use crate::text::page::Escaped;
 
 /// A piece of a line that has one count.
 pub(super) struct Fragment<'a> {

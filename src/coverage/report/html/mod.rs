@@ -19,9 +19,9 @@ use super::pages::PagePath;
 use super::text::minute;
 use super::{DisplayOptions, Report};
 use crate::coverage::path;
-use crate::error::Result;
-use crate::io::write_in_order;
-use crate::page::{self, Assets, Shell};
+use crate::diagnostic::Result;
+use crate::system::write_in_order;
+use crate::text::page::{self, Assets, Shell};
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("script.js");

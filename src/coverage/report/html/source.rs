@@ -13,7 +13,7 @@ use crate::coverage::report::listing::{Listing, Scope, ShownFile, take_for_line}
 use crate::coverage::report::source::{Source, Sources};
 use crate::coverage::report::{DisplayOptions, Report};
 use crate::coverage::summary::Tally;
-use crate::printable::counted;
+use crate::diagnostic::counted;
 
 const OPEN_NESTED: &str = r#"<tr class="nested"><td colspan="3"></td><td>"#;
 const CLOSE_NESTED: &str = "</td></tr>\n";

@@ -16,9 +16,8 @@ use super::listing::{Listing, Scope, ShownFile};
 use super::pages::PagePath;
 use super::table::{Row, Table};
 use super::{DisplayOptions, Report};
-use crate::error::Result;
-use crate::io::write_in_order;
-use crate::sync::lock;
+use crate::diagnostic::Result;
+use crate::system::{lock, write_in_order};
 
 /// What comes before the source of a file.
 #[derive(Clone, Copy, PartialEq)]

@@ -11,12 +11,10 @@ use self::weigh::{Contribution, Scale};
 use super::json::JsonObject;
 use super::table::{Counted, Table, grouped, percent};
 use super::{Attribution, Layout, Reading, keep_first, share};
-use crate::error::{Error, ErrorKind, Fault, Result};
+use crate::diagnostic::{Error, ErrorKind, Fault, Printable, Result, Warning, shortened};
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
-use crate::input::Input;
 use crate::inspect::{Pattern, Subject};
-use crate::printable::{Printable, shortened};
-use crate::warning::Warning;
+use crate::profile::Input;
 
 /// Inputs stand out if each gives this many times more than any other.
 const OUTLIER_FACTOR: u128 = 10;

@@ -5,15 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Question;
 use crate::binary::Binaries;
-use crate::error::Result;
-use crate::input::Input;
+use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::total_of;
 use crate::inspect::source::InstrFile;
 use crate::inspect::{Named, Pattern, Subject};
 use crate::instr::{self, Kind, RecordRef};
 use crate::memprof::AllocationReader;
-use crate::warning::{Warning, WarningKind};
+use crate::profile::Input;
 
 /// Enough for the functions that run in most programs, in two megabytes.
 const REMEMBERED_NAMES: usize = 1 << 18;

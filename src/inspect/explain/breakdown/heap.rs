@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 
 use super::{Breakdown, Distribution, FrameKey, Label, Reading, StackBuilder};
 use crate::codec::summary::{CUTOFFS, Histogram};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Result};
 use crate::inspect::source::InstrFile;
 use crate::instr::{IndexedHeader, IndexedProfile, RecordRef};
 use crate::memprof::{self, AllocationReader, Allocations};

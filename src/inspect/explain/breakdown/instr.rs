@@ -4,10 +4,9 @@ use rayon::prelude::*;
 
 use super::{Breakdown, Distribution, Function, NameSpan, Reading, Shape, narrow};
 use crate::codec::summary::CUTOFFS;
-use crate::error::Result;
+use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::inspect::source::InstrFile;
 use crate::instr::{Kind, RecordRef, SummaryBuilder};
-use crate::warning::{Warning, WarningKind};
 
 /// Parts that are read before their functions are entered, so that their buffers stay few and warm.
 const PARTS_PER_THREAD: usize = 8;

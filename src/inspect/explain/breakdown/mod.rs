@@ -13,12 +13,10 @@ use super::share;
 use super::table::Counted;
 use crate::binary::{Binaries, ProgramFunctions};
 use crate::codec::summary::Cutoff;
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::inspect::{Named, Subject};
 use crate::instr::Kind;
 use crate::memprof::AllocationReader;
-use crate::remedy::Remedy;
-use crate::warning::{Warning, WarningKind};
 
 /// How profiles are read.
 #[derive(Default)]

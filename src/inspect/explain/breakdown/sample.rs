@@ -1,7 +1,7 @@
 //! The functions, contexts and inlinees of a sample profile.
 
 use super::{Breakdown, Distribution, FrameKey, Label, Reading, StackBuilder};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::inspect::samples::Samples;
 use crate::inspect::{Named, SampleReading};
 use crate::sample::{Body, Lookup, NameId, NameRef, Names};

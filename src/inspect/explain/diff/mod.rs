@@ -10,8 +10,7 @@ use rayon::prelude::*;
 pub(crate) use self::print::Diff;
 use super::breakdown::Function;
 use super::{Attribution, Breakdown};
-use crate::error::{Error, ErrorKind, Result};
-use crate::warning::{Warning, WarningKind};
+use crate::diagnostic::{Error, ErrorKind, Result, Warning, WarningKind};
 
 /// Shares that differ by less than this part of themselves differ only by rounding.
 const ROUNDING: f64 = 1e-14;

@@ -8,12 +8,11 @@ use serde::Serialize;
 
 use super::renames::{self, Rename};
 use super::{Comparison, Pair, Status};
-use crate::error::Result;
+use crate::diagnostic::{Printable, Result};
 use crate::inspect::Pattern;
 use crate::inspect::explain::json::{JsonName, JsonObject};
 use crate::inspect::explain::table::{Counted, Table, grouped, percent, readable};
 use crate::inspect::explain::{Layout, keep_first};
-use crate::printable::Printable;
 
 /// The statuses that a summary lists.
 const DIFFERENT: [Status; 4] = [Status::Changed, Status::Reshaped, Status::New, Status::Gone];

@@ -5,11 +5,10 @@ use std::io::Write;
 use rayon::prelude::*;
 
 use super::Stacks;
-use crate::demangle::demangle;
-use crate::error::Result;
+use crate::diagnostic::{Printable, Result};
 use crate::inspect::text::put;
-use crate::io::write_in_order;
-use crate::printable::Printable;
+use crate::system::write_in_order;
+use crate::text::demangle;
 
 const STACKS_PER_TASK: usize = 1024;
 

@@ -7,10 +7,9 @@ use flate2::write::GzEncoder;
 use prost::Message;
 
 use super::Stacks;
-use crate::demangle::demangle;
-use crate::error::Result;
+use crate::diagnostic::{Printable, Result};
 use crate::inspect::Subject;
-use crate::printable::Printable;
+use crate::text::demangle;
 
 /// Messages that follow each other are read as one, with their lists joined, so a profile is written in pieces.
 const ITEMS_PER_PIECE: usize = 4096;

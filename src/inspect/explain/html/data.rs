@@ -4,11 +4,11 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::diagnostic::Printable;
 use crate::inspect::explain::diff::{Comparison, Pair, Status};
 use crate::inspect::explain::table::readable;
 use crate::inspect::explain::{Attribution, Breakdown, keep_first};
-use crate::page::Escaped;
-use crate::printable::Printable;
+use crate::text::page::Escaped;
 
 /// With the longest numbers, a function takes about 110 bytes of the page beside its name, and a frame 40.
 const MOST_FUNCTIONS: usize = 20_000;

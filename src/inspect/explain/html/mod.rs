@@ -10,8 +10,8 @@ use std::path::Path;
 use self::data::PageData;
 use super::Breakdown;
 use super::diff::Comparison;
-use crate::error::Result;
-use crate::page::{Assets, Escaped, Shell, THEME_BUTTON};
+use crate::diagnostic::Result;
+use crate::text::page::{Assets, Escaped, Shell, THEME_BUTTON};
 
 const STYLE: &str = include_str!("page.css");
 const BODY: &str = include_str!("page.html");

@@ -4,15 +4,13 @@ use hashbrown::HashSet;
 use serde::Serialize;
 
 use crate::binary::{CodeFunctions, CountedFunctions};
-use crate::error::{Error, Result};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::inspect::Subject;
 use crate::inspect::explain::breakdown::Function;
 use crate::inspect::explain::table::{Counted, percent};
 use crate::inspect::explain::{Attribution, Breakdown, share};
 use crate::instr::Kind;
-use crate::remedy::Remedy;
-use crate::select::StaticName;
-use crate::warning::{Warning, WarningKind};
+use crate::profile::StaticName;
 
 /// What a build can tell about its functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -12,10 +12,8 @@ use super::json::{JsonName, JsonObject};
 use super::table::{Counted, Table, grouped, percent, readable};
 use super::{Attribution, Breakdown, Layout, keep_first, share};
 use crate::binary::{CodeFunctions, CountedFunctions};
-use crate::error::Result;
+use crate::diagnostic::{Printable, Result, Warning};
 use crate::inspect::Subject;
-use crate::printable::Printable;
-use crate::warning::Warning;
 
 /// A profile's total, divided by what a build can do with it.
 pub(crate) struct Staleness<'a> {

@@ -5,12 +5,12 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::{Role, View};
-use crate::error::Result;
+use crate::diagnostic::Result;
 use crate::inspect::check::describe::{describe_encoding, instrumentation_flags};
 use crate::inspect::names::Spelling;
 use crate::inspect::text::{Hex, Quoted, put};
 use crate::instr::{PSEUDO_HOT, RecordRef, ValueEntry, ValueKind};
-use crate::io::write_in_order;
+use crate::system::write_in_order;
 
 const SITE_KEYS: [(ValueKind, &str); 3] =
     [(ValueKind::CallTarget, "call_targets"), (ValueKind::MemopSize, "memop_sizes"), (ValueKind::Vtable, "vtables")];

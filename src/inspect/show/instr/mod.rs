@@ -12,11 +12,10 @@ use rayon::prelude::*;
 use super::{Format, Options};
 use crate::binary::Binaries;
 use crate::codec::summary::CUTOFFS;
-use crate::error::{Error, Result};
-use crate::inspect::Hot;
+use crate::diagnostic::{Error, Result};
 use crate::inspect::names::{Spelling, Symbols};
 use crate::inspect::source::InstrFile;
-use crate::inspect::{Named, Warn, unmatched};
+use crate::inspect::{Hot, Named, Warn, unmatched};
 use crate::instr::{Contents, IndexedHeader, Kind, RecordRef, Summary, SummaryBuilder, ValueKind};
 
 /// Older summaries count the markers of hot and warm functions.

@@ -20,19 +20,17 @@ pub(super) use self::arena::Spot;
 pub(super) use self::node::add_counters;
 pub(super) use self::notes::Notes;
 pub(super) use self::shard::Shard;
+use crate::codec::grouping::Grouped;
 use crate::codec::name_hash;
 use crate::codec::vector::{Word, prefetch};
-use crate::error::Result;
-use crate::grouping::Grouped;
+use crate::diagnostic::Result;
 use crate::instr::origin::{Arrival, Origin, Source};
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::store::{Backing, Cells, Loaded, Packer, Repeats, Store, Unpacker, cell_of};
 use crate::instr::unrounded::UnroundedSums;
 use crate::instr::values::Values;
-use crate::memory::{Memory, Share};
-use crate::select::Remapping;
-use crate::sync::{SharedMutex, lock};
-use crate::weight::Weight;
+use crate::profile::{Remapping, Weight};
+use crate::system::{Memory, Share, SharedMutex, lock};
 
 /// Enough to pay for a lock, and few enough that a batch stays in a core's cache.
 const RECORDS_PER_LOCK: usize = 48;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::diagnostic::{Warning, WarningKind, Warnings};
 use crate::instr::origin::{Origin, Source};
-use crate::warning::{Warning, WarningKind, Warnings};
 
 #[derive(Clone, Default)]
 pub(in crate::instr::accumulate) struct Notes {

@@ -1,0 +1,129 @@
+//! Getting the bytes of a file: small files are read into a reused buffer, large ones are mapped.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::ops::{Deref, Range};
+use std::path::Path;
+
+use super::mapping::InputMap;
+use crate::diagnostic::{Error, ErrorKind, Fault, Result};
+
+/// Below this size, a copy into a warm buffer costs no more than setting up page tables.
+const MAP_FROM: u64 = 2 << 20;
+
+/// Some AMD processors copy three times slower to just past a page boundary, which is where a large allocation starts.
+const READ_ALIGNMENT: usize = 64;
+
+/// Loads one file after another.
+#[derive(Default)]
+pub(crate) struct Loader {
+    buffer: Vec<u8>,
+}
+
+impl Loader {
+    /// Calls `work` with the content of `path`, which may be a pipe. Errors name the file.
+    ///
+    /// If a mapped file changes under `work`, the result is [`ErrorKind::Changed`] where it was a success.
+    pub fn with_file<T>(&mut self, path: &Path, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+        let (file, metadata) = open(path).map_err(|error| Error::io(path, error))?;
+        self.with_open(&file, &metadata, &path.to_string_lossy(), work)
+    }
+
+    /// The same for a file that is open already, which errors call `name`.
+    pub fn with_open<T>(
+        &mut self,
+        file: &File,
+        metadata: &Metadata,
+        name: &str,
+        work: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let bytes = FileBytes::load(file, metadata, name, std::mem::take(&mut self.buffer))?;
+        let result = match (work(&bytes), bytes.check_unchanged()) {
+            (result, Ok(())) => result,
+            (Ok(_), Err(changed)) => Err(changed),
+            (Err(error), _) if error.fault() == Fault::System => Err(error),
+            // Nothing of it counts, so it can be left out, or read again once its writer has finished.
+            (Err(_), Err(changed)) => Err(Error::malformed(changed.message()).with_fault(Fault::Unavailable)),
+        };
+        self.buffer = bytes.buffer;
+        result.map_err(|error| error.in_file(name))
+    }
+}
+
+/// Opens whatever `path` names, and says what that is.
+pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    Ok((file, metadata))
+}
+
+/// The content of a file, for as long as it is needed.
+pub(crate) struct FileBytes {
+    /// It keeps the length of the largest file so far, so that no byte is zeroed twice.
+    buffer: Vec<u8>,
+    content: Range<usize>,
+    map: Option<(InputMap, String)>,
+}
+
+impl FileBytes {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (file, metadata) = open(path).map_err(|error| Error::io(path, error))?;
+        Self::load(&file, &metadata, &path.to_string_lossy(), Vec::new())
+    }
+
+    fn load(file: &File, metadata: &Metadata, name: &str, mut buffer: Vec<u8>) -> Result<Self> {
+        if metadata.is_file()
+            && metadata.len() >= MAP_FROM
+            && let Some(map) = InputMap::new(file, metadata)
+        {
+            return Ok(Self { buffer, content: 0..0, map: Some((map, name.to_owned())) });
+        }
+        let content = read(file, metadata, &mut buffer).map_err(|error| Error::from(error).in_file(name))?;
+        Ok(Self { buffer, content, map: None })
+    }
+
+    /// Fails if the bytes are mapped and the file has since been cut or rewritten.
+    pub fn check_unchanged(&self) -> Result<()> {
+        match &self.map {
+            Some((map, name)) if map.changed() => {
+                let cause = "the file changed while it was being read; run again once its writer has finished";
+                Err(Error::new(ErrorKind::Changed, cause).in_file(name))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl AsRef<[u8]> for FileBytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Deref for FileBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.map.as_ref().map_or(&self.buffer[self.content.clone()], |(map, _)| map.bytes())
+    }
+}
+
+/// Reads a file into `buffer` and returns where it lies, as a rule in one system call.
+fn read(mut file: &File, metadata: &Metadata, buffer: &mut Vec<u8>) -> io::Result<Range<usize>> {
+    let (mut start, mut size) = (0, 0);
+    if metadata.is_file() {
+        // A read that leaves the spare byte alone has found the end.
+        let room = usize::try_from(metadata.len()).unwrap_or(usize::MAX).saturating_add(1);
+        let missing = room.saturating_add(READ_ALIGNMENT).saturating_sub(buffer.len());
+        buffer.try_reserve_exact(missing)?;
+        buffer.resize(buffer.len() + missing, 0);
+        start = buffer.as_ptr().addr().wrapping_neg() % READ_ALIGNMENT;
+        size = file.read(&mut buffer[start..][..room])?;
+        if size + 1 == room {
+            return Ok(start..start + size);
+        }
+    }
+    buffer.truncate(start + size);
+    file.read_to_end(buffer)?;
+    Ok(start..buffer.len())
+}

@@ -1,0 +1,32 @@
+//! Files, mappings, the output, the memory limit, threads and locks.
+
+mod allowance;
+mod canvas;
+mod in_order;
+mod interrupt;
+mod load;
+mod mapping;
+mod memory;
+mod output;
+mod parallel;
+mod positioned;
+mod replace;
+mod shared_file;
+mod sync;
+mod temporary;
+mod writers;
+
+pub(crate) use canvas::Canvas;
+pub(crate) use in_order::{try_write_in_order, write_in_order};
+pub(crate) use interrupt::clean_up_on_interrupt;
+pub(crate) use load::{FileBytes, Loader, open};
+pub(crate) use mapping::release_pages;
+pub use memory::Memory;
+pub(crate) use memory::Share;
+pub use output::{Output, Written};
+pub(crate) use parallel::share_out;
+pub(crate) use positioned::read_at;
+pub(crate) use replace::{follow_links, sync_folder};
+pub(crate) use sync::{Locked, SharedMutex, SharedRwLock, into_inner, lock, time_shared_locks};
+pub(crate) use temporary::TemporaryFile;
+pub(crate) use writers::Writers;

@@ -1,0 +1,32 @@
+//! Unnamed temporary files, which even a killed process leaves no trace of.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::positioned::{read_at, write_at};
+use crate::diagnostic::{Error, Remedy, Result};
+
+pub(crate) struct TemporaryFile {
+    file: File,
+    folder: PathBuf,
+}
+
+impl TemporaryFile {
+    pub fn new(folder: PathBuf) -> Result<Self> {
+        let file = tempfile::tempfile_in(&folder).map_err(|error| failure("make", &folder, error))?;
+        Ok(Self { file, folder })
+    }
+
+    pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        write_at(&self.file, bytes, offset).map_err(|error| failure("write", &self.folder, error))
+    }
+
+    pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        read_at(&self.file, buffer, offset).map_err(|error| failure("read", &self.folder, error))
+    }
+}
+
+fn failure(action: &str, folder: &Path, error: std::io::Error) -> Error {
+    let what = format_args!("cannot {action} a temporary file for what does not fit in memory");
+    Error::io(folder, error).context(what).with_remedy(Remedy::ChooseTempDir)
+}

@@ -1,0 +1,29 @@
+//! Text files as people save them: byte-order marks, CRLF, trailing spaces and blank lines.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use bstr::ByteSlice;
+
+use crate::diagnostic::Result;
+
+/// The bytes without a byte-order mark. UTF-16 becomes UTF-8, and anything else stays as it is.
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+    // No mark starts with ASCII, and a large profile is not worth copying on one thread.
+    if bytes.first().is_none_or(u8::is_ascii) {
+        return Ok(Cow::Borrowed(bytes));
+    }
+    let mut text = Vec::with_capacity(bytes.len());
+    reader(bytes).read_to_end(&mut text)?;
+    Ok(Cow::Owned(text))
+}
+
+/// The same for a text that need not be held whole.
+pub(crate) fn reader(source: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
+}
+
+/// The lines that are not blank, without trailing white space, and their numbers from 1.
+pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
+    (1..).zip(text.lines().map(<[u8]>::trim_ascii_end)).filter(|(_, line)| !line.is_empty())
+}

@@ -1,0 +1,111 @@
+//! Reading and writing numbers, fast enough for files that hold millions of them.
+
+/// A number of decimal digits alone, with no sign.
+#[inline]
+pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
+    in_radix(digits, 10)
+}
+
+/// The decimal number that `bytes` start with, and its length. It takes eight digits at a step, with no branch for each.
+///
+/// It also gives up where the number ends in the last eight bytes, so a caller needs [`decimal`] to fall back on.
+#[inline(always)]
+pub(crate) fn leading_decimal(bytes: &[u8]) -> Option<(u64, usize)> {
+    const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let (mut value, mut length) = digits_of_word(*bytes.first_chunk()?)?;
+    let mut last_length = length;
+    while last_length == 8 {
+        let more;
+        (more, last_length) = digits_of_word(*bytes[length..].first_chunk()?).unwrap_or_default();
+        value = value.checked_mul(POWERS[last_length])?.checked_add(more)?;
+        length += last_length;
+    }
+    Some((value, length))
+}
+
+/// The value and the number of the digits at the front of `bytes`, if there is one.
+#[inline(always)]
+fn digits_of_word(bytes: [u8; 8]) -> Option<(u64, usize)> {
+    const EACH: u64 = u64::MAX / 255;
+    let digits = u64::from_le_bytes(bytes) ^ (EACH * u64::from(b'0'));
+    // A byte above 9 has its top bit set before or after the addition. A carry can only spoil the bytes after it.
+    let others = (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80);
+    let length = others.trailing_zeros() / 8;
+    let digits = digits.checked_shl(64 - 8 * length)?;
+    // Neighbours are joined into numbers of two digits, then four, then eight.
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, length as usize))
+}
+
+/// A number whose prefix gives its base: `0x`, `0b`, `0o`, or a leading `0` for octal.
+pub(crate) fn any_base(text: &[u8]) -> Option<u64> {
+    match text {
+        [b'0', b'x' | b'X', digits @ ..] => in_radix(digits, 16),
+        [b'0', b'b' | b'B', digits @ ..] => in_radix(digits, 2),
+        [b'0', b'o', digits @ ..] => in_radix(digits, 8),
+        [b'0', _, ..] => in_radix(text, 8),
+        _ => decimal(text),
+    }
+}
+
+#[inline]
+fn in_radix(digits: &[u8], radix: u32) -> Option<u64> {
+    let value = digits.iter().try_fold(0u64, |value, &digit| {
+        value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+    });
+    value.filter(|_| !digits.is_empty())
+}
+
+/// Appends `value` in decimal.
+#[inline(always)]
+pub(crate) fn push_decimal(out: &mut Vec<u8>, value: u64) {
+    #[inline(never)]
+    fn push_large(out: &mut Vec<u8>, value: u64) {
+        out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    }
+    // The lengths of numbers cannot be predicted, so a fixed copy that is then cut beats a loop over digits.
+    match usize::try_from(value).ok().and_then(|value| SMALL_NUMBERS.get(value)) {
+        Some(text @ &[.., length]) => {
+            out.extend_from_slice(text);
+            out.truncate(out.len() - text.len() + usize::from(length));
+        }
+        None => push_large(out, value),
+    }
+}
+
+/// The digits of each small number, with their count in the last byte.
+static SMALL_NUMBERS: [[u8; 4]; 1000] = {
+    let (mut table, mut value) = ([[0; 4]; 1000], 0);
+    while value < table.len() {
+        let [hundreds, tens, ones] =
+            [b'0' + (value / 100) as u8, b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8];
+        table[value] = match value {
+            ..10 => [ones, 0, 0, 1],
+            10..100 => [tens, ones, 0, 2],
+            _ => [hundreds, tens, ones, 3],
+        };
+        value += 1;
+    }
+    table
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leading_number_is_read_as_a_whole_one_is() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let edges = [u64::MAX.to_string(), (u128::from(u64::MAX) + 1).to_string(), "0".repeat(30)];
+        let numbers: Vec<_> = (0..5000).map(|_| (0..random.usize(..23)).map(|_| random.digit(10)).collect()).collect();
+        for (digits, end) in numbers.iter().chain(&edges).zip((0..=255u8).filter(|end| !end.is_ascii_digit()).cycle()) {
+            let text = [digits.as_bytes(), &[end], b"12345678"].concat();
+            assert_eq!(
+                leading_decimal(&text),
+                decimal(digits.as_bytes()).map(|value| (value, digits.len())),
+                "{digits}"
+            );
+        }
+    }
+}
