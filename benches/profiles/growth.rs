@@ -38,7 +38,8 @@ pub fn value_site(criterion: &mut Criterion) {
 
 pub fn sample_function(criterion: &mut Criterion) {
     let function = |input| {
-        let (mut main, mut line) = (Function::new("main", 1, 1), Line::new(Position::new(1, 0), 1));
+        let mut main = Function::new("main", 1, 1);
+        let mut line = Line::new(Position::new(1, 0), 1);
         for entry in new_entries(input) {
             line.targets.push((sample::Name::Md5(entry), 1));
             main.inlinees
@@ -56,7 +57,8 @@ pub fn sample_function(criterion: &mut Criterion) {
 
 pub fn heap_record(criterion: &mut Criterion) {
     let heap = |input| {
-        let (mut heap, mut record) = (memprof::Profile::default(), memprof::Record::new(1));
+        let mut heap = memprof::Profile::default();
+        let mut record = memprof::Record::new(1);
         record.calls.extend(new_entries(input).map(|line| CallSite::new(vec![Frame::new(1, line as u32, 1)])));
         record.calls.push(CallSite::new(vec![Frame::new(1, 0, 0)]));
         record.calls[ENTRIES_PER_INPUT as usize].callees.extend(new_entries(input));

@@ -35,7 +35,8 @@ fn merge(inputs: &[Vec<u8>]) -> Profile {
 }
 
 fn write(profile: &Profile, format: Format) -> Vec<u8> {
-    let (mut bytes, mut options) = (Vec::new(), WriteOptions::default());
+    let mut bytes = Vec::new();
+    let mut options = WriteOptions::default();
     options.format = format;
     profile.write(Output::stream(&mut bytes), &options).unwrap();
     bytes
@@ -51,7 +52,8 @@ pub fn readers(criterion: &mut Criterion) {
         group.throughput(Throughput::Bytes(input[0].len() as u64));
         group.bench_function(name, |bencher| bencher.iter(|| merge(input)));
     }
-    let (opened, record) = (IndexedProfile::from_bytes(&indexed[0]).unwrap(), profile.records().next().unwrap());
+    let opened = IndexedProfile::from_bytes(&indexed[0]).unwrap();
+    let record = profile.records().next().unwrap();
     group.throughput(Throughput::Elements(1));
     group.bench_function("lookup", |bencher| bencher.iter(|| opened.lookup(&record.name).unwrap()));
 }

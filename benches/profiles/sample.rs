@@ -20,7 +20,8 @@ fn function(number: u32, depth: u32, host: &mut Rng) -> Function {
     let name = |number| format!("_ZN7service6module8function{number}Ev");
     let mut function = Function::new(&*name(number), host.u64(..1 << 20), 0);
     for offset in 0..shape.u32(1..16) {
-        let (position, callee) = (Position::new(offset, 0), shape.u32(..FUNCTIONS));
+        let position = Position::new(offset, 0);
+        let callee = shape.u32(..FUNCTIONS);
         let mut line = Line::new(position, host.u64(..1 << 12));
         match shape.u8(..8) {
             0 if depth < 4 => function.inlinees.push((position, self::function(callee, depth + 1, host))),
@@ -33,21 +34,25 @@ fn function(number: u32, depth: u32, host: &mut Rng) -> Function {
 }
 
 fn host(seed: u64) -> Profile {
-    let (host, mut merger) = (&mut Rng::with_seed(seed), Merger::new(MergeOptions::default()));
+    let host = &mut Rng::with_seed(seed);
+    let mut merger = Merger::new(MergeOptions::default());
     (0..FUNCTIONS).for_each(|number| merger.add_function(&function(number, 0, host), 1).unwrap());
     merger.finish().unwrap()
 }
 
 fn write(profile: &Profile, format: Format, compress: bool) -> Vec<u8> {
-    let (mut bytes, mut options) = (Vec::new(), WriteOptions::default());
-    (options.format, options.compress) = (Some(format), compress);
+    let mut bytes = Vec::new();
+    let mut options = WriteOptions::default();
+    options.format = Some(format);
+    options.compress = compress;
     profile.write(Output::stream(&mut bytes), &options).unwrap();
     bytes
 }
 
 /// Reading is a merge of one input.
 pub fn readers_and_writers(criterion: &mut Criterion) {
-    let (profile, mut group) = (host(0), criterion.benchmark_group("sample"));
+    let profile = host(0);
+    let mut group = criterion.benchmark_group("sample");
     for (name, format, compress) in FORMATS {
         let bytes = write(&profile, format, compress);
         group.throughput(Throughput::Bytes(bytes.len() as u64));
@@ -64,7 +69,8 @@ pub fn readers_and_writers(criterion: &mut Criterion) {
 /// Many inputs into a merger that already holds their functions.
 pub fn merging(criterion: &mut Criterion) {
     let inputs: Vec<_> = (0..HOSTS).map(|seed| write(&host(seed), Format::Extensible, false)).collect();
-    let (mut merger, mut group) = (Merger::new(MergeOptions::default()), criterion.benchmark_group("sample"));
+    let mut merger = Merger::new(MergeOptions::default());
+    let mut group = criterion.benchmark_group("sample");
     group.throughput(Throughput::Bytes(inputs.iter().map(|input| input.len() as u64).sum()));
     group.bench_function("merge", |bencher| {
         bencher.iter(|| inputs.iter().for_each(|input| merger.add_bytes("input", input, 1).unwrap()));

@@ -33,12 +33,14 @@ fuzz_target!(init: init(), |data: &[u8]| -> Corpus {
 
 fn report_on(data: &[u8]) {
     let file = file_with(data);
-    let (mut object, mut options) = (Object::new(file.path()), LoadOptions::default());
+    let mut object = Object::new(file.path());
+    let mut options = LoadOptions::default();
     object.architecture = data.starts_with(b"\xca\xfe\xba\xbe").then(|| "arm64".parse().unwrap());
     options.rules = if data.len().is_multiple_of(2) { Rules::Llvm } else { Rules::Exact };
     let Ok(coverage) = Coverage::load(&[object], &COUNTS, &options) else { return };
 
-    let (report, export) = (Report::new(&coverage, coverage.files()), ExportOptions::default());
+    let report = Report::new(&coverage, coverage.files());
+    let export = ExportOptions::default();
     let totals = report.totals();
     assert!([totals.lines, totals.regions, totals.branches, totals.mcdc].iter().all(|it| it.covered <= it.total));
     report.write_json(&export, &mut sink()).unwrap();

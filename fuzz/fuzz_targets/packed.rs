@@ -46,7 +46,8 @@ fn check(data: &[u8]) {
     let archive = with_right_checksums(data);
     let mut compressed = GzEncoder::new(Vec::new(), flate2::Compression::none());
     compressed.write_all(&archive).unwrap();
-    let (plain, compressed) = (tally(&archive), tally(&compressed.finish().unwrap()));
+    let plain = tally(&archive);
+    let compressed = tally(&compressed.finish().unwrap());
     assert!(
         plain == compressed || (plain.2 > 0 && compressed.2 > 0),
         "compression changed {plain:?} to {compressed:?}"

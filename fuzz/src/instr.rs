@@ -82,7 +82,8 @@ fn name_round_trip(name: &[u8]) {
         }
         neighbour.into_iter().for_each(|name| merger.add_record(&Record::new(name, 2, [1]), 1).unwrap());
         is_traced.then(|| merger.add_trace(Trace::new(1, [name])));
-        let (profile, mut text) = (merger.finish().unwrap(), WriteOptions::default());
+        let profile = merger.finish().unwrap();
+        let mut text = WriteOptions::default();
         text.format = Format::Text;
         let Some(text) = written(&profile, &text) else { continue };
         let reread = read(&text).unwrap_or_else(|error| panic!("{name:?} was written and cannot be read: {error}"));

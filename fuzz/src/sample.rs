@@ -21,12 +21,14 @@ pub fn merge(data: &[u8]) {
     }
     merger.add_bytes("second", data, 3).expect("an input was accepted once but not twice");
     let profile = merger.finish().unwrap();
-    let (choice, mut options) = (crate::byte_sum(data), WriteOptions::lossless());
+    let choice = crate::byte_sum(data);
+    let mut options = WriteOptions::lossless();
     let layouts = [None, Some(Layout::Flat), Some(Layout::Nested), Some(Layout::NestedWithBases)];
     options.layout = layouts[usize::from(choice % 4)];
     options.cold_contexts.trim = choice & 4 != 0;
     options.cold_contexts.merge_by_frames = usize::from(choice >> 3 & 3).try_into().ok();
-    (options.md5_names, options.split) = (choice & 32 != 0, choice & 64 != 0);
+    options.md5_names = choice & 32 != 0;
+    options.split = choice & 64 != 0;
     options.size_limit = (choice & 128 != 0).then_some(500);
     written(&profile, &options);
     crate::overlap_with_itself(data);

@@ -60,9 +60,10 @@ impl Lightweight<'_> {
     /// The error for a profile whose program is not at hand.
     pub(super) fn needs_program(&self, reason: Option<&str>) -> Error {
         let ids: Vec<_> = self.build_ids.iter().map(hex::encode).collect();
-        let program = match ids.is_empty() {
-            true => "its program, which has no build id".to_owned(),
-            false => format!("the program with build id {}", ids.join(" or ")),
+        let program = if ids.is_empty() {
+            "its program, which has no build id".to_owned()
+        } else {
+            format!("the program with build id {}", ids.join(" or "))
         };
         let lack = if self.has_records { "has counters without records" } else { "holds only counters" };
         let mut cause = format!("unable to correlate profile: it {lack} and needs {program}");

@@ -100,7 +100,8 @@ impl Correlator {
             return needs_program(format!("no program given has its {} bytes of counters", profile.counter_bytes));
         };
         if let Some(other) = others.iter().find(|other| other.path != first.path) {
-            let (first, other) = (first.path.display(), other.path.display());
+            let first = first.path.display();
+            let other = other.path.display();
             return needs_program(format!("both {first} and {other} could be it; link with --build-id"));
         }
         let correlation = self.read(first, profile)?;
@@ -141,7 +142,8 @@ impl Candidate {
     fn open(path: &Path) -> Result<Vec<Self>> {
         let new = |(architecture, program): (usize, &Program<'_>)| {
             let layout = Layout::of(program).map_err(|error| error.context("unable to correlate profile"))?;
-            let (path, build_id) = (program.path.to_owned(), program.build_id());
+            let path = program.path.to_owned();
+            let build_id = program.build_id();
             Ok(Self { path, architecture, build_id, layout, read: Mutex::default() })
         };
         with_architectures(path, |programs| programs.iter().enumerate().map(new).collect())

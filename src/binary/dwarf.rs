@@ -101,7 +101,8 @@ impl DebugInfo {
 
     /// The first of `names` that an entry has, itself or through what it is an instance of.
     pub fn inherited<'a>(&'a self, unit: Unit<'a>, entry: UnitOffset, names: &[DwAt]) -> Option<(Unit<'a>, Value)> {
-        let (mut unit, mut offset) = (unit, entry);
+        let mut unit = unit;
+        let mut offset = entry;
         for _ in 0..MAX_REFERENCES {
             let entry = unit.entry(offset).ok()?;
             let first = |names: &[DwAt]| names.iter().find_map(|&name| entry.attr_value(name));

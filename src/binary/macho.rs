@@ -52,7 +52,8 @@ pub(super) fn chained_pointers(program: &Program<'_>, near: u64) -> Result<HashM
 
 /// Reads the chains of the segment that holds the address `near`.
 fn read_chains<Header: MachHeader>(file: &MachOFile<'_, Header>, near: u64) -> object::Result<HashMap<u64, u64>> {
-    let (endian, segments) = (file.endian(), Vec::from_iter(file.segments()));
+    let endian = file.endian();
+    let segments = Vec::from_iter(file.segments());
     let image = segments.iter().find(|segment| segment.name() == Ok(Some("__TEXT"))).map_or(0, |text| text.address());
     let mut targets = HashMap::new();
     for command in file.macho_load_commands()? {

@@ -91,7 +91,9 @@ impl Search<'_> {
     /// Skims a unit, and parses only the variables with children that belong to a function.
     fn unit(&mut self, unit: Unit<'_>) -> gimli::Result<()> {
         let mut entries = unit.entries_raw(None)?;
-        let (mut ancestors, mut counters, mut bitmaps) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut ancestors = Vec::new();
+        let mut counters = Vec::new();
+        let mut bitmaps = HashMap::new();
         while !entries.is_empty() {
             let offset = entries.next_offset();
             let Some(entry) = entries.read_abbreviation()? else {
@@ -127,7 +129,8 @@ impl Search<'_> {
         if let Some(address) = bitmap.address.filter(|address| self.layout.bitmap.contains(address))
             && let Some(bits) = bitmap.bitmap_bits
         {
-            (function.bitmap_offset, function.bitmap_bytes) = (address - self.layout.bitmap.start, bits.div_ceil(8));
+            function.bitmap_offset = address - self.layout.bitmap.start;
+            function.bitmap_bytes = bits.div_ceil(8);
         }
     }
 
@@ -146,7 +149,8 @@ impl Search<'_> {
         if !has_code {
             self.findings.add(format_args!("Could not find address of function {name}"));
         }
-        let (name_hash, name) = (name_hash(name), name.to_vec());
+        let name_hash = name_hash(name);
+        let name = name.to_vec();
         Some(Function { name, name_hash, hash, counter_offset, counters, bitmap_offset: 0, bitmap_bytes: 0 })
     }
 }

@@ -60,7 +60,8 @@ pub(super) fn functions(
     let names: Vec<_> = names.iter().map(Vec::as_slice).collect();
     let names: HashMap<_, _> = name_hashes(&names).into_iter().zip(names).collect();
     let mut functions = Vec::new();
-    let (start, stride) = (program.section(RECORDS)?.address(), shape.size().next_multiple_of(8));
+    let start = program.section(RECORDS)?.address();
+    let stride = shape.size().next_multiple_of(8);
     let chained = macho::chained_pointers(program, start)?;
     // Incremental linkers pad a section with zeros.
     for (index, record) in records.chunks(stride).enumerate().filter(|(_, record)| record.iter().any(|&byte| byte != 0))

@@ -32,7 +32,8 @@ pub(crate) fn show_debug_info(path: &Path, view: &DebugInfoView, out: &mut dyn W
 fn describe(program: &Program<'_>, view: &DebugInfoView) -> Result<(Vec<u8>, Vec<Warning>)> {
     let layout = Layout::of(program)?;
     let mut findings = Findings::new(program, view.max_warnings);
-    let (mut functions, mut yaml) = (Vec::new(), Emitter::default());
+    let mut functions = Vec::new();
+    let mut yaml = Emitter::default();
     probes::visit(program, &layout, &mut findings, &mut |probe| {
         if view.yaml {
             emit(&probe, &mut yaml);

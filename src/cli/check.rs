@@ -50,7 +50,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let binaries = args.binaries.open()?;
     let mut listing = if args.format.is_json() { Listing::json() } else { Listing::text() };
     let (sender, pieces) = mpsc::sync_channel(WAITING_PIECES);
-    let (mut checked, mut printed) = (Ok(Vec::new()), Ok(()));
+    let mut checked = Ok(Vec::new());
+    let mut printed = Ok(());
     // Results arrive on any thread, and an output belongs to one.
     std::thread::scope(|scope| {
         scope.spawn(|| printed = print_pieces(&args.output, pieces));

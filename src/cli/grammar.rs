@@ -30,7 +30,9 @@ pub(super) struct Line {
 
 /// Sorts the words after the program's name. `root` must have been built.
 pub(super) fn normalise(root: &Command, words: Vec<OsString>) -> Result<Line> {
-    let (mut words, mut line, mut command) = (words.into_iter(), Line::default(), root);
+    let mut words = words.into_iter();
+    let mut line = Line::default();
+    let mut command = root;
     while let Some(word) = words.next() {
         if word == "--" {
             words.by_ref().for_each(|word| line.add_operand(word));

@@ -37,7 +37,8 @@ pub(super) fn completions(args: &CompletionsArgs, mut root: Command) -> Result<E
 
 /// One page, with a part for each subcommand.
 pub(super) fn man_page(root: Command) -> Result<ExitCode> {
-    let (manual, mut page) = (Man::new(root.clone()), Vec::new());
+    let manual = Man::new(root.clone());
+    let mut page = Vec::new();
     manual.render_title(&mut page)?;
     manual.render_name_section(&mut page)?;
     describe(&root, &mut page)?;

@@ -90,7 +90,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         value_cutoff: args.value_cutoff.or(Some(u64::MAX)),
         similarity_cutoff: args.similarity_cutoff.unwrap_or(0) as f64 / 1e6,
     };
-    let (loading, remedies) = (args.loading.loading(), Remedies::OF_LOADING);
+    let loading = args.loading.loading();
+    let remedies = Remedies::OF_LOADING;
     let compared = loading.with_profile(&args.base, |base| {
         loading.with_profile(&args.test, |test| compare_and_search(base, test, &options))
     });
@@ -98,9 +99,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     remedies.warn(warnings);
     let files = [&*args.base.to_string_lossy(), &*args.test.to_string_lossy()];
     overlap.missing_counts(files).into_iter().for_each(messages::warning);
-    let printed = print_names(&args.output, |out| match args.format.is_json() {
-        true => overlap.print_json(files, out),
-        false => overlap.print_text(files, out),
+    let printed = print_names(&args.output, |out| {
+        if args.format.is_json() { overlap.print_json(files, out) } else { overlap.print_text(files, out) }
     });
     // The figure counts as it is printed, so that equal profiles reach 100. A closed pipe does not hide the verdict.
     let percent = (overlap.score() * 1e5).round() / 1e3;

@@ -66,7 +66,8 @@ impl Expansion {
 fn split_as_unix(text: &[u8]) -> Vec<Vec<u8>> {
     let mut bytes = text.iter().copied();
     std::iter::from_fn(move || {
-        let (mut word, mut quote) = (Vec::new(), None);
+        let mut word = Vec::new();
+        let mut quote = None;
         while let Some(byte) = bytes.next() {
             match byte {
                 b'\\' => word.push(bytes.next().unwrap_or(byte)),
@@ -89,7 +90,9 @@ fn split_as_windows(text: &[u8]) -> Vec<Vec<u8>> {
     std::iter::from_fn(move || {
         while bytes.next_if(u8::is_ascii_whitespace).is_some() {}
         bytes.peek()?;
-        let (mut word, mut is_quoted, mut backslashes) = (Vec::new(), false, 0_usize);
+        let mut word = Vec::new();
+        let mut is_quoted = false;
+        let mut backslashes = 0_usize;
         while let Some(byte) = bytes.next_if(|byte| is_quoted || !byte.is_ascii_whitespace()) {
             if byte == b'"' {
                 // Each pair of backslashes stands for one, and an odd one escapes the quote.

@@ -44,7 +44,9 @@ pub(crate) fn context_key(frames: &[u64]) -> u64 {
         [only] => combine(length + (only << 32 >> 29), SEED ^ (only >> 32)),
         [first, last] => combine(SEED ^ first, rotate(last + length, 16)) ^ last,
         [first, second, _] | [first, second, _, _] => {
-            let (a, c, d) = (first * K1, words[words.len() - 1] * K2, words[words.len() - 2] * K0);
+            let a = first * K1;
+            let c = words[words.len() - 1] * K2;
+            let d = words[words.len() - 2] * K0;
             combine(rotate(a - second, 43) + rotate(c ^ SEED, 30) + d, a + rotate(second ^ K3, 20) - c + length + SEED)
         }
         _ if words.len() <= 8 => up_to_eight(&words, length),
@@ -89,10 +91,13 @@ fn up_to_eight(words: &[Word], length: Word) -> Word {
 
 fn in_blocks(words: &[Word], length: Word) -> Word {
     let absorb = |half: &[Word], a: Word, b: Word| {
-        let (start, sum) = (a + half[0], a + half[0] + half[1] + half[2]);
+        let start = a + half[0];
+        let sum = a + half[0] + half[1] + half[2];
         (sum + half[3], rotate(b + start + half[3], 21) + rotate(sum, 44) + start)
     };
-    let (mut x, mut y, mut z) = (Wrapping(0), SEED, combine(SEED, K1));
+    let mut x = Wrapping(0);
+    let mut y = SEED;
+    let mut z = combine(SEED, K1);
     let mut front = (rotate(SEED ^ K1, 49), SEED * K1);
     let mut back = (spread(SEED), combine(SEED * K1, spread(SEED)));
     // A last block that is not full reaches back into the one before it.
@@ -100,7 +105,8 @@ fn in_blocks(words: &[Word], length: Word) -> Word {
         let block = &words[start.min(words.len() - 8)..];
         let next = (rotate(x + y + front.0 + block[1], 37) * K1) ^ back.1;
         y = rotate(y + front.1 + block[6], 42) * K1 + front.0 + block[5];
-        (x, z) = (rotate(z + back.0, 33) * K1, next);
+        x = rotate(z + back.0, 33) * K1;
+        z = next;
         front = absorb(block, front.1 * K1, z + back.0);
         back = absorb(&block[4..], x + back.1, y + block[2]);
     }

@@ -33,7 +33,8 @@ impl<'a> Chunk<'a> {
 
     /// Refuses inflated names that would take far more memory than any that a compiler writes.
     fn check_growth(&self, joined: &[u8]) -> Result<()> {
-        let (packed, most) = (self.payload.len(), self.payload.len().saturating_mul(MAX_NAMES_PER_PACKED_BYTE));
+        let packed = self.payload.len();
+        let most = self.payload.len().saturating_mul(MAX_NAMES_PER_PACKED_BYTE);
         if joined.len() > most && memchr::memchr_iter(SEPARATOR, joined).count() > most {
             return Err(Error::limit(format_args!(
                 "{packed} compressed bytes are past the limit of {MAX_NAMES_PER_PACKED_BYTE} names for each byte"
@@ -76,7 +77,8 @@ pub(crate) fn chunks(mut section: Cursor<'_>) -> Result<Vec<Chunk<'_>>> {
             return Ok(chunks);
         }
         let offset = section.offset();
-        let (plain_size, packed_size) = (section.uleb()?, section.uleb()?);
+        let plain_size = section.uleb()?;
+        let packed_size = section.uleb()?;
         let inflated_size = (packed_size != 0).then_some(plain_size);
         let payload = section.take(if packed_size == 0 { plain_size } else { packed_size })?;
         chunks.push(Chunk { offset, payload, inflated_size });

@@ -81,7 +81,8 @@ impl Histogram {
         self.bins.resize(bin_of(u64::MAX) + 1, Bin::default());
         for count in self.large.drain(..) {
             let bin = &mut self.bins[bin_of(count)];
-            (bin.times, bin.sum) = (bin.times + 1, bin.sum + u128::from(count));
+            bin.times += 1;
+            bin.sum += u128::from(count);
         }
     }
 
@@ -91,11 +92,13 @@ impl Histogram {
             return None;
         }
         self.coarsen();
-        let (mut wanted, mut sum) = (vec![false; self.bins.len()], 0u64);
+        let mut wanted = vec![false; self.bins.len()];
+        let mut sum = 0u64;
         for (wanted, bin) in wanted.iter_mut().zip(&self.bins).rev() {
             let end = u128::from(sum) + bin.sum;
             let is_passed = |&cutoff: &u64| self.goal(cutoff) > sum && u128::from(self.goal(cutoff)) <= end;
-            (*wanted, sum) = (end > u64::MAX.into() || cutoffs.iter().any(is_passed), end as u64);
+            *wanted = end > u64::MAX.into() || cutoffs.iter().any(is_passed);
+            sum = end as u64;
         }
         Some(WantedBins(wanted))
     }
@@ -137,7 +140,8 @@ impl Histogram {
         self.large.append(&mut other.large);
         self.bins.resize(self.bins.len().max(other.bins.len()), Bin::default());
         for (ours, theirs) in self.bins.iter_mut().zip(other.bins) {
-            (ours.times, ours.sum) = (ours.times + theirs.times, ours.sum + theirs.sum);
+            ours.times += theirs.times;
+            ours.sum += theirs.sum;
         }
         self.counters += other.counters;
         self.total = self.total.wrapping_add(other.total);
@@ -170,13 +174,15 @@ impl Histogram {
         let zeros = self.counters - binned - self.large.len() as u64 - self.small.iter().sum::<u64>();
         // A sum that wrapped may reach the zeros after all.
         let mut descending = large.chain(small).chain([exact(0, zeros)]).filter(|(_, bin)| bin.times != 0);
-        let (mut sum, mut entry) = (0u64, Cutoff::default());
+        let mut sum = 0u64;
+        let mut entry = Cutoff::default();
         let describe = |&cutoff| {
             while sum < self.goal(cutoff)
                 && let Some((count, Bin { times, sum: their_sum })) = descending.next()
             {
                 sum = sum.wrapping_add(their_sum as u64);
-                (entry.min_count, entry.counters) = (count, entry.counters + times);
+                entry.min_count = count;
+                entry.counters += times;
             }
             Cutoff { cutoff, ..entry }
         };
@@ -207,7 +213,8 @@ mod tests {
 
     #[test]
     fn equal_counts_are_consumed_together_across_parts() {
-        let (mut left, mut right) = (Histogram::default(), Histogram::default());
+        let mut left = Histogram::default();
+        let mut right = Histogram::default();
         [40_000, 0, 10_000].into_iter().for_each(|count| left.add(count));
         [40_000, 10_000].into_iter().for_each(|count| right.add(count));
         let found = left.combine(right).cutoffs(&[100_000, 800_000, 900_000]);

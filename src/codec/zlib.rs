@@ -36,7 +36,8 @@ pub(crate) fn inflate_checked(packed: &[u8], plain_size: u64, check: impl Fn(&[u
         return Err(damaged(&format_args!("{} bytes cannot hold {plain_size}", packed.len())));
     }
     let stated = usize::try_from(plain_size).unwrap_or(usize::MAX);
-    let (mut plain, mut stream) = (Vec::new(), Decompress::new(true));
+    let mut plain = Vec::new();
+    let mut stream = Decompress::new(true);
     let mut capacity = packed.len().saturating_mul(USUAL_RATIO).clamp(1, MAX_FIRST_STEP).min(stated);
     loop {
         plain.try_reserve_exact(capacity - plain.len()).map_err(|_| {

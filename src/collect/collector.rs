@@ -98,7 +98,8 @@ impl Collector {
     /// only some files is returned once the others are done. After any error, another pass or another collector takes
     /// up where this one stopped.
     pub fn drain(&mut self, mut committed: impl FnMut(Committed) -> Result<ControlFlow<()>>) -> Result<Left> {
-        let (mut failures, mut warnings) = (Vec::new(), Vec::new());
+        let mut failures = Vec::new();
+        let mut warnings = Vec::new();
         let mut left = self.pass(|Step { collector, mut outcome, .. }| {
             failures.append(&mut outcome.failures);
             warnings.extend(outcome.postponed.iter().map(waiting));
@@ -133,7 +134,8 @@ impl Collector {
             self.receipts = None;
         }
         self.load_receipts()?;
-        let (mut left, mut walk) = (Left::default(), Walk::new(&self.options));
+        let mut left = Left::default();
+        let mut walk = Walk::new(&self.options);
         let mut in_flight = self.spool.batches_in_flight(&mut left)?.into_iter();
         let is_whole = loop {
             let batch = match in_flight.next() {
@@ -147,8 +149,8 @@ impl Collector {
         };
         if is_whole {
             // The folder of a route may have an owner and permissions that its producers could not give it again.
-            let (routes, by_directory) =
-                (&self.store.manifest().routes, self.options.routing == Some(Routing::Directory));
+            let routes = &self.store.manifest().routes;
+            let by_directory = self.options.routing == Some(Routing::Directory);
             let is_route = |place: &Path| {
                 let route = routes.get(&safe_name(place.as_os_str().as_encoded_bytes()));
                 by_directory && route.is_some_and(|route| !route.periods.is_empty())

@@ -63,7 +63,8 @@ impl Committer<'_> {
             }
             let mut prepared = prepared?;
             outcome.failures.append(&mut prepared.failures);
-            let (mut postponed, mut spoils_counts) = (Vec::new(), false);
+            let mut postponed = Vec::new();
+            let mut spoils_counts = false;
             for (&file, fate) in &mut prepared.ledger.fates {
                 let Some(error) = fate.postponed.take() else { continue };
                 spoils_counts |= fate.is_tallied();

@@ -84,7 +84,8 @@ impl<'a> Deposit<'a> {
 
     /// Counts inputs for a route. Past the limit, a name that has brought no data is not remembered.
     pub fn tally(&mut self, name: &str, ledger: Ledger) {
-        let (counts, manifest) = (ledger.counts(), &mut self.change.manifest);
+        let counts = ledger.counts();
+        let manifest = &mut self.change.manifest;
         if counts.total > 0 {
             let is_kept = manifest.routes.contains_key(name) || manifest.routes.len() < self.options.max_routes;
             let route = manifest.routes.entry(if is_kept { name } else { UNROUTED }.to_owned()).or_default();
@@ -96,7 +97,8 @@ impl<'a> Deposit<'a> {
     }
 
     fn has_space_for(&self, name: &str) -> bool {
-        let (routes, limit) = (&self.change.manifest.routes, self.options.max_routes);
+        let routes = &self.change.manifest.routes;
+        let limit = self.options.max_routes;
         name == UNROUTED
             || routes.len() < limit
             || routes.get(name).is_some_and(|route| !route.periods.is_empty())
@@ -111,7 +113,8 @@ impl<'a> Deposit<'a> {
 
     /// Changes no count of the state, so a failure can be left behind.
     fn merge(&mut self, name: &str, mut sources: Vec<Source>) -> Result<Merged> {
-        let (options, mut refused) = (screen::without_denial(&self.options.merge), Ledger::default());
+        let options = screen::without_denial(&self.options.merge);
+        let mut refused = Ledger::default();
         let known = self.change.manifest.routes.get(name).and_then(sum::variant_in);
         if screen::is_needed(&self.options.merge) {
             let result = self.store.sum_within(&mut self.change, name, self.calendar)?;
@@ -131,7 +134,9 @@ impl<'a> Deposit<'a> {
             sources.sort_by_key(|source| source.modified);
             by_shape.clear();
             let again = fold(&options, None, union(known, variant), &sources)?;
-            (by_shape, ledger, variant) = (again.sum.finish_by_shape()?, again.ledger, again.variant);
+            by_shape = again.sum.finish_by_shape()?;
+            ledger = again.ledger;
+            variant = again.variant;
         }
         let segment = (ledger.report.merged + ledger.report.empty > 0)
             .then(|| sum::store(&by_shape, variant, &self.change.drafts, &mut ledger.report.warnings))

@@ -104,7 +104,8 @@ pub(super) fn unless_gone(result: Result<()>) -> Result<()> {
 pub(super) fn duplicate(source: &Path, target: &Path) -> Result<()> {
     remove(target)?;
     let copy = || {
-        let (mut original, mut copy) = (File::open(source)?, File::create_new(target)?);
+        let mut original = File::open(source)?;
+        let mut copy = File::create_new(target)?;
         io::copy(&mut original, &mut copy)?;
         copy.set_modified(original.metadata()?.modified()?)?;
         copy.sync_all()

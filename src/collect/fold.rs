@@ -65,7 +65,8 @@ impl Source {
 
 /// What reads claimed files. It takes every member of an archive, since the archive is deleted afterwards.
 pub(super) fn ingest(options: &Options, distrusted: &Distrusted) -> Ingest {
-    let (exclude, filter) = (Vec::new(), FileFilter::default());
+    let exclude = Vec::new();
+    let filter = FileFilter::default();
     Ingest { name: origin_name, distrusted: distrusted.clone(), exclude, filter, ..options.ingest() }
 }
 
@@ -83,7 +84,8 @@ pub(super) fn fold<'a>(
 ) -> Result<Folded<'a>> {
     let (excluded, distrusted) = Default::default();
     let mut rules = Rules { options, sources, variant: known, excluded, distrusted };
-    let (mut errors, mut failed_attempts) = (Blamed::new(), 0);
+    let mut errors = Blamed::new();
+    let mut failed_attempts = 0;
     loop {
         let mut merge = Merge::new(options);
         if let Some(Base { kind, path }) = base {
@@ -179,7 +181,8 @@ impl Rules<'_> {
             return Ok(None);
         }
         let mut checked = merge.check(input)?;
-        let (variant, build_ids) = (checked.variant(), checked.build_ids().to_vec());
+        let variant = checked.variant();
+        let build_ids = checked.build_ids().to_vec();
         self.admit(self.variant, variant).map_err(|error| error.in_file(input.name))?;
         let ordered = match merge.take_ordered(&mut checked, input) {
             Ok(ordered) => merge.add(checked, input).map(|()| Ok(ordered.map(Box::new)))?,

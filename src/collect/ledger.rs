@@ -44,7 +44,8 @@ impl Ledger {
 
     /// Only an input that is itself at fault is rejected. Any other waits, with the rest of its file.
     pub fn note_failure(&mut self, file: usize, input: String, error: Error) {
-        let (error, fate) = (error.in_file(&input), self.fates.entry(file).or_default());
+        let error = error.in_file(&input);
+        let fate = self.fates.entry(file).or_default();
         // A collector that has been told of no program will not find one, however long it waits.
         let is_hopeless = matches!(error.remedy(), Some(Remedy::NameProgram | Remedy::NameProfiledBinary));
         match error.fault() {

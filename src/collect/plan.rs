@@ -90,7 +90,8 @@ impl Planner<'_> {
     /// A file of one program is merged as it is. An archive of several is unpacked, so that it is read once more and
     /// not once for each.
     fn by_build_id(&self, plan: &mut Plan, sources: &[Source]) -> Result<()> {
-        let (checker, mut suspects) = (Merge::new(self.options), Distrusted::new());
+        let checker = Merge::new(self.options);
+        let mut suspects = Distrusted::new();
         let mut surveys = vec![Survey::default(); sources.len()];
         let note = |Outcome { operand, name, verdict, .. }: Outcome<Routed>| {
             match verdict {

@@ -54,7 +54,8 @@ pub(super) fn compare(
                 "this file shares few functions with the ones before it, so the result mixes unrelated programs";
             let finding = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::Route);
             change.warnings.push(finding.in_input(&source.name(), 0));
-            (change.manifest.met_unrelated_programs, change.manifest.program) = (true, None);
+            change.manifest.met_unrelated_programs = true;
+            change.manifest.program = None;
         } else if !sample.0.is_empty() {
             change.manifest.program = Some(sample.to_text());
         }

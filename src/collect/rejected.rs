@@ -40,9 +40,11 @@ pub(super) struct Rejected {
 
 /// Copies the bad files of a batch into `folder`, durably, before the batch is committed.
 pub(super) fn keep(folder: &Path, batch: &Batch, bad_files: &[Faults]) -> Result<()> {
-    let (mut kept, mut names) = (Vec::new(), HashSet::new());
+    let mut kept = Vec::new();
+    let mut names = HashSet::new();
     for faults in bad_files {
-        let (file, label) = (&batch.files[faults.file], format!("{}-{}", batch.name, faults.file));
+        let file = &batch.files[faults.file];
+        let label = format!("{}-{}", batch.name, faults.file);
         let plain = folder.join(short_name(&file.place));
         let is_free = [reason_path(&plain), plain.clone()].into_iter().all(|path| !path.exists() && names.insert(path));
         kept.push((if is_free { plain } else { with_suffix(&plain, format!(".{label}")) }, label, file, faults));

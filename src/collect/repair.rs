@@ -28,8 +28,11 @@ pub struct Retried {
 ///
 /// A collector may be running meanwhile. If this is interrupted, another call finishes it, and no file returns twice.
 pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Result<Retried> {
-    let (spool, state) = (files::canonical(spool.as_ref())?, state.as_ref());
-    let (id, folder, mut retried) = (State::peek(state)?.id, state.join(REJECTED), Retried::default());
+    let spool = files::canonical(spool.as_ref())?;
+    let state = state.as_ref();
+    let id = State::peek(state)?.id;
+    let folder = state.join(REJECTED);
+    let mut retried = Retried::default();
     if !folder.exists() {
         return Ok(retried);
     }
@@ -79,7 +82,8 @@ fn move_back(file: &Rejected, spool: &Path, folder: &Path) -> Result<bool> {
 ///
 /// Nothing is deleted: the segments move to the folder that is returned. No collector may be running.
 pub fn start_over(state: impl AsRef<Path>, route: Option<&str>) -> Result<PathBuf> {
-    let (folder, name) = (state.as_ref(), route.unwrap_or(UNROUTED));
+    let folder = state.as_ref();
+    let name = route.unwrap_or(UNROUTED);
     let has_route = |manifest: &Manifest| match (manifest.routing, route) {
         (Some(_), None) => Err(Error::usage("the state has routes; name the one that is to start over")),
         (_, Some(route)) if !manifest.routes.contains_key(route) => {

@@ -32,7 +32,9 @@ pub(super) fn screen(
 ) -> Result<Vec<Source>> {
     let mut trial = Trial { drafts, stored: None };
     result.filter(|_| known.is_some()).map(|result| trial.replace(&result)).transpose()?;
-    let (mut passed, mut rest, mut step) = (Vec::new(), &sources[..], sources.len());
+    let mut passed = Vec::new();
+    let mut rest = &sources[..];
+    let mut step = sources.len();
     while !rest.is_empty() {
         let (next, after) = rest.split_at(step.min(rest.len()));
         let path = trial.stored.as_ref().map(|(kind, file)| (*kind, drafts.state.join(&file.name)));
@@ -44,12 +46,15 @@ pub(super) fn screen(
                     trial.replace(&sum)?;
                 }
                 passed.extend_from_slice(next);
-                (known, rest, step) = (union(known, folded.variant), after, step * 2);
+                known = union(known, folded.variant);
+                rest = after;
+                step *= 2;
             }
             (Err(error), _) if error.fault() != Fault::Unsuited => return Err(error),
             (Err(error), [source]) => {
                 ledger.note_failure(source.file, source.name(), about(source, error));
-                (rest, step) = (after, 1);
+                rest = after;
+                step = 1;
             }
             (Err(_), _) => step = next.len() / 2,
         }

@@ -26,7 +26,8 @@ impl Store {
         let mut store = Self { state, segments: Segments::new(folder, &options.merge), warnings: Vec::new() };
         if store.manifest().routing != options.routing {
             let mut change = store.state.begin();
-            (change.manifest.routing, change.manifest.routes) = (options.routing, Default::default());
+            change.manifest.routing = options.routing;
+            change.manifest.routes = Default::default();
             store.commit(change)?;
         }
         Ok(store)
@@ -91,7 +92,8 @@ impl Store {
         if due.is_empty() {
             return Ok(Vec::new());
         }
-        let (mut change, mut failures) = (self.state.begin(), Vec::new());
+        let mut change = self.state.begin();
+        let mut failures = Vec::new();
         for name in due {
             match self.note_shapes(&mut change, &name, calendar) {
                 Ok(()) => delete_expired(&mut change, &name, calendar),
@@ -107,7 +109,8 @@ impl Store {
         if !change.manifest.routes.get(name).is_some_and(is_due) {
             return Ok(());
         }
-        let (mut history, mut damage) = (self.history(change, name)?, Vec::new());
+        let mut history = self.history(change, name)?;
+        let mut damage = Vec::new();
         for period in change.manifest.routes[name].periods.iter().filter(|period| must_note(period, calendar)) {
             damage.extend(self.segments.note_shapes(period, &mut history)?);
         }
@@ -145,7 +148,8 @@ fn delete_expired(change: &mut Change, name: &str, calendar: &Calendar) {
 
 fn check(manifest: &Manifest, options: &CollectOptions) -> Result<()> {
     if manifest.routing != options.routing && manifest.routes.values().any(|route| !route.periods.is_empty()) {
-        let (old, new) = (route::describe(manifest.routing), route::describe(options.routing));
+        let old = route::describe(manifest.routing);
+        let new = route::describe(options.routing);
         return Err(Error::usage(format_args!(
             "the state was collected {old}, and cannot go on {new}; keep the routing as it was, or start a new \
              state and copy this one's result-*.profdata files, with their dates, to where they belong in its spool"

@@ -105,8 +105,10 @@ impl Segments {
         let Some(first) = first.filter(|_| !files.is_empty()) else { return Ok(Salvaged { value: None, damage }) };
         let mut options = Options { kind, ..self.options.clone() };
         let earlier = EarlierShapes::new(history.ranks_before(first.start));
-        (options.instr.shapes, options.instr.earlier_shapes) = (ShapeRule::Newest, earlier.clone());
-        (options.sample.shapes, options.sample.earlier_shapes) = (ShapeRule::Newest, earlier);
+        options.instr.shapes = ShapeRule::Newest;
+        options.instr.earlier_shapes = earlier.clone();
+        options.sample.shapes = ShapeRule::Newest;
+        options.sample.earlier_shapes = earlier;
         let mut inputs = Inputs::default();
         files.iter().try_for_each(|(file, weight)| inputs.add_scaled(self.folder.join(&file.name), *weight))?;
         match fleet::merge(&inputs, &options) {
@@ -132,7 +134,8 @@ impl Segments {
         let segments: Vec<_> = segments.into_iter().collect();
         let variant = segments.iter().filter_map(|(segment, _)| segment.variant).map(Variant).reduce(Variant::union);
         let kind = variant.map(Variant::kind).or(segments.last().map(|(segment, _)| segment.kind));
-        let (mut files, mut damage) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut damage = Vec::new();
         for (segment, weight) in segments.into_iter().filter(|(segment, _)| Some(segment.kind) == kind) {
             for file in &segment.files {
                 match find_damage(&self.folder, file)? {

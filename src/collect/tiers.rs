@@ -8,12 +8,14 @@ const SMALL_BYTES: u64 = 64 << 10;
 
 /// The index of the first of the files with these sizes that is to be joined with a new one.
 pub(super) fn first_to_join(sizes: impl DoubleEndedIterator<Item = u64> + ExactSizeIterator, new_size: u64) -> usize {
-    let (mut first, mut joined) = (sizes.len(), new_size);
+    let mut first = sizes.len();
+    let mut joined = new_size;
     for size in sizes.rev() {
         if size > SMALL_BYTES.max(joined.saturating_mul(2)) {
             break;
         }
-        (first, joined) = (first - 1, joined.saturating_add(size));
+        first -= 1;
+        joined = joined.saturating_add(size);
     }
     first
 }
@@ -25,7 +27,8 @@ mod tests {
     #[test]
     fn files_stay_few_and_a_byte_is_rewritten_few_times() {
         const BATCHES: u64 = 10_000;
-        let (mut sizes, mut written) = (vec![1 << 40], 0);
+        let mut sizes = vec![1 << 40];
+        let mut written = 0;
         for _ in 0..BATCHES {
             let joined = sizes.drain(first_to_join(sizes.iter().copied(), SMALL_BYTES)..).sum::<u64>() + SMALL_BYTES;
             sizes.push(joined);

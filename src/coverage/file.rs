@@ -103,7 +103,8 @@ impl<'a> SourceFile<'a> {
 
     pub(super) fn segments(self) -> Vec<Segment> {
         // Instantiations nearly always share a mapping. Adding their counts first leaves far fewer regions to sort.
-        let (mut regions, mut first_region) = (Vec::<CountedSpan>::new(), HashMap::new());
+        let mut regions = Vec::<CountedSpan>::new();
+        let mut first_region = HashMap::new();
         for function in self.all_functions() {
             let here = function.regions().filter(|counted| self.is(function, counted.region.file_id));
             match first_region.entry((function.stored.mapping, function.stored.file_list)) {

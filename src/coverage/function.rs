@@ -126,9 +126,10 @@ impl<'a> Function<'a> {
     /// How much of it ran.
     pub fn summary(self) -> Summary {
         let executions = &self.stored.executions;
-        match executions.counts.is_empty() && executions.vectors.is_empty() {
-            true => *self.coverage.idle_summaries[self.stored.mapping as usize].get_or_init(|| self.summarize()),
-            false => self.summarize(),
+        if executions.counts.is_empty() && executions.vectors.is_empty() {
+            *self.coverage.idle_summaries[self.stored.mapping as usize].get_or_init(|| self.summarize())
+        } else {
+            self.summarize()
         }
     }
 
@@ -212,7 +213,8 @@ impl<'a> Function<'a> {
     fn branches_at(self, indices: Range<usize>) -> impl Iterator<Item = CountedBranch> {
         let mapping = self.mapping();
         indices.map(move |index| {
-            let (branch, first) = (&mapping.branches[index], mapping.regions.len() + 2 * index);
+            let branch = &mapping.branches[index];
+            let first = mapping.regions.len() + 2 * index;
             let side = |counter, index| (counter != Counter::Zero).then(|| self.count_at(index));
             let Sides { if_true, if_false } = branch.counters;
             let counts = Sides { if_true: side(if_true, first), if_false: side(if_false, first + 1) };

@@ -112,7 +112,8 @@ impl Coverage {
 
 impl fmt::Debug for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (files, functions) = (self.files.len(), self.functions.len());
+        let files = self.files.len();
+        let functions = self.functions.len();
         f.debug_struct("Coverage").field("files", &files).field("functions", &functions).finish_non_exhaustive()
     }
 }

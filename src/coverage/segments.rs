@@ -61,7 +61,8 @@ struct OpenRegion<'a> {
 
 impl<'a> Builder<'a> {
     fn add(&mut self, region: &'a CountedSpan, next: Option<&CountedSpan>) {
-        let (start, is_entry) = (region.span.start, region.kind != RegionKind::Gap);
+        let start = region.span.start;
+        let is_entry = region.kind != RegionKind::Gap;
         let around = self.open.last().map(|open| open.region);
         if start != region.span.end {
             if next.is_none_or(|next| next.span.start != start) {

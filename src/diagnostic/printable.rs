@@ -33,24 +33,25 @@ impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { text, most_bytes } = *self;
         if text.len() > most_bytes {
-            let (front, back) = (&text[..most_bytes / 2], &text[text.len() - most_bytes / 2..]);
+            let front = &text[..most_bytes / 2];
+            let back = &text[text.len() - most_bytes / 2..];
             return write!(f, "{}[{} more bytes]{}", Self::new(front), text.len() - most_bytes, Self::new(back));
         }
         let turns_direction = |letter| matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         let text = if cfg!(windows) { without_verbatim_prefixes(text) } else { Cow::Borrowed(text) };
-        text.chars().try_for_each(|letter| match letter.is_control() || turns_direction(letter) {
-            true => letter.escape_default().fmt(f),
-            false => f.write_char(letter),
+        text.chars().try_for_each(|letter| {
+            if letter.is_control() || turns_direction(letter) {
+                letter.escape_default().fmt(f)
+            } else {
+                f.write_char(letter)
+            }
         })
     }
 }
 
 /// Windows puts `\\?\` in front of the paths that it resolves, which is not how people know them.
 fn without_verbatim_prefixes(text: &[u8]) -> Cow<'_, [u8]> {
-    match text.contains_str(r"\\?\") {
-        true => text.replace(r"\\?\UNC\", r"\\").replace(r"\\?\", "").into(),
-        false => text.into(),
-    }
+    if text.contains_str(r"\\?\") { text.replace(r"\\?\UNC\", r"\\").replace(r"\\?\", "").into() } else { text.into() }
 }
 
 /// A number with its noun, as in `1 input` and `2 inputs`.

@@ -129,7 +129,8 @@ impl Warnings {
                 let known = entry.into_mut();
                 known.count = known.count.saturating_add(warning.count);
                 if warning.order < known.order {
-                    (known.file, known.order) = (warning.file, warning.order);
+                    known.file = warning.file;
+                    known.order = warning.order;
                 }
             }
         }

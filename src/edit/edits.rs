@@ -74,7 +74,8 @@ impl<P: Editable> Edits<P> {
     }
 
     fn select_by_name(&self, editor: &mut Editor<'_, P>) -> Result<()> {
-        let (keep, drop) = (self.keep_functions.as_ref(), self.drop_functions.as_ref());
+        let keep = self.keep_functions.as_ref();
+        let drop = self.drop_functions.as_ref();
         // Both lists are judged on the whole profile, before one has removed what the other names.
         let keep_warning = editor.check_list(keep, "the list to keep")?;
         let mut drop_warning = editor.check_list(drop, "the list to drop")?;
@@ -141,7 +142,8 @@ impl<P: Editable> Editor<'_, P> {
     }
 
     fn subtract(&mut self, other: &P) -> Result<()> {
-        let (before, asked) = (self.amount()?, other.amount()?.total);
+        let before = self.amount()?;
+        let asked = other.amount()?.total;
         let removed = self.profile.subtract(other)?;
         let after = Amount { total: before.total.saturating_sub(removed.total), ..before };
         let change = self.record(Step::Subtract, before, after, removed);

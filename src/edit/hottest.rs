@@ -123,21 +123,25 @@ impl Cutoff {
     ///
     /// If it allows one cutoff, it must allow those that keep less.
     pub fn lowest(profile: &impl Editable, mut allows: impl FnMut(&Self, Amount) -> Result<bool>) -> Result<Self> {
-        let (mut allowed, mut first_refused) = (Self::default(), None);
+        let mut allowed = Self::default();
+        let mut first_refused = None;
         loop {
             let is_in_doubt = |function: Function<'_>| {
                 !allowed.keeps(function) && first_refused.as_ref().is_none_or(|rank| ranks_above(function, rank))
             };
             let Sample { ranks, is_complete } = Sample::take(profile, is_in_doubt)?;
             let amounts = amounts_down_to(profile, &ranks)?;
-            let (mut low, mut high) = (0, ranks.len());
+            let mut low = 0;
+            let mut high = ranks.len();
             while low < high {
                 let middle = low.midpoint(high);
                 let cutoff = Self(Some(ranks[middle].clone()));
                 if allows(&cutoff, amounts[middle])? {
-                    (low, allowed) = (middle + 1, cutoff);
+                    low = middle + 1;
+                    allowed = cutoff;
                 } else {
-                    (high, first_refused) = (middle, cutoff.0);
+                    high = middle;
+                    first_refused = cutoff.0;
                 }
             }
             if is_complete {
@@ -173,7 +177,8 @@ struct Sample {
 impl Sample {
     /// Takes those with the smallest hashes, so that the order of the pass does not matter.
     fn take(profile: &impl Editable, is_eligible: impl Fn(Function<'_>) -> bool) -> Result<Self> {
-        let (mut taken, mut eligible) = (BinaryHeap::new(), 0);
+        let mut taken = BinaryHeap::new();
+        let mut eligible = 0;
         profile.visit(|function| {
             if !is_eligible(function) {
                 return;

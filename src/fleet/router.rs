@@ -175,7 +175,8 @@ fn blame_overflows(
     }
     let mut options = Options { memory: options.memory_in_force().clone(), ..options.clone() };
     // These few functions must add up in one table, as they would on one thread.
-    (options.memory.spill_after, options.instr.memory.spill_after) = (None, None);
+    options.memory.spill_after = None;
+    options.instr.memory.spill_after = None;
     let tracer = Merge { operand_totals, ..Merge::with_method(&options, instr::Method::TracingOverflows(functions)) };
     let traced = replay(&tracer)?.then(|| tracer.instr.finish()).transpose()?;
     profile.blame_overflows(traced.as_ref().map_or(&[], instr::Profile::warnings));

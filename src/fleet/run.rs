@@ -25,9 +25,12 @@ pub fn merge(inputs: &Inputs, options: &Options) -> (Result<Profile>, Report) {
             return Err(Error::usage("no input files specified, or none found in the given paths"));
         }
         let start = Instant::now();
-        let replay = |tracer: &Merge| match run.read_a_pipe {
-            true => Ok(false),
-            false => feed(tracer, &ingest, inputs, &mut Tally::new(inputs, options)).map(|_| true),
+        let replay = |tracer: &Merge| {
+            if run.read_a_pipe {
+                Ok(false)
+            } else {
+                feed(tracer, &ingest, inputs, &mut Tally::new(inputs, options)).map(|_| true)
+            }
         };
         let profile = merge.finish_replaying(options, replay);
         report.timings.push(("finish", start.elapsed()));
@@ -42,10 +45,11 @@ pub fn merge(inputs: &Inputs, options: &Options) -> (Result<Profile>, Report) {
 /// Some damage shows only after counts have been added: in a compressed archive, whose checksum comes last, and in an
 /// indexed file that is read by slices. Starting again keeps the counts right, and costs sound inputs nothing.
 fn add_sound_inputs(inputs: &Inputs, options: &Options, report: &mut Report) -> Result<(Merge, Ingest, Run)> {
-    let (mut ingest, mut method) =
-        (options.ingest(), if inputs.can_be_read_again() { Method::BySlices } else { Method::InputByInput });
+    let mut ingest = options.ingest();
+    let mut method = if inputs.can_be_read_again() { Method::BySlices } else { Method::InputByInput };
     loop {
-        let (start, mut merge) = (Instant::now(), Merge::with_method(options, method.clone()));
+        let start = Instant::now();
+        let mut merge = Merge::with_method(options, method.clone());
         if matches!(options.normalize, Some(Normalize::Operands(_))) {
             merge.operand_totals = operand_totals(&merge, &ingest, inputs)?;
         }
@@ -104,7 +108,9 @@ fn feed(merge: &Merge, ingest: &Ingest, inputs: &Inputs, tally: &mut Tally<'_>) 
     let measures = tally.measures_shares();
     let check_and_add = |input: &Input<'_>| {
         let mut checked = merge.check(input)?;
-        let (is_empty, form, build_ids) = (checked.is_empty(), checked.form(), checked.build_ids().to_vec());
+        let is_empty = checked.is_empty();
+        let form = checked.form();
+        let build_ids = checked.build_ids().to_vec();
         let ordered = merge.take_ordered(&mut checked, input)?;
         let gave = if measures {
             Some(merge.add_measured(checked, input)?)

@@ -138,7 +138,8 @@ impl Tape {
     fn start_member(&self, stored_size: u64) {
         let mut tape = lock(&self.0);
         let padded = stored_size.checked_next_multiple_of(BLOCK as u64).unwrap_or(u64::MAX);
-        (tape.member_end, tape.limit) = (tape.position.saturating_add(padded), u64::MAX);
+        tape.member_end = tape.position.saturating_add(padded);
+        tape.limit = u64::MAX;
     }
 
     /// Skips what is left of the current member, and says where that leads.

@@ -34,7 +34,8 @@ impl Buffer {
 
     /// Appends up to `most` bytes, and says how many. It grows only for bytes that really come.
     pub fn append(&mut self, reader: &mut dyn Read, most: u64) -> io::Result<u64> {
-        let (start, end) = (self.filled, self.filled.saturating_add(usize::try_from(most).unwrap_or(usize::MAX)));
+        let start = self.filled;
+        let end = self.filled.saturating_add(usize::try_from(most).unwrap_or(usize::MAX));
         while self.filled < end {
             if self.filled == self.bytes.len() {
                 let step = (self.filled / 8).max(FIRST_SIZE);

@@ -48,7 +48,8 @@ impl Frames {
         let threads = rayon::current_num_threads();
         let count = starts.partition_point(|&start| start < threads * BYTES_PER_THREAD).max(threads).min(starts.len());
         let allowance = AtomicUsize::new(self.buffering.ahead / 2);
-        let (compression, window) = (self.compression, &self.window);
+        let compression = self.compression;
+        let window = &self.window;
         let inflate = |&start: &usize| inflate_frame(compression, &window[start..], &allowance);
         let frames: Vec<_> = starts[..count].par_iter().map(inflate).collect();
         let mut end = 0;

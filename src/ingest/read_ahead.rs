@@ -18,7 +18,8 @@ pub(super) struct ReadAhead {
 impl ReadAhead {
     /// Runs `work`, which reads `paths`, and learns whether that went to the disk.
     pub fn around(&self, paths: &Paths<'_>, work: impl FnOnce()) {
-        let (before, mut is_informative) = (system::blocks_read(), true);
+        let before = system::blocks_read();
+        let mut is_informative = true;
         if self.is_cold.load(Relaxed) {
             let ahead = paths.indices.start..paths.inputs().len().min(paths.indices.end + FILES);
             let asked = self.asked_until.fetch_max(paths.order(ahead.end), Relaxed);

@@ -27,8 +27,11 @@ pub(crate) fn with_only_profile<T>(ingest: &Ingest, path: &Path, work: impl FnOn
         }
         Stream::new(Cursor::new(bytes))
     };
-    let (name, rules) = ((ingest.name)(path), ingest.unpacking_rules());
-    let (mut unpacker, mut buffer, mut found) = (Unpacker::new(name.clone(), stream, rules), Buffer::default(), None);
+    let name = (ingest.name)(path);
+    let rules = ingest.unpacking_rules();
+    let mut unpacker = Unpacker::new(name.clone(), stream, rules);
+    let mut buffer = Buffer::default();
+    let mut found = None;
     while let Some((_, item)) = unpacker.next(&mut buffer) {
         let item = if let Item::Unread(stream) = item { rules.load(stream, &mut buffer) } else { item };
         match item {

@@ -13,7 +13,8 @@ fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
 }
 
 fn folder_of(count: usize, size: usize) -> (tempfile::TempDir, Inputs) {
-    let (folder, mut inputs) = (tempfile::tempdir().unwrap(), Inputs::default());
+    let folder = tempfile::tempdir().unwrap();
+    let mut inputs = Inputs::default();
     (0..count).for_each(|file| std::fs::write(folder.path().join(format!("{file:04}")), vec![b'x'; size]).unwrap());
     inputs.add(folder.path(), 1).unwrap();
     (folder, inputs)
@@ -52,7 +53,8 @@ fn results_come_in_input_order_whatever_is_slow() {
 #[test]
 fn a_slow_input_holds_up_no_other() {
     let (_folder, inputs) = folder_of(5000, 1);
-    let (others, deadline) = (AtomicUsize::new(0), Instant::now() + Duration::from_secs(60));
+    let others = AtomicUsize::new(0);
+    let deadline = Instant::now() + Duration::from_secs(60);
     let work = |input: &Input<'_>| {
         while input.name.ends_with("0000") && others.load(SeqCst) < 4999 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
@@ -68,7 +70,8 @@ fn the_bytes_in_flight_stay_within_their_budget() {
     let (_folder, inputs) = folder_of(60, 30_000);
     let mut ingest = Ingest::new(|_| true);
     ingest.memory.spill_after = Some(100_000);
-    let (now, most) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let now = AtomicUsize::new(0);
+    let most = AtomicUsize::new(0);
     let work = |input: &Input<'_>| {
         most.fetch_max(now.fetch_add(input.bytes.len(), SeqCst) + input.bytes.len(), SeqCst);
         std::thread::sleep(Duration::from_millis(2));
@@ -94,7 +97,8 @@ fn a_file_that_changes_after_it_has_counted_is_a_failure_of_the_system() {
 #[test]
 fn a_cancelled_run_starts_nothing_more() {
     let (_folder, inputs) = folder_of(1000, 1);
-    let (ingest, started) = (Ingest::new(|_| true), AtomicUsize::new(0));
+    let ingest = Ingest::new(|_| true);
+    let started = AtomicUsize::new(0);
     let work = |_: &Input<'_>| {
         ingest.progress.cancelled.store(true, SeqCst);
         Ok(started.fetch_add(1, SeqCst))

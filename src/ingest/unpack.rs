@@ -112,7 +112,8 @@ impl<'a> Unpacker<'a> {
             self.archives.pop_if(|archive| !archive.is_broken());
             return None;
         };
-        let (filter, name) = (self.rules.filter, shortened(format!("{}:{path}", archive.name)));
+        let filter = self.rules.filter;
+        let name = shortened(format!("{}:{path}", archive.name));
         if filter.excludes(Path::new(&path)) || !filter.includes(Path::new(&path)) {
             return None;
         }
@@ -138,16 +139,19 @@ impl<'a> Unpacker<'a> {
         }
         let head = Cursor::new(head.to_vec());
         buffer.truncate(start);
-        let (stream, supply) = match is_whole {
-            true => (archive.inner_stream(head), Supply::Own),
-            false => (archive.inner_stream(head.chain(content)), Supply::Archive),
+        let (stream, supply) = if is_whole {
+            (archive.inner_stream(head), Supply::Own)
+        } else {
+            (archive.inner_stream(head.chain(content)), Supply::Archive)
         };
         self.open(name, stream, supply, buffer)
     }
 }
 
 fn failure(archive: Archive, rules: &Rules<'_>) -> (String, Item) {
-    let (has_given, is_compressed, name) = (archive.has_given, archive.is_compressed(), archive.name.clone());
+    let has_given = archive.has_given;
+    let is_compressed = archive.is_compressed();
+    let name = archive.name.clone();
     let error = archive.into_failure();
     // What comes before a cut is sound, but a decompressor notices damage only after it has passed some on.
     let is_cut = error.kind() == io::ErrorKind::UnexpectedEof;

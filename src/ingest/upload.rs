@@ -31,7 +31,8 @@ impl<'a> Upload<'a> {
         }
         let rules = ingest.unpacking_rules();
         let mut unpacker = Unpacker::new(name.to_owned(), Stream::new(Cursor::new(bytes.to_vec())), rules);
-        let (mut unpacked, mut members) = (Buffer::default(), Vec::new());
+        let mut unpacked = Buffer::default();
+        let mut members = Vec::new();
         while let Some((member, item)) = unpacker.next(&mut unpacked) {
             ingest.progress.check_cancelled()?;
             match if let Item::Unread(stream) = item { rules.load(stream, &mut unpacked) } else { item } {

@@ -21,7 +21,8 @@ impl Ingest {
         // Folders are listed one at a time, so that depth costs no descriptors. Each comes with its real path, and with
         // how many of `above` it lies under.
         let real = |path: &Path| path.canonicalize().map_err(|error| Error::io(path, error));
-        let (mut folders, mut above) = (vec![(directory.to_owned(), real(directory)?, 0)], Vec::new());
+        let mut folders = vec![(directory.to_owned(), real(directory)?, 0)];
+        let mut above = Vec::new();
         while let Some((folder, real_folder, depth)) = folders.pop() {
             above.truncate(depth);
             above.push(real_folder);
@@ -32,9 +33,10 @@ impl Ingest {
                     continue;
                 }
                 if is_folder {
-                    let real_inner = match entry.path_is_symlink() {
-                        true => real(entry.path())?,
-                        false => above[depth].join(entry.file_name()),
+                    let real_inner = if entry.path_is_symlink() {
+                        real(entry.path())?
+                    } else {
+                        above[depth].join(entry.file_name())
                     };
                     folders.extend((!above.contains(&real_inner)).then(|| (entry.into_path(), real_inner, depth + 1)));
                 } else if self.filter.includes(below) && !is_output(&entry, &outputs) {

@@ -93,7 +93,8 @@ struct State<'a, B> {
 
 impl<'a, T, B: Default + Send> Engine<'a, T, B> {
     fn job<'scope>(&'scope self, scope: &Scope<'scope>) {
-        let (mut state, thread) = (self.state.lock(), rayon::current_thread_index());
+        let mut state = self.state.lock();
+        let thread = rayon::current_thread_index();
         if let Err(cancelled) = self.ingest.progress.check_cancelled() {
             state.failure.get_or_insert(cancelled);
         }
@@ -117,7 +118,8 @@ impl<'a, T, B: Default + Send> Engine<'a, T, B> {
             Task::Unpack(unpacker, place) => claim.unpack(unpacker, &place, &mut buffers.unpacked),
         }
         buffers.unpacked.reset(self.ingest.budget());
-        let (progress, tally) = (&self.ingest.progress, claim.tally);
+        let progress = &self.ingest.progress;
+        let tally = claim.tally;
         progress.files_done.fetch_add(tally.files as u64, Relaxed);
         progress.inputs_done.fetch_add(tally.inputs as u64, Relaxed);
 

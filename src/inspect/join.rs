@@ -8,7 +8,8 @@ pub(super) fn join<T>(
     right: impl IntoIterator<Item = T>,
     compare: impl Fn(&T, &T) -> Ordering,
 ) -> impl Iterator<Item = (Option<T>, Option<T>)> {
-    let (mut left, mut right) = (left.into_iter().peekable(), right.into_iter().peekable());
+    let mut left = left.into_iter().peekable();
+    let mut right = right.into_iter().peekable();
     std::iter::from_fn(move || {
         let order = match (left.peek(), right.peek()) {
             (None, None) => return None,

@@ -111,7 +111,9 @@ fn needed_words(pattern: &str) -> Vec<&str> {
     if pattern.contains('|') || pattern.contains("(?") || !pattern.is_ascii() {
         return Vec::new();
     }
-    let (bytes, mut words, mut at) = (pattern.as_bytes(), Vec::new(), 0);
+    let bytes = pattern.as_bytes();
+    let mut words = Vec::new();
+    let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
         let letters = bytes[at..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
         at += match byte {

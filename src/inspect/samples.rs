@@ -50,15 +50,17 @@ impl Samples {
 
     /// The functions in the order in which llvm-profdata visits them, which settles its ties.
     pub fn in_map_order(&self) -> Vec<&Node> {
-        let (functions, names) = (self.single.in_file_order(), self.names());
+        let functions = self.single.in_file_order();
+        let names = self.names();
         let key = |function: &&Node| {
             let frames = function.context.frames().map(|frame| {
                 let position = u64::from(frame.position.discriminator) << 32 | u64::from(frame.position.offset);
                 names.md5(frame.name).wrapping_add(position.wrapping_mul(33))
             });
-            match self.kind().context_sensitive {
-                true => context_key(&Vec::from_iter(frames)),
-                false => names.md5(function.context.name()),
+            if self.kind().context_sensitive {
+                context_key(&Vec::from_iter(frames))
+            } else {
+                names.md5(function.context.name())
             }
         };
         let keys: Vec<_> = functions.par_iter().map(key).collect();

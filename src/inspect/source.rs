@@ -35,7 +35,8 @@ impl Loading {
     /// Calls `work` with the profile at `path`. It fails if the file changes meanwhile.
     pub fn with_profile<T>(self, path: &Path, work: impl FnOnce(Named<'_>) -> Result<T>) -> Result<T> {
         let max_inflated_size = self.max_inflated_size.unwrap_or(DEFAULT_MAX_INFLATED_SIZE);
-        let (name, ingest) = (&*path.to_string_lossy(), Ingest { max_inflated_size, ..Ingest::new(could_be_profile) });
+        let name = &*path.to_string_lossy();
+        let ingest = Ingest { max_inflated_size, ..Ingest::new(could_be_profile) };
         with_only_profile(&ingest, path, |bytes| work(Named { name, bytes }))
     }
 }

@@ -115,7 +115,8 @@ impl<'a> Contents<'a> {
     }
 
     pub(super) fn push(&mut self, set: impl RecordSet + 'a) {
-        let (before, records) = (self.record_count(), set.len());
+        let before = self.record_count();
+        let records = set.len();
         // Even parts, so that a set just over the size does not leave a stub.
         let size = records.div_ceil((records / PART_RECORDS).max(1));
         self.parts.extend((0..records).step_by(size.max(1)).map(|start| Part {
@@ -130,7 +131,8 @@ impl<'a> Contents<'a> {
     pub(super) fn set_dumps(&mut self, dumps: Vec<DumpSummary>) {
         let deciding = dumps::deciding(&dumps);
         if let Some(first) = deciding.clone().next() {
-            (self.encoding, self.version_word) = (Encoding::Raw(first.version), first.version_word);
+            self.encoding = Encoding::Raw(first.version);
+            self.version_word = first.version_word;
         }
         self.kind = deciding.fold(Kind::default(), |kind, dump| kind | dump.kind);
         self.lightweight = dumps.iter().any(|dump| dump.counters_only);

@@ -14,10 +14,12 @@ use crate::profile::Weight;
 
 /// A name with all its records, as an edit sees it.
 fn function_of<'a>(name: Name<'a>, unpacker: &mut Unpacker) -> Function<'a> {
-    let (mut total, mut is_marked) = (0, false);
+    let mut total = 0;
+    let mut is_marked = false;
     for packed in name.records().filter(|record| !record.is_idle()) {
         let record = unpacker.unpack(packed);
-        (total, is_marked) = (total + record.total(), is_marked || record.is_pseudo());
+        total += record.total();
+        is_marked = is_marked || record.is_pseudo();
     }
     let total = total.try_into().unwrap_or(u64::MAX);
     Function { name: Some(name.text()), md5: name.hash(), context: 0, total, is_marked }
@@ -137,7 +139,8 @@ impl Editable for Profile {
             let theirs = other.cells.load([number].into_iter(), buffer)?;
             let theirs: HashMap<_, _> =
                 theirs.records().map(|record| ((record.name(), record.hash()), record)).collect();
-            let (mut unpacker, mut their_unpacker) = (Unpacker::default(), Unpacker::default());
+            let mut unpacker = Unpacker::default();
+            let mut their_unpacker = Unpacker::default();
             for name in cell.names() {
                 let mut fall = 0;
                 for packed in name.records() {

@@ -168,7 +168,8 @@ pub(super) fn check_dumps(kinds: &[Kind], allow_mixed: bool) -> Result<()> {
     }
     let holds = |wanted| kinds.iter().any(|&kind| Trait::of(kind, Stated::Fully).any(|found| found == wanted));
     Trait::check_clashes(holds, allow_mixed, |one, other| {
-        let (one, other) = (one.describe(), other.describe());
+        let one = one.describe();
+        let other = other.describe();
         let cause = format_args!(
             "one dump in this file has {one}, and another has {other}; %m in LLVM_PROFILE_FILE gives each module its own file"
         );
@@ -233,7 +234,8 @@ impl Kinds {
             allow_mixed,
             |one, other| {
                 let (old, new) = if witness(one) <= witness(other) { (one, other) } else { (other, one) };
-                let (ours, theirs) = (new.describe(), old.describe());
+                let ours = new.describe();
+                let theirs = old.describe();
                 let cause =
                     format_args!("this profile has {ours}, but {} has {theirs}, so they cannot be merged", file(old));
                 Error::new(ErrorKind::Incompatible, cause).in_file(file(new))

@@ -50,9 +50,10 @@ impl Losses {
     }
 
     pub fn warnings(&self, sections: &Sections, target: Target) -> Vec<Warning> {
-        let format = match target.is_text {
-            true => format!("text for LLVM {}", target.release),
-            false => format!("indexed version {} for LLVM {}", target.version, target.release),
+        let format = if target.is_text {
+            format!("text for LLVM {}", target.release)
+        } else {
+            format!("indexed version {} for LLVM {}", target.version, target.release)
         };
         let records = |loss: Loss| Some(self.0[loss as usize]).filter(|&records| records != 0);
         let in_records = [

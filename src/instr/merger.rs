@@ -84,7 +84,8 @@ impl Merger {
     ///
     /// It fails if that clashes with other inputs, just as a file of this kind would.
     pub fn add_kind(&mut self, kind: Kind) -> Result<()> {
-        let (order, kind) = (self.next_order(), kind.without(Kind::MEMPROF));
+        let order = self.next_order();
+        let kind = kind.without(Kind::MEMPROF);
         let allow_mixed = self.sum.options.allow_mixed_kinds;
         self.sum.facts.write().kinds.admit(&[kind], Stated::Fully, (order, DIRECT_INPUT), allow_mixed)
     }

@@ -43,9 +43,10 @@ impl<'a> Source<'a> {
     #[inline]
     pub fn arrival(&self, record: &RecordRef<'_>, index: usize) -> Arrival {
         let weight = self.weight.as_whole().unwrap_or(1);
-        let (role, hot) = match record.is_pseudo() {
-            false => (Role::Counts, false),
-            true => (if weight == 1 { Role::Marker } else { Role::WeightedMarker }, record.counters[0] == PSEUDO_HOT),
+        let (role, hot) = if !record.is_pseudo() {
+            (Role::Counts, false)
+        } else {
+            (if weight == 1 { Role::Marker } else { Role::WeightedMarker }, record.counters[0] == PSEUDO_HOT)
         };
         Arrival { origin: self.origin.after(index), weight, times: self.times, role, hot }
     }

@@ -72,12 +72,14 @@ impl Profile {
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn lookup(&self, name: impl AsRef<[u8]>) -> Result<Vec<Record>> {
-        let (name, hash) = (name.as_ref(), name_hash(name.as_ref()));
+        let hash = name_hash(name.as_ref());
+        let name = name.as_ref();
         self.records_in(cell_of(hash), |other| other.hash() == hash && other.text() == name)
     }
 
     fn records_in(&self, cell: usize, wanted: impl Fn(&Name<'_>) -> bool) -> Result<Vec<Record>> {
-        let (mut buffer, mut unpacker) = (Vec::new(), Unpacker::default());
+        let mut buffer = Vec::new();
+        let mut unpacker = Unpacker::default();
         let mut names: Vec<_> = self.cells.load([cell].into_iter(), &mut buffer)?.names().filter(wanted).collect();
         names.sort_unstable_by_key(|name| (name.hash(), name.text()));
         Ok(names.iter().flat_map(Name::records).map(|record| unpacker.unpack(record).to_record()).collect())
@@ -99,8 +101,8 @@ impl Profile {
     }
 
     pub(super) fn summary_of(&self, cutoffs: &[u64], counts: impl Fn(&RecordRef<'_>) -> bool) -> Result<Summary> {
-        let (mut builder, bytes) =
-            (SummaryBuilder::default(), self.cells.memory().spilling_share(crate::system::Share::NAMES));
+        let mut builder = SummaryBuilder::default();
+        let bytes = self.cells.memory().spilling_share(crate::system::Share::NAMES);
         self.for_each_record(|record| {
             if counts(record) {
                 builder.add(record);
@@ -145,7 +147,8 @@ impl Profile {
 
     /// Writes the profile. Its warnings say what the output could not hold.
     pub fn write(&self, output: Output<'_>, options: &WriteOptions) -> Result<Written> {
-        let (target, selection) = (self.target(options), self.selection(options, None));
+        let target = self.target(options);
+        let selection = self.selection(options, None);
         let filtered = selection.filtered()?;
         let mut written = match options.format {
             Format::Indexed => indexed::write(&selection, target, output),
@@ -160,7 +163,8 @@ impl Profile {
 
     /// The size of the output if it held only the names that `keep` chooses.
     pub(super) fn size_with(&self, options: &WriteOptions, keep: Keep<'_>) -> Result<u64> {
-        let (target, selection) = (self.target(options), self.selection(options, Some(keep)));
+        let target = self.target(options);
+        let selection = self.selection(options, Some(keep));
         match options.format {
             Format::Indexed => indexed::size(&selection, target),
             Format::Text => {

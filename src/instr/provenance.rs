@@ -16,7 +16,9 @@ impl Profile {
     /// Later releases read its output too, so it suits [`WriteOptions::release`](super::WriteOptions::release)
     /// when the compiler is not known.
     pub fn oldest_release(&self) -> Release {
-        let (kind, mut for_records, mut digests) = (self.kind(), None, Digests::default());
+        let kind = self.kind();
+        let mut for_records = None;
+        let mut digests = Digests::default();
         let surveyed = self.for_each_record(|record| {
             for_records = for_records.max(Some(first_release_for(record, kind)));
             digests.note(record.hash);

@@ -23,9 +23,8 @@ pub(super) fn read_with<'a>(bytes: &'a [u8], context: raw::Context<'_>) -> Resul
     } else if text::detect(bytes) {
         // The parsed records take up to about as much as their text.
         (context.reserve)(2 * bytes.len())?;
-        text::read(bytes).map_err(|error| match text::starts_as_profile(bytes) {
-            true => error,
-            false => error.context("not a profile, or damaged at its start"),
+        text::read(bytes).map_err(|error| {
+            if text::starts_as_profile(bytes) { error } else { error.context("not a profile, or damaged at its start") }
         })
     } else {
         Err(Error::malformed("unrecognized instrumentation profile encoding format: not a profile").at_offset(0))

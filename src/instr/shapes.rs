@@ -11,7 +11,8 @@ impl RecordRef<'_> {
     pub(super) fn shape(&self) -> Shape {
         let extras = self.extras();
         let [calls, sizes, vtables] = extras.sites.map(u64::from);
-        let (counters, bitmap) = (self.counters.len() as u64, extras.bitmap.len() as u64);
+        let counters = self.counters.len() as u64;
+        let bitmap = extras.bitmap.len() as u64;
         let layout = [self.hash, counters, self.is_pseudo().into(), bitmap, calls, sizes, vtables].map(Word::new);
         Shape { name: self.name_hash, layout: xxhash_rust::xxh3::xxh3_64(layout.as_bytes()) }
     }

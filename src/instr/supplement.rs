@@ -52,7 +52,8 @@ impl Profile {
         options: &SupplementOptions,
     ) -> Result<Vec<Warning>> {
         let thresholds = self.summary_of(&[HOT_CUTOFF, COLD_CUTOFF], |_| true)?.cutoffs;
-        let (hot, cold) = (thresholds[0].min_count, options.cold_count.unwrap_or(thresholds[1].min_count));
+        let hot = thresholds[0].min_count;
+        let cold = options.cold_count.unwrap_or(thresholds[1].min_count);
         let summary = samples.summary();
         let [hot_samples, cold_samples] =
             [HOT_CUTOFF, COLD_CUTOFF].map(|cutoff| summary.min_count(cutoff).unwrap_or(0));
@@ -170,7 +171,8 @@ impl<'a> Sampled<'a> {
 fn sampled_name(instrumented: &[u8], has_suffixes: bool) -> Option<Vec<u8>> {
     let lowercase = instrumented.to_ascii_lowercase();
     let start = FILE_ENDINGS.iter().find_map(|ending| Some(lowercase.find(ending)? + ending.len()))?;
-    let (file, name) = (&instrumented[..start - 1], Some(&instrumented[start..]).filter(|name| !name.is_empty())?);
+    let file = &instrumented[..start - 1];
+    let name = Some(&instrumented[start..]).filter(|name| !name.is_empty())?;
     Some(match (name.find(UNIQUE_SUFFIX), has_suffixes) {
         (Some(suffix), false) => name[..suffix].to_vec(),
         (None, true) => {

@@ -66,7 +66,8 @@ impl Reservoir {
         if source.traces.is_empty() {
             return;
         }
-        let (ours, theirs) = (self.sample.traces.len(), source.traces.len());
+        let ours = self.sample.traces.len();
+        let theirs = source.traces.len();
         if ours + theirs > self.capacity {
             let taken = self.draw_share(source.runs()).clamp(self.capacity - ours, theirs);
             thin(&mut self.sample.traces, self.capacity - taken, &mut self.random);
@@ -78,9 +79,11 @@ impl Reservoir {
 
     /// How many of `runs` new runs a fresh sample of all the runs would hold.
     fn draw_share(&mut self, runs: u64) -> usize {
-        let (all, capacity) = (u128::from(self.sample.runs()) + u128::from(runs), self.capacity as u64);
+        let all = u128::from(self.sample.runs()) + u128::from(runs);
+        let capacity = self.capacity as u64;
         // The distribution is symmetric in the two, so the shorter loop serves.
-        let (draws, marked) = (runs.min(capacity), runs.max(capacity));
+        let draws = runs.min(capacity);
+        let marked = runs.max(capacity);
         let hits = (0..draws).fold(0, |hits, drawn| {
             hits + u64::from(self.random.u128(..all - u128::from(drawn)) < u128::from(marked - hits))
         });

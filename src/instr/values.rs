@@ -254,14 +254,17 @@ impl<C: Count> Values<C> {
         if other.merged || other.entries.is_sorted_by_key(Entry::merge_key) {
             return self.merge_sorted(other.entries(), weight);
         }
-        let (mut keys, mut sorted) = (Vec::new(), Vec::with_capacity(other.entries.len()));
+        let mut keys = Vec::new();
+        let mut sorted = Vec::with_capacity(other.entries.len());
         other.entries().chunk_by(|a, b| a.site == b.site).for_each(|site| push_sorted(site, &mut keys, &mut sorted));
         self.merge_sorted(&sorted, weight)
     }
 
     fn merge_sorted(&mut self, theirs: &[Entry<C>], weight: u64) -> bool {
         const SHORT_LIST: usize = 64;
-        let (mut next, mut overflowed, mut unpaired) = (0, false, Vec::new());
+        let mut next = 0;
+        let mut overflowed = false;
+        let mut unpaired = Vec::new();
         let mut rest = theirs;
         // Which of our entries they lack follows no pattern, so between lists of like length each step adds, if only 0.
         let is_dense = self.entries.len() < 4 * theirs.len();
@@ -275,7 +278,9 @@ impl<C: Count> Values<C> {
                     let saturated;
                     let count = select_unpredictable(is_same, entry.count, C::default());
                     (ours.count, saturated) = ours.count.add_weighted(count, weight);
-                    (next, rest, overflowed) = (next + 1, &rest[usize::from(is_same)..], overflowed | saturated);
+                    next += 1;
+                    rest = &rest[usize::from(is_same)..];
+                    overflowed |= saturated;
                 }
                 None => {
                     unpaired.push(*entry);
@@ -353,7 +358,8 @@ mod tests {
     #[test]
     fn newcomers_that_wait_add_up_as_if_they_had_joined_at_once() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut lazy, mut eager) = (Values::NONE, Values::NONE);
+        let mut lazy = Values::NONE;
+        let mut eager = Values::NONE;
         for round in 1..2000 {
             let pairs: Vec<_> = (0..3).map(|_| (random.u64(..round) * random.u64(..3), random.u64(..99))).collect();
             lazy.merge(&site(&pairs), 2);

@@ -87,7 +87,9 @@ impl DataAccess {
 
     pub fn read(mut cursor: Cursor<'_>) -> Result<Self> {
         let mut access = Self::default();
-        let (table_size, cold_symbols, blob_size) = (cursor.u64()?, cursor.u64()?, cursor.u64()?);
+        let table_size = cursor.u64()?;
+        let cold_symbols = cursor.u64()?;
+        let blob_size = cursor.u64()?;
         let mut strings = Vec::new();
         for chunk in names::chunks(cursor.section(blob_size)?)? {
             strings.extend(chunk.joined()?.split(|&byte| byte == names::SEPARATOR).map(Name::from));
@@ -107,7 +109,9 @@ impl DataAccess {
         for _ in 0..cursor.u64()? {
             let start = cursor.offset();
             let string = |index| string(index).map_err(|error| error.at_offset(start));
-            let (id, is_literal, count) = (cursor.u64()?, cursor.u8()? != 0, cursor.u64()?);
+            let id = cursor.u64()?;
+            let is_literal = cursor.u8()? != 0;
+            let count = cursor.u64()?;
             let subject = if is_literal { Subject::Literal(id) } else { Subject::Symbol(string(id)?) };
             let locations = (0..cursor.u64()?).map(|_| Ok((string(cursor.u64()?)?, cursor.u32()?)));
             access.add(subject, Sampled { count, locations: locations.collect::<Result<_>>()? });

@@ -64,7 +64,8 @@ impl AllocationReader {
 
     /// Reads the section at `offset` of an indexed profile.
     pub fn read_section(file: &[u8], offset: u64) -> Result<Allocations> {
-        let (heap, mut allocations) = (indexed::read(file, offset)?.heap, Allocations::default());
+        let heap = indexed::read(file, offset)?.heap;
+        let mut allocations = Allocations::default();
         allocations.add(&heap, &heap.stacks);
         Ok(allocations)
     }
@@ -82,7 +83,8 @@ struct Listing {
 impl Allocations {
     /// An allocation is listed once for each frame that it was inlined through, but counts once.
     fn add(&mut self, heap: &Heap, stacks: &Stacks) {
-        let (mut listings, mut indices) = (HashMap::new(), HashMap::new());
+        let mut listings = HashMap::new();
+        let mut indices = HashMap::new();
         for record in &heap.records {
             for allocation in &record.allocations {
                 let listing = listings.entry(allocation.stack).or_insert_with(|| {
@@ -95,7 +97,8 @@ impl Allocations {
                 if listing.seen.is_multiple_of(listing.copies)
                     && let Some(index) = self.call_of(allocation.stack, stacks, &mut indices)
                 {
-                    let (call, block) = (&mut self.calls[index], &heap.blocks[allocation.block]);
+                    let call = &mut self.calls[index];
+                    let block = &heap.blocks[allocation.block];
                     call.bytes = call.bytes.saturating_add(block.get(TOTAL_SIZE));
                     call.objects = call.objects.saturating_add(block.get(ALLOC_COUNT));
                 }

@@ -75,7 +75,8 @@ pub(super) const HISTOGRAM_POINTER: Field = FIELDS[26];
 
 const fn lay_out<const N: usize>(rows: [(&'static str, u8, Rule); N]) -> [Field; N] {
     let mut fields = [Field { name: "", tag: 0, offset: 0, is_wide: false, rule: Rule::Older }; N];
-    let (mut index, mut offset) = (0, 0);
+    let mut index = 0;
+    let mut offset = 0;
     while index < N {
         let (name, width, rule) = rows[index];
         fields[index] = Field { name, tag: index as u8 + 1, offset, is_wide: width == 8, rule };
@@ -149,7 +150,8 @@ impl Block {
             self.set(counter, self.get(counter) + u64::from(happened));
         }
         for field in FIELDS {
-            let (old, new) = (self.get(field), newer.get(field));
+            let old = self.get(field);
+            let new = newer.get(field);
             let merged = match field.rule {
                 Rule::Sum => old.saturating_add(new),
                 Rule::Min => old.min(new),

@@ -20,7 +20,8 @@ impl Summary {
 
     /// Each stack counts once, with its first block.
     pub fn of<'a>(records: impl Iterator<Item = &'a Record>, blocks: &Blocks, bounds: Thresholds) -> Self {
-        let (mut summary, mut seen) = (Self::default(), Vec::new());
+        let mut summary = Self::default();
+        let mut seen = Vec::new();
         for allocation in records.flat_map(|record| &record.allocations) {
             let stack = allocation.stack as usize;
             seen.resize(seen.len().max(stack + 1), false);
@@ -34,7 +35,8 @@ impl Summary {
     /// Compilers decide in single precision, so this does too.
     fn add(&mut self, block: &Block, bounds: Thresholds) {
         let mean = |field| block.get(field) as f32 / block.get(ALLOC_COUNT) as f32;
-        let (density, milliseconds) = (mean(LIFETIME_DENSITY) / 100.0, mean(TOTAL_LIFETIME));
+        let density = mean(LIFETIME_DENSITY) / 100.0;
+        let milliseconds = mean(TOTAL_LIFETIME);
         let largest = if density < bounds.cold_density && milliseconds >= (u64::from(bounds.cold_seconds) * 1000) as f32
         {
             self.cold_contexts += 1;
@@ -62,7 +64,9 @@ impl Summary {
 
 /// A copy of the records in which each allocation is as cold or as hot as can be.
 pub(super) fn randomize(heap: &Heap, seed: u32) -> (Vec<Record>, Blocks) {
-    let (mut records, mut batch, mut coin) = (heap.records.clone(), Vec::new(), coin_flips(seed));
+    let mut records = heap.records.clone();
+    let mut batch = Vec::new();
+    let mut coin = coin_flips(seed);
     for place in heap.visiting_order() {
         for (allocation, is_cold) in records[place].allocations.iter_mut().zip(&mut coin) {
             let mut block = heap.blocks[allocation.block];

@@ -62,7 +62,8 @@ impl Ids {
 
     /// Copies all of `from`, which `other` describes, to `to`, which this describes.
     pub fn import(&mut self, other: Self, from: &Stacks, to: &mut Stacks) -> Result<Translation> {
-        let (mut translation, mut start) = (Translation::default(), Mark::default());
+        let mut translation = Translation::default();
+        let mut start = Mark::default();
         if !other.claims.is_empty() {
             self.claim_computed_ids(to)?;
         }

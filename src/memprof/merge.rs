@@ -103,8 +103,8 @@ impl Merger {
 
     /// Checks heap data that the caller has built. `input` gives only its name and order.
     pub fn prepare_profile(input: &Input<'_>, profile: &Profile) -> Result<Checked> {
-        let (heap, mut addend) =
-            (profile.to_heap()?, Addend::new(input, profile.first_release.unwrap_or(VERSION_3_BY_DEFAULT)));
+        let heap = profile.to_heap()?;
+        let mut addend = Addend::new(input, profile.first_release.unwrap_or(VERSION_3_BY_DEFAULT));
         let ids = Ids::of_input(&addend.name, &heap.stacks, Vec::new());
         addend.heaps.push(InputHeap::WithOwnStacks(heap, ids));
         Ok(addend.into_checked(input, Vec::new()))
@@ -133,7 +133,9 @@ impl Merger {
 
     /// Adds the inputs of `other`, as if they came after ours.
     pub fn absorb(&self, other: Self) -> Result<()> {
-        let (warnings, other, state) = (other.take_warnings(), other.state.into_inner(), &mut *self.state.lock());
+        let warnings = other.take_warnings();
+        let other = other.state.into_inner();
+        let state = &mut *self.state.lock();
         state.first_release = state.first_release.max(other.first_release);
         state.add_with_own_stacks(other.merged.heap, other.ids)?;
         state.warnings.extend(warnings.into_iter().chain(state.merged.take_overflow()));
@@ -193,7 +195,8 @@ impl fmt::Debug for Merger {
 impl State {
     fn add_with_own_stacks(&mut self, heap: impl Into<Arc<Heap>>, ids: Ids) -> Result<()> {
         let mut heap = Arc::unwrap_or_clone(heap.into());
-        let (stacks, ours) = (std::mem::take(&mut heap.stacks), &mut Arc::make_mut(&mut self.merged.heap).stacks);
+        let stacks = std::mem::take(&mut heap.stacks);
+        let ours = &mut Arc::make_mut(&mut self.merged.heap).stacks;
         let mut translation = self.ids.import(ids, &stacks, ours)?;
         self.ids.check(ours)?;
         self.merged.add(heap, &stacks, &mut translation)
@@ -207,7 +210,8 @@ impl Addend {
 
     fn into_checked(mut self, input: &Input<'_>, build_ids: Vec<Vec<u8>>) -> Checked {
         let heaps = || self.heaps.iter().map(|(InputHeap::Symbolized(heap) | InputHeap::WithOwnStacks(heap, _))| heap);
-        let (held_bytes, empty) = (heaps().map(Heap::size).sum(), heaps().all(Heap::is_empty));
+        let held_bytes = heaps().map(Heap::size).sum();
+        let empty = heaps().all(Heap::is_empty);
         if input.weight != Weight::ONE && !empty {
             self.warnings.push(Warning::new(WarningKind::Notice, "weights do not apply to heap data"));
         }

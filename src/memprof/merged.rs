@@ -58,7 +58,8 @@ impl Merged {
     /// Adds a heap whose records refer to `stacks`.
     pub fn add(&mut self, theirs: Heap, stacks: &Stacks, translation: &mut Translation) -> Result<()> {
         let Heap { mut records, blocks, access, order, has_histograms, .. } = theirs;
-        let (heap, has_records) = (Arc::make_mut(&mut self.heap), !records.is_empty());
+        let heap = Arc::make_mut(&mut self.heap);
+        let has_records = !records.is_empty();
         for record in &mut records {
             let sites = record.allocations.iter_mut().map(|allocation| &mut allocation.stack);
             for stack in sites.chain(record.calls.iter_mut().map(|call| &mut call.stack)) {
@@ -112,7 +113,8 @@ impl Places {
                 listings: heap.stacks.listings(*stack, function),
                 turn: 0,
             });
-            let (known, newer) = (sums.blocks.get(sums.turn).copied(), &theirs[*block]);
+            let known = sums.blocks.get(sums.turn).copied();
+            let newer = &theirs[*block];
             sums.turn = (sums.turn + 1) % sums.listings;
             if let Some(sum) = known {
                 self.has_overflowed |= heap.blocks[sum].would_overflow(newer);
@@ -127,7 +129,8 @@ impl Places {
 
     /// Returns by how many bytes the lists have grown.
     fn add_record(&mut self, mut record: Record, heap: &mut Heap) -> usize {
-        let (function, mut growth) = (record.function, size_of_val(&record.allocations[..]));
+        let function = record.function;
+        let mut growth = size_of_val(&record.allocations[..]);
         let size = |call: &CallSite| size_of::<CallSite>() + size_of_val(&call.callees[..]);
         let place = *self.records.entry(function).or_insert(heap.records.len());
         let Some(known) = heap.records.get_mut(place) else {

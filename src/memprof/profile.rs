@@ -216,7 +216,9 @@ impl Profile {
     }
 
     pub(super) fn to_heap(&self) -> Result<Heap> {
-        let (mut heap, mut blocks, mut functions) = (Heap::default(), Vec::new(), HashSet::new());
+        let mut heap = Heap::default();
+        let mut blocks = Vec::new();
+        let mut functions = HashSet::new();
         for Record { function, allocations, calls } in &self.records {
             if !functions.insert(function) {
                 return Err(Error::usage(format_args!("the function {function:#x} has two heap records")));

@@ -63,14 +63,16 @@ pub(super) fn read(bytes: &[u8]) -> Result<Raw<'_>> {
     while !file.is_empty() {
         dumps.push(Dump::read(&mut file)?);
     }
-    let (segments, mut table) = (read_segments(dumps[0].segments)?, StackTable::new());
+    let segments = read_segments(dumps[0].segments)?;
+    let mut table = StackTable::new();
     for dump in &dumps {
         if !read_segments(dump.segments)?.iter().map(Segment::identity).eq(segments.iter().map(Segment::identity)) {
             return Err(dump.segments.error("memprof raw profile has different segment information in a later dump"));
         }
         read_stacks(dump.stacks, &mut table)?;
     }
-    let (stacks, blocks) = (Vec::with_capacity(table.len()), Vec::with_capacity(table.len()));
+    let stacks = Vec::with_capacity(table.len());
+    let blocks = Vec::with_capacity(table.len());
     let mut raw = Raw { version: dumps[0].version, segments, stacks, blocks, histograms: Vec::new() };
     for dump in dumps {
         raw.version = raw.version.max(dump.version);
@@ -105,7 +107,8 @@ impl<'a> Dump<'a> {
 }
 
 fn read_segments(mut cursor: Cursor<'_>) -> Result<&[Segment]> {
-    let (start, count) = (cursor, cursor.u64()?);
+    let start = cursor;
+    let count = cursor.u64()?;
     let segments: &[Segment] = cursor.slice(count)?;
     let is_sound = |segment: &Segment| {
         segment.start.get() <= segment.end.get() && segment.build_id_size.get() <= segment.build_id.len() as u64
@@ -117,7 +120,9 @@ fn read_stacks<'a>(mut cursor: Cursor<'a>, table: &mut StackTable<'a>) -> Result
     let count = cursor.u64()?;
     table.reserve(count.min(cursor.rest().len() as u64 / 16) as usize);
     for _ in 0..count {
-        let (start, id, depth) = (cursor, cursor.u64()?, cursor.u64()?);
+        let start = cursor;
+        let id = cursor.u64()?;
+        let depth = cursor.u64()?;
         let addresses: &[U64] = cursor.slice(depth)?;
         // The runtime writes neither an empty stack nor a zero address, so this one's end was lost.
         if addresses.last().is_none_or(|address| address.get() == 0) {

@@ -23,7 +23,9 @@ pub(crate) fn show(bytes: &[u8], binaries: &Binaries, out: &mut dyn Write) -> Re
         return Err(Error::unsupported("not a raw or indexed heap profile (bad magic); merge a YAML one first"));
     }
     let raw = raw::read(bytes)?;
-    let (version, segments, histograms) = (raw.version, raw.segments, sum_histograms(&raw.histograms));
+    let version = raw.version;
+    let segments = raw.segments;
+    let histograms = sum_histograms(&raw.histograms);
     let symbols = Symbols::new(binaries.clone());
     let symbolized = symbols.symbolize(raw)?;
     let heap = &symbolized.heap;
@@ -35,7 +37,9 @@ pub(crate) fn show(bytes: &[u8], binaries: &Binaries, out: &mut dyn Write) -> Re
     writeln!(out, "    NumStackOffsets: {}\n  Segments:", symbolized.contexts)?;
     for segment in segments {
         let id = if segment.build_id().is_empty() { "<None>".to_owned() } else { hex::encode(segment.build_id()) };
-        let (start, end, offset) = (segment.start.get(), segment.end.get(), segment.offset.get());
+        let start = segment.start.get();
+        let end = segment.end.get();
+        let offset = segment.offset.get();
         writeln!(out, "  -\n    BuildId: {id}\n    Start: {start:#X}\n    End: {end:#X}\n    Offset: {offset:#X}")?;
     }
     writeln!(out, "  Records:")?;
@@ -88,7 +92,8 @@ fn print_summary(stored: Option<Summary>, heap: &Heap, out: &mut dyn Write) -> R
 fn sum_histograms(histograms: &[raw::Histogram<'_>]) -> HashMap<usize, Vec<u64>> {
     let mut sums = HashMap::<_, Vec<u64>>::new();
     for histogram in histograms {
-        let (sum, counts) = (sums.entry(histogram.context).or_default(), histogram.counts());
+        let sum = sums.entry(histogram.context).or_default();
+        let counts = histogram.counts();
         sum.resize(sum.len().max(counts.len()), 0);
         sum.iter_mut().zip(counts).for_each(|(sum, count)| *sum = sum.saturating_add(count));
     }

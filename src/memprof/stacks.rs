@@ -77,7 +77,8 @@ impl Frame {
     pub(super) fn from_bytes(bytes: &[u8; Self::SIZE]) -> Self {
         let [words @ .., is_inline] = *bytes;
         let words = u128::from_le_bytes(words);
-        let (line_offset, column) = ((words >> 64) as u32, (words >> 96) as u32);
+        let line_offset = (words >> 64) as u32;
+        let column = (words >> 96) as u32;
         Self { function: words as u64, line_offset, column, is_inline: is_inline != 0 }
     }
 

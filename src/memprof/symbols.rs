@@ -110,7 +110,9 @@ impl Symbols {
 
     /// Pairs the segments of a process with those of the programs, by build id and then in order.
     fn mappings(&self, raw: &Raw<'_>) -> Result<(Vec<Mapping>, Vec<Vec<u8>>)> {
-        let (mut mappings, mut build_ids, mut first_code) = (Vec::new(), Vec::new(), 0);
+        let mut mappings = Vec::new();
+        let mut build_ids = Vec::new();
+        let mut first_code = 0;
         for program in self.binaries.profiled() {
             let code = first_code..first_code + program.code.len() as u64;
             first_code = code.end;
@@ -119,7 +121,9 @@ impl Symbols {
                 continue;
             }
             if loaded.len() != program.code.len() {
-                let (path, linked, loaded) = (program.path.display(), program.code.len(), loaded.len());
+                let path = program.path.display();
+                let linked = program.code.len();
+                let loaded = loaded.len();
                 return Err(Error::malformed(format_args!("{path} has {linked} executable segments, not {loaded}")));
             }
             build_ids.push(program.build_id.clone());
@@ -190,7 +194,8 @@ impl Symbols {
     /// The frames of an address; none if it has no function or belongs to the runtime.
     fn inline_chain(&self, place: Place, names: &mut HashMap<u64, Box<[u8]>>) -> Result<Vec<Frame>> {
         let (program, start) = self.code[(place >> OFFSET_BITS) as usize];
-        let (mut chain, mut is_dropped) = (Vec::new(), None);
+        let mut chain = Vec::new();
+        let mut is_dropped = None;
         let mut visit = |SourceFrame { linkage_name, file, line_offset, column }: SourceFrame<'_>| {
             let is_runtime = || file.rsplit('/').next().is_some_and(|name| RUNTIME_FILES.contains(&name));
             if !*is_dropped.get_or_insert_with(|| linkage_name.is_empty() || is_runtime()) {

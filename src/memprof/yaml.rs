@@ -160,10 +160,13 @@ fn invalid(error: serde_saphyr::Error) -> Error {
 
 impl Document {
     fn into_heap(self, warnings: &mut Vec<Warning>) -> Result<Heap> {
-        let (mut heap, mut blocks, mut functions) = (Heap::default(), Vec::new(), HashSet::new());
+        let mut heap = Heap::default();
+        let mut blocks = Vec::new();
+        let mut functions = HashSet::new();
         for FunctionEntry { guid: Guid(function), alloc_sites, call_sites } in self.heap_profile_records {
             for (field, value) in alloc_sites.iter().flat_map(|site| &site.mem_info_block.too_large) {
-                let (name, max) = (field.name, field.max());
+                let name = field.name;
+                let max = field.max();
                 let cause =
                     format_args!("{name} of GUID {function:#x} is cut from {value} to {max}, the most it holds");
                 warnings.push(Warning::new(WarningKind::DataDropped, cause));

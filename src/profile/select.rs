@@ -223,7 +223,8 @@ impl Pattern {
 /// LLVM's patterns are POSIX's, in whose brackets only a named class such as `[:digit:]` is special.
 fn escape_in_brackets(pattern: &str) -> String {
     let mut escaped = String::new();
-    let (mut letters, mut in_brackets) = (pattern.chars(), false);
+    let mut letters = pattern.chars();
+    let mut in_brackets = false;
     while let Some(letter) = letters.next() {
         let rest = letters.as_str();
         // How much of what follows belongs to this letter.

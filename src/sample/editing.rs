@@ -83,7 +83,8 @@ impl Editable for Profile {
 
     fn scale(&mut self, weight: Weight) -> Result<Vec<Warning>> {
         let overflows = self.functions.par_iter_mut().flat_map_iter(|Node { context, totals, entries }| {
-            let (mut findings, mut found) = (Findings::default(), Vec::new());
+            let mut findings = Findings::default();
+            let mut found = Vec::new();
             let counts = entries.iter_mut().filter(|entry| !entry.is_metadata()).map(|entry| &mut entry.count);
             for count in counts.chain([&mut totals.total, &mut totals.head]) {
                 let mut scaled = Unrounded::default();
@@ -134,7 +135,8 @@ fn subtract(ours: &mut Node, theirs: &Node, [our_names, their_names]: [&Names; 2
         return None;
     }
     // What is taken leaves the copy too, since a name and its MD5 can be two entries here and one there.
-    let (mut left, total_before) = (theirs.clone(), ours.totals.total);
+    let mut left = theirs.clone();
+    let total_before = ours.totals.total;
     let mut has_lost =
         take(&mut ours.totals.total, &mut left.totals.total) | take(&mut ours.totals.head, &mut left.totals.head);
     let mut is_emptied = vec![false; ours.entries.len()];
@@ -145,7 +147,8 @@ fn subtract(ours: &mut Node, theirs: &Node, [our_names, their_names]: [&Names; 2
             let from_first = &their_entries[their_entries.partition_point(|(their_key, _)| *their_key < key)..];
             for &(_, their_at) in from_first.iter().take_while(|(their_key, _)| *their_key == key) {
                 let inner = |entries: &[Entry], at: usize| at + 1..at + 1 + entries[at].length();
-                let (our_inner, their_inner) = (inner(&ours.entries, at), inner(&left.entries, their_at));
+                let our_inner = inner(&ours.entries, at);
+                let their_inner = inner(&left.entries, their_at);
                 if !is_same_shape(Body(&ours.entries[our_inner.clone()]), Body(&left.entries[their_inner.clone()])) {
                     continue;
                 }
@@ -170,7 +173,8 @@ fn is_same_shape(ours: Body<'_>, theirs: Body<'_>) -> bool {
 /// Takes from both as much as the smaller has, and says whether that was anything.
 fn take(ours: &mut u64, theirs: &mut u64) -> bool {
     let taken = (*ours).min(*theirs);
-    (*ours, *theirs) = (*ours - taken, *theirs - taken);
+    *ours -= taken;
+    *theirs -= taken;
     taken != 0
 }
 
@@ -179,7 +183,8 @@ type SharedKey = (u32, Position, Option<u64>);
 
 /// The counted entries of a level, each with its index, in the order of their keys.
 fn by_md5(entries: &[Entry], level: std::ops::Range<usize>, names: &Names) -> Vec<(SharedKey, usize)> {
-    let (mut keyed, mut at) = (Vec::new(), level.start);
+    let mut keyed = Vec::new();
+    let mut at = level.start;
     for (entry, inner) in Body(&entries[level]) {
         let md5 = (entry.name != NameId::NONE).then(|| names.md5(entry.name));
         keyed.extend((!entry.is_metadata()).then_some(((entry.role_number(), entry.position(), md5), at)));

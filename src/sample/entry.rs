@@ -247,13 +247,16 @@ pub(super) fn retain(entries: &mut Vec<Entry>, mut keep: impl FnMut(usize, &Entr
         new_place: usize,
         old_end: usize,
     }
-    let (mut open, mut at, mut kept) = (Vec::new(), 0, 0);
+    let mut open = Vec::new();
+    let mut at = 0;
+    let mut kept = 0;
     while let Some(&entry) = entries.get(at) {
         let old_end = at + 1 + entry.length();
         if keep(at, &entry) {
             open.extend((entry.length() != 0).then_some(Open { new_place: kept, old_end }));
             entries[kept] = entry;
-            (at, kept) = (at + 1, kept + 1);
+            at += 1;
+            kept += 1;
         } else {
             at = old_end;
         }

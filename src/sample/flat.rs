@@ -28,8 +28,8 @@ impl FlatEntry {
     /// `depth` is 0 for a function's own entries, and at most [`MAX_DEPTH`].
     #[inline]
     pub fn new(entry: Entry, depth: usize) -> Self {
-        let (position, rank) =
-            (entry.position(), ((MAX_DEPTH - depth) as u64) << ROLE_BITS | u64::from(entry.role_number()));
+        let position = entry.position();
+        let rank = ((MAX_DEPTH - depth) as u64) << ROLE_BITS | u64::from(entry.role_number());
         let low = u64::from(position.discriminator) << 32 | u64::from(entry.name.0);
         Self { low, high: rank << 32 | u64::from(position.offset), count: entry.count }
     }
@@ -140,11 +140,13 @@ impl<'a> Relabeler<'a> {
             least_height = least_height.min(entry.height());
         }
         self.largest.resize(self.largest.len().max(MAX_DEPTH - least_height + 2), 0);
-        let (largest, mut tidiness) = (&mut self.largest[..], Tidiness::Tidy);
+        let largest = &mut self.largest[..];
+        let mut tidiness = Tidiness::Tidy;
         largest[0] = 0;
         for at in 0..body.len() {
             prefetch_address(body.as_ptr().wrapping_add(at + READ_AHEAD).addr());
-            let (key, depth) = (body[at].key(), MAX_DEPTH - body[at].height());
+            let key = body[at].key();
+            let depth = MAX_DEPTH - body[at].height();
             if key > largest[depth] {
                 largest[depth] = key;
             } else if !insert_target(&mut body[..=at]) {

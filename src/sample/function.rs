@@ -148,7 +148,8 @@ impl Function {
         let Builder { kind, mut names, mut batch, .. } = builder;
         let frames = self.callers.iter().map(|(name, position)| (name, *position)).chain([(&self.name, self.position)]);
         let frames = frames.map(|(name, position)| Ok(Frame::new(name.push_to(&mut names)?, position)));
-        let (frames, mut dictionary) = (frames.collect::<Result<Vec<_>>>()?, Dictionary::of_names(names));
+        let frames = frames.collect::<Result<Vec<_>>>()?;
+        let mut dictionary = Dictionary::of_names(names);
         if let Some(subject) = dictionary.push_context(&frames)? {
             batch.close_record(subject, Some(Totals { total: self.total, head: self.head }))?;
         }

@@ -38,9 +38,11 @@ pub(super) fn read(bytes: &[u8]) -> Result<Contents<'static>> {
     }
     let (batch, findings) = Default::default();
     let mut reader = Reader { cursor, name_count: names.len(), batch, findings, is_alias: false };
-    let (mut contents, mut counted) = (Contents::new(Encoding::Gcc, Kind::default()), HashSet::new());
+    let mut contents = Contents::new(Encoding::Gcc, Kind::default());
+    let mut counted = HashSet::new();
     for _ in 0..open_section(&mut reader.cursor, FUNCTIONS_TAG)? {
-        let (head, name) = (reader.cursor.u64()?, reader.instance_name()?);
+        let head = reader.cursor.u64()?;
+        let name = reader.instance_name()?;
         reader.is_alias = counted.contains(&names.get(name));
         let total = reader.instance()?;
         counted.extend((total != 0).then(|| names.get(name)));
@@ -106,17 +108,22 @@ impl Reader<'_> {
     }
 
     fn lines(&mut self) -> Result<Lines> {
-        let (lines, inlinees, mut total) = (self.cursor.u32()?, self.cursor.u32()?, 0);
+        let lines = self.cursor.u32()?;
+        let inlinees = self.cursor.u32()?;
+        let mut total = 0;
         let counts = !self.is_alias;
         for _ in 0..lines {
-            let (position, targets, count) = (self.position()?, self.cursor.u32()?, self.cursor.u64()?);
+            let position = self.position()?;
+            let targets = self.cursor.u32()?;
+            let count = self.cursor.u64()?;
             counts.then(|| self.batch.push(Entry::line(position, count))).transpose()?;
             self.findings.add(&mut total, if counts { count } else { 0 });
             for _ in 0..targets {
                 if self.cursor.u32()? != INDIRECT_CALL_TARGETS {
                     return Err(self.cursor.error("Malformed sample profile data: a histogram is not of call targets"));
                 }
-                let (name, count) = (self.cursor.u64().and_then(|index| self.name(index))?, self.cursor.u64()?);
+                let name = self.cursor.u64().and_then(|index| self.name(index))?;
+                let count = self.cursor.u64()?;
                 counts.then(|| self.batch.push(Entry::new(Role::Line, position, name, count))).transpose()?;
             }
         }

@@ -126,7 +126,8 @@ impl Merger {
 
     /// Ends the merge. It fails if the options deny one of the findings.
     pub fn finish(self) -> Result<Profile> {
-        let (deny, profile) = (self.sums.options.deny, self.sums.finish()?);
+        let deny = self.sums.options.deny;
+        let profile = self.sums.finish()?;
         deny.check(profile.warnings()).map(|()| profile)
     }
 
@@ -146,7 +147,8 @@ impl Merger {
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn finish_by_shape(self) -> Result<Vec<Profile>> {
-        let (deny, profiles) = (self.sums.options.deny, self.sums.finish_by_shape()?);
+        let deny = self.sums.options.deny;
+        let profiles = self.sums.finish_by_shape()?;
         profiles.iter().try_for_each(|profile| deny.check(profile.warnings())).map(|()| profiles)
     }
 

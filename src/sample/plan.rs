@@ -51,7 +51,8 @@ impl WriteOptions {
 
     /// Refuses what no profile can be written with.
     pub(crate) fn check(&self) -> Result<()> {
-        let (release, format) = (self.release(), self.format());
+        let release = self.release();
+        let format = self.format();
         let is_old = release < VTABLES_AND_FLAT_MARKS;
         let unreadable = match format {
             Format::Compact if self.release.is_some() && release >= EXTENSIBLE_BY_DEFAULT => {
@@ -78,12 +79,15 @@ impl WriteOptions {
 impl<'a> Plan<'a> {
     /// A plan without functions or symbols yet, unless the format cannot hold a profile of this kind.
     pub fn new(options: &'a WriteOptions, kind: Kind, names: &'a Names) -> Result<Self> {
-        let (format, release) = (options.format(), options.release());
+        let format = options.format();
+        let release = options.release();
         let keeps_vtables = match format {
             Format::Text => release >= VTABLES_AND_FLAT_MARKS,
             _ => format == Format::Extensible && options.vtables,
         };
-        let (unique_suffixes, functions, symbols) = (kind.hashed_suffixes, &[], &[]);
+        let unique_suffixes = kind.hashed_suffixes;
+        let functions = &[];
+        let symbols = &[];
         let plan = Self { options, format, release, kind, keeps_vtables, unique_suffixes, names, functions, symbols };
         match format {
             Format::Binary | Format::Compact if kind.context_sensitive || kind.probe_based => {

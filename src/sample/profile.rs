@@ -113,9 +113,10 @@ impl Profile {
 
     /// The summary that a write would store.
     pub fn summary(&self) -> Summary {
-        match self.kind.context_sensitive {
-            true => Reshaper::new(&self.names).summary_by_name(&self.functions),
-            false => Summary::of(&self.functions),
+        if self.kind.context_sensitive {
+            Reshaper::new(&self.names).summary_by_name(&self.functions)
+        } else {
+            Summary::of(&self.functions)
         }
     }
 

@@ -65,7 +65,11 @@ impl Summary {
 
     pub(super) fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
         let mut next = || cursor.uleb();
-        let (total, max, max_head, lines, functions) = (next()?, next()?, next()?, next()?, next()?);
+        let total = next()?;
+        let max = next()?;
+        let max_head = next()?;
+        let lines = next()?;
+        let functions = next()?;
         let cutoffs = (0..next()?).map(|_| Ok(Cutoff { cutoff: next()?, min_count: next()?, counters: next()? }));
         Ok(Self { total, max, max_head, lines, functions, cutoffs: cutoffs.collect::<Result<_>>()? })
     }

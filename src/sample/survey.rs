@@ -65,7 +65,8 @@ impl Survey {
             _ => return Ok(()),
         };
         let misread = |&id: &NameId| {
-            let (name, places) = (plan.names.get(id).spelling()?, used[id.index()].load(Relaxed));
+            let name = plan.names.get(id).spelling()?;
+            let places = used[id.index()].load(Relaxed);
             spelled_places
                 .iter()
                 .copied()
@@ -79,7 +80,8 @@ impl Survey {
         else {
             return Ok(());
         };
-        let (name, place) = (Printable::name(name), place.describe());
+        let name = Printable::name(name);
+        let place = place.describe();
         let cause = format_args!("text cannot hold the name '{name}' of {place}: it would read back as something else");
         let remedy = if plan.format == Format::Text { Remedy::UseExtensibleFormat } else { Remedy::ChooseRelease };
         Err(Error::unsupported(cause).with_remedy(remedy))
@@ -106,9 +108,11 @@ impl Survey {
     }
 
     fn other_losses(&self, plan: &Plan<'_>) -> Vec<Warning> {
-        let (Plan { options, format, kind, symbols, .. }, mut warnings) = (*plan, Vec::new());
+        let Plan { options, format, kind, symbols, .. } = *plan;
+        let mut warnings = Vec::new();
         let mut warn = |finding, remedy| warnings.push(dropped(finding, remedy));
-        let (extensible, has_md5) = (format == Format::Extensible, plan.has_md5(&self.names));
+        let extensible = format == Format::Extensible;
+        let has_md5 = plan.has_md5(&self.names);
         if !symbols.is_empty() && !extensible {
             let finding = "Profile Symbol list is not empty but the output format is not ExtBinary format. The list \
                            will be lost in the output.";

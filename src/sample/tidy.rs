@@ -52,7 +52,9 @@ impl Tidier {
 
     /// The sum of the totals, and the entries of the bodies that the rule lets in.
     fn gather<'a>(&mut self, terms: impl Iterator<Item = (Totals, Body<'a>)>) -> (Totals, Vec<Child<'a>>) {
-        let (mut sum, mut checksum, mut children) = (Totals::default(), 0, Vec::new());
+        let mut sum = Totals::default();
+        let mut checksum = 0;
+        let mut children = Vec::new();
         for (index, (totals, body)) in terms.enumerate() {
             if self.rule == Rule::SameInput || self.findings.admits(checksum, body.checksum()) {
                 checksum = body.checksum();

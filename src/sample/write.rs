@@ -50,7 +50,8 @@ impl Profile {
     }
 
     fn reshape(&self, reshaper: &mut Reshaper<'_>, options: &WriteOptions) -> Result<(Cow<'_, [Node]>, Kind)> {
-        let (mut functions, mut cold) = (Cow::Borrowed(&self.functions[..]), options.cold_contexts);
+        let mut functions = Cow::Borrowed(&self.functions[..]);
+        let mut cold = options.cold_contexts;
         let contexts = self.kind.context_sensitive;
         cold.merge_by_frames = cold.merge_by_frames.filter(|_| contexts);
         if cold.trim || cold.merge_by_frames.is_some() {
@@ -77,11 +78,13 @@ impl Profile {
         if !filter.is_active() {
             return functions.iter().collect();
         }
-        let (names, spelled_ids) = (&*self.names, self.names.spelled_ids());
+        let names = &*self.names;
+        let spelled_ids = self.names.spelled_ids();
         let keeps = |function: &&Node| {
             let context = &function.context;
             let has_md5s = context.frames().any(|frame| names.get(frame.name).spelling().is_none());
-            let (text, spelled) = (context.text(names), has_md5s.then(|| context.relabeled(&spelled_ids).text(names)));
+            let text = context.text(names);
+            let spelled = has_md5s.then(|| context.relabeled(&spelled_ids).text(names));
             let md5 = (has_md5s && context.callers().is_empty()).then(|| names.md5(context.name()));
             filter.keeps_if(|pattern| {
                 pattern.is_match(&text)
@@ -123,9 +126,10 @@ fn encode(plan: &mut Plan<'_>) -> Result<Encoded> {
     let pieces = if plan.format == Format::Text {
         text::encode(plan)
     } else {
-        let summary = match plan.kind.context_sensitive && !plan.options.summarize_contexts {
-            true => Reshaper::new(plan.names).summary_by_name(plan.functions),
-            false => Summary::of(plan.functions),
+        let summary = if plan.kind.context_sensitive && !plan.options.summarize_contexts {
+            Reshaper::new(plan.names).summary_by_name(plan.functions)
+        } else {
+            Summary::of(plan.functions)
         };
         binary::encode(plan, &survey.names, &summary)?
     };
@@ -136,15 +140,21 @@ fn encode(plan: &mut Plan<'_>) -> Result<Encoded> {
 ///
 /// Those steps can go past the hottest function although it fits. Then bisection finds how many do.
 fn encode_within_limit(mut plan: Plan<'_>) -> Result<Encoded> {
-    let (all, limit) = (plan.functions, plan.options.size_limit.unwrap_or(u64::MAX));
-    let (mut fitting, mut too_many, mut best) = (0, all.len() + 1, None);
-    let (mut count, mut is_bisecting, mut last_size) = (all.len(), false, 0);
+    let all = plan.functions;
+    let limit = plan.options.size_limit.unwrap_or(u64::MAX);
+    let mut fitting = 0;
+    let mut too_many = all.len() + 1;
+    let mut best = None;
+    let mut count = all.len();
+    let mut is_bisecting = false;
+    let mut last_size = 0;
     while count > fitting || too_many > all.len() && best.is_none() {
         plan.functions = &all[..count];
         let encoded = encode(&mut plan)?;
         last_size = size(&encoded.pieces) as u64;
         if last_size <= limit {
-            (fitting, best) = (count, Some(encoded));
+            fitting = count;
+            best = Some(encoded);
         } else {
             let ratio = limit as f64 / last_size as f64;
             too_many = count;
@@ -164,7 +174,10 @@ fn encode_within_limit(mut plan: Plan<'_>) -> Result<Encoded> {
     };
     if fitting < all.len() {
         let total = |functions: &[&Node]| functions.iter().map(|node| u128::from(node.totals.total)).sum::<u128>();
-        let (dropped, count, lost, whole) = (all.len() - fitting, all.len(), total(&all[fitting..]), total(all));
+        let dropped = all.len() - fitting;
+        let count = all.len();
+        let lost = total(&all[fitting..]);
+        let whole = total(all);
         let finding = format_args!(
             "dropped the {dropped} coldest of {count} functions to stay within {limit} bytes; they had {lost} of {whole} samples"
         );

@@ -26,7 +26,8 @@ pub(crate) fn try_write_in_order(
 ) -> Result<()> {
     let window = (4 * rayon::current_num_threads()).min(64).min(parts).min(most_held / 2).max(1);
     let buffers = || std::iter::repeat_with(|| (Vec::new(), Ok(()))).take(window).collect::<Vec<_>>();
-    let (mut ready, mut next) = (buffers(), buffers());
+    let mut ready = buffers();
+    let mut next = buffers();
     // Each round writes what the one before it formatted.
     for first in (0..parts + window).step_by(window) {
         rayon::in_place_scope(|scope| {

@@ -110,7 +110,8 @@ impl Deref for FileBytes {
 
 /// Reads a file into `buffer` and returns where it lies, as a rule in one system call.
 fn read(mut file: &File, metadata: &Metadata, buffer: &mut Vec<u8>) -> io::Result<Range<usize>> {
-    let (mut start, mut size) = (0, 0);
+    let mut start = 0;
+    let mut size = 0;
     if metadata.is_file() {
         // A read that leaves the spare byte alone has found the end.
         let room = usize::try_from(metadata.len()).unwrap_or(usize::MAX).saturating_add(1);

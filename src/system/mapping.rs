@@ -94,7 +94,8 @@ mod guard {
     }
 
     pub fn release_pages(bytes: &[u8]) {
-        let (start, end) = (bytes.as_ptr().addr(), bytes.as_ptr().addr() + bytes.len());
+        let start = bytes.as_ptr().addr();
+        let end = bytes.as_ptr().addr() + bytes.len();
         let start_of_map = |range: &Range| {
             let first = range.start.load(SeqCst);
             // Reading `start` again rules out the halves of two maps that used the slot in turn.
@@ -129,7 +130,8 @@ mod guard {
         // SAFETY: the kernel passes a valid `siginfo_t`, which for SIGBUS holds an address.
         let address = unsafe { (*info).si_addr() }.addr();
         for range in &RANGES {
-            let (start, end) = (range.start.load(SeqCst), range.end.load(SeqCst));
+            let start = range.start.load(SeqCst);
+            let end = range.end.load(SeqCst);
             // Reading `start` again rules out the halves of two maps that used the slot in turn.
             if start != 0 && (start..end).contains(&address) && range.start.load(SeqCst) == start {
                 range.faulted.store(true, SeqCst);

@@ -92,7 +92,8 @@ impl Memory {
     }
 
     fn too_small(&self, what: &str, needed: u64) -> Error {
-        let (needed, limit) = (needed.div_ceil(MIB), self.limit());
+        let needed = needed.div_ceil(MIB);
+        let limit = self.limit();
         let limit = if limit < MIB { format!("{limit} bytes") } else { format!("{} MiB", limit / MIB) };
         let cause = format_args!("{what} needs a memory limit of at least {needed} MiB, and the limit is {limit}");
         Error::out_of_memory(cause).with_remedy(Remedy::RaiseMemoryLimit)

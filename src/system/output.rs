@@ -115,9 +115,10 @@ impl<'a> Output<'a> {
         replace(path, self.sync, |file| {
             let canvas = Canvas::on_file(file, size, memory.share(Share::OUTPUT))?;
             fill(&canvas)?;
-            match self.checksum {
-                true => Output::stream(io::sink()).checksum(true).produce(|sink| canvas.copy_to(sink, size)),
-                false => Ok(Written { size, ..Written::default() }),
+            if self.checksum {
+                Output::stream(io::sink()).checksum(true).produce(|sink| canvas.copy_to(sink, size))
+            } else {
+                Ok(Written { size, ..Written::default() })
             }
         })
     }

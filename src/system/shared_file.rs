@@ -80,7 +80,8 @@ mod tests {
     #[test]
     fn every_part_reaches_its_place_however_much_may_wait() {
         for most_queued in [0, 3 * PART, usize::MAX].repeat(20) {
-            let (mut file, mut written) = (tempfile::tempfile().unwrap(), Vec::new());
+            let mut file = tempfile::tempfile().unwrap();
+            let mut written = Vec::new();
             write_parts(&file, most_queued).unwrap();
             file.rewind().and_then(|()| file.read_to_end(&mut written)).unwrap();
             assert!(written == (0..=u8::MAX).map(|part| [part; PART]).collect::<Vec<_>>().as_flattened());

@@ -20,7 +20,8 @@ pub(crate) fn demangle(name: &[u8]) -> Cow<'_, str> {
     let stored = String::from_utf8_lossy(name);
     let is_separator = |letter| matches!(letter, ';' | ':' | ' ' | '[' | ']' | '\x01');
     let mut readable = BoundedText::default();
-    let (mut copied, mut next) = (0, 0);
+    let mut copied = 0;
+    let mut next = 0;
     for word in stored.split(is_separator) {
         let start = next;
         next += word.len() + 1;
@@ -94,7 +95,10 @@ fn demangle_msvc(symbol: &str) -> Option<String> {
 /// No code is a small letter, so an identifier runs from one to the next `@`. Any other digit may refer back to
 /// something that has ended, and only `@` and `Z` end what can hold a reference.
 fn is_cheap_msvc(symbol: &str) -> bool {
-    let (mut size, mut largest_ended, mut nesting, mut in_identifier) = (0, 0, 0, false);
+    let mut size = 0;
+    let mut largest_ended = 0;
+    let mut nesting = 0;
+    let mut in_identifier = false;
     for byte in symbol.bytes() {
         in_identifier = byte != b'@' && (in_identifier || byte.is_ascii_lowercase());
         size += 1;

@@ -76,7 +76,8 @@ pub(crate) fn push_decimal(out: &mut Vec<u8>, value: u64) {
 
 /// The digits of each small number, with their count in the last byte.
 static SMALL_NUMBERS: [[u8; 4]; 1000] = {
-    let (mut table, mut value) = ([[0; 4]; 1000], 0);
+    let mut table = [[0; 4]; 1000];
+    let mut value = 0;
     while value < table.len() {
         let [hundreds, tens, ones] =
             [b'0' + (value / 100) as u8, b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8];

@@ -19,7 +19,8 @@ type Maker = fn(&str, u64) -> String;
 /// Each has a function of its own, so that a lost file cannot make up for a doubled one.
 /// Names are used again as soon as they are free.
 fn produce(site: &Scratch, profile: Maker, stop: &AtomicBool) -> (usize, usize) {
-    let (mut sound, mut bad) = (0, 0);
+    let mut sound = 0;
+    let mut bad = 0;
     let mut random = fastrand::Rng::with_seed(1);
     fs::create_dir(site.path("spool/host")).unwrap();
     while !stop.load(Relaxed) {
@@ -58,7 +59,8 @@ fn killed_at_200_random_moments_it_counts_each_file_once() {
 
 pub fn assert_survives_kills(kills: usize, profile: Maker) {
     let mut interrupted = 0;
-    let (site, stop) = (site(), AtomicBool::new(false));
+    let site = site();
+    let stop = AtomicBool::new(false);
     let (sound, bad) = std::thread::scope(|scope| {
         let producer = scope.spawn(|| produce(&site, profile, &stop));
         let stopper = StopOnDrop(&stop);
@@ -102,7 +104,8 @@ fn the_emptied_folder_of_a_batch_does_not_undo_its_rejections() {
     let site = site();
     deliver(&site, "bad", NOT_A_PROFILE);
     collect(&site, "");
-    let (reason, manifest) = (reason(&site, "bad"), manifest(&site));
+    let reason = reason(&site, "bad");
+    let manifest = manifest(&site);
     let batch = reason.strip_prefix("batch: ").unwrap().split('-').next().unwrap();
     fs::create_dir(site.path(&format!("spool/.profweld-{}-{batch}", manifest["id"].as_str().unwrap()))).unwrap();
     collect(&site, "");

@@ -157,7 +157,8 @@ fn names_need_not_be_text_or_short() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_spool_may_be_on_another_file_system() {
-    let (site, spool) = (Scratch::new(), tempfile::tempdir_in("/dev/shm").unwrap());
+    let site = Scratch::new();
+    let spool = tempfile::tempdir_in("/dev/shm").unwrap();
     std::os::unix::fs::symlink(spool.path(), site.path("spool")).unwrap();
     site.write("spool/good", profile("f", 1));
     site.write("spool/bad", NOT_A_PROFILE);

@@ -18,7 +18,8 @@ fn options() -> CollectOptions {
 
 fn as_counts(profile: Option<Profile>) -> String {
     let Some(Profile::Instr(profile)) = profile else { panic!("no instrumentation profile") };
-    let (mut text, mut options) = (Vec::new(), instr::WriteOptions::default());
+    let mut text = Vec::new();
+    let mut options = instr::WriteOptions::default();
     options.format = instr::Format::Text;
     profile.write(Output::stream(&mut text), &options).unwrap();
     common::counts::counts(&text)
@@ -76,7 +77,9 @@ impl Handler for Diary {
 
 #[test]
 fn a_service_writes_only_the_routes_that_have_changed() {
-    let (site, mut diary, mut options) = (site(), Diary::default(), options());
+    let site = site();
+    let mut diary = Diary::default();
+    let mut options = options();
     options.routing = Some(Routing::Directory);
     let publishing = PublishOptions::new(site.path("{route}"));
     let mut service = Service::open(site.path("spool"), site.path("state"), options, publishing).unwrap();

@@ -24,7 +24,8 @@ fn block_of_manual(language: &str) -> &'static str {
 
 #[test]
 fn the_status_has_each_route_with_its_periods_inputs_and_build_ids() {
-    let (site, build_id) = (busy_site(), hex::encode(&raw("ir", 1)[136..156]));
+    let site = busy_site();
+    let build_id = hex::encode(&raw("ir", 1)[136..156]);
     let status = status(&site);
     let web = &status["routes"][1];
     assert_eq!([&status["routing"], &web["name"], &web["kind"]], ["directory", "web", "instr"]);

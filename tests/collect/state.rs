@@ -15,7 +15,8 @@ fn collected() -> Scratch {
 }
 
 fn assert_refused(site: &Scratch, cause: &str) {
-    let (output, state) = (site.read("out"), listing(site.path("state")));
+    let output = site.read("out");
+    let state = listing(site.path("state"));
     let messages = refusal(site, "");
     assert!(messages.contains(cause), "{messages}");
     assert_eq!(listing(site.path("spool")), ["b"]);

@@ -148,7 +148,9 @@ fn no_step_relies_on_one_that_a_loss_of_power_could_undo() {
         let site = (scenario.prepare)();
         let log = traced(&site, scenario, &format!("-z -e trace={}", CALLS.join(",")));
         let root = site.root().canonicalize().unwrap();
-        let (mut flushed, mut changed_folders, mut commits) = (BTreeSet::new(), BTreeSet::new(), 0);
+        let mut flushed = BTreeSet::new();
+        let mut changed_folders = BTreeSet::new();
+        let mut commits = 0;
         let folder_of = |path: &Path| path.parent().unwrap().to_owned();
         let is_temporary = |path: &Path| path.to_str().unwrap().contains(".tmp") || path.ends_with("log");
         for line in log.lines() {

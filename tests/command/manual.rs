@@ -66,7 +66,8 @@ fn every_option_of_llvm_is_known() {
     let folder = Scratch::new();
     for subcommand in &SUBCOMMANDS[..4] {
         let line = format!("{subcommand} --help-hidden");
-        let (theirs, ours) = (folder.run("llvm-profdata-22", &line), printed(&folder, &line));
+        let theirs = folder.run("llvm-profdata-22", &line);
+        let ours = printed(&folder, &line);
         let theirs = options(theirs.split("Generic Options:").next().unwrap());
         assert!(theirs.contains("--output"));
         assert_eq!(&theirs - &options(&ours), BTreeSet::new(), "{subcommand}");

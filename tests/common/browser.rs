@@ -39,13 +39,15 @@ impl Browser {
         command.args(["-c", LAUNCH, "sh"]).args(FLAGS.split_whitespace());
         command.arg(format!("--user-data-dir={}", user_data.path().display()));
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let (requests, answers) = (process.stdin.take().unwrap(), BufReader::new(process.stdout.take().unwrap()));
+        let requests = process.stdin.take().unwrap();
+        let answers = BufReader::new(process.stdout.take().unwrap());
         let (sender, messages) = mpsc::channel();
         std::thread::spawn(move || {
             let mut parsed = answers.split(0).map_while(|message| serde_json::from_slice(&message.ok()?).ok());
             parsed.try_for_each(|message| sender.send(message))
         });
-        let (session, problems) = (None, Vec::new());
+        let session = None;
+        let problems = Vec::new();
         let mut browser =
             Self { process, requests, messages, last_id: 0, session, loaded: false, problems, _user_data: user_data };
         let tab = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();

@@ -47,7 +47,8 @@ impl Server {
         responses: Vec<Vec<u8>>,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, (log, requests)) = (format!("{scheme}://{}", listener.local_addr().unwrap()), channel());
+        let url = format!("{scheme}://{}", listener.local_addr().unwrap());
+        let (log, requests) = channel();
         std::thread::spawn(move || {
             for (number, mut stream) in listener.incoming().flatten().map(wrap).enumerate() {
                 let lines =
@@ -82,7 +83,8 @@ fn failure(command: &mut assert_cmd::Command) -> String {
 #[test]
 fn fetches_once_and_then_uses_the_cache() {
     let folder = with_fixtures();
-    let (missing, server) = (Server::start(404, 0, Vec::new()), Server::holding(folder.read("binary/program")));
+    let missing = Server::start(404, 0, Vec::new());
+    let server = Server::holding(folder.read("binary/program"));
     for urls in [format!("{}  {}/", missing.url, server.url), server.url.clone(), String::new()] {
         merge_with(&folder, "--debuginfod", &urls).assert().success().stdout(text(&folder, "binary/expected.proftext"));
     }
@@ -122,7 +124,8 @@ fn a_wrong_or_cut_file_is_refused_and_not_cached() {
 
 #[test]
 fn a_silent_server_times_out() {
-    let (folder, silent) = (with_fixtures(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let folder = with_fixtures();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", silent.local_addr().unwrap());
     assert!(failure(merge_with(&folder, "--debuginfod", &url).env("DEBUGINFOD_TIMEOUT", "1")).contains("timeout"));
 }
@@ -130,7 +133,8 @@ fn a_silent_server_times_out() {
 #[test]
 fn a_proxy_serves_only_its_scheme_and_not_the_exempt_hosts() {
     let program = with_fixtures().read("binary/program");
-    let (server, proxy) = (Server::holding(program), Server::start(403, 0, Vec::new()));
+    let server = Server::holding(program);
+    let proxy = Server::start(403, 0, Vec::new());
     for (variable, exempt, is_proxied) in
         [("https_proxy", "", false), ("http_proxy", "example, 127.0.0.1", false), ("http_proxy", "7.0.0.1", true)]
     {
@@ -167,7 +171,8 @@ fn an_outage_is_waited_out_up_to_the_limit() {
     let program = with_fixtures().read("binary/program");
     let cut = response(200, "", program.len(), &program[..100]);
     for (limit, succeeds) in [("1", false), ("2", true)] {
-        let (folder, missing) = (with_fixtures(), Server::start(404, 0, Vec::new()));
+        let folder = with_fixtures();
+        let missing = Server::start(404, 0, Vec::new());
         let server = Server::answering(vec![response(503, "", 0, b""), cut.clone(), found(&program)]);
         let mut command = merge_with(&folder, "--debuginfod", &format!("{} {}", missing.url, server.url));
         command.env("DEBUGINFOD_RETRY_LIMIT", limit).assert().code(i32::from(!succeeds));
@@ -180,7 +185,8 @@ fn a_server_that_is_down_is_not_asked_again_while_another_has_the_file_or_it_say
     let folder = with_fixtures();
     let away = Server::answering(vec![response(503, "Retry-After: 3600\r\n", 0, b"")]);
     assert!(failure(&mut merge_with(&folder, "--debuginfod", &away.url)).contains("HTTP status 503"));
-    let (down, up) = (Server::start(503, 0, Vec::new()), Server::holding(folder.read("binary/program")));
+    let down = Server::start(503, 0, Vec::new());
+    let up = Server::holding(folder.read("binary/program"));
     merge_with(&folder, "--debuginfod", &format!("{} {}", down.url, up.url)).assert().success();
     assert_eq!((away.requests().len(), down.requests().len()), (1, 1));
 }

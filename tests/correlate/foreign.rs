@@ -11,7 +11,10 @@ fn profile(magic: u64, encode: fn(u64) -> [u8; 8], padding: usize) -> Vec<u8> {
     let mut counters = [&vec![0; padding][..], &encode(5), &encode(7)].concat();
     counters.resize(counters.len().next_multiple_of(8), 0);
     let mut header = [0; 16];
-    (header[0], header[1], header[5], header[15]) = (magic, 10, counters.len() as u64 / 8, 2);
+    header[0] = magic;
+    header[1] = 10;
+    header[5] = counters.len() as u64 / 8;
+    header[15] = 2;
     [header.map(encode).as_flattened(), &counters].concat()
 }
 
@@ -77,8 +80,8 @@ fn the_dsym_of_a_mach_o_program_is_found_or_asked_for() {
         let folder = with_fixtures();
         folder.write("raw", profile(MAGIC_64, u64::to_le_bytes, 0));
         folder.write(program, folder.read("macho/tool"));
-        let (arguments, member) =
-            (format!("--debug-info {program} raw"), format!("{bundle}/Contents/Resources/DWARF/tool"));
+        let arguments = format!("--debug-info {program} raw");
+        let member = format!("{bundle}/Contents/Resources/DWARF/tool");
         let failure = || folder.failure(&format!("merge {arguments} -o out"));
         assert!(failure().contains("in a dSYM bundle, and there is none beside it; make one with dsymutil"));
         folder.write(&member, folder.read("foreign/bare.dSYM/Contents/Resources/DWARF/bare"));

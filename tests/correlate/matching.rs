@@ -99,7 +99,8 @@ fn flags_that_do_not_go_together_are_refused() {
 #[test]
 fn a_program_is_read_once() {
     let folder = with_fixtures();
-    let (mut sources, mut options) = (Sources::default(), instr::MergeOptions::default());
+    let mut sources = Sources::default();
+    let mut options = instr::MergeOptions::default();
     sources.correlate = Some(Correlate::Binary);
     sources.correlated_binaries.push(folder.path("binary/program"));
     options.binaries = Binaries::open(&sources).unwrap();
@@ -110,13 +111,16 @@ fn a_program_is_read_once() {
 
 #[test]
 fn a_corrupted_program_is_refused_or_used() {
-    let (folder, mut random) = (with_fixtures(), fastrand::Rng::with_seed(1));
+    let folder = with_fixtures();
+    let mut random = fastrand::Rng::with_seed(1);
     for (build, kind) in [("binary", Correlate::Binary), ("debug-info", Correlate::DebugInfo)] {
         let attempt = |_| -> profweld::Result<_> {
             let mut bytes = folder.read(&format!("{build}/program"));
             (0..12).for_each(|_| *random.choice(&mut bytes).unwrap() = 0xff);
-            let (mut sources, mut options) = (Sources::default(), instr::MergeOptions::default());
-            (sources.correlate, sources.correlated_binaries) = (Some(kind), vec![folder.write("program", bytes)]);
+            let mut sources = Sources::default();
+            let mut options = instr::MergeOptions::default();
+            sources.correlate = Some(kind);
+            sources.correlated_binaries = vec![folder.write("program", bytes)];
             options.binaries = Binaries::open(&sources)?;
             instr::Merger::new(options).add_file(folder.path(&format!("{build}/1.profraw")), 1)
         };

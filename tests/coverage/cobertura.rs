@@ -13,7 +13,9 @@ fn attributes<'a>(xml: &'a str, name: &str) -> Vec<&'a str> {
 #[test]
 fn its_lines_are_those_of_lcov_and_its_rates_those_of_its_lines() {
     let xml = cov(&fixtures(), &format!("export -format=cobertura -skip-functions {ORDERS}")).out;
-    let (numbers, hits, lcov) = (attributes(&xml, "number"), attributes(&xml, "hits"), expected("orders.lcov"));
+    let numbers = attributes(&xml, "number");
+    let hits = attributes(&xml, "hits");
+    let lcov = expected("orders.lcov");
     let lines: Vec<_> = numbers.iter().zip(&hits).map(|(number, hits)| format!("{number},{hits}")).collect();
     assert_eq!(lines, fields(&lcov, "DA:"));
     assert_eq!(attributes(&xml, "lines-valid"), [hits.len().to_string()]);

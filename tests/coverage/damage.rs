@@ -67,10 +67,15 @@ fn too_many_executed_paths_are_refused() {
 
 #[test]
 fn no_changed_or_missing_byte_crashes_a_report() {
-    let (scratch, counts) = (Scratch::new(), Counts::open(fixture("coverage/portable.profdata")).unwrap());
-    let (export, mut display) = (ExportOptions::default(), DisplayOptions::default());
+    let scratch = Scratch::new();
+    let counts = Counts::open(fixture("coverage/portable.profdata")).unwrap();
+    let export = ExportOptions::default();
+    let mut display = DisplayOptions::default();
     display.moved_sources.add("/project", fixture("coverage").to_str().unwrap());
-    (display.expansions, display.region_counts, display.mcdc, display.color) = (true, true, true, true);
+    display.expansions = true;
+    display.region_counts = true;
+    display.mcdc = true;
+    display.color = true;
     let sound = std::fs::read(fixture("coverage/containers/bare.covmapping")).unwrap();
     let cut = (0..sound.len()).map(|length| sound[..length].to_vec());
     let changed = (0..sound.len()).flat_map(|at| [0x01, 0x04, 0x80].map(|bit| (at, bit))).map(|(at, bit)| {
@@ -78,7 +83,8 @@ fn no_changed_or_missing_byte_crashes_a_report() {
         bytes[at] ^= bit;
         bytes
     });
-    let (mut refused, mut reported) = (0, 0);
+    let mut refused = 0;
+    let mut reported = 0;
     for bytes in cut.chain(changed) {
         match Coverage::load(&[Object::new(scratch.write("object", bytes))], &counts, &LoadOptions::default()) {
             Ok(coverage) => {

@@ -77,7 +77,8 @@ fn counts_go_negative() {
 
 #[test]
 fn one_plain_member_voids_an_archive() {
-    let (scratch, line) = (fixtures(), "export -instr-profile=portable.profdata containers/mixed.a");
+    let scratch = fixtures();
+    let line = "export -instr-profile=portable.profdata containers/mixed.a";
     assert_says(scratch.failure(&format!("cov {line}")), "ignores an archive if one member has none; --exact");
     assert_says(cov(&scratch, &format!("{line} -object tax.o")).messages, "1 archive is ignored");
     assert_eq!(cov(&scratch, &format!("{line} --exact")).out, expected("portable.json"));

@@ -72,8 +72,10 @@ pub fn object_of_version(version: u32, functions: &[Function]) -> Vec<u8> {
     let sizes = [leb128(&[names.len() as u64, 0]), names, leb128(&[tables.len() as u64])].concat();
     let mut file = [padded([b"llvmcovm\x01\0\0\0\0\0\0\0", &sizes[..]].concat()), tables].concat();
     for function in functions {
-        let (mapping, hash) = (function.mapping(), function.hash.to_le_bytes());
-        let (name_hash, size) = (Md5::digest(function.name), (mapping.len() as u32).to_le_bytes());
+        let mapping = function.mapping();
+        let hash = function.hash.to_le_bytes();
+        let name_hash = Md5::digest(function.name);
+        let size = (mapping.len() as u32).to_le_bytes();
         file.extend(padded([&name_hash[..8], &size, &hash, &Md5::digest(table)[..8], &mapping].concat()));
     }
     file

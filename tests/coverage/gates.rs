@@ -131,7 +131,8 @@ fn a_series_of_commits_to_one_file_is_refused() {
 
 #[test]
 fn a_gate_fails_even_if_nobody_reads_the_report() {
-    let (scratch, (reader, writer)) = (fixtures(), std::io::pipe().unwrap());
+    let scratch = fixtures();
+    let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_profweld"));
     command.current_dir(scratch.root()).args(format!("cov report {ORDERS} --fail-under-lines=99").split(' '));

@@ -10,7 +10,8 @@ const ALL: &str = "-show-line-counts-or-regions -show-branches=count -show-mcdc 
 
 #[test]
 fn every_case_prints_what_llvm_cov_does() {
-    let (scratch, cases) = (fixtures(), std::fs::read_to_string(fixture("coverage/cases.txt")).unwrap());
+    let scratch = fixtures();
+    let cases = std::fs::read_to_string(fixture("coverage/cases.txt")).unwrap();
     let cases: Vec<_> =
         cases.lines().filter(|line| !line.starts_with('#')).filter_map(|it| it.split_once(' ')).collect();
     assert!(cases.len() >= 20);

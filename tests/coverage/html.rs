@@ -20,7 +20,8 @@ fn text_of(scratch: &Scratch, page: &str) -> String {
 
 #[test]
 fn flags_change_the_pages() {
-    let (plain, flags) = (report(""), "-project-title=<Shop> -coverage-watermark=60,10 -tab-size=7 -show-expansions");
+    let plain = report("");
+    let flags = "-project-title=<Shop> -coverage-watermark=60,10 -tab-size=7 -show-expansions";
     let chosen =
         report(&format!("{flags} -show-instantiations=false -show-branches=percent -show-instantiation-summary"));
     for (page, only_in_plain, only_in_chosen) in [
@@ -39,7 +40,8 @@ fn flags_change_the_pages() {
 #[test]
 fn a_filter_on_functions_leaves_only_their_lines_and_files() {
     let scratch = report("-name=shipping");
-    let (index, page) = (text_of(&scratch, "html/index.html"), text_of(&scratch, DISCOUNT));
+    let index = text_of(&scratch, "html/index.html");
+    let page = text_of(&scratch, DISCOUNT);
     assert!(index.contains("discount.h") && !index.contains("tax.cpp"));
     assert!(page.contains("shipping(int, bool, bool)") && !page.contains("refund"));
 }
@@ -54,7 +56,8 @@ fn a_source_that_cannot_be_read_still_has_a_page() {
 #[test]
 #[ignore = "needs Chromium"]
 fn the_index_sorts_folds_and_filters() {
-    let (scratch, mut browser) = (report(""), Browser::start());
+    let scratch = report("");
+    let mut browser = Browser::start();
     browser.open(&scratch.path("html/index.html"));
     assert_eq!(browser.texts(".name"), ["pricing/", "discount.h", "tax.cpp", "orders.cpp"]);
     browser.click("th.share");
@@ -79,7 +82,8 @@ fn the_index_sorts_folds_and_filters() {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_source_page_leads_to_what_never_ran() {
-    let (scratch, mut browser) = (report(""), Browser::start());
+    let scratch = report("");
+    let mut browser = Browser::start();
     browser.open(&scratch.path(DISCOUNT));
     assert_eq!(
         browser.texts(".panel > .source > tbody > tr > td:nth-child(4)").join("\n") + "\n",

@@ -95,7 +95,9 @@ impl Case {
     }
 
     fn command_line(&self, threads: u8, output: &str) -> String {
-        let (required, flags, inputs) = (self.required.join(" "), self.flags.join(" "), self.inputs.join(" "));
+        let required = self.required.join(" ");
+        let flags = self.flags.join(" ");
+        let inputs = self.inputs.join(" ");
         format!("merge {required} -j {threads} {flags} {inputs} -o {output}")
     }
 

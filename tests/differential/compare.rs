@@ -17,7 +17,8 @@ pub enum Promise {
 
 impl Promise {
     pub fn check(self, scratch: &Scratch, ours: &str, theirs: &str) -> Result<(), String> {
-        let (our_bytes, their_bytes) = (scratch.read(ours), scratch.read(theirs));
+        let our_bytes = scratch.read(ours);
+        let their_bytes = scratch.read(theirs);
         let same_text = |flags| {
             let text = |name| scratch.run(LLVM_PROFDATA, &format!("merge --text {flags} {name}"));
             text(ours) == text(theirs)
@@ -30,7 +31,8 @@ impl Promise {
                         && same_text("--keep-vtable-symbols")
                 }
                 Self::Sections => {
-                    let (our_sections, their_sections) = (sections(&our_bytes), sections(&their_bytes));
+                    let our_sections = sections(&our_bytes);
+                    let their_sections = sections(&their_bytes);
                     our_sections == their_sections
                         || (without_metadata(our_sections) == without_metadata(their_sections) && same_text("--sample"))
                 }

@@ -92,7 +92,8 @@ fn ranking(counts: &Counts) -> Vec<(&String, u64)> {
 
 #[track_caller]
 fn assert_keeps_the_first(kind: Kind, counts: &Counts, hottest: Hottest, expected: usize) {
-    let (mut edited, mut edits) = (profile(kind, counts), Edits::default());
+    let mut edited = profile(kind, counts);
+    let mut edits = Edits::default();
     edits.keep_hottest = Some(hottest);
     let change = edits.apply(&mut edited).unwrap().remove(0);
     let ranking = ranking(counts);
@@ -131,7 +132,9 @@ proptest! {
         wanted in 1..1u64 << 40,
         operands in vec((Thousandths::any(), vec(any_counts(), 1..4)), 1..4),
     ) {
-        let (scratch, mut inputs, mut terms) = (Scratch::new(), Inputs::default(), Vec::new());
+        let scratch = Scratch::new();
+        let mut inputs = Inputs::default();
+        let mut terms = Vec::new();
         for (operand, (weight, files)) in operands.iter().enumerate() {
             for (file, counts) in files.iter().enumerate() {
                 scratch.write(&format!("{operand}/{file}"), text(kind, counts));
@@ -158,7 +161,8 @@ proptest! {
             let taken = other.get(name).into_iter().flatten();
             row.iter_mut().zip(taken).for_each(|(count, taken)| *count = count.saturating_sub(*taken));
         }
-        let (mut edited, mut edits) = (profile(kind, &counts), Edits::default());
+        let mut edited = profile(kind, &counts);
+        let mut edits = Edits::default();
         edits.subtract = Some(profile(kind, &other));
         let change = edits.apply(&mut edited).unwrap().remove(0);
         prop_assert_eq!(change.after, edited.amount().unwrap());
@@ -172,7 +176,8 @@ proptest! {
         keep in btree_set("[a-j]", 0..9),
         drop in btree_set("[a-j]", 0..4),
     ) {
-        let (mut edited, mut edits) = (profile(kind, &counts), Edits::default());
+        let mut edited = profile(kind, &counts);
+        let mut edits = Edits::default();
         edits.keep_functions = Some(NameList::from_iter(&keep));
         edits.drop_functions = Some(NameList::from_iter(&drop));
         edits.apply(&mut edited).unwrap();
@@ -187,7 +192,8 @@ proptest! {
 
     #[test]
     fn the_fewest_are_kept_that_make_a_share(kind in any_kind(), counts in any_counts(), permille in 0..=1000u64) {
-        let (needed, ranking) = (exact(total(&counts)) * exact(permille) / exact(1000), ranking(&counts));
+        let needed = exact(total(&counts)) * exact(permille) / exact(1000);
+        let ranking = ranking(&counts);
         let suffices = |&number: &usize| exact(ranking[..number].iter().map(|&(_, total)| total).sum()) >= needed;
         let share = format!("{}.{}%", permille / 10, permille % 10).parse().unwrap();
         assert_keeps_the_first(kind, &counts, share, (0..).find(suffices).unwrap());

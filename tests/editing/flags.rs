@@ -141,7 +141,8 @@ fn the_size_limit_keeps_as_many_of_the_hottest_instrumented_functions_as_fit() {
     folder.write("in", text(Kind::Instr, &many_functions()));
     for format in ["--binary", "--text"] {
         assert_says(folder.edit(&format!("{format} --output-size-limit=4K in")), "note: --output-size-limit dropped");
-        let (limited, kept) = (folder.read("out"), folder.out().len());
+        let limited = folder.read("out");
+        let kept = folder.out().len();
         assert!(limited.len() <= 4096);
         folder.edit(&format!("{format} --keep-hottest={kept} in"));
         assert_eq!(folder.read("out"), limited);

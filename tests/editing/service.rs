@@ -29,8 +29,8 @@ fn packed(members: &[&str]) -> Vec<u8> {
 fn a_snapshot_never_has_half_of_an_upload_even_among_the_jobs_of_a_rayon_pool() {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
     for kind in KINDS {
-        let (merger, upload) =
-            (Merger::new(&Options::default()).unwrap(), packed(&[&run(kind, 1, 0), &run(kind, 0, 1)]));
+        let merger = Merger::new(&Options::default()).unwrap();
+        let upload = packed(&[&run(kind, 1, 0), &run(kind, 0, 1)]);
         let add_and_look = |number: u64| {
             merger.add_bytes("upload", &upload, Weight::ONE).unwrap();
             if number.is_multiple_of(10) {
@@ -59,7 +59,8 @@ fn a_snapshot_does_not_round_the_running_sum() {
 fn a_refused_upload_leaves_no_counts_and_says_whose_fault_it_is() {
     let mut options = Options::default();
     options.max_inflated_size = 4096;
-    let (merger, sound) = (Merger::new(&options).unwrap(), run(Kind::Instr, 1, 2));
+    let merger = Merger::new(&options).unwrap();
+    let sound = run(Kind::Instr, 1, 2);
     merger.add_bytes("first", sound.as_bytes(), Weight::ONE).unwrap();
     let mut bad_checksum = packed(&[&sound]);
     *bad_checksum.iter_mut().nth_back(5).unwrap() ^= 1;
@@ -88,8 +89,10 @@ fn an_upload_is_one_operand() {
 
 #[test]
 fn cancelling_refuses_further_uploads_and_keeps_the_sum() {
-    let (options, one) = (Options::default(), run(Kind::Sample, 1, 2));
-    let (merger, progress) = (Merger::new(&options).unwrap(), options.progress());
+    let options = Options::default();
+    let one = run(Kind::Sample, 1, 2);
+    let merger = Merger::new(&options).unwrap();
+    let progress = options.progress();
     merger.add_bytes("upload", &packed(&[&one, &one]), Weight::ONE).unwrap();
     assert_eq!((progress.files_done(), progress.inputs_done()), (1, 2));
     progress.cancel();

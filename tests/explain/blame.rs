@@ -79,7 +79,8 @@ fn inputs_that_cannot_count_are_named() {
 
 #[test]
 fn the_run_with_a_wild_counter_is_found() {
-    let (scratch, sixty) = (scratch(), [10u64, 50].map(u64::to_le_bytes).concat());
+    let scratch = scratch();
+    let sixty = [10u64, 50].map(u64::to_le_bytes).concat();
     let mut wild = scratch.read("old.profraw");
     let counters = wild.windows(16).position(|window| window == sixty).unwrap();
     wild[counters + 15] = 0x7f;

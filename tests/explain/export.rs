@@ -27,7 +27,8 @@ fn inferno_draws_every_stack_whatever_its_name() {
         ("inlined", ["all (1,250 samples", "peek (400 samples, 32.00%)", "parse (1,000 samples"]),
         ("odd", ["a.c:f (10 samples", "-[View_page]_2 (20 samples", "g(int, int) (70 samples, 70.00%)"]),
     ] {
-        let (folded, mut picture) = (printed(&scratch, &format!("show --show-format=folded {profile}")), Vec::new());
+        let folded = printed(&scratch, &format!("show --show-format=folded {profile}"));
+        let mut picture = Vec::new();
         inferno::flamegraph::from_lines(&mut Default::default(), folded.lines(), &mut picture).unwrap();
         titles.iter().for_each(|title| assert_has(&String::from_utf8_lossy(&picture), &format!("<title>{title}")));
     }
@@ -35,7 +36,8 @@ fn inferno_draws_every_stack_whatever_its_name() {
 
 #[test]
 fn pprof_output_is_gzipped_and_has_both_spellings() {
-    let (scratch, mut message) = (scratch(), Vec::new());
+    let scratch = scratch();
+    let mut message = Vec::new();
     printed(&scratch, "show --show-format=pprof old.samples -o profile.pb.gz");
     flate2::read::GzDecoder::new(&scratch.read("profile.pb.gz")[..]).read_to_end(&mut message).unwrap();
     ["samples", "shop::price(int)", "_ZN4shop5priceEi"]

@@ -31,15 +31,17 @@ fn long_names_cannot_make_the_page_large() {
 #[test]
 #[ignore = "needs chromium"]
 fn the_page_searches_sorts_and_zooms() {
-    let (scratch, mut browser) = (scratch(), Browser::start());
+    let scratch = scratch();
+    let mut browser = Browser::start();
     let names = ["_ZN3geo5Shape4areaEv", "_ZN3geo3fitINS_5ShapeEEEvT_", "_RNvMNtCs1_4core3fmtNtB2_4Args5write", MARKUP];
     let profile = |counts: [u64; 4]| counters(&[0, 1, 2, 3].map(|index| (names[index], 1, &counts[index..=index])));
     scratch.write("old", profile([10, 20, 45, 25]));
     scratch.write("new", profile([50, 20, 20, 10]));
     printed(&scratch, "html new --base=old -o page.html");
     browser.open(&scratch.path("page.html"));
-    let (area, fit, write) =
-        ("geo::Shape::area()", "void geo::fit<geo::Shape>(geo::Shape)", "<core::fmt::Args>::write");
+    let area = "geo::Shape::area()";
+    let fit = "void geo::fit<geo::Shape>(geo::Shape)";
+    let write = "<core::fmt::Args>::write";
     assert_eq!(browser.texts("td.name"), [area, write, MARKUP, fit]);
     assert_eq!(browser.texts(".card .figure"), ["100", "4", "≥ 10", "≤ 10", "60.00%"]);
     assert_eq!(browser.texts("#scatter circle").len(), 4);
@@ -81,7 +83,8 @@ fn the_page_searches_sorts_and_zooms() {
 #[test]
 #[ignore = "needs chromium"]
 fn a_large_page_says_what_it_left_out() {
-    let (scratch, mut browser) = (scratch(), Browser::start());
+    let scratch = scratch();
+    let mut browser = Browser::start();
     scratch.write(
         "profile",
         String::from_iter((0..40_000).map(|index| format!("unit{}_f{index}:2:1\n 1: 2\n", index % 50))),

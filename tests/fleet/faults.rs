@@ -23,7 +23,8 @@ fn an_overflow_is_blamed_as_on_one_thread() {
 
 #[test]
 fn the_order_of_records_does_not_depend_on_the_threads() {
-    let (folder, mut inputs) = (Scratch::new(), Inputs::default());
+    let folder = Scratch::new();
+    let mut inputs = Inputs::default();
     (0..20).for_each(|seed| _ = folder.write(&seed.to_string(), crate::generated::run(seed, 200)));
     inputs.add(folder.root(), 1).unwrap();
     let records = |threads| {
@@ -85,7 +86,8 @@ fn an_archive_inside_another_may_be_larger_than_one_profile() {
 
 #[test]
 fn many_frames_give_what_one_would() {
-    let (folder, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    let folder = Scratch::new();
+    let mut random = fastrand::Rng::with_seed(1);
     let mut noisy =
         |_| ("p", format!("#{}\n{}", (0..9000).map(|_| random.alphanumeric()).collect::<String>(), profile("main", 1)));
     let archive = tar((0..100).map(&mut noisy));

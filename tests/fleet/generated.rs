@@ -6,7 +6,8 @@ use crate::common::Scratch;
 
 /// One run of a program. Some functions have value sites, and a few change their hash or their shape between runs.
 pub fn run(seed: u64, functions: u64) -> String {
-    let (mut random, mut text) = (fastrand::Rng::with_seed(seed), String::from(":ir\n"));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut text = String::from(":ir\n");
     let name =
         |function: u64| format!("src/{}.c;function_{function}_{}", function % 7, "x".repeat(function as usize % 90));
     for function in 0..functions {
@@ -19,7 +20,8 @@ pub fn run(seed: u64, functions: u64) -> String {
         let bits = [64, 58, 44, 20][random.usize(..4)];
         (0..counters).for_each(|_| writeln!(text, "{}", random.u64(..).checked_shr(bits).unwrap_or(0)).unwrap());
         if function % 11 == 0 {
-            let (target, size) = (name(random.u64(..functions)), random.u64(..4));
+            let target = name(random.u64(..functions));
+            let size = random.u64(..4);
             writeln!(text, "2\n0\n1\n1\n{target}:{}\n1\n1\n1\n{size}:{}", random.u64(1..99), random.u64(1..99))
                 .unwrap();
         }

@@ -49,7 +49,8 @@ fn a_denied_finding_about_samples_is_in_the_report() {
 #[test]
 fn an_upload_of_unsuited_kinds_leaves_no_trace_in_a_shared_merger() {
     let merger = profweld::fleet::Merger::new(&Default::default()).unwrap();
-    let (front_end, ir) = (":fe\nmain\n7\n1\n1\n", ":ir\nmain\n7\n1\n10\n");
+    let front_end = ":fe\nmain\n7\n1\n1\n";
+    let ir = ":ir\nmain\n7\n1\n10\n";
     merger.add_bytes("mixed", &tar([("a", front_end), ("b", ir)]), profweld::Weight::ONE).unwrap_err();
     merger.add_bytes("sound", ir.as_bytes(), profweld::Weight::ONE).unwrap();
     let profweld::fleet::Profile::Instr(profile) = merger.finish().unwrap() else { panic!("these are counters") };

@@ -57,7 +57,8 @@ fn memory_follows_the_paths_and_not_the_files() {
         folder.shell(&format!("ulimit -n 256; env time -f %M -o peak $PROFWELD merge {input} -o out")).unwrap();
         String::from_utf8(folder.read("peak")).unwrap().trim().parse::<usize>().unwrap() << 10
     };
-    let (few, many) = (peak_bytes("d/0"), peak_bytes("d"));
+    let few = peak_bytes("d/0");
+    let many = peak_bytes("d");
     assert!(many <= few * 3 / 2 + 200_000 * "d/0/00000.profraw".len(), "{few} and {many} bytes");
     assert!(folder.profweld("merge --weighted-input=200000,one").unwrap().stdout == folder.read("out"));
 }

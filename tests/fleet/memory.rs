@@ -22,7 +22,8 @@ fn spilling_changes_no_byte_warning_or_report() {
 
 #[test]
 fn programs_and_units_lose_nothing_when_their_caches_evict_them() {
-    let (folder, mut list) = (Scratch::new(), String::new());
+    let folder = Scratch::new();
+    let mut list = String::new();
     let raw = walkdir::WalkDir::new(fixture("instr")).sort_by_file_name().into_iter().map(Result::unwrap);
     let raw: Vec<_> = raw
         .map(|entry| entry.into_path())
@@ -36,7 +37,8 @@ fn programs_and_units_lose_nothing_when_their_caches_evict_them() {
     folder.write("list", list);
     let sum = |threads: u8, spill_after| {
         let mut options = profweld::instr::MergeOptions::default();
-        (options.allow_mixed_kinds, options.memory.spill_after) = (true, spill_after);
+        options.allow_mixed_kinds = true;
+        options.memory.spill_after = spill_after;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build().unwrap();
         pool.install(|| {
             let mut merger = profweld::instr::Merger::new(options);

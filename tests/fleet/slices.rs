@@ -14,10 +14,8 @@ fn slices_give_what_reading_each_file_whole_gives() {
     // The members of an archive cannot be opened again, so they are read whole.
     folder.write("archive", tar(names.map(|name| (name, folder.read(&format!("indexed/{name}"))))));
     for flags in ["--weighted-input=2,", "--normalize=file "] {
-        let (sliced, whole) = (
-            folder.all_results(&format!("{flags}indexed"), None),
-            folder.all_results(&format!("{flags}archive"), None),
-        );
+        let sliced = folder.all_results(&format!("{flags}indexed"), None);
+        let whole = folder.all_results(&format!("{flags}archive"), None);
         assert!(sliced.0 == whole.0, "{flags}");
         assert_eq!(sliced.1.replace("indexed/", "archive:"), whole.1);
     }
@@ -26,7 +24,8 @@ fn slices_give_what_reading_each_file_whole_gives() {
 #[test]
 fn a_file_whose_damage_shows_late_counts_for_nothing() {
     let folder = Scratch::with_runs(2, 1500);
-    let (sound, without) = (folder.read("indexed/1"), folder.all_results("indexed/0", None).0);
+    let sound = folder.read("indexed/1");
+    let without = folder.all_results("indexed/0", None).0;
     let last_name = memchr::memmem::rfind(&sound, b"src/").unwrap();
     let table = u64::from_le_bytes(sound[32..40].try_into().unwrap()) as usize;
     // The text of a name, the top of its hash, its length, and the number of names.

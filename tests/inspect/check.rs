@@ -33,7 +33,8 @@ fn every_kind_of_profile_is_described() {
 
 #[test]
 fn bad_inputs_are_listed_among_the_good_in_input_order() {
-    let (scratch, raw) = (scratch(), read_fixture("instr/ir-llvm13/1.profraw"));
+    let scratch = scratch();
+    let raw = read_fixture("instr/ir-llvm13/1.profraw");
     scratch.write("runs/1", &raw);
     scratch.write("runs/2", &raw[..raw.len() / 2]);
     scratch.write("runs/3", "");
@@ -49,7 +50,8 @@ fn bad_inputs_are_listed_among_the_good_in_input_order() {
 
 #[test]
 fn each_of_many_inputs_gets_its_own_result() {
-    let (scratch, raw) = (scratch(), read_fixture("instr/ir-llvm13/1.profraw"));
+    let scratch = scratch();
+    let raw = read_fixture("instr/ir-llvm13/1.profraw");
     let text = scratch.read("marked.proftext");
     // The cut file has the skeleton of the whole one, which is remembered by then.
     let kinds = [(&raw[..], ": ok: instr, raw"), (&raw[..raw.len() - 8], ": bad: "), (&text[..], ": ok: instr, text")];
@@ -98,7 +100,8 @@ fn a_lightweight_profile_is_checked_against_its_program_if_one_is_given() {
 
 #[test]
 fn damage_to_the_heap_section_is_found() {
-    let (scratch, mut bytes) = (scratch(), read_fixture("memprof/expected/garden-v4.profdata"));
+    let scratch = scratch();
+    let mut bytes = read_fixture("memprof/expected/garden-v4.profdata");
     let section = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
     bytes[section + 8..section + 16].fill(0x7f);
     scratch.write("damaged", bytes);

@@ -25,7 +25,8 @@ fn symbols(order: &str) -> Vec<&str> {
 
 #[test]
 fn one_trace_keeps_its_order() {
-    let (scratch, trace) = (scratch(), names("f", 300));
+    let scratch = scratch();
+    let trace = names("f", 300);
     write_traces(&scratch, std::slice::from_ref(&trace));
     let order = printed(&scratch, "order traces");
     assert!(order.starts_with("# Ordered 300 functions\n# Warning: Mach-O"), "{order}");
@@ -66,7 +67,8 @@ fn the_file_of_a_static_function_becomes_a_comment() {
 
 #[test]
 fn threads_do_not_change_the_order() {
-    let (scratch, mut random) = (scratch(), fastrand::Rng::with_seed(1));
+    let scratch = scratch();
+    let mut random = fastrand::Rng::with_seed(1);
     let traces = [(); 4].map(|()| random.choose_multiple(names("f", 1500), 700));
     write_traces(&scratch, &traces);
     assert_eq!(printed(&scratch, "order -j 1 traces"), printed(&scratch, "order -j 4 traces"));
@@ -79,7 +81,8 @@ fn a_profile_without_traces_gets_advice() {
 
 #[test]
 fn a_trace_counts_as_often_as_its_weight_says() {
-    let (scratch, usual) = (scratch(), names("usual", 64));
+    let scratch = scratch();
+    let usual = names("usual", 64);
     let traces = [names("rare", 64), names("rare", 64), usual.clone(), usual.clone()];
     for weight in [50, u64::MAX] {
         write_weighted(&scratch, &traces, [1, 1, weight, 10]);

@@ -85,7 +85,8 @@ fn threads_do_not_change_the_figures() {
 
 #[test]
 fn the_library_gives_the_figures_as_values() {
-    let (old, new) = (fixture("inspect/old.profdata"), fixture("inspect/new.proftext"));
+    let old = fixture("inspect/old.profdata");
+    let new = fixture("inspect/new.proftext");
     let Overlap::Instr(found) = overlap_files(old, new, &OverlapOptions::default()).unwrap() else { panic!() };
     assert_eq!([found.matched_functions, found.mismatched_functions, found.test_only_functions], [4, 2, 1]);
     assert_eq!(found.program.vtables.overlap, 0.95);

@@ -101,7 +101,8 @@ fn threads_do_not_change_the_output() {
 #[test]
 fn packed_files_and_standard_input_are_shown_like_the_bare_file() {
     let scratch = scratch();
-    let (bytes, expected) = (scratch.read("old.profdata"), printed(&scratch, "show --covered old.profdata"));
+    let bytes = scratch.read("old.profdata");
+    let expected = printed(&scratch, "show --covered old.profdata");
     scratch.write("one.gz", gzip(&bytes));
     scratch.write("one.tar", tar(&[("a", &bytes)]));
     scratch.write("two.tar", tar(&[("a", &bytes), ("b", &bytes)]));

@@ -39,7 +39,8 @@ fn any_word_may_be_wrong() {
         let without = indexed(&merge(&[&whole; 2]));
         let mut random = fastrand::Rng::with_seed(7);
         let refused = (0..whole.len() / 8).filter(|word| {
-            let (mut damaged, wild) = (whole.clone(), [0, u64::MAX, 1 << 31, random.u64(..64)][random.usize(..4)]);
+            let mut damaged = whole.clone();
+            let wild = [0, u64::MAX, 1 << 31, random.u64(..64)][random.usize(..4)];
             damaged[8 * word..][..8].copy_from_slice(&wild.to_le_bytes());
             !is_taken(&whole, &without, &damaged)
         });

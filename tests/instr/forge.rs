@@ -89,8 +89,10 @@ impl Forge {
     /// One run in which the functions counted this. Call targets name other functions.
     pub fn dump(self, functions: &[Record]) -> Vec<u8> {
         let [bitmap_pointer, function_pointer, counter_count, sites, bitmap_size, stride] = self.offsets();
-        let (mut data, mut counters, mut bitmaps, mut values) =
-            (Vec::new(), vec![0; self.skew], Vec::new(), Vec::new());
+        let mut data = Vec::new();
+        let mut counters = vec![0; self.skew];
+        let mut bitmaps = Vec::new();
+        let mut values = Vec::new();
         for function in functions {
             let mut record = vec![0; stride];
             let mut set = |at: usize, width, value| record[at..at + width].copy_from_slice(&self.integer(width, value));
@@ -135,8 +137,9 @@ impl Forge {
 
     fn header(self, [records, counters, bitmap, names]: [u64; 4]) -> Vec<u8> {
         let magic = if self.pointer == 8 { 0xff6c_7072_6f66_7281 } else { 0xff6c_7072_6f66_5281 };
-        let (to_counters, to_bitmaps, to_names) =
-            (self.pointer_to(COUNTERS, 0), self.pointer_to(BITMAPS, 0), self.base);
+        let to_counters = self.pointer_to(COUNTERS, 0);
+        let to_bitmaps = self.pointer_to(BITMAPS, 0);
+        let to_names = self.base;
         let pad = bitmap.wrapping_neg() % 8;
         let fifth = [records, 0, counters, 0, names, to_counters, to_names, 1];
         let front = [0, records, 0, counters, 0, bitmap, pad];

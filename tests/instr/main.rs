@@ -44,7 +44,8 @@ fn records(profile: &Profile) -> Vec<Record> {
 }
 
 fn write(profile: &Profile, choose: impl FnOnce(&mut WriteOptions)) -> (Vec<u8>, Vec<String>) {
-    let (mut bytes, mut options) = (Vec::new(), WriteOptions::default());
+    let mut bytes = Vec::new();
+    let mut options = WriteOptions::default();
     choose(&mut options);
     let written = profile.write(Output::stream(&mut bytes), &options).unwrap();
     assert_eq!(written.size, bytes.len() as u64);

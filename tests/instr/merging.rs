@@ -119,7 +119,8 @@ fn sparse_and_filters_drop_whole_names() {
     };
     assert_eq!(names(write(&profile, |options| options.sparse = true).0), ["half", "half", "mcdc"]);
 
-    let (mut bytes, mut options) = (Vec::new(), profweld::instr::WriteOptions::default());
+    let mut bytes = Vec::new();
+    let mut options = profweld::instr::WriteOptions::default();
     options.filter = FunctionFilter::new(Some("l"), Some("^h")).unwrap();
     assert_eq!(profile.write(Output::stream(&mut bytes), &options).unwrap().filtered, Some((2, 3)));
     assert_eq!(names(bytes), ["idle"]);
@@ -127,7 +128,8 @@ fn sparse_and_filters_drop_whole_names() {
 
 #[test]
 fn remapping_reaches_repeated_raw_profiles_too() {
-    let (mut options, mut remapping) = (MergeOptions::default(), Remapping::default());
+    let mut options = MergeOptions::default();
+    let mut remapping = Remapping::default();
     remapping.add("old", "new");
     remapping.add("new", "newer");
     options.remapping = Some(remapping);
@@ -140,13 +142,16 @@ fn remapping_reaches_repeated_raw_profiles_too() {
 fn denied_findings_name_the_function_and_the_file() {
     let denied = |inputs: &[&str]| {
         let mut options = MergeOptions::default();
-        (options.deny.hash_mismatch, options.deny.count_mismatch, options.deny.overflow) = (true, true, true);
+        options.deny.hash_mismatch = true;
+        options.deny.count_mismatch = true;
+        options.deny.overflow = true;
         try_merge(options, inputs)
             .err()
             .inspect(|error| assert_eq!(error.kind(), ErrorKind::Denied))
             .map(|error| error.to_string())
     };
-    let (first, huge) = ("f\n1\n1\n5\n", "f\n1\n1\n18446744073709551610\n");
+    let first = "f\n1\n1\n5\n";
+    let huge = "f\n1\n1\n18446744073709551610\n";
     assert_eq!(
         denied(&[first, "f\n2\n1\n5\n"]).unwrap(),
         "1: f: function control flow change detected (hash mismatch)"
@@ -161,7 +166,8 @@ fn denied_findings_name_the_function_and_the_file() {
 #[test]
 fn ids_names_and_traces_can_be_added_directly() {
     let mut options = MergeOptions::default();
-    (options.trace_reservoir_size, options.max_trace_length) = (2, 2);
+    options.trace_reservoir_size = 2;
+    options.max_trace_length = 2;
     let mut merger = Merger::new(options);
     [&b"zz"[..], b"a", b"zz"].into_iter().for_each(|id| merger.add_binary_id(id));
     (0..5).for_each(|_| merger.add_trace(Trace::new(3, ["main", "f", "g"])));

@@ -18,7 +18,8 @@ fn record() -> impl Strategy<Value = Record> {
     ("[ab]{1,3}", 0..3u64, vec(count, 1..3), vec(any::<u8>(), 0..2), vec(site, 0..2)).prop_map(
         |(name, hash, counters, bitmap, sizes)| {
             let mut record = Record::new(name, hash, counters);
-            (record.bitmap, record.memop_sizes) = (bitmap, sizes);
+            record.bitmap = bitmap;
+            record.memop_sizes = sizes;
             record
         },
     )
@@ -41,10 +42,12 @@ proptest! {
 
     #[test]
     fn indexed_inputs_add_as_their_records_do(inputs in weighted_records(), group in 1..8usize) {
-        let (mut from_files, mut from_records) = (Merger::new(Default::default()), Merger::new(Default::default()));
+        let mut from_files = Merger::new(Default::default());
+        let mut from_records = Merger::new(Default::default());
         // Each comes twice, so that it also finds its own shapes in the table.
         for group in inputs.chunks(group).chain(inputs.chunks(group)) {
-            let (file, weight) = (indexed(&merge_records(group)), group[0].1);
+            let file = indexed(&merge_records(group));
+            let weight = group[0].1;
             from_files.add_bytes("input", &file, weight).unwrap();
             records(&merge(&[file])).iter().for_each(|record| from_records.add_record(record, weight).unwrap());
         }
@@ -113,7 +116,8 @@ fn any_number_of_threads_gives_the_same_bytes_and_warnings() {
 #[test]
 fn a_large_file_equals_its_stream_and_finds_every_name() {
     let text: String = (0..26_000).map(|number| format!("name{number}\n1\n1\n{number}\n\n")).collect();
-    let (profile, scratch) = (merge(&[text]), crate::common::Scratch::new());
+    let profile = merge(&[text]);
+    let scratch = crate::common::Scratch::new();
     profile.write(profweld::Output::file(scratch.path("out")), &Default::default()).unwrap();
     assert!(scratch.read("out") == indexed(&profile));
     let opened = IndexedProfile::open(scratch.path("out")).unwrap();

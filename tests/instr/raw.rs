@@ -16,7 +16,8 @@ fn program(version: u64, runs: u64) -> Vec<Record> {
         vec![vec![], vec![ValueCount::named("leaf", 5 * runs)], vec![ValueCount { value: 0, count: runs }]];
     let mut leaf = Record::new("leaf", 2, [5 * runs]);
     if version >= 9 {
-        (caller.bitmap, leaf.bitmap) = (vec![1, 2, 3], vec![0x80]);
+        caller.bitmap = vec![1, 2, 3];
+        leaf.bitmap = vec![0x80];
     }
     vec![caller, leaf]
 }
@@ -95,7 +96,8 @@ fn a_program_that_differs_in_one_record_is_not_taken_for_a_known_one() {
 
 #[test]
 fn functions_that_move_apart_are_resolved_afresh() {
-    let (apart, folded) = (Forge::new(10), Forge { folded: 2, ..Forge::new(10) });
+    let apart = Forge::new(10);
+    let folded = Forge { folded: 2, ..Forge::new(10) };
     let merged = records(&merge(&[apart, apart, apart, folded].map(|forge| forge.dump(&program(10, 1)))));
     let site = &merged[0].call_targets[1];
     assert!(
@@ -161,7 +163,8 @@ fn programs_that_share_a_unit_equal_their_records() {
     };
     let programs: Vec<_> = (0..30).map(&mut program).collect();
     for largest_weight in [3, u64::MAX / 100] {
-        let (mut merger, mut expected) = (Merger::new(MergeOptions::default()), Vec::new());
+        let mut merger = Merger::new(MergeOptions::default());
+        let mut expected = Vec::new();
         for (functions, weight) in programs.iter().zip([1, 1, 1, largest_weight, 2].into_iter().cycle()) {
             merger.add_bytes("run", &Forge::new(10).dump(functions), weight).unwrap();
             expected.extend(functions.iter().map(|function| (function.clone(), weight)));

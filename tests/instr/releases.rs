@@ -41,7 +41,8 @@ fn every_version_is_read() {
             11..=13 => &[7, 2, 5, 6, 0, 8],
             _ => &[7, 2, 5, 6, 0, 0, 8],
         };
-        let (file, expected) = (forge(version, offsets, data), [Record::new("main", 7, [5, 6])]);
+        let file = forge(version, offsets, data);
+        let expected = [Record::new("main", 7, [5, 6])];
         assert_eq!(records(&merge(&[&file])), expected, "version {version}");
         assert_eq!(IndexedProfile::from_bytes(&file).unwrap().lookup("main").unwrap(), expected, "version {version}");
     }

@@ -100,7 +100,9 @@ fn survives_text(name: &[u8], used: Use) -> bool {
         Use::Vtable => merger.add_vtable_name(name).unwrap(),
         _ => merger.add_record(&Record::new(name, 2, [3]), 1).unwrap(),
     }
-    let (profile, mut text, mut options) = (merger.finish().unwrap(), Vec::new(), WriteOptions::lossless());
+    let profile = merger.finish().unwrap();
+    let mut text = Vec::new();
+    let mut options = WriteOptions::lossless();
     options.format = Format::Text;
     if let Err(error) = profile.write(Output::stream(&mut text), &options) {
         assert!(error.message().ends_with("cannot be written as text"), "{error}");

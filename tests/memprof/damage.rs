@@ -30,7 +30,8 @@ fn a_cut_input_is_refused_whole() {
 
 #[test]
 fn a_raw_profile_with_a_zeroed_tail_is_refused() {
-    let (mut merger, mut bytes) = (merger(), read_fixture("run1.memprofraw"));
+    let mut merger = merger();
+    let mut bytes = read_fixture("run1.memprofraw");
     for start in (8..bytes.len()).step_by(8).rev() {
         bytes[start..].fill(0);
         assert!(merger.add_bytes("zeroed", &bytes, 1).is_err(), "zeroed from {start}");
@@ -41,7 +42,8 @@ fn a_raw_profile_with_a_zeroed_tail_is_refused() {
 fn corrupted_inputs_are_refused_or_give_a_sound_profile() {
     let mut random = fastrand::Rng::with_seed(2);
     for name in BINARY_INPUTS {
-        let (sound, mut refused) = (read_fixture(name), 0);
+        let sound = read_fixture(name);
+        let mut refused = 0;
         for _ in 0..150 {
             let mut bytes = sound.clone();
             bytes[random.usize(sound.len() / 3..sound.len())] = *random.choice(&[0, 1, 0x7f, 0xff]).unwrap();
@@ -57,10 +59,14 @@ fn corrupted_inputs_are_refused_or_give_a_sound_profile() {
 
 #[test]
 fn a_corrupted_program_is_refused_or_used() {
-    let (folder, sound, raw) = (Scratch::new(), read_fixture("orchard.debug"), read_fixture("run1.memprofraw"));
+    let folder = Scratch::new();
+    let sound = read_fixture("orchard.debug");
+    let raw = read_fixture("run1.memprofraw");
     let mut random = fastrand::Rng::with_seed(3);
     let attempt = |_| -> profweld::Result<_> {
-        let (mut bytes, mut sources, mut options) = (sound.clone(), Sources::default(), instr::MergeOptions::default());
+        let mut bytes = sound.clone();
+        let mut sources = Sources::default();
+        let mut options = instr::MergeOptions::default();
         (0..12).for_each(|_| bytes[random.usize(..sound.len())] = random.u8(..));
         sources.profiled_binaries.push(folder.write("program", bytes));
         options.binaries = Binaries::open(&sources)?;

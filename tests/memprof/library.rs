@@ -6,8 +6,9 @@ use profweld::{ErrorKind, WarningKind, instr};
 use crate::{merge, merger, random_yaml, read_fixture, show, with_fixtures, written};
 
 fn allocating(stack: &[Frame], fields: &[(&str, u64)]) -> memprof::Profile {
-    let (mut heap, mut record, mut measurements) =
-        (memprof::Profile::default(), Record::new(guid(b"f")), Measurements::default());
+    let mut heap = memprof::Profile::default();
+    let mut record = Record::new(guid(b"f"));
+    let mut measurements = Measurements::default();
     fields.iter().for_each(|&(name, value)| measurements.set(name, value).unwrap());
     let listings = stack.iter().filter(|frame| frame.function == record.function).count();
     record.allocations = vec![AllocationSite::new(stack.to_vec(), measurements); listings];
@@ -25,14 +26,16 @@ fn summed(heaps: &[memprof::Profile]) -> instr::Profile {
 
 #[test]
 fn heap_data_that_is_taken_apart_comes_back_whole() {
-    let (first, second) = (random_yaml(1).into_bytes(), random_yaml(2).into_bytes());
+    let first = random_yaml(1).into_bytes();
+    let second = random_yaml(2).into_bytes();
     for inputs in [vec![read_fixture("globals.yaml")], vec![read_fixture("run1.memprofraw")], vec![first, second]] {
         let merged = || {
             let mut merger = merger();
             inputs.iter().for_each(|input| merger.add_bytes("input", input, 1).unwrap());
             merger
         };
-        let (heap, mut rebuilt) = (merged().finish().unwrap().heap().unwrap(), merger());
+        let heap = merged().finish().unwrap().heap().unwrap();
+        let mut rebuilt = merger();
         rebuilt.add_heap(&heap).unwrap();
         assert!(
             written(rebuilt, memprof::WriteOptions::lossless()) == written(merged(), memprof::WriteOptions::lossless())
@@ -72,7 +75,8 @@ fn a_function_that_is_inlined_into_itself_is_not_counted_twice() {
 fn long_lists_of_callees_and_locations_are_united_in_order() {
     let mut merger = merger();
     for number in 0..60 {
-        let (mut heap, mut record) = (memprof::Profile::default(), Record::new(1));
+        let mut heap = memprof::Profile::default();
+        let mut record = Record::new(1);
         record.calls.push(CallSite::new(vec![Frame::new(1, 1, 1)]));
         record.calls[0].callees = vec![number / 2, number];
         record.calls[0].callees.dedup();

@@ -49,7 +49,8 @@ fn merger() -> instr::Merger {
 }
 
 fn written(merger: instr::Merger, heap: memprof::WriteOptions) -> Vec<u8> {
-    let (mut options, mut bytes) = (instr::WriteOptions::default(), Vec::new());
+    let mut options = instr::WriteOptions::default();
+    let mut bytes = Vec::new();
     options.memprof = heap;
     merger.finish().unwrap().write(Output::stream(&mut bytes), &options).unwrap();
     bytes
@@ -60,7 +61,9 @@ fn random_yaml(seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let frames = |random: &mut fastrand::Rng| {
         let frame = |_| {
-            let (function, line, inline) = (random.u8(..3), random.u8(..2), random.u8(..4) == 0);
+            let function = random.u8(..3);
+            let line = random.u8(..2);
+            let inline = random.u8(..4) == 0;
             format!("{{ Function: f{function}, LineOffset: {line}, Column: 1, IsInlineFrame: {inline} }}")
         };
         (0..seed % 3 + 2).map(frame).skip((seed % 2) as usize).collect::<Vec<_>>().join(", ")
@@ -79,7 +82,8 @@ fn random_yaml(seed: u64) -> String {
             format!("{{ Frames: [{}], CalleeGuids: [ f{callee} ] }}", frames(random))
         };
         let calls: Vec<_> = (0..random.u8(..4)).map(|_| call(&mut random)).collect();
-        let (allocations, calls) = (allocations.join(", "), calls.join(", "));
+        let allocations = allocations.join(", ");
+        let calls = calls.join(", ");
         writeln!(yaml, "  - GUID: f{function}\n    AllocSites: [{allocations}]\n    CallSites: [{calls}]").unwrap();
     }
     yaml

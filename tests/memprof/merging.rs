@@ -30,9 +30,12 @@ fn stages_and_absorbing_equal_merging_at_once() {
     let fixtures = ["run1.memprofraw", "run2.memprofraw", "garden.yaml", "globals.yaml"].map(read_fixture);
     let mut random = fastrand::Rng::with_seed(1);
     for seed in 0..24u64 {
-        let mut input = |index: u64| match random.bool() {
-            true => random_yaml(seed * 8 + index).into_bytes(),
-            false => random.choice(&fixtures).unwrap().clone(),
+        let mut input = |index: u64| {
+            if random.bool() {
+                random_yaml(seed * 8 + index).into_bytes()
+            } else {
+                random.choice(&fixtures).unwrap().clone()
+            }
         };
         let inputs: Vec<_> = (0..4).map(&mut input).collect();
         let mut options = WriteOptions::lossless();
@@ -54,7 +57,8 @@ fn call_sites_callees_and_data_accesses_are_united() {
     let folder = with_fixtures();
     let yaml = |line: u32, callee: u32| {
         let call = |line| format!("{{ Function: 0x1, LineOffset: {line}, Column: 0, IsInlineFrame: false }}");
-        let (shared, own) = (call(0), call(line));
+        let shared = call(0);
+        let own = call(line);
         format!(
             "---\nHeapProfileRecords:\n  - GUID: 0x1\n    CallSites:\n      - Frames: [{own}]\n      - Frames: [{shared}]\n        \
              CalleeGuids: [0x9, 0x{callee}]\nDataAccessProfiles:\n  KnownColdStrHashes: [{line}, 50]\n  SampledRecords:\n    \

@@ -9,8 +9,10 @@ fn word(bytes: &[u8], offset: usize) -> usize {
 
 /// The same profile in an older version, with `convert` applied to each block and its histogram.
 fn in_version(raw: &[u8], version: u64, convert: impl Fn(&[u8], &[u8]) -> Vec<u8>) -> Vec<u8> {
-    let (blocks, stacks) = (word(raw, 32), word(raw, 40));
-    let (mut old, mut at) = (raw[..blocks + 8].to_vec(), blocks + 8);
+    let blocks = word(raw, 32);
+    let stacks = word(raw, 40);
+    let mut old = raw[..blocks + 8].to_vec();
+    let mut at = blocks + 8;
     for _ in 0..word(raw, blocks) {
         let (block, rest) = raw[at..].split_at(8 + 144);
         let histogram = &rest[..2 * (word(block, 8 + 132) as u32 as usize)];

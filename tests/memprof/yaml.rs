@@ -68,8 +68,8 @@ fn a_value_that_its_field_cannot_hold_is_cut_with_a_warning() {
     let clean = String::from_utf8(read_fixture("garden.yaml")).unwrap();
     folder.write("large", clean.replace("MinSize: 80", "MinSize: 5000000000"));
     folder.write("largest", clean.replace("MinSize: 80", "MinSize: 4294967295"));
-    let (cut, fitting) =
-        (merge(&folder, "--memprof-full-schema large"), merge(&folder, "--memprof-full-schema largest"));
+    let cut = merge(&folder, "--memprof-full-schema large");
+    let fitting = merge(&folder, "--memprof-full-schema largest");
     assert!(cut.1.contains("is cut from 5000000000 to 4294967295"), "{}", cut.1);
     assert!(cut.0 == fitting.0 && !fitting.1.contains("is cut"));
 }

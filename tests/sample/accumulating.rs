@@ -35,7 +35,8 @@ impl Model {
         if sum.checksum != 0 && sum.checksum != function.checksum {
             return;
         }
-        (sum.checksum, sum.total) = (function.checksum, sum.total + function.total * weight);
+        sum.checksum = function.checksum;
+        sum.total += function.total * weight;
         for line in &function.lines {
             let targets = line.targets.iter().map(|(name, count)| (Some(name.clone()), *count));
             for (name, count) in targets.chain([(None, line.count)]) {
@@ -63,7 +64,8 @@ fn random_function(rng: &mut Rng, name: &str, conflicts: u32, depth: u32) -> Fun
     function.checksum = if rng.u32(..conflicts) == 0 { rng.u64(u64::from(depth == 0)..4) } else { 1 };
     function.attributes = rng.u32(..2) * 2;
     for offset in 0..4 {
-        let (position, mut names) = (Position::new(offset, rng.u32(..2)), ["a", "b", "c"]);
+        let position = Position::new(offset, rng.u32(..2));
+        let mut names = ["a", "b", "c"];
         rng.shuffle(&mut names);
         let names = &names[..rng.usize(..3)];
         if rng.bool() {
@@ -80,7 +82,8 @@ fn random_function(rng: &mut Rng, name: &str, conflicts: u32, depth: u32) -> Fun
 }
 
 fn random_inputs(seed: u64) -> Vec<Function> {
-    let (rng, conflicts) = (&mut Rng::with_seed(seed), [2, 20, u32::MAX][seed as usize % 3]);
+    let rng = &mut Rng::with_seed(seed);
+    let conflicts = [2, 20, u32::MAX][seed as usize % 3];
     let input = |_| {
         let name = ["f", "g"][rng.usize(..2)];
         random_function(rng, name, conflicts, 0)
@@ -103,8 +106,9 @@ fn finished(inputs: &[Function], shapes: ShapeRule) -> Profile {
 #[test]
 fn weighted_sums_with_conflicts_follow_the_model() {
     for seed in 0..36 {
-        let (mut merger, mut model, mut rng) =
-            (Merger::new(MergeOptions::default()), Model::default(), Rng::with_seed(seed));
+        let mut merger = Merger::new(MergeOptions::default());
+        let mut model = Model::default();
+        let mut rng = Rng::with_seed(seed);
         for function in random_inputs(seed) {
             let quarters = if seed % 2 == 0 { rng.u64(1..10) } else { QUARTERS * rng.u64(1..3) };
             let text = as_text(&finished(std::slice::from_ref(&function), ShapeRule::First));
@@ -155,9 +159,12 @@ fn the_newest_shape_wins_in_functions_contexts_and_inlinees_and_a_straggler_chan
 
 #[test]
 fn a_function_that_every_input_extends_keeps_its_sums_and_its_blame() {
-    let (mut rng, mut merger, mut inputs) = (Rng::with_seed(1), Merger::new(MergeOptions::default()), Vec::new());
+    let mut rng = Rng::with_seed(1);
+    let mut merger = Merger::new(MergeOptions::default());
+    let mut inputs = Vec::new();
     for number in 0..900 {
-        let (mut function, mut line) = (Function::new("main", 1, 0), Line::new(Position::new(rng.u32(..50), 0), 1));
+        let mut function = Function::new("main", 1, 0);
+        let mut line = Line::new(Position::new(rng.u32(..50), 0), 1);
         line.targets.push(((*format!("target{number}")).into(), 2));
         function.lines.push(line);
         function.inlinees.push((Position::new(rng.u32(..600), 0), Function::new("callee", 3, 0)));
@@ -194,7 +201,8 @@ fn an_input_that_does_not_suit_the_others_leaves_no_trace() {
 /// The first input is the largest, so that the others overtake it.
 #[test]
 fn inputs_that_race_give_the_result_and_the_blame_of_input_order() {
-    let (scratch, mut inputs) = (Scratch::new(), fleet::Inputs::default());
+    let scratch = Scratch::new();
+    let mut inputs = fleet::Inputs::default();
     let texts = (0..40).map(|number| {
         let filler = (0..if number == 0 { 6000 } else { 300 }).map(|name| format!("f{name}:1:0\n 1: 1\n"));
         let contested = format!("shaped:1:0\n !CFGChecksum: {}\nfull:{}:0\n", 1 + number % 3, u64::MAX / 20);

@@ -32,7 +32,8 @@ fn every_cut_of_a_binary_file_is_refused_with_an_offset() {
 #[test]
 fn a_changed_byte_is_either_refused_whole_or_read() {
     for input in BINARY {
-        let (bytes, mut refused) = (fixture(input), 0);
+        let bytes = fixture(input);
+        let mut refused = 0;
         let mut merger = Merger::new(MergeOptions::default());
         for index in (0..bytes.len()).step_by(3) {
             let mut damaged = bytes.clone();

@@ -27,7 +27,8 @@ fn deep_inlining_is_read_merged_and_written() {
     on_a_small_stack(|| {
         let text = nested(LEVELS, 1);
         assert_eq!(as_text(&merge(&[extensible(&merge(&[&text]))])), text);
-        let (mut options, mut remapping) = (MergeOptions::default(), Remapping::default());
+        let mut options = MergeOptions::default();
+        let mut remapping = Remapping::default();
         remapping.add("g", "h");
         options.remapping = Some(remapping);
         let profile = try_merge(options, &[text.repeat(2), nested(LEVELS, 2)]).unwrap();
@@ -40,7 +41,8 @@ fn deep_inlining_is_read_merged_and_written() {
 #[test]
 fn deep_inlining_is_walked_rebuilt_and_edited() {
     on_a_small_stack(|| {
-        let (profile, mut merger) = (merge(&[nested(LEVELS, 1)]), Merger::new(MergeOptions::default()));
+        let profile = merge(&[nested(LEVELS, 1)]);
+        let mut merger = Merger::new(MergeOptions::default());
         profile.functions().for_each(|function| merger.add_function(&function, 2).unwrap());
         let mut doubled = merger.finish().unwrap();
         doubled.subtract(&profile).unwrap();

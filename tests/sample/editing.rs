@@ -84,7 +84,8 @@ fn a_pattern_matches_a_name_that_any_input_spells() {
 
 #[test]
 fn paths_are_mapped_in_functions_inlinees_and_targets() {
-    let (mut options, mut remapping) = (MergeOptions::default(), Remapping::default());
+    let mut options = MergeOptions::default();
+    let mut remapping = Remapping::default();
     remapping.map_path("old/", "new/");
     options.remapping = Some(remapping);
     let text = "old/a.c;f:3:0\n 1: 1 old/a.c;g:1\n 2: old/b.c;h:2\n";
@@ -113,7 +114,8 @@ fn a_profile_that_is_taken_apart_comes_back_whole() {
         "expected/flow.afdo",
     ];
     for input in inputs.map(fixture).into_iter().chain([b"[f:1]:1:0\n[f:2]:2:0\n".to_vec()]) {
-        let (profile, mut merger) = (merge(&[input]), Merger::new(MergeOptions::default()));
+        let profile = merge(&[input]);
+        let mut merger = Merger::new(MergeOptions::default());
         merger.add_kind(profile.kind());
         profile.functions().for_each(|function| merger.add_function(&function, 1).unwrap());
         profile.symbols().for_each(|symbol| merger.add_symbol(symbol).unwrap());
@@ -124,7 +126,8 @@ fn a_profile_that_is_taken_apart_comes_back_whole() {
 
 #[test]
 fn an_inlinee_past_the_largest_line_offset_is_refused() {
-    let (mut function, mut merger) = (Function::new("f", 1, 1), Merger::new(MergeOptions::default()));
+    let mut function = Function::new("f", 1, 1);
+    let mut merger = Merger::new(MergeOptions::default());
     function.inlinees.push((Position::new(70_000, 0), Function::new("g", 1, 0)));
     assert_eq!(merger.add_function(&function, 1).unwrap_err().kind(), ErrorKind::Usage);
     assert_eq!(merger.finish().unwrap().functions().len(), 0);

@@ -11,7 +11,8 @@ fn each_listed_merge_gives_the_result_of_llvm() {
         merges.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '))
     {
         scratch.profweld(&format!("merge {arguments} -o ours")).assert().success();
-        let (ours, theirs) = (scratch.read("ours"), fixture(&format!("expected/{name}")));
+        let ours = scratch.read("ours");
+        let theirs = fixture(&format!("expected/{name}"));
         if name.ends_with(".same-content") {
             let [ours, theirs] = [ours, theirs].map(|bytes| merge(&[bytes]));
             assert_eq!((ours.kind(), functions(&ours)), (theirs.kind(), functions(&theirs)), "{name}");

@@ -35,7 +35,8 @@ fn refusal(inputs: &[impl AsRef<[u8]>]) -> String {
 
 /// The bytes and the warnings.
 fn try_write(profile: &Profile, choose: impl FnOnce(&mut WriteOptions)) -> Result<(Vec<u8>, Vec<String>)> {
-    let (mut bytes, mut options) = (Vec::new(), WriteOptions::lossless());
+    let mut bytes = Vec::new();
+    let mut options = WriteOptions::lossless();
     choose(&mut options);
     let written = profile.write(Output::stream(&mut bytes), &options)?;
     Ok((bytes, messages(&written.warnings)))

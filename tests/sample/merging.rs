@@ -67,7 +67,8 @@ fn remapping_keeps_contexts_and_metadata() {
 fn a_format_that_cannot_hold_something_says_so() {
     let dropped = |input: &str, format| {
         let warnings = try_write(&merge(&[fixture(input)]), |options| {
-            (options.format, options.vtables) = (Some(format), false);
+            options.format = Some(format);
+            options.vtables = false;
         });
         warnings.unwrap().1.concat()
     };

@@ -48,7 +48,9 @@ proptest! {
         let profile = profile_of(&inputs);
         for format in [Format::Text, Format::Binary, Format::Extensible] {
             let written = try_write(&profile, |options| {
-                (options.format, options.compress, options.split) = (Some(format), compress, split);
+                options.format = Some(format);
+                options.compress = compress;
+                options.split = split;
             });
             prop_assert_eq!(functions(&merge(&[written.unwrap().0])), functions(&profile));
         }

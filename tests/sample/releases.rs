@@ -25,9 +25,12 @@ fn a_compact_profile_reads_as_md5_names() {
 fn contexts_of_llvm_13_are_read_and_written() {
     let contexts = merge(&[fixture("contexts.txt")]);
     let for_13 = try_write(&contexts, |options| {
-        (options.release, options.format, options.vtables) = (Release::new(13).ok(), Some(Format::Extensible), false);
+        options.release = Release::new(13).ok();
+        options.format = Some(Format::Extensible);
+        options.vtables = false;
     });
-    let (ours, theirs) = (for_13.unwrap().0, fixture("expected/llvm13-contexts.afdo"));
+    let ours = for_13.unwrap().0;
+    let theirs = fixture("expected/llvm13-contexts.afdo");
     assert_eq!(ours[..18], theirs[..18], "the magic number, the version and the number of sections");
     for bytes in [ours, theirs] {
         assert_eq!(as_text(&merge(&[bytes])), as_text(&contexts));
@@ -66,7 +69,8 @@ fn each_release_reads_what_is_written_for_it() {
 
 #[test]
 fn version_104_differs_only_in_its_number_and_needs_llvm_23() {
-    let (scratch, mut expected) = (Scratch::new().with_copy_of("sample"), extensible(&merge(&[fixture("monday.txt")])));
+    let scratch = Scratch::new().with_copy_of("sample");
+    let mut expected = extensible(&merge(&[fixture("monday.txt")]));
     expected[9] = 104;
     let flags = "merge --extbinary-write-vtable-type-prof --sample-profile-format-version=104 monday.txt -o out";
     scratch.profweld(flags).assert().success();
@@ -119,7 +123,9 @@ fn the_oldest_release_is_one_whose_default_format_loses_nothing() {
 fn llvm_12_gets_no_attributes_and_its_contexts_read_back() {
     let contexts = merge(&["[main:1 @ f]:5:1\n 1: 5\n !Attributes: 1\n"]);
     let (bytes, warnings) = try_write(&contexts, |options| {
-        (options.release, options.format, options.vtables) = (Release::new(12).ok(), Some(Format::Extensible), false);
+        options.release = Release::new(12).ok();
+        options.format = Some(Format::Extensible);
+        options.vtables = false;
     })
     .unwrap();
     assert_eq!(as_text(&merge(&[bytes])), "[main:1 @ f]:5:1\n 1: 5\n");

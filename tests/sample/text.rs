@@ -59,7 +59,8 @@ fn a_bad_line_is_named() {
 #[test]
 fn an_offset_that_no_reader_would_take_is_refused() {
     assert!(refusal(&["f:1:1\n 65536.1: 1\n"]).starts_with("0:2: Illegal line offset"));
-    let (mut function, mut merger) = (Function::new("f", 1, 1), Merger::new(MergeOptions::default()));
+    let mut function = Function::new("f", 1, 1);
+    let mut merger = Merger::new(MergeOptions::default());
     function.lines.push(Line::new(Position::new(65536, 1), 1));
     let error = merger.add_function(&function, 1).unwrap_err();
     assert!(error.to_string().contains("65535"), "{error}");
@@ -73,7 +74,8 @@ fn the_last_attributes_of_a_repeated_function_win_even_if_they_are_0() {
 
 #[test]
 fn the_kind_is_detected_behind_a_first_line_of_any_length() {
-    let (scratch, text) = (Scratch::new(), format!("{}:1:1\n", "long".repeat(40_000)));
+    let scratch = Scratch::new();
+    let text = format!("{}:1:1\n", "long".repeat(40_000));
     scratch.write("in", &text);
     scratch.profweld("merge --text in").assert().success().stdout(text);
 }
@@ -108,7 +110,8 @@ fn a_name_reads_back_from_every_place_or_is_refused() {
     ];
     let mut refused = 0;
     for (name, place) in names.into_iter().flat_map(|name| (0..4).map(move |place| (name, place))) {
-        let (mut function, position) = (Function::new("f", 1, 1), Position::new(1, 0));
+        let mut function = Function::new("f", 1, 1);
+        let position = Position::new(1, 0);
         function.lines.push(Line::new(position, 1));
         match place {
             0 => function.name = name.into(),

@@ -143,8 +143,8 @@ fn parse(url: &str) -> Result<Uri, Failure> {
 
 /// The URL that a redirect from `base` to `location` leads to.
 fn resolve(base: &Uri, location: &str) -> String {
-    let (scheme, server) =
-        (base.scheme_str().unwrap_or_default(), base.authority().map_or("", |server| server.as_str()));
+    let scheme = base.scheme_str().unwrap_or_default();
+    let server = base.authority().map_or("", |server| server.as_str());
     if location.starts_with("//") {
         format!("{scheme}:{location}")
     } else if location.starts_with('/') {

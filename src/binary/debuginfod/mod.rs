@@ -50,7 +50,8 @@ impl Client {
             return Err(Error::unavailable("it is not in the debuginfod cache, and DEBUGINFOD_URLS names no server"));
         }
         let mut causes = vec![String::new(); servers.len()];
-        let (start, mut down) = (Instant::now(), vec![false; servers.len()]);
+        let start = Instant::now();
+        let mut down = vec![false; servers.len()];
         for (&index, (_, cause)) in lock(&self.outages).iter().filter(|(_, (until, _))| start < *until) {
             causes[index].clone_from(cause);
         }
@@ -98,7 +99,8 @@ impl Client {
         let in_cache = |error| Failure::System(Error::io(&self.settings.cache, error));
         std::fs::create_dir_all(&self.settings.cache).map_err(in_cache)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.settings.cache).map_err(in_cache)?;
-        let (mut buffer, mut size) = (vec![0; 1 << 16], 0);
+        let mut buffer = vec![0; 1 << 16];
+        let mut size = 0;
         loop {
             let length = match body.read(&mut buffer) {
                 Ok(0) => break,

@@ -25,7 +25,8 @@ pub(super) fn request(
 ) -> Result<RequestBuilder<WithoutBody>, String> {
     let variable = |name: &str| env::var(name).ok();
     let proxy = choose(url, variable).map(|proxy| parse(&proxy)).transpose()?;
-    let (is_https, protocol) = (url.scheme_str() == Some("https"), proxy.as_ref().map(Proxy::protocol));
+    let is_https = url.scheme_str() == Some("https");
+    let protocol = proxy.as_ref().map(Proxy::protocol);
     let config = config(is_https || protocol == Some(ProxyProtocol::Https))?;
     match proxy {
         Some(proxy) if !is_https && matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => {

@@ -56,7 +56,8 @@ impl Settings {
 
 /// Between the URLs, a tag such as `ima:enforcing` sets the policy for those that follow.
 fn servers(list: &str) -> Vec<Server> {
-    let (mut servers, mut needs_signatures) = (Vec::new(), false);
+    let mut servers = Vec::new();
+    let mut needs_signatures = false;
     for word in list.split_whitespace() {
         match word {
             "ima:enforcing" | "ima:ignore" => needs_signatures = word == "ima:enforcing",

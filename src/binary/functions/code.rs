@@ -43,7 +43,8 @@ impl CodeFunctions {
 
     /// Returns whether the program names any function.
     pub(super) fn add(&mut self, program: &Program<'_>) -> Result<bool> {
-        let (symbols, exported) = (symbols(program, program.object.symbols()), program.object.dynamic_symbols());
+        let symbols = symbols(program, program.object.symbols());
+        let exported = program.object.dynamic_symbols();
         let exported = self::symbols(program, exported);
         let (described, is_whole) = debug_info_names(program)?;
         // Line tables alone give the plain names of C++ functions, which no profile has.
@@ -70,12 +71,14 @@ impl CodeFunctions {
 
     /// Each description is a function's GUID and checksum, then the length of its name and the name.
     fn add_probes(&mut self, program: &Program<'_>) -> Result<bool> {
-        let (order, mut found) = (program.object.endianness(), false);
+        let order = program.object.endianness();
+        let mut found = false;
         for section in contents(program, &[".pseudo_probe_desc", "__probe_descs"]) {
             let section = section?;
             let mut cursor = Cursor::new(&section);
             while !cursor.is_empty() {
-                let (guid, checksum) = (cursor.u64()?, cursor.u64()?);
+                let guid = cursor.u64()?;
+                let checksum = cursor.u64()?;
                 let length = cursor.uleb()?;
                 self.add_name(cursor.take(length)?);
                 self.checksums.insert(order.read_u64(guid.to_le_bytes()), order.read_u64(checksum.to_le_bytes()));
@@ -119,12 +122,14 @@ fn debug_info_names(program: &Program<'_>) -> Result<(Vec<Bytes>, bool)> {
     }
     let debug_info = &DebugInfo::load(program)?;
     let read_unit = |header| {
-        let (unit, mut names) = (debug_info.dwarf.unit(header).map_err(damaged)?, Vec::new());
+        let unit = debug_info.dwarf.unit(header).map_err(damaged)?;
+        let mut names = Vec::new();
         let unit = unit.unit_ref(&debug_info.dwarf);
         push_functions(debug_info, unit, &mut names).map_err(damaged)?;
         if let Some(dwo_id) = unit.dwo_id {
             let path = unit.dwo_name().and_then(|name| name.map(|name| unit.attr_string(name)).transpose());
-            let (comp_dir, parent) = (unit.comp_dir.clone(), debug_info.dwarf.clone());
+            let comp_dir = unit.comp_dir.clone();
+            let parent = debug_info.dwarf.clone();
             let split = SplitDwarfLoad { dwo_id, comp_dir, path: path.map_err(damaged)?, parent };
             let split = match debug_info.load_split(&split) {
                 Err(error) if error.fault() != crate::Fault::System => return Ok((names, false)),

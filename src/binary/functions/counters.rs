@@ -36,12 +36,15 @@ impl CountedFunctions {
     pub fn read(paths: &[impl AsRef<std::path::Path>]) -> Result<Self> {
         let mut functions = Self::default();
         for path in paths {
-            super::with_program(path.as_ref(), |program| match functions.add(program)? {
-                true => Ok(()),
-                false => Err(crate::Error::unsupported(
-                    "the program has no profile counters, so it has no hashes to compare; \
-                     name a build that is instrumented as the profiled one was",
-                )),
+            super::with_program(path.as_ref(), |program| {
+                if functions.add(program)? {
+                    Ok(())
+                } else {
+                    Err(crate::Error::unsupported(
+                        "the program has no profile counters, so it has no hashes to compare; \
+                 name a build that is instrumented as the profiled one was",
+                    ))
+                }
             })?;
         }
         Ok(functions)

@@ -148,7 +148,8 @@ impl Args {
         let ResultFlags { route, max_routes, period, window, half_life, retain } = self.results;
         // The folder of a route's output may not exist yet.
         let beside = if route.is_some() { &self.state.join("any") } else { output };
-        let (mut merge, defaults) = (self.profile.options(release, Some(beside))?, CollectOptions::default());
+        let mut merge = self.profile.options(release, Some(beside))?;
+        let defaults = CollectOptions::default();
         merge.max_inflated_size = self.max_inflated_size.unwrap_or(merge.max_inflated_size);
         Ok(CollectOptions {
             merge,
@@ -170,7 +171,8 @@ impl Args {
     }
 
     pub(super) fn publish_options(&self, output: &Path) -> PublishOptions {
-        let (every, metrics) = (self.publish_every.unwrap_or_default(), self.metrics.clone());
+        let every = self.publish_every.unwrap_or_default();
+        let metrics = self.metrics.clone();
         PublishOptions { every, metrics, ..PublishOptions::new(output) }
     }
 }

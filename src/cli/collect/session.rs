@@ -35,7 +35,8 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(writer: Writer, rejected_folder: PathBuf, stopping: Arc<AtomicBool>) -> Self {
-        let (told, told_since) = (HashSet::new(), Instant::now());
+        let told = HashSet::new();
+        let told_since = Instant::now();
         Self { has_written: false, has_failed: false, writer, rejected_folder, stopping, told, told_since }
     }
 
@@ -60,7 +61,9 @@ impl Session {
     fn report(&mut self, report: &Report) {
         messages::rejections(&report.rejected, false);
         if !report.rejected.is_empty() {
-            let (rejected, total, folder) = (report.rejected.len(), report.total(), self.rejected_folder.display());
+            let rejected = report.rejected.len();
+            let total = report.total();
+            let folder = self.rejected_folder.display();
             messages::warning(format_args!("{rejected} of {total} inputs rejected, and kept in {folder}"));
         }
         self.warn_once(&report.warnings, Warning::to_string);
@@ -74,7 +77,8 @@ impl Session {
 
     fn is_news(&mut self, key: String) -> bool {
         if self.told.len() > MOST_REMEMBERED || self.told_since.elapsed() > REMEMBERED_FOR {
-            (self.told, self.told_since) = (HashSet::new(), Instant::now());
+            self.told = HashSet::new();
+            self.told_since = Instant::now();
         }
         self.told.insert(key)
     }

@@ -87,7 +87,8 @@ impl FunctionFilter<'_> {
         let passes = |tally: Tally, below: Option<f64>, above: Option<f64>| {
             below.is_some_and(|limit| tally.percent() < limit) || above.is_some_and(|limit| tally.percent() > limit)
         };
-        let (summary, flags) = (function.summary(), self.flags);
+        let summary = function.summary();
+        let flags = self.flags;
         passes(summary.lines, flags.line_coverage_lt, flags.line_coverage_gt)
             || passes(summary.regions, flags.region_coverage_lt, flags.region_coverage_gt)
     }
@@ -115,9 +116,10 @@ impl Allowlist {
                 }
                 // An entry with `=` belongs to a category, of which coverage has none.
                 (_, Some((b"allowlist_fun", entry))) if is_our_section && !entry.contains(&b'=') => {
-                    match entry.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-                        true => _ = self.names.insert(entry.to_vec()),
-                        false => self.patterns.push(compile(entry)?),
+                    if entry.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                        self.names.insert(entry.to_vec());
+                    } else {
+                        self.patterns.push(compile(entry)?)
                     }
                 }
                 _ => {}

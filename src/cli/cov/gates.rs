@@ -44,15 +44,16 @@ impl GateFlags {
             ["lines", "functions", "regions", "branches"].into_iter().zip(tallies).zip(limits)
         {
             let Some(limit) = limit else { continue };
-            let (Tally { covered, total }, is_of_patch) = (tally, measure == "lines" && added_lines.is_some());
+            let Tally { covered, total } = tally;
+            let is_of_patch = measure == "lines" && added_lines.is_some();
             if total == 0 && !is_of_patch {
                 messages::warning(format_args!(
                     "the objects record no {measure}, so --fail-under-{measure} checks nothing"
                 ));
             // One division is exact where the share is a round number, unlike a division and a multiplication.
             } else if total > 0 && (100 * covered) as f64 / (total as f64) < limit {
-                let (share, added) =
-                    ((10_000 * covered / total) as f64 / 100.0, if is_of_patch { "added " } else { "" });
+                let share = (10_000 * covered / total) as f64 / 100.0;
+                let added = if is_of_patch { "added " } else { "" };
                 messages::error(format_args!(
                     "{covered} of {total} {added}{measure} ran ({share:.2}%), which is below --fail-under-{measure}={limit}"
                 ));

@@ -196,7 +196,8 @@ impl MergeFlags {
         };
         if self.correlate.is_some() {
             let correlated_binaries = objects.iter().map(|object| object.path.clone()).collect();
-            let (debug_directories, debuginfod) = (load.debug_directories.clone(), load.debuginfod);
+            let debug_directories = load.debug_directories.clone();
+            let debuginfod = load.debuginfod;
             let sources = Sources {
                 correlate: self.correlate,
                 correlated_binaries,

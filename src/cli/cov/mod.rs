@@ -172,7 +172,8 @@ fn report(args: &ReportArgs) -> Result<ExitCode> {
             let printed = output.print(|out| report.write_function_tables(&options, out));
             return common.finish(&report, None, printed.map(drop));
         }
-        let (report, mut table) = (Report::new(coverage, selection.files_or_all(coverage)), Vec::new());
+        let report = Report::new(coverage, selection.files_or_all(coverage));
+        let mut table = Vec::new();
         let added_lines =
             patch.as_ref().map(|patch| report.write_patch_table(patch, &options, &mut table)).transpose()?;
         let printed = output.print(|out| match added_lines {
@@ -185,7 +186,8 @@ fn report(args: &ReportArgs) -> Result<ExitCode> {
 
 fn show(ShowArgs { common, show }: &ShowArgs) -> Result<ExitCode> {
     common.style.refuse_export_formats()?;
-    let (filter, folder) = (common.functions.filter()?, show.output_dir.as_deref());
+    let filter = common.functions.filter()?;
+    let folder = show.output_dir.as_deref();
     if let Some(folder) = folder {
         std::fs::create_dir_all(folder)
             .map_err(|error| Error::io(folder, error).context("could not create output directory"))?;
@@ -218,13 +220,12 @@ fn show(ShowArgs { common, show }: &ShowArgs) -> Result<ExitCode> {
 }
 
 fn read_patch(path: &Path) -> Result<Patch> {
-    let patch = match path.as_os_str() == "-" {
-        true => {
-            let mut diff = Vec::new();
-            std::io::copy(&mut std::io::stdin(), &mut diff)?;
-            Patch::parse(&diff).map_err(|error| error.in_file("standard input"))
-        }
-        false => Patch::parse(&FileBytes::open(path)?).map_err(|error| error.in_file(path.display())),
+    let patch = if path.as_os_str() == "-" {
+        let mut diff = Vec::new();
+        std::io::copy(&mut std::io::stdin(), &mut diff)?;
+        Patch::parse(&diff).map_err(|error| error.in_file("standard input"))
+    } else {
+        Patch::parse(&FileBytes::open(path)?).map_err(|error| error.in_file(path.display()))
     };
     Ok(patch?.made_in(std::env::current_dir()?))
 }

@@ -58,7 +58,9 @@ pub(super) fn compile(pattern: &[u8]) -> Result<Regex, Flaw> {
 
 fn translate(mut rest: &[u8]) -> Result<String, Flaw> {
     const EMPTY: Flaw = "an alternative is empty";
-    let (mut out, mut last, mut depth) = (String::new(), Last::StartOfAlternative, 0);
+    let mut out = String::new();
+    let mut last = Last::StartOfAlternative;
+    let mut depth = 0;
     while let Some(&byte) = rest.split_off_first() {
         let is_bound = byte == b'{' && rest.first().is_some_and(u8::is_ascii_digit);
         let next = match byte {
@@ -118,7 +120,8 @@ fn push_brackets(out: &mut String, rest: &mut &[u8]) -> Result<(), Flaw> {
     }
     let start = out.len();
     loop {
-        let (byte, is_first) = (*rest.split_off_first().ok_or(FLAW)?, out.len() == start);
+        let byte = *rest.split_off_first().ok_or(FLAW)?;
+        let is_first = out.len() == start;
         match (byte, rest.first()) {
             (b']', _) if !is_first => break,
             (b'-', Some(&next)) if !is_first && next != b']' => out.push('-'),

@@ -38,7 +38,8 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let inputs = args.inputs.inputs()?;
     let ingest = ingest(&args.inputs, &inputs, &args.list.output)?;
     args.list.threads.start_at_most(inputs::useful_threads(&inputs))?;
-    let (pattern, layout) = (args.choice.pattern()?, args.list.layout());
+    let pattern = args.choice.pattern()?;
+    let layout = args.list.layout();
     let reading = &args.names.add_to(args.reading.reading()?)?;
     let question = Question { pattern: pattern.as_ref(), by: args.choice.attribution(), reading };
     let mut blame = progress::show_during(&ingest.progress, || Blame::new(&ingest, &inputs, question, layout.rows))?;

@@ -36,7 +36,8 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     args.list.threads.start()?;
-    let (pattern, layout) = (args.choice.pattern()?, args.list.layout());
+    let pattern = args.choice.pattern()?;
+    let layout = args.list.layout();
     let mut reader = args.reading.reader(&args.list.output)?;
     reader.reading.with_idle_names = layout.json || pattern.is_some();
     let [base, test] = reader.two(&args.base, &args.test)?;

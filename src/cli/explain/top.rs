@@ -33,7 +33,8 @@ pub(in crate::cli) struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     args.list.threads.start()?;
-    let (pattern, layout) = (args.choice.pattern()?, args.list.layout());
+    let pattern = args.choice.pattern()?;
+    let layout = args.list.layout();
     let profile = args.reading.reader(&args.list.output)?.one(&args.profile)?;
     REMEDIES.warn(profile.unnamed_warning());
     let top = Top::new(&profile, args.choice.attribution(), pattern.as_ref(), layout.rows);

@@ -73,11 +73,13 @@ impl Levels {
 
 /// Prints as JSON each of the `known` flags that was typed, with its level, and the operands.
 pub(super) fn print(known: &[Arg], typed: &Typed, operands: &[OsString], normalize_total: u64) -> Result<Written> {
-    let (levels, mut flags) = (Levels::new(), Vec::new());
+    let levels = Levels::new();
+    let mut flags = Vec::new();
     for typed in typed.iter().filter(|typed| typed.id != "print_levels") {
         let Some(flag) = known.iter().find(|flag| *flag.get_id() == typed.id) else { continue };
         let Some(name) = flag.get_long() else { continue };
-        let (level, is_path) = (levels.of(flag), flag.get_value_hint() == ValueHint::AnyPath);
+        let level = levels.of(flag);
+        let is_path = flag.get_value_hint() == ValueHint::AnyPath;
         let value = |value: &OsString| flag.get_action().takes_values().then(|| one_letter_for_each_byte(value));
         flags.extend(typed.values.iter().map(|typed| Flag { name, value: value(typed), level, is_path }));
     }
@@ -123,7 +125,9 @@ mod tests {
         // Dropping the symbol lists of partial results comes to the same as dropping those of their inputs, and
         // `--lossless` only keeps a warning back for the last level.
         let is_tried = |flag: &&Arg| !["drop_profile_symbol_list", "lossless"].contains(&flag.get_id().as_str());
-        let (levels, flags, plain) = (Levels::new(), flags_of::<ProfileFlags>(), merge_options(None));
+        let levels = Levels::new();
+        let flags = flags_of::<ProfileFlags>();
+        let plain = merge_options(None);
         for flag in flags.iter().filter(is_tried).filter(|flag| levels.of(flag) == Level::Last) {
             let name = flag.get_long().unwrap();
             let values = ["", "=3", "=104", "=flat"];

@@ -106,7 +106,8 @@ struct Account {
 
 pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     // The process is about to end, which frees a million paths faster than dropping them does.
-    let (args, mut account) = (ManuallyDrop::new(args), ManuallyDrop::new(Account::default()));
+    let args = ManuallyDrop::new(args);
+    let mut account = ManuallyDrop::new(Account::default());
     if let Some(answered) = args.answer_question() {
         return answered.map(|_| ExitCode::SUCCESS);
     }
@@ -238,7 +239,9 @@ pub(super) fn print_losses(report: &Report, mode: FailureMode, tolerated: bool) 
     let is_error = mode == FailureMode::Any && report.kind == Some(Kind::Sample);
     messages::rejections(&report.rejected, is_error);
     if tolerated && !report.rejected.is_empty() {
-        let (rejected, total, Report { merged, empty, .. }) = (report.rejected.len(), report.total(), report);
+        let rejected = report.rejected.len();
+        let total = report.total();
+        let Report { merged, empty, .. } = report;
         messages::warning(format_args!("{rejected} of {total} inputs rejected; {merged} merged, {empty} empty"));
     }
 }

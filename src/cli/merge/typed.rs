@@ -38,7 +38,8 @@ impl clap::FromArgMatches for Typed {
         let keeps_values = ids().any(|id| id == "print_levels");
         let typed = |id: &Id| {
             let values = matches.get_raw(id.as_str()).unwrap_or_default();
-            let (times, kept) = (values.len(), values.take_while(|_| keeps_values));
+            let times = values.len();
+            let kept = values.take_while(|_| keeps_values);
             TypedFlag { id: id.clone(), times, values: kept.map(OsString::from).collect() }
         };
         Ok(Self(ids().map(typed).collect()))

@@ -36,13 +36,15 @@ impl Weighing {
     }
 
     pub fn print(&self, inputs: &Inputs, shares: &Shares) {
-        let (before, after) = (shares.all.total(), shares.all.weighted());
+        let before = shares.all.total();
+        let after = shares.all.weighted();
         if let Some(cause) = self.rescaled_by {
             messages::note(format_args!("{cause} scaled the total from {before} to {after:.0}"));
         }
         let compared = shares.operands.iter().filter(|_| self.compares_operands && after > 0.0);
         for small in compared.filter(|operand| shares.share_of(operand.gave) < SMALL_SHARE) {
-            let (path, share) = (inputs.get(small.position).0, Percent::of(small.gave.weighted(), after));
+            let path = inputs.get(small.position).0;
+            let share = Percent::of(small.gave.weighted(), after);
             let advice = match self.rescaled_by {
                 Some("--normalize") => "",
                 _ => "; with --normalize=operand the weights alone decide the shares",

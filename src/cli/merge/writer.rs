@@ -91,8 +91,8 @@ impl Writer {
             Profile::Sample(profile) => {
                 let oldest_format =
                     profile.oldest_format().filter(|_| self.release == ReleaseChoice::Auto && !self.is_lossless);
-                let (format, release) =
-                    (self.sample.format.or(oldest_format), self.raised(release, self.sample.first_release()));
+                let format = self.sample.format.or(oldest_format);
+                let release = self.raised(release, self.sample.first_release());
                 profile.write(output, &sample::WriteOptions { release, format, ..self.sample.clone() })?
             }
         };

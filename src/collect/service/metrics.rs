@@ -23,7 +23,8 @@ struct Metrics(Registry);
 
 /// Replaces the file in one step, so that a scraper never reads half of it.
 pub(super) fn write(path: &Path, collector: &Collector, publisher: &Publisher, left: &Left) -> Result<()> {
-    let (manifest, mut metrics) = (collector.store.manifest(), Metrics(Registry::with_prefix("profweld")));
+    let manifest = collector.store.manifest();
+    let mut metrics = Metrics(Registry::with_prefix("profweld"));
     let routes = || manifest.routes.iter().map(|(name, route)| (vec![("route", name.clone())], route));
     let outputs = || publisher.outputs.iter().map(|(name, output)| (vec![("route", name.clone())], output));
 

@@ -80,7 +80,8 @@ impl Publisher {
             Urgency::After(least) => least.max(self.every),
             Urgency::Now => Duration::ZERO,
         };
-        let (routes, mut due) = (&collector.store.manifest().routes, Vec::new());
+        let routes = &collector.store.manifest().routes;
+        let mut due = Vec::new();
         self.outputs.retain(|name, _| routes.contains_key(name));
         for (name, route) in routes {
             let selection = Segments::selection(route, &calendar)?;
@@ -120,7 +121,8 @@ impl Publisher {
             files::create_folder(&path.with_file_name("."))?;
         }
         let Some(profile) = collector.store.read_and_repair(name, calendar)? else { return Ok(()) };
-        let (manifest, output) = (collector.store.manifest(), self.outputs.entry(name.to_owned()).or_default());
+        let manifest = collector.store.manifest();
+        let output = self.outputs.entry(name.to_owned()).or_default();
         let route = &manifest.routes[name];
         if output.damaged_files != route.damaged_files && path.is_file() {
             let kept = collector
@@ -139,8 +141,8 @@ impl Publisher {
                            runs, give each an output of its own";
             warn(handler, &path, finding);
         }
-        let (findings, oldest_release) =
-            (profile.warnings().to_vec(), route.release.map_or(Release::DEFAULT, Release::at_least));
+        let findings = profile.warnings().to_vec();
+        let oldest_release = route.release.map_or(Release::DEFAULT, Release::at_least);
         let written = handler.write(Publication {
             route: name,
             profile,

@@ -91,7 +91,8 @@ impl Batch {
             if entry.file_type().is_dir() {
                 batch.subfolders.insert(place);
             } else {
-                let (seen, path) = (Sighting::of(entry.path())?, entry.into_path());
+                let seen = Sighting::of(entry.path())?;
+                let path = entry.into_path();
                 batch.files.push(Claimed { place, path, seen, is_busy_pool: false, is_returned: false });
             }
         }
@@ -99,7 +100,8 @@ impl Batch {
     }
 
     fn named(spool: &Path, state_id: &str, name: String) -> Self {
-        let (folder, spool) = (Self::folder_of(spool, state_id, &name), spool.to_owned());
+        let folder = Self::folder_of(spool, state_id, &name);
+        let spool = spool.to_owned();
         let (files, returned, subfolders) = Default::default();
         Self { name, files, returned, is_resumed: false, spool, folder, subfolders, lock: None }
     }
@@ -138,7 +140,8 @@ impl Batch {
     /// Makes the claims durable. A file that a writer opened just before its claim goes back to the spool.
     pub fn seal(&mut self) -> Result<()> {
         self.files.retain(|file| !file.is_returned);
-        let (start, on_overlay) = (Instant::now(), hides_mappings(&self.spool));
+        let start = Instant::now();
+        let on_overlay = hides_mappings(&self.spool);
         // Any other file shows a late writer by its date, when it is confirmed.
         for file in self.files.iter_mut().filter(|file| file.seen.age < RECENT || file.is_busy_pool) {
             file.seen = Sighting::of(&file.path)?;

@@ -57,7 +57,8 @@ mod system {
 
     impl Mappings {
         pub fn read() -> Self {
-            let (mut mappings, us) = (Self::default(), rustix::process::geteuid().as_raw());
+            let mut mappings = Self::default();
+            let us = rustix::process::geteuid().as_raw();
             let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
             for process in entries.filter(|entry| text::decimal(entry.file_name().as_encoded_bytes()).is_some()) {
                 match fs::read(process.path().join("maps")) {

@@ -117,9 +117,12 @@ impl Walk {
     ) -> Result<()> {
         let Candidate { place, is_overdue_pool, .. } = candidate;
         let claimed = if *is_overdue_pool {
-            File::open(spool.join(place)).and_then(|pool| match Writers::lock_out(&pool, POOL_PATIENCE) {
-                true => batch.claim_busy_pool(place, seen).map(|()| true),
-                false => Ok(false),
+            File::open(spool.join(place)).and_then(|pool| {
+                if Writers::lock_out(&pool, POOL_PATIENCE) {
+                    batch.claim_busy_pool(place, seen).map(|()| true)
+                } else {
+                    Ok(false)
+                }
             })
         } else if seen.writers == Writers::Present {
             Ok(false)
@@ -159,9 +162,10 @@ impl Walk {
         }
         // The order of time shows which release is the newer. A batch within few routes writes few segments.
         self.ready.sort_unstable_by(|a, b| {
-            let by_route = match self.by_top_folder {
-                true => place::top_folder(&b.place).cmp(&place::top_folder(&a.place)),
-                false => Ordering::Equal,
+            let by_route = if self.by_top_folder {
+                place::top_folder(&b.place).cmp(&place::top_folder(&a.place))
+            } else {
+                Ordering::Equal
             };
             by_route.then(b.modified.cmp(&a.modified)).then_with(|| b.place.as_os_str().cmp(a.place.as_os_str()))
         });
@@ -169,7 +173,8 @@ impl Walk {
     }
 
     fn note(&mut self, entry: &DirEntry, folder: &Path, spool: &mut Spool, left: &mut Left) -> Result<()> {
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
+        let path = entry.path();
         if is_hidden(&name) {
             self.folders.note_hidden(&name, entry);
             return Ok(());
@@ -177,7 +182,8 @@ impl Walk {
         if spool.left_out.contains(&path) {
             return Ok(());
         }
-        let (place, metadata) = (folder.join(&name), entry.metadata().map_err(|error| Error::io(&path, error))?);
+        let place = folder.join(&name);
+        let metadata = entry.metadata().map_err(|error| Error::io(&path, error))?;
         let modified = metadata.modified().ok();
         if metadata.is_dir() {
             if age(&metadata) >= self.keep_folders {

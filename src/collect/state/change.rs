@@ -45,7 +45,9 @@ pub(in crate::collect) struct Damage {
 pub(in crate::collect) fn find_damage(folder: &Path, file: &StoredFile) -> Result<Option<Damage>> {
     let path = folder.join(&file.name);
     let measure = || {
-        let (mut reader, mut crc, mut size) = (BufReader::with_capacity(1 << 16, File::open(&path)?), Hasher::new(), 0);
+        let mut reader = BufReader::with_capacity(1 << 16, File::open(&path)?);
+        let mut crc = Hasher::new();
+        let mut size = 0;
         while let bytes @ [_, ..] = reader.fill_buf()? {
             let length = bytes.len();
             crc.update(bytes);
@@ -115,7 +117,8 @@ impl Drafts {
     }
 
     fn next_name(&self, extension: &str) -> Result<String> {
-        let (folder, number) = (self.state.join(&self.name), self.count.fetch_add(1, Relaxed));
+        let folder = self.state.join(&self.name);
+        let number = self.count.fetch_add(1, Relaxed);
         fs::create_dir_all(&folder).map_err(|error| Error::io(&folder, error))?;
         Ok(format!("{}/{number}.{extension}", self.name))
     }
@@ -176,7 +179,9 @@ impl Change {
                 set_date(&drafts.state.join(&file.name), period.latest)?;
             }
         }
-        let (generation, mut profiles, mut renames) = (manifest.generation, 0, Vec::new());
+        let generation = manifest.generation;
+        let mut profiles = 0;
+        let mut renames = Vec::new();
         for file in manifest.files_mut().filter(|file| drafts.holds(file)) {
             let is_profile = file.name.ends_with(".profdata");
             let name = match profiles {

@@ -34,7 +34,8 @@ pub(in crate::collect) struct Receipts {
 
 /// `place` is the file's path within the spool, and `path` is where it lies now.
 pub(in crate::collect) fn fingerprint(place: &[u8], path: &Path) -> Result<Fingerprint> {
-    let (mut hasher, mut fingerprint) = (blake3::Hasher::new(), Fingerprint::default());
+    let mut hasher = blake3::Hasher::new();
+    let mut fingerprint = Fingerprint::default();
     // No path holds a zero byte.
     hasher.update(place).update(&[0]);
     File::open(path).and_then(|file| hasher.update_reader(file)).map_err(|error| Error::io(path, error))?;

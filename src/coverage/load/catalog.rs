@@ -164,7 +164,8 @@ struct NewRecord<'a> {
 impl CatalogBuilder {
     pub fn add(&self, scan: &Scan<'_>, object: ObjectId) -> Result<()> {
         // All that can be is done before the lock for writing is taken.
-        let (Lookup { known_ids, other_indices }, mut new_records) = (self.look_up(scan, object), Vec::new());
+        let Lookup { known_ids, other_indices } = self.look_up(scan, object);
+        let mut new_records = Vec::new();
         for record in other_indices {
             let scanned = &scan.records[record as usize];
             let mut content = scanned.content;
@@ -190,7 +191,8 @@ impl CatalogBuilder {
 
     fn look_up(&self, scan: &Scan<'_>, object: ObjectId) -> Lookup {
         let state = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let (mut lookup, mut expected_id) = (Lookup::default(), 0);
+        let mut lookup = Lookup::default();
+        let mut expected_id = 0;
         for (index, key) in (0..).zip(scan.records.iter().map(RecordKey::of)) {
             // A library's records come in the same order in every program, so the next id is a good guess, and
             // checking it does not miss the cache as the hash table does.
@@ -216,7 +218,8 @@ impl CatalogBuilder {
 
 impl State {
     fn add_record(&mut self, new: NewRecord<'_>, table_ids: &[u32]) {
-        let (NewRecord { scanned, rank, file_indices, mapping }, catalog) = (new, &mut self.catalog);
+        let NewRecord { scanned, rank, file_indices, mapping } = new;
+        let catalog = &mut self.catalog;
         let mapping = catalog.mappings.add(mapping, rank.object);
         match self.record_ids.entry(RecordKey::of(scanned)) {
             Entry::Occupied(entry) => {

@@ -34,7 +34,8 @@ struct CopiedRecords {
 impl CopiedRecords {
     fn add(&mut self, name_hash: u64, FunctionCounts { hash, counters, bitmap }: FunctionCounts<'_>) {
         let previous = self.by_name.insert(name_hash, self.records.len() as u32);
-        let (counters, bitmap) = (append(&mut self.counters, counters), append(&mut self.bitmaps, bitmap));
+        let counters = append(&mut self.counters, counters);
+        let bitmap = append(&mut self.bitmaps, bitmap);
         self.records.push(CopiedRecord { hash, counters, bitmap, previous });
     }
 }
@@ -117,8 +118,8 @@ impl<'a> Counts<'a> {
             Source::Copied(copy) => {
                 let mut next = copy.by_name.get(&name_hash).copied();
                 while let Some(record) = next.map(|index| &copy.records[index as usize]) {
-                    let (counters, bitmap) =
-                        (&copy.counters[record.counters.clone()], &copy.bitmaps[record.bitmap.clone()]);
+                    let counters = &copy.counters[record.counters.clone()];
+                    let bitmap = &copy.bitmaps[record.bitmap.clone()];
                     visit(FunctionCounts { hash: record.hash, counters, bitmap });
                     next = record.previous;
                 }

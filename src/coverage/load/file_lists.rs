@@ -40,7 +40,8 @@ impl FileLists {
             Ok(resolved.into_iter().map(|(index, path)| (index, paths.id_of(path))).collect::<HashMap<_, _>>())
         })?;
 
-        let (mut lists, mut by_catalog_id) = (Numbering::default(), vec![0; catalog.file_lists.len()]);
+        let mut lists = Numbering::default();
+        let mut by_catalog_id = vec![0; catalog.file_lists.len()];
         for (files, &id) in &catalog.file_lists {
             let table = &tables[files.table as usize];
             by_catalog_id[id as usize] = lists.id_of(files.indices.iter().map(|index| table[index]).collect());
@@ -52,7 +53,9 @@ impl FileLists {
 /// The paths at the `used` indices, which are all below the table's stated size.
 fn resolve_table(table: &Encoded, used: &[u32], compilation_dir: Option<&[u8]>) -> Result<HashMap<u32, Vec<u8>>> {
     let mut header = table.cursor();
-    let (count, plain_size, packed_size) = (header.uleb()?, header.uleb()?, header.uleb()?);
+    let count = header.uleb()?;
+    let plain_size = header.uleb()?;
+    let packed_size = header.uleb()?;
     let plain: Cow<'_, [u8]> = match packed_size {
         0 => header.rest().into(),
         _ => zlib::inflate(header.take(packed_size)?, plain_size)?.into(),
@@ -69,9 +72,12 @@ fn resolve_table(table: &Encoded, used: &[u32], compilation_dir: Option<&[u8]>) 
     let mut resolved = HashMap::new();
     for &index in used {
         let name = names[index as usize];
-        resolved.entry(index).or_insert_with(|| match index > 0 && table.parameter >= RELATIVE_PATHS {
-            true => path::joined(compilation_dir.unwrap_or(names[0]), name),
-            false => name.to_vec(),
+        resolved.entry(index).or_insert_with(|| {
+            if index > 0 && table.parameter >= RELATIVE_PATHS {
+                path::joined(compilation_dir.unwrap_or(names[0]), name)
+            } else {
+                name.to_vec()
+            }
         });
     }
     Ok(resolved)

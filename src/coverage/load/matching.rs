@@ -35,10 +35,14 @@ impl Subject<'_> {
     }
 
     pub fn judge(&self, counts: &Counts<'_>, rules: Rules) -> Result<Verdict> {
-        let (mut verdict, mut has_other_hash) = (None, false);
-        counts.visit(self.name, self.name_hash, |found| match found.hash == self.hash {
-            true => _ = verdict.get_or_insert_with(|| self.count(found, rules)),
-            false => has_other_hash |= (found.hash ^ self.hash) & CONTEXT_SENSITIVE_HASH == 0,
+        let mut verdict = None;
+        let mut has_other_hash = false;
+        counts.visit(self.name, self.name_hash, |found| {
+            if found.hash == self.hash {
+                verdict.get_or_insert_with(|| self.count(found, rules));
+            } else {
+                has_other_hash |= (found.hash ^ self.hash) & CONTEXT_SENSITIVE_HASH == 0
+            }
         })?;
         verdict.unwrap_or(Ok(match has_other_hash {
             true if self.is_placeholder() => Verdict::Mismatched(MismatchCause::Unused),

@@ -55,7 +55,8 @@ impl Coverage {
     /// Reads the mappings of `objects` and applies `counts` to them. Of a function that several objects hold, the first
     /// one's record is used.
     pub fn load(objects: &[Object], counts: &Counts<'_>, options: &LoadOptions) -> Result<Self> {
-        let (builder, mut files) = (CatalogBuilder::default(), ObjectFiles::default());
+        let builder = CatalogBuilder::default();
+        let mut files = ObjectFiles::default();
         files.read(objects, options.rules, &builder)?;
         files.read(&find_by_build_id(objects, &files, counts, options)?, options.rules, &builder)?;
         let voided_archives = files.0.iter().filter(|file| file.is_voided).count();
@@ -154,7 +155,8 @@ impl Decoded {
                 if *has_negative && rules == Rules::Llvm {
                     distortions.negative.extend(self.first_path(index));
                 }
-                let (file_list, mapping) = (self.file_list(index), self.records[index].mapping);
+                let file_list = self.file_list(index);
+                let mapping = self.records[index].mapping;
                 let executions = std::mem::take(executions);
                 functions.push(StoredFunction { name: shown_names[index], file_list, mapping, executions });
             }
@@ -162,7 +164,8 @@ impl Decoded {
         let Self { names, mappings, file_lists: FileLists { paths, lists: file_lists, .. }, .. } = self;
         let mut coverage = Coverage::new(functions, Tables { names, mappings, paths, file_lists }, rules);
         coverage.has_single_byte_counters = counts.kind().contains(Kind::BYTE_COVERAGE);
-        (coverage.mismatches, coverage.distortions) = (mismatches, distortions);
+        coverage.mismatches = mismatches;
+        coverage.distortions = distortions;
         Ok(coverage)
     }
 
@@ -200,7 +203,8 @@ impl Decoded {
 
     fn contender(&self, index: usize, shown_name: NameRef, verdict: &Verdict) -> Option<Contender<'_>> {
         let Verdict::Counted { executions, .. } = verdict else { return None };
-        let (subject, shown_name) = (self.subject(index), self.names.get(shown_name));
+        let subject = self.subject(index);
+        let shown_name = self.names.get(shown_name);
         Some(Contender {
             index,
             name_hash: if shown_name.len() == subject.name.len() { subject.name_hash } else { name_hash(shown_name) },

@@ -20,7 +20,8 @@ pub(super) fn resolve(catalog: &Catalog, objects: &ObjectFiles) -> Result<(NameS
         let chunk = Chunk { offset: stored.origin.offset, payload: &stored.bytes, inflated_size };
         let joined = chunk.joined()?;
         let names = chunk.split(&joined)?;
-        let (mut kept, mut size) = (Vec::new(), 0);
+        let mut kept = Vec::new();
+        let mut size = 0;
         for (name, hash) in names.iter().zip(name_hashes(&names)) {
             // A chunk is under 4 GiB, so its offsets fit.
             let place = NameRef { block: block as u32, start: size as u32, length: name.len() as u32 };

@@ -101,7 +101,8 @@ impl<'a> Scan<'a> {
             while !section.is_empty() {
                 let start = section;
                 let header = section.read::<RecordHeader>()?;
-                let (name_hash, hash) = (order.read_u64(header.name_hash), order.read_u64(header.hash));
+                let name_hash = order.read_u64(header.name_hash);
+                let hash = order.read_u64(header.hash);
                 let content = section.section(order.read_u32(header.size).into())?;
                 // The records of one translation unit follow each other.
                 let table = match last_table.filter(|&(known, _)| known == header.table_hash) {

@@ -39,7 +39,9 @@ impl Expressions {
     /// Orders the expressions that the `used` counters depend on. Every index must be in range.
     pub fn new(all: Vec<Expression>, used: impl Iterator<Item = Counter>) -> Result<Self> {
         let mut progress = vec![Progress::Unseen; all.len()];
-        let (mut order, mut counters_needed, mut stack) = (Vec::new(), 0, Vec::new());
+        let mut order = Vec::new();
+        let mut counters_needed = 0;
+        let mut stack = Vec::new();
         for root in used {
             let mut next = Some(root);
             loop {
@@ -76,7 +78,8 @@ impl Expressions {
         let mut values = Values { counters, results: vec![0; self.all.len()] };
         for &index in &self.order {
             let Expression { left, right, is_sum } = self.all[index as usize];
-            let (left, right) = (values.of(left), values.of(right));
+            let left = values.of(left);
+            let right = values.of(right);
             values.results[index as usize] = if is_sum { left.wrapping_add(right) } else { left.wrapping_sub(right) };
         }
         values

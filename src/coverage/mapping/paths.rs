@@ -56,7 +56,8 @@ impl Paths {
             }
         }
         nodes[0].width = 1;
-        let (mut queue, mut last_steps) = (VecDeque::from([0]), Vec::new());
+        let mut queue = VecDeque::from([0]);
+        let mut last_steps = Vec::new();
         while let Some(id) = queue.pop_front() {
             let Node { next, width, .. } = nodes[id as usize];
             for (value, target) in [(false, next.if_false), (true, next.if_true)] {
@@ -77,7 +78,8 @@ impl Paths {
             return Err(tangled());
         }
         last_steps.sort_by_key(|step| Reverse(nodes[step.id as usize].width));
-        let (mut endings, mut count) = (Vec::new(), 0);
+        let mut endings = Vec::new();
+        let mut count = 0;
         for from in last_steps {
             endings.push(Edge { from, offset: count });
             count = add_paths(count, nodes[from.id as usize].width)?;
@@ -102,10 +104,12 @@ impl Paths {
 
     /// The number of the path on which exactly the conditions in `mask` are true, if there is one.
     pub fn with_true_conditions(&self, mut mask: u64) -> Option<u32> {
-        let (mut id, mut number) = (0, 0);
+        let mut id = 0;
+        let mut number = 0;
         loop {
             let bit = 1u64.checked_shl(id)?;
-            let (value, next) = (mask & bit != 0, self.nodes[id as usize].next);
+            let value = mask & bit != 0;
+            let next = self.nodes[id as usize].next;
             mask &= !bit;
             let target = if value { next.if_true } else { next.if_false };
             let edges = target.map_or(&self.endings, |target| &self.nodes[target as usize].incoming);

@@ -96,20 +96,24 @@ enum Content {
 
 impl Reader<'_> {
     fn read_expressions(&mut self) -> Result<()> {
-        let (start, count) = (self.cursor, number(&mut self.cursor)? as usize);
+        let start = self.cursor;
+        let count = number(&mut self.cursor)? as usize;
         if count > self.cursor.rest().len() / 2 {
             return Err(start.error(format_args!("the mapping is too short for {count} expressions")));
         }
         self.expressions = vec![Expression { left: Counter::Zero, right: Counter::Zero, is_sum: false }; count];
         for index in 0..count {
-            let (left, right) = (self.read_counter()?, self.read_counter()?);
-            (self.expressions[index].left, self.expressions[index].right) = (left, right);
+            let left = self.read_counter()?;
+            let right = self.read_counter()?;
+            self.expressions[index].left = left;
+            self.expressions[index].right = right;
         }
         Ok(())
     }
 
     fn read_counter(&mut self) -> Result<Counter> {
-        let (start, encoded) = (self.cursor.offset(), number(&mut self.cursor)?);
+        let start = self.cursor.offset();
+        let encoded = number(&mut self.cursor)?;
         self.counter(encoded).map_err(|error| error.at_offset(start))
     }
 
@@ -154,7 +158,10 @@ impl Reader<'_> {
     fn read_region(&mut self, file_id: u32, line: &mut u32) -> Result<()> {
         let mut content = self.read_content()?;
         let mut next = || number(&mut self.cursor);
-        let (lines_skipped, start_column, further_lines, end_field) = (next()?, next()?, next()?, next()?);
+        let lines_skipped = next()?;
+        let start_column = next()?;
+        let further_lines = next()?;
+        let end_field = next()?;
         let end_line = u64::from(*line) + u64::from(lines_skipped) + u64::from(further_lines);
         if end_line > MAX_LINE {
             return Err(Error::limit(format_args!("a region ends on line {end_line}, past the limit of {MAX_LINE}")));

@@ -22,7 +22,8 @@ struct ConditionBits {
 impl TestVector {
     /// The value of a condition, if it was evaluated.
     pub fn value(&self, condition: usize) -> Option<bool> {
-        let (ConditionBits { evaluated, values }, bit) = (self.words[condition / 64], 1 << (condition % 64));
+        let ConditionBits { evaluated, values } = self.words[condition / 64];
+        let bit = 1 << (condition % 64);
         (evaluated & bit != 0).then_some(values & bit != 0)
     }
 
@@ -114,7 +115,8 @@ fn set_bits(bitmap: &[u8], first: u64, count: u64) -> impl Iterator<Item = u64> 
 
 fn independence_pairs(executed: &[TestVector], conditions: usize) -> Vec<Option<IndependencePair>> {
     let (false_ones, true_ones) = executed.split_at(executed.partition_point(|vector| !vector.result));
-    let (mut pairs, mut missing) = (vec![None; conditions], conditions);
+    let mut pairs = vec![None; conditions];
+    let mut missing = conditions;
     for (true_vector, true_one) in (false_ones.len() + 1..).zip(true_ones) {
         for (false_vector, false_one) in (1..).zip(false_ones) {
             if let Some(pair @ None) = true_one.sole_difference(false_one).map(|condition| &mut pairs[condition]) {

@@ -73,8 +73,10 @@ impl<'a> Sections<'a> {
         let start = file.offset();
         let skip_padding = |file: &mut Cursor<'_>| file.skip_padding((file.offset() - start) as u64);
         file.take(BARE_SECTIONS.len() as u64)?;
-        let (names_size, _address) = (file.uleb()?, file.uleb()?);
-        let (names, tables_size) = (file.section(names_size)?, file.uleb()?);
+        let names_size = file.uleb()?;
+        let _address = file.uleb()?;
+        let names = file.section(names_size)?;
+        let tables_size = file.uleb()?;
         skip_padding(&mut file)?;
         let file_tables = vec![file.section(tables_size)?];
         skip_padding(&mut file)?;
@@ -86,11 +88,13 @@ impl<'a> Sections<'a> {
 /// Which data segment of a linked WebAssembly module holds the names of functions.
 fn wasm_names_segment(mut section: Cursor<'_>) -> Result<Option<usize>> {
     while !section.is_empty() {
-        let (kind, size) = (section.u8()?, section.uleb()?);
+        let kind = section.u8()?;
+        let size = section.uleb()?;
         let mut entries = section.section(size)?;
         if kind == WASM_SEGMENT_NAMES {
             for _ in 0..entries.uleb()? {
-                let (index, length) = (entries.uleb()?, entries.uleb()?);
+                let index = entries.uleb()?;
+                let length = entries.uleb()?;
                 if entries.take(length)? == b"__llvm_prf_names" {
                     return Ok(usize::try_from(index).ok());
                 }

@@ -125,7 +125,8 @@ fn write_method(
     options: &ExportOptions,
     names: &mut HashSet<String>,
 ) {
-    let (function, start) = (group.members[0], group.start);
+    let function = group.members[0];
+    let start = group.start;
     let name = options.names.in_html(function.name()).to_str_lossy().into_owned();
     attribute(out.text("<method"), "name", &name);
     let signature = if names.insert(name) { String::new() } else { format!("({}:{})", start.line, start.column) };

@@ -38,7 +38,8 @@ impl<'a> Report<'a> {
             let rest = &path_of(index)[length..];
             rest.iter().position(|&byte| path::is_separator(byte)).map(|end| &rest[..end])
         };
-        let (mut subfolders, mut own_files) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let mut subfolders = BTreeMap::<_, Vec<_>>::new();
+        let mut own_files = Vec::new();
         for &index in files {
             match subfolder(index) {
                 Some(name) => subfolders.entry(name).or_default().push(index),

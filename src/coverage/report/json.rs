@@ -100,13 +100,15 @@ impl Report<'_> {
         }
         if !options.summary_only && !options.skip_functions {
             plan.add(Piece::Text(r#"],"functions":["#));
-            let (mut first, mut regions) = (0, 0);
+            let mut first = 0;
+            let mut regions = 0;
             for (end, function) in (1..).zip(self.coverage.functions()) {
                 // A name and its paths are about as long as this many regions.
                 regions += function.mapping().regions.len() + 8;
                 if regions >= REGIONS_IN_A_PIECE || end == self.coverage.functions.len() {
                     plan.add(Piece::Functions(first..end));
-                    (first, regions) = (end, 0);
+                    first = end;
+                    regions = 0;
                 }
             }
         }

@@ -124,7 +124,8 @@ fn listed_branches(file: SourceFile<'_>, options: &ExportOptions) -> Vec<ListedB
     for (serial, branch) in file.branches().filter(CountedBranch::is_live).enumerate() {
         add(&[branch.span.start], serial, branch);
     }
-    let (mut route, mut serials) = (Vec::new(), 0..);
+    let mut route = Vec::new();
+    let mut serials = 0..;
     for function in file.own_functions().filter(|function| !function.mapping().branches.is_empty()) {
         for expansion in function.own_expansions() {
             expansion.visit_branches(&mut route, &mut |key, branch| add(key, serials.next().unwrap_or(0), branch));

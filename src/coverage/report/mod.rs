@@ -97,9 +97,10 @@ impl<'a> Report<'a> {
         let mut out = Vec::new();
         for Group { start, members, .. } in self.files.iter().flat_map(|&file| self.groups(file)) {
             out.text("InstantiationGroup: ");
-            match members.iter().all(|member| member.name() == members[0].name()) {
-                true => out.text(members[0].name()),
-                false => out.format(format_args!("Definition at line {}, column {}", start.line, start.column)),
+            if members.iter().all(|member| member.name() == members[0].name()) {
+                out.text(members[0].name())
+            } else {
+                out.format(format_args!("Definition at line {}, column {}", start.line, start.column))
             };
             out.format(format_args!(" with size = {}\n", members.len()));
         }
@@ -130,7 +131,8 @@ impl<'a> Report<'a> {
 
     /// One line on the faults of `llvm-cov` that have changed these files.
     fn distortion_warning(&self) -> Option<Warning> {
-        let (distortions, shown) = (&self.coverage.distortions, self.files.iter().map(|file| file.id));
+        let distortions = &self.coverage.distortions;
+        let shown = self.files.iter().map(|file| file.id);
         let shown: HashSet<_> = shown.collect();
         let count = |paths: &[u32]| paths.iter().filter(|path| shown.contains(*path)).count();
         let faults = [

@@ -49,9 +49,12 @@ impl PagePath {
 
     /// Its address from the top of the folder.
     pub fn url(&self) -> String {
-        let encode = |&byte: &u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-            true => char::from(byte).to_string(),
-            false => format!("%{byte:02X}"),
+        let encode = |&byte: &u8| {
+            if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
         };
         self.0.iter().map(|name| name.iter().map(encode).collect()).collect::<Vec<String>>().join("/")
     }

@@ -42,9 +42,10 @@ impl Patch {
         }
         if !has_line("@@ ") {
             // Git has no hunks for a change that only renames files, sets their modes or touches binary ones.
-            return match tidy.trim_ascii().is_empty() || has_line("diff --git ") {
-                true => Ok(patch),
-                false => Err(Error::malformed("not a unified diff; make one with `git diff --no-color` or `diff -u`")),
+            return if tidy.trim_ascii().is_empty() || has_line("diff --git ") {
+                Ok(patch)
+            } else {
+                Err(Error::malformed("not a unified diff; make one with `git diff --no-color` or `diff -u`"))
             };
         }
         for file in PatchSet::parse_bytes(&tidy, ParseOptions::unidiff()) {
@@ -111,7 +112,8 @@ impl Report<'_> {
             text.text(name).repeated(b' ', width - name.chars().count()).format(format_args!("{:>14}", tally.total));
             text.colored(color, |text| text.format(format_args!("{:>14}{share:>10}", tally.missed())));
         };
-        let (mut text, headings) = (Vec::new(), "   Added Lines  Missed Lines     Cover  Not Run");
+        let mut text = Vec::new();
+        let headings = "   Added Lines  Missed Lines     Cover  Not Run";
         let divider = "-".repeat(width + headings.len()) + "\n";
         text.text("Filename").repeated(b' ', width - "Filename".len()).text(headings).text("\n").text(&divider);
         for (name, file) in names.iter().zip(&changed) {
@@ -136,8 +138,10 @@ impl Report<'_> {
     }
 
     fn changed_files<'p>(&self, patch: &'p Patch, options: &DisplayOptions) -> Vec<ChangedFile<'p>> {
-        let (places, reported) = (Places::new(self.coverage, options), self.files.iter().map(|file| file.id));
-        let (reported, mut changed) = (reported.collect::<HashSet<_>>(), Vec::new());
+        let places = Places::new(self.coverage, options);
+        let reported = self.files.iter().map(|file| file.id);
+        let reported = reported.collect::<HashSet<_>>();
+        let mut changed = Vec::new();
         for (written, added) in patch.added.iter().filter(|(_, added)| !added.is_empty()) {
             let finding = match places.find(written, patch.root.as_deref())[..] {
                 [Found { name, file }] => {

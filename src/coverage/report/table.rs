@@ -46,7 +46,8 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn of_files(options: &'a DisplayOptions) -> Self {
         let columns = |measure, headings, widths, colored_by| Columns { measure, headings, widths, colored_by };
-        let (usual, by_lines) = ([12, 18, 10], [Some(LINES); 2]);
+        let usual = [12, 18, 10];
+        let by_lines = [Some(LINES); 2];
         let instantiation_headings = ["Instantiations", "Missed Insts.", "Executed"];
         let all = [
             (
@@ -169,7 +170,8 @@ impl Report<'_> {
             let names: Vec<_> = file.functions().map(|function| options.names.in_text(function.name())).collect();
             let rows =
                 names.iter().zip(file.functions()).map(|(name, function)| Row { name, summary: function.summary() });
-            let (rows, mut text) = (rows.collect::<Vec<_>>(), Vec::new());
+            let rows = rows.collect::<Vec<_>>();
+            let mut text = Vec::new();
             text.text(if index == 0 { "File '" } else { "\nFile '" }).text(file.path()).text("':\n");
             table.write_heading(&mut text, "Name", &rows);
             rows.iter().for_each(|row| table.write_row(&mut text, row.name, &row.summary));

@@ -36,7 +36,8 @@ pub(crate) fn check_all(
     binaries: &Binaries,
     mut report: impl FnMut(Finding) + Send,
 ) -> Result<Vec<Warning>> {
-    let (mut about_programs, mut skipped) = (Warnings::default(), Vec::new());
+    let mut about_programs = Warnings::default();
+    let mut skipped = Vec::new();
     let mut unused: HashSet<_> = binaries.profiled().iter().map(|program| &program.build_id[..]).collect();
     let describer = Describer::new(binaries);
     let deliver = |Outcome { name, verdict, .. }: Outcome<Description>| {

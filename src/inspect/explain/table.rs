@@ -95,13 +95,16 @@ fn fit(name: &str, width: usize) -> String {
         };
         letters.take_while(fits).map(char::len_utf8).sum::<usize>()
     };
-    let (front, back) = (take(&mut name.chars(), width / 3), take(&mut name.chars().rev(), width - width / 3 - 1));
+    let front = take(&mut name.chars(), width / 3);
+    let back = take(&mut name.chars().rev(), width - width / 3 - 1);
     format!("{}…{}", &name[..front], &name[name.len() - back..])
 }
 
 /// Puts `…` for what stands in brackets directly after a name, which leaves `<T as Trait>::f` and `operator<` alone.
 fn collapse(name: &str, [open, close]: [char; 2]) -> String {
-    let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
+    let mut short = String::new();
+    let mut depth = 0;
+    let mut previous = ' ';
     for letter in name.chars() {
         let follows_name = (previous.is_alphanumeric() || "_>".contains(previous)) && !short.ends_with("operator");
         if depth == 0 {

@@ -46,7 +46,8 @@ impl<'a> Top<'a> {
         };
         let with_count = |function: &'a Function| (function.count(by), function);
         let mut chosen: Vec<_> = profile.functions.par_iter().filter(is_chosen).map(with_count).collect();
-        let (matching, matching_total) = (chosen.len(), chosen.iter().map(|&(count, _)| u128::from(count)).sum());
+        let matching = chosen.len();
+        let matching_total = chosen.iter().map(|&(count, _)| u128::from(count)).sum();
         keep_first(&mut chosen, rows, |a, b| b.0.cmp(&a.0).then_with(|| profile.name(a.1).cmp(profile.name(b.1))));
         let rows = chosen.into_iter().scan(0, |running_total, (count, function)| {
             *running_total += u128::from(count);
@@ -63,12 +64,14 @@ impl<'a> Top<'a> {
         let Self { profile, by, .. } = *self;
         let total = profile.total(by);
         let with_counts = profile.functions.iter().filter(|function| function.count(by) != 0).count();
-        let (counts, functions) = (Counted(total, profile.subject.unit()), Counted(with_counts as u128, "function"));
+        let counts = Counted(total, profile.subject.unit());
+        let functions = Counted(with_counts as u128, "function");
         writeln!(out, "{}: {counts} in {functions}", Printable::new(&profile.file))?;
         let has_inlinees = profile.subject != Subject::Instr;
-        let mut table = match has_inlinees {
-            true => Table::new(&["Share", "Running", "With inlinees", "Without", "Function"]),
-            false => Table::new(&["Share", "Running", "Counts", "Function"]),
+        let mut table = if has_inlinees {
+            Table::new(&["Share", "Running", "With inlinees", "Without", "Function"])
+        } else {
+            Table::new(&["Share", "Running", "Counts", "Function"])
         };
         for &Row { function, running_total } in &self.rows {
             let shares = [profile.share(function, by), share(running_total, total)].map(percent);

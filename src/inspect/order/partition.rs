@@ -102,10 +102,13 @@ struct Cut<'a> {
 impl<'a> Cut<'a> {
     fn new(partitioner: &'a Partitioner, functions: &'a [&'a Function], middle: usize) -> Self {
         let sides: Vec<_> = (0..functions.len()).map(|index| usize::from(index >= middle)).collect();
-        let (mut traces, mut calls, mut first_slots) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut traces = Vec::new();
+        let mut calls = Vec::new();
+        let mut first_slots = HashMap::new();
         let mut slot_of = |call: &Call, side: usize| {
             let first = *first_slots.entry(call.trace).or_insert_with(|| {
-                let (first, weights) = (calls.len(), &partitioner.weights[call.trace][..]);
+                let first = calls.len();
+                let weights = &partitioner.weights[call.trace][..];
                 traces.push((first, weights));
                 calls.resize(first + weights.len(), [0; 2]);
                 first
@@ -158,13 +161,15 @@ impl<'a> Cut<'a> {
     /// Whether swapping two functions gains anything. Groups that hold both stay as they are.
     fn swap_helps(&self, left: usize, right: usize, gains: &[[f32; 2]]) -> bool {
         let [left, right] = [left, right].map(|index| self.functions[index].calls.iter().zip(&self.slots[index]));
-        let (mut gain, mut size) = (0.0, 0.0);
+        let mut gain = 0.0;
+        let mut size = 0.0;
         for (left, right) in join(left, right, |a, b| a.0.trace.cmp(&b.0.trace)) {
             let [left, right] = [left, right].map(|call| call.map(|(_, &slot)| slot as usize));
             let shared = left.zip(right).map_or([0.0; 2], |(left, right)| gains[left.max(right)]);
             for (side, slot) in [left, right].into_iter().enumerate() {
                 let term = slot.map_or(0.0, |slot| gains[slot][side] - shared[side]);
-                (gain, size) = (gain + term, size + term.abs());
+                gain += term;
+                size += term.abs();
             }
         }
         gain > NOISE * size

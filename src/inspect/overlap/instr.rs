@@ -104,7 +104,8 @@ pub(super) fn overlap(
     warnings: &mut Vec<Warning>,
 ) -> Result<InstrOverlap> {
     let (base_read, test_read) = rayon::join(|| read(base, options), || read(test, options));
-    let ((base_sums, base_file), (test_sums, test_file)) = (base_read?, test_read?);
+    let (base_sums, base_file) = base_read?;
+    let (test_sums, test_file) = test_read?;
     for (input, file) in [(base, &base_file), (test, &test_file)] {
         warnings.extend(file.contents.warnings.iter().map(|warning| warning.clone().in_input(input.name, 0)));
     }
@@ -296,7 +297,8 @@ fn compare_function(base: &RecordRef<'_>, test: &RecordRef<'_>) -> InstrFunction
     let own_sums = Measure::between(sums(base), sums(test));
     let mut measures = own_sums;
     score(base, test, &own_sums, |kind, term| measures[kind].overlap += term);
-    let (name, counters) = (test.name.to_vec(), test.counters.len());
+    let name = test.name.to_vec();
+    let counters = test.counters.len();
     InstrFunctionOverlap { name, hash: test.hash, counters, measures: measures.into() }
 }
 

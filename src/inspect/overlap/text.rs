@@ -108,7 +108,8 @@ fn push_measures(out: &mut Vec<u8>, measures: &Measures, [has_mismatched, has_te
 }
 
 fn print_sample(overlap: &SampleOverlap, files: [&str; 2], out: &mut dyn Write) -> Result<()> {
-    let (samples, text) = (&overlap.samples, &mut Vec::new());
+    let samples = &overlap.samples;
+    let text = &mut Vec::new();
     for (file, _) in files.into_iter().zip([samples.base, samples.test]).filter(|&(_, sum)| sum == 0) {
         put!(text, "Sum of sample counts for profile ", file, " is 0.\n");
     }

@@ -72,12 +72,20 @@ impl Sum {
     /// Loses nothing to a conflict: profile `k` has each function's `k`th shape, in the order that they first came.
     pub fn finish_by_shape(self) -> Result<Vec<Profile>> {
         let all = self.into_unresolved()?;
-        let (options, cells, notes, facts) =
-            (all.options.clone(), all.cells.clone(), all.notes.clone(), all.facts.clone());
-        let (target_names, mut profiles) = (all.target_names.clone(), vec![all.resolve(Shapes::Take(0))?]);
+        let options = all.options.clone();
+        let cells = all.cells.clone();
+        let notes = all.notes.clone();
+        let facts = all.facts.clone();
+        let target_names = all.target_names.clone();
+        let mut profiles = vec![all.resolve(Shapes::Take(0))?];
         while profiles.iter().map(|profile| profile.cells.records()).sum::<usize>() < cells.records() {
-            let (options, cells, notes, facts) = (options.clone(), cells.clone(), notes.clone(), facts.clone());
-            let (traces, memprof, target_names) = (Traces::default(), memprof::Merger::default(), target_names.clone());
+            let options = options.clone();
+            let cells = cells.clone();
+            let notes = notes.clone();
+            let facts = facts.clone();
+            let traces = Traces::default();
+            let memprof = memprof::Merger::default();
+            let target_names = target_names.clone();
             let later = Unresolved { options, cells, notes, facts, traces, memprof, target_names };
             let profile = later.resolve(Shapes::Take(profiles.len()))?;
             if profile.cells.records() == 0 {
@@ -186,7 +194,8 @@ impl Found {
         });
         let Ok(()) = shard.for_each_name::<Infallible>(|shard, first, nodes| {
             conflicts::resolve(shard, nodes, rules, |shard, spot, (kind, message)| {
-                let (name, head) = (shard.record(first).name, shard.head(spot));
+                let name = shard.record(first).name;
+                let head = shard.head(spot);
                 warnings.push(notes.warning(kind, message, name, head.origin()).repeated(head.times.into()));
             });
             pack_nodes(shard, first, nodes, packer);

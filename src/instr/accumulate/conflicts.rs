@@ -89,8 +89,10 @@ fn round(shard: &mut Shard, spot: Spot) -> bool {
 
 /// Merges what can be merged of a later node, and says what could not.
 fn merge(shard: &mut Shard, winner: Spot, later: Spot) -> Option<Finding> {
-    let (theirs, their_head) = (shard.record(later), *shard.head(later));
-    let (their_counters, their_extras) = (theirs.counters.to_vec(), theirs.extras().clone());
+    let theirs = shard.record(later);
+    let their_head = *shard.head(later);
+    let their_counters = theirs.counters.to_vec();
+    let their_extras = theirs.extras().clone();
     let is_marker = shard.head(winner).role() == Role::Marker;
     let (counters, extras) = shard.sums_mut(winner);
     if counters.len() != their_counters.len() || is_marker != (their_head.role() != Role::Counts) {
@@ -113,7 +115,8 @@ fn merge_extras(ours: &mut Extras, theirs: &Extras) -> Option<Finding> {
         return Some(BITMAP_MISMATCH);
     }
     ours.merge_bitmap(theirs);
-    let (mut entries, mut finding) = (Vec::new(), None);
+    let mut entries = Vec::new();
+    let mut finding = None;
     for kind in ValueKind::ALL {
         let mut values = ours.values.of_kind(kind);
         if ours.sites[kind as usize] != theirs.sites[kind as usize] {

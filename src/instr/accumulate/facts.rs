@@ -60,9 +60,10 @@ impl Signature {
 
     /// Notes it in `kinds`, or refuses it and leaves them as they were.
     fn admit(&self, kinds: &mut Kinds, order: u64, name: &str, allow_mixed: bool) -> Result<()> {
-        match self.has_records {
-            true => kinds.admit(&self.kinds, self.stated, (order, name), allow_mixed)?,
-            false => kinds.note(self.kinds[0]),
+        if self.has_records {
+            kinds.admit(&self.kinds, self.stated, (order, name), allow_mixed)?
+        } else {
+            kinds.note(self.kinds[0])
         }
         kinds.note(if self.has_traces { Kind::TEMPORAL } else { Kind::default() });
         Ok(())
@@ -85,8 +86,8 @@ impl Facts {
         let binary_ids: Vec<_> =
             contents.binary_ids.iter().filter(|&id| !self.binary_ids.contains(id)).cloned().collect();
         contents.vtable_names.retain(|name| !self.vtable_names.contains(name));
-        let (vtable_names, warnings) =
-            (std::mem::take(&mut contents.vtable_names), std::mem::take(&mut contents.warnings));
+        let vtable_names = std::mem::take(&mut contents.vtable_names);
+        let warnings = std::mem::take(&mut contents.warnings);
         let is_new = signature.is_some() || !(binary_ids.is_empty() && vtable_names.is_empty() && warnings.is_empty());
         Ok(is_new.then(|| News {
             name: input.name.to_owned(),

@@ -36,7 +36,8 @@ impl<'a> Move<'a> {
         let new_state = || (Self::new(self.remapping, self.naming), Packer::default(), Unpacker::default());
         let (_, states) = cells.rewrite(new_state, |(moved, packer, unpacker), _, cell, _| {
             for packed in cell.records() {
-                let (new_name, record) = (moved.note(packed.name()), unpacker.unpack(packed));
+                let new_name = moved.note(packed.name());
+                let record = unpacker.unpack(packed);
                 let renamed = new_name.as_deref().map(|name| RecordRef { name, name_hash: name_hash(name), ..record });
                 packer.push(&renamed.unwrap_or(record), &packed.arrival());
             }

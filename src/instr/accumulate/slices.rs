@@ -145,9 +145,13 @@ impl<'a> Reading<'a> {
         most_bytes: usize,
         table: &Table,
     ) -> Result<()> {
-        let (deferred, source, file) = (&self.input.file, self.input.source(), self.open()?);
+        let deferred = &self.input.file;
+        let source = self.input.source();
+        let file = self.open()?;
         // Only the order among the records of one name matters, and those lie in one stretch.
-        let (mut index, mut total, is_unweighted) = (0, 0, source.weight == Weight::ONE);
+        let mut index = 0;
+        let mut total = 0;
+        let is_unweighted = source.weight == Weight::ONE;
         for stretch in (slice..deferred.table.stretches()).step_by(deferred.slices()) {
             let names = deferred.table.read_stretch(
                 &file,
@@ -184,11 +188,10 @@ impl<'a> Reading<'a> {
     fn check_whole(&self) -> Result<()> {
         let Deferred { path, stamp, table, total, checks_total } = &self.input.file;
         let is_as_stated = self.names.load(Relaxed) == table.names && (!checks_total || *lock(&self.total) == *total);
-        match is_as_stated && Stamp::of(&path.metadata()?) == *stamp {
-            true => Ok(()),
-            false => {
-                Err(Error::malformed("the file is not as its header says, or has changed").in_file(&self.input.name))
-            }
+        if is_as_stated && Stamp::of(&path.metadata()?) == *stamp {
+            Ok(())
+        } else {
+            Err(Error::malformed("the file is not as its header says, or has changed").in_file(&self.input.name))
         }
     }
 }

@@ -134,7 +134,8 @@ impl Sum {
             return Ok(Checked { deferred: Some(deferred), ..Checked::new(header.sections(input.bytes)?) });
         }
         let wild = if self.options.drop_wild_functions { raw::WildCounters::Drop } else { raw::WildCounters::Refuse };
-        let (binaries, reserve) = (&self.options.binaries, &|bytes| self.reserve(bytes));
+        let binaries = &self.options.binaries;
+        let reserve = &|bytes| self.reserve(bytes);
         let contents =
             reader::read_with(input.bytes, raw::Context { binaries, caches: Some(&self.caches), wild, reserve })?;
         if contents.dumps.len() > 1 {
@@ -148,8 +149,8 @@ impl Sum {
             let names: HashSet<_> = contents.target_names().collect();
             self.target_names.lock().extend(names.into_iter().map(<[u8]>::to_vec));
         }
-        let (mut source, mut unsummed) =
-            (Source::new(input.name, input.order, weight_for(&contents, input)), Vec::new());
+        let mut source = Source::new(input.name, input.order, weight_for(&contents, input));
+        let mut unsummed = Vec::new();
         for set in &mut contents.sets {
             let after = source.after(set.len());
             if !set.add_to_program(source) {
@@ -166,7 +167,8 @@ impl Sum {
 
     fn add_sets<'a>(&self, sets: &mut [(&mut (dyn RecordSet + 'a), Source<'_>)], input: &Input<'_>) -> Result<()> {
         let parts_of = |(set, (records, _)): (usize, &(&mut (dyn RecordSet + 'a), _))| {
-            let (length, size) = (records.len(), records.len().div_ceil((records.len() / PART_RECORDS).max(1)));
+            let length = records.len();
+            let size = records.len().div_ceil((records.len() / PART_RECORDS).max(1));
             (0..length).step_by(size.max(1)).map(move |start| (set, start..length.min(start + size)))
         };
         let parts: Vec<_> = sets.iter().enumerate().flat_map(parts_of).collect();
@@ -183,8 +185,10 @@ impl Sum {
         let waves = parts.chunks(wave_parts.min(fitting_parts).max(1));
         for (wave, is_only_wave) in waves.clone().zip(std::iter::repeat(waves.len() == 1)) {
             let add_part = |packer: &mut Packer, part: usize| {
-                let ((set, range), mut scratch) = (&wave[part], Vec::new());
-                let (set, source) = (&sets[*set].0, sets[*set].1.after(range.start));
+                let (set, range) = &wave[part];
+                let mut scratch = Vec::new();
+                let source = sets[*set].1.after(range.start);
+                let set = &sets[*set].0;
                 let records = set.add_to_units(range.clone(), source, &mut scratch);
                 if is_large {
                     self.table.add_many(&records, source, packer)
@@ -249,7 +253,8 @@ impl Accumulator for Sum {
     }
 
     fn take_ordered(&self, checked: &mut Checked<'_>, input: &Input<'_>) -> Result<Option<Ordered>> {
-        let (signature, contents) = (Signature::of(&checked.contents, checked.has_records()), &mut checked.contents);
+        let signature = Signature::of(&checked.contents, checked.has_records());
+        let contents = &mut checked.contents;
         let news = self.facts.read().take_news(contents, signature, input, self.options.allow_mixed_kinds)?;
         let mut ordered =
             Ordered { news, traces: std::mem::take(&mut contents.traces), heap: checked.heap.take(), traced: None };
@@ -258,7 +263,8 @@ impl Accumulator for Sum {
             ordered.traces.traces.iter_mut().for_each(|trace| trace.weight = input.weight.scale(1).round());
         }
         if let Method::TracingOverflows(traced) = &self.method {
-            let (records, weight) = (self.traced_records(contents, traced), weight_for(contents, input));
+            let records = self.traced_records(contents, traced);
+            let weight = weight_for(contents, input);
             ordered.traced = Some(TracedRecords { records, name: input.name.to_owned(), order: input.order, weight });
         }
         Ok(Some(ordered).filter(|ordered| !ordered.is_empty()))

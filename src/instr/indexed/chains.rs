@@ -39,7 +39,8 @@ pub(super) fn walk_chains<'a>(
     for index in occupied(offsets) {
         check_adjacent(cursor.offset() as u64, offsets[index].get())?;
         for _ in 0..cursor.u16()? {
-            let (offset, item) = (cursor.offset(), Item::read(cursor)?);
+            let offset = cursor.offset();
+            let item = Item::read(cursor)?;
             if item.name_hash as usize & (shape.buckets - 1) != first_bucket + index {
                 return Err(damaged("a name is in the wrong bucket", offset as u64));
             }
@@ -83,7 +84,8 @@ impl<'a> Chains<'a> {
         };
         let mut cursor = Cursor::at(file, start)?;
         let mut records = Records { file, version: shape.version, count: 0, cursor, items_left: 0, item: None };
-        let (mut names, mut unchecked) = (0, Vec::new());
+        let mut names = 0;
+        let mut unchecked = Vec::new();
         // Each item's place follows from the one before, so the hardware cannot run ahead by itself.
         let mut read_ahead = ReadAhead::new(file);
         walk_chains(&mut cursor, shape, offsets, first_bucket, |mut item, offset| {
@@ -132,7 +134,8 @@ pub(super) fn check_adjacent(end: u64, next: u64) -> Result<()> {
 
 /// The indices of the buckets that have a chain, found without a branch: about half do.
 fn occupied(offsets: &[Word]) -> Vec<usize> {
-    let (mut indices, mut found) = (vec![0; offsets.len()], 0);
+    let mut indices = vec![0; offsets.len()];
+    let mut found = 0;
     for (index, offset) in offsets.iter().enumerate() {
         indices[found] = index;
         found += usize::from(offset.get() != 0);
@@ -161,8 +164,10 @@ impl RecordSet for Records<'_> {
     }
 
     fn records<'s>(&'s self, range: Range<usize>, scratch: &'s mut Vec<Extras>) -> Vec<RecordRef<'s>> {
-        let (mut rest, mut read_ahead) = (*self, ReadAhead::new(self.file));
-        let (mut records, mut owners) = (Vec::with_capacity(range.len()), Vec::new());
+        let mut rest = *self;
+        let mut read_ahead = ReadAhead::new(self.file);
+        let mut records = Vec::with_capacity(range.len());
+        let mut owners = Vec::new();
         scratch.clear();
         for index in 0..range.end {
             read_ahead.reach(rest.cursor.offset());

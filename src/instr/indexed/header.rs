@@ -76,7 +76,8 @@ impl Header {
         }
         let mut summary_if =
             |present: bool| (present && version >= since::SUMMARY).then(|| Summary::read(&mut cursor)).transpose();
-        let (summary, context_summary) = (summary_if(true)?, summary_if(kind.contains(Kind::CONTEXT_SENSITIVE))?);
+        let summary = summary_if(true)?;
+        let context_summary = summary_if(kind.contains(Kind::CONTEXT_SENSITIVE))?;
         let chains_offset = cursor.offset() as u64;
         let header = Self { version_word, version, kind, summary, context_summary, names: 0, chains_offset, offsets };
         Ok(Self { names: header.table(file)?.1, ..header })
@@ -87,7 +88,8 @@ impl Header {
         let mut cursor = Cursor::at(file, self.offsets.buckets)?;
         let start = cursor;
         let damaged = |cause: &str| start.error(format_args!("malformed instrumentation profile data: {cause}"));
-        let (buckets, names) = (cursor.u64()?, cursor.u64()?);
+        let buckets = cursor.u64()?;
+        let names = cursor.u64()?;
         if self.offsets.buckets < self.chains_offset || !buckets.is_power_of_two() {
             return Err(damaged("there is no bucket table where the header says"));
         }

@@ -26,7 +26,9 @@ impl<'a> Item<'a> {
     #[inline(always)]
     pub fn read(chain: &mut Cursor<'a>) -> Result<Self> {
         let mut header = chain.section(ITEM_HEADER as u64)?;
-        let (name_hash, name_length, data_length) = (header.u64()?, header.u64()?, header.u64()?);
+        let name_hash = header.u64()?;
+        let name_length = header.u64()?;
+        let data_length = header.u64()?;
         let item = Self { name_hash, name: chain.take(name_length)?, data: chain.section(data_length)? };
         if item.data.is_empty() || (name_length | (data_length / 8)) > u32::MAX.into() {
             return Err(item.data.error("malformed instrumentation profile data: a name has no records, or too much"));
@@ -92,7 +94,8 @@ fn bare_ending_words(version: u32) -> usize {
 fn read_extras(data: &mut Cursor<'_>, version: u32, counters: usize) -> Result<Option<Extras>> {
     let mut extras = Extras::default();
     if version >= since::UNIFORMITY {
-        (extras.bitmap, extras.uniformity) = (read_packed(data)?, Uniformity::of_bits(read_packed(data)?));
+        extras.bitmap = read_packed(data)?;
+        extras.uniformity = Uniformity::of_bits(read_packed(data)?);
         if ![0, counters.div_ceil(8)].contains(&extras.uniformity.bits().len()) {
             return Err(
                 data.error("malformed instrumentation profile data: the uniformity bits do not fit the counters")
@@ -173,7 +176,8 @@ impl Filler<'_> {
         let start = self.0.len();
         self.0.resize(start + bare_record_size(packed.counters(), target), 0);
         let words = <[Word]>::mut_from_bytes(&mut self.0[start..]).unwrap_or_default();
-        (words[0], words[1]) = (packed.hash().into(), (packed.counters() as u64).into());
+        words[0] = packed.hash().into();
+        words[1] = (packed.counters() as u64).into();
         let (counters, ending) = words[2..].split_at_mut(packed.counters());
         packed.widen(counters);
         ending.last_mut().into_iter().for_each(|last| last.set(value_block::EMPTY));

@@ -28,7 +28,8 @@ enum Source<'a> {
 impl IndexedProfile<'static> {
     /// Opens a file. A large one is mapped, so only the parts that lookups touch are read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (bytes, name) = (FileBytes::open(path.as_ref())?, path.as_ref().display().to_string());
+        let bytes = FileBytes::open(path.as_ref())?;
+        let name = path.as_ref().display().to_string();
         let header = Header::read(&bytes).map_err(|error| error.in_file(&name))?;
         Ok(Self { source: Source::File(Box::new(bytes), name), header })
     }
@@ -52,7 +53,8 @@ impl<'a> IndexedProfile<'a> {
 
     /// The records of a function, one for each structural hash; none if it is not in the profile.
     pub fn lookup(&self, name: impl AsRef<[u8]>) -> Result<Vec<Record>> {
-        let (name, mut records) = (name.as_ref(), Vec::new());
+        let name = name.as_ref();
+        let mut records = Vec::new();
         let found = self.visit_records(name, name_hash(name), |record| records.push(record.to_record()));
         self.check_unchanged().and(found).map(|()| records)
     }

@@ -81,21 +81,25 @@ struct Measures {
 
 impl Plan {
     pub fn new(selection: &Selection<'_>, target: Target) -> Result<Self> {
-        let (cells, memory) = (selection.cells, selection.cells.memory());
+        let cells = selection.cells;
+        let memory = selection.cells.memory();
         let bytes_per_name = 64 + cells.bytes() / cells.records().max(1);
         let mut search = RankSearch::new(cells.records(), memory.spilling_share(Share::NAMES) / 2 / bytes_per_name);
-        let (mut names, mut builders, mut losses, mut seen) =
-            (0, <[SummaryBuilder; 2]>::default(), Losses::default(), Vec::new());
+        let mut names = 0;
+        let mut builders = <[SummaryBuilder; 2]>::default();
+        let mut losses = Losses::default();
+        let mut seen = Vec::new();
         for survey in survey(selection, target, &search)? {
-            (names, losses) = (names + survey.names, losses.combine(survey.losses));
+            names += survey.names;
+            losses = losses.combine(survey.losses);
             let mut theirs = survey.summaries.into_iter();
             builders = builders.map(|ours| ours.combine(theirs.next().unwrap_or_default()));
             seen.push(survey.seen);
         }
         search.narrow(&std::mem::take(&mut seen), epoch_starts(names));
 
-        let (slicing, wanted) =
-            (Slicing::new(names), builders.each_mut().map(|builder| builder.histogram.wanted_bins(&CUTOFFS)));
+        let slicing = Slicing::new(names);
+        let wanted = builders.each_mut().map(|builder| builder.histogram.wanted_bins(&CUTOFFS));
         let mut stretch_sizes = vec![0; slicing.stretches];
         for measures in measure(selection, target, slicing, &search, &wanted)? {
             measures.stretch_sizes.into_iter().for_each(|(stretch, size)| stretch_sizes[stretch] = size);
@@ -141,9 +145,11 @@ fn measure(
     search: &RankSearch,
     wanted: &[Option<WantedBins>; 2],
 ) -> Result<Vec<Measures>> {
-    let (is_searching, wants_counts) = (!search.is_done(), wanted.iter().any(Option::is_some));
+    let is_searching = !search.is_done();
+    let wants_counts = wanted.iter().any(Option::is_some);
     let measure_slice = |(measures, buffer): &mut (Measures, Vec<u8>), slice| {
-        let (mut chain_lengths, mut unpacker) = (vec![0u16; slicing.buckets_per_slice()], Unpacker::default());
+        let mut chain_lengths = vec![0u16; slicing.buckets_per_slice()];
+        let mut unpacker = Unpacker::default();
         let mut sizes = vec![0; chain_lengths.len().div_ceil(STRETCH_BUCKETS)];
         for name in selection.cells.load(slicing.cells(slice), buffer)?.names().filter(|&name| selection.keeps(name)) {
             if is_searching {

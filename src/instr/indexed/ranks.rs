@@ -46,7 +46,9 @@ impl RankSearch {
     pub fn new(names: usize, most_kept: usize) -> Self {
         let most_kept = most_kept.max(FEWEST_KEPT);
         let sample = (names / 32).clamp(FEWEST_KEPT / 4, 8 * FEWEST_KEPT).min(most_kept);
-        let (bounds, found, mixer) = (Dividers::default(), BTreeMap::new(), 0x9e37_79b9_7f4a_7c15);
+        let bounds = Dividers::default();
+        let found = BTreeMap::new();
+        let mixer = 0x9e37_79b9_7f4a_7c15;
         Self { bounds, thresholds: vec![Some(threshold(sample, names))], mixer, most_kept, found }
     }
 
@@ -98,7 +100,8 @@ impl RankSearch {
             return Ok(sample.select_nth_unstable(index).1.to_vec());
         }
         let expected = (index as u128 * sample.len() as u128 / size as u128) as usize;
-        let (margin, sampled) = (3 * expected.isqrt() + 4, sample.len());
+        let margin = 3 * expected.isqrt() + 4;
+        let sampled = sample.len();
         let mut at = |index: usize| (index < sampled).then(|| sample.select_nth_unstable(index).1.to_vec());
         Err(Interval {
             start: expected
@@ -115,7 +118,8 @@ impl RankSearch {
             intervals.iter().flat_map(|interval| [&interval.start, &interval.end]).flatten().cloned().collect();
         bounds.sort_unstable();
         bounds.dedup();
-        (self.thresholds, self.bounds) = (vec![None; bounds.len() + 1], Dividers::new(bounds));
+        self.thresholds = vec![None; bounds.len() + 1];
+        self.bounds = Dividers::new(bounds);
         self.mixer = self.mixer.wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let threshold = threshold(self.most_kept, intervals.iter().map(|interval| interval.size).sum());
         for Interval { start, end, .. } in intervals {
@@ -146,7 +150,8 @@ mod tests {
         for count in [1, 50, 3000, 40_000] {
             let mut names: Vec<_> = (0..count).map(|_| (random.u64(..).to_string(), random.u64(..))).collect();
             let ranks = || crate::codec::hash_table::epoch_starts(count);
-            let (mut search, mut passes) = (RankSearch::new(count, 0), 0);
+            let mut search = RankSearch::new(count, 0);
+            let mut passes = 0;
             while !search.is_done() {
                 let mut seen = Seen::default();
                 names.iter().for_each(|(name, hash)| search.see(&mut seen, name.as_bytes(), *hash));

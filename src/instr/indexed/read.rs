@@ -44,7 +44,8 @@ fn read_with(file: &[u8], naming: Names) -> Result<Contents<'_>> {
         Ok::<_, crate::Error>(chains)
     };
     let parts: Vec<Result<Chains<'_>>> = buckets.par_chunks(PART_BUCKETS).enumerate().map(read_part).collect();
-    let (mut end, mut names) = (header.chains_offset, 0);
+    let mut end = header.chains_offset;
+    let mut names = 0;
     for part in parts {
         let part = part?;
         if let Some(span) = &part.span {
@@ -90,9 +91,11 @@ impl Header {
 }
 
 fn read_traces(mut cursor: Cursor<'_>) -> Result<Traces> {
-    let (count, stream_size) = (cursor.u64()?, cursor.u64()?);
+    let count = cursor.u64()?;
+    let stream_size = cursor.u64()?;
     let traces = (0..count).map(|_| {
-        let (weight, length) = (cursor.u64()?, cursor.u64()?);
+        let weight = cursor.u64()?;
+        let length = cursor.u64()?;
         Ok(Trace { weight, functions: cursor.slice::<Word>(length)?.iter().map(|hash| hash.get()).collect() })
     });
     Ok(Traces { traces: traces.collect::<Result<_>>()?, stream_size })

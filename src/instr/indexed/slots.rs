@@ -20,7 +20,8 @@ fn insert<'a>(slots: &mut [Option<Packed<'a>>], record: Packed<'a>, target: Targ
     let mixed = record.hash().wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let home = if target.release >= 19 { mixed ^ (mixed >> 31) } else { record.hash().wrapping_mul(37) };
     let mask = slots.len() - 1;
-    let (mut slot, mut step) = (home as usize & mask, 0);
+    let mut slot = home as usize & mask;
+    let mut step = 0;
     while slots[slot].is_some() {
         // LLVM 23 probes linearly.
         step = if target.release >= 23 { 1 } else { step + 1 };

@@ -57,7 +57,8 @@ impl TableOnDisk {
         most_bytes: usize,
         mut visit: impl FnMut(RecordRef<'_>),
     ) -> Result<u64> {
-        let (first_bucket, StretchBuffers { offsets, chains }) = (stretch * STRETCH_BUCKETS, buffers);
+        let first_bucket = stretch * STRETCH_BUCKETS;
+        let StretchBuffers { offsets, chains } = buffers;
         self.read_offsets(file, first_bucket, offsets)?;
         let (offsets, ahead) = offsets.split_at(STRETCH_BUCKETS);
         let Some(start) = first_chain(offsets) else { return Ok(0) };
@@ -71,7 +72,8 @@ impl TableOnDisk {
         chains.resize(chains.len().max(size), 0);
         read_at(file, &mut chains[..size], start)?;
 
-        let (mut cursor, mut names) = (Cursor::with_offset(&chains[..size], start as usize), 0);
+        let mut cursor = Cursor::with_offset(&chains[..size], start as usize);
+        let mut names = 0;
         walk_chains(
             &mut cursor,
             self.shape,
@@ -107,10 +109,12 @@ impl TableOnDisk {
 
     /// The first chain of the offsets `ahead`, or else of the buckets from `unread` on.
     fn next_chain(&self, file: &File, ahead: &[Word], mut unread: usize) -> Result<Option<u64>> {
-        let (mut found, mut offsets) = (first_chain(ahead), Vec::new());
+        let mut found = first_chain(ahead);
+        let mut offsets = Vec::new();
         while found.is_none() && unread < self.shape.buckets {
             self.read_offsets(file, unread, &mut offsets)?;
-            (found, unread) = (first_chain(&offsets), unread + offsets.len());
+            found = first_chain(&offsets);
+            unread += offsets.len();
         }
         Ok(found)
     }

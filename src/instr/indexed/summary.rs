@@ -31,7 +31,8 @@ impl Summary {
     pub(super) const SIZE: usize = 8 * (2 + Self::FIELDS + 3 * CUTOFFS.len());
 
     pub(super) fn read(cursor: &mut Cursor<'_>) -> Result<Self> {
-        let (fields, cutoffs) = (cursor.u64()?, cursor.u64()?);
+        let fields = cursor.u64()?;
+        let cutoffs = cursor.u64()?;
         let fields = cursor.slice::<Word>(fields)?;
         let Some(&fields) = fields.first_chunk::<{ Self::FIELDS }>() else {
             return Err(cursor.error("malformed instrumentation profile data: the summary lacks fields"));

@@ -77,7 +77,8 @@ impl Layout {
         let buckets_offset = offsets.buckets + 16;
         let tail_offset = buckets_offset + 8 * plan.slicing.geometry.buckets() as u64;
 
-        let (mut warnings, mut tail) = (plan.losses.warnings(selection.sections, target), Vec::new());
+        let mut warnings = plan.losses.warnings(selection.sections, target);
+        let mut tail = Vec::new();
         if kind.contains(Kind::MEMPROF) {
             let options = selection.options;
             let section = selection.sections.memprof.section(tail_offset, &options.memprof, options.release)?;
@@ -111,9 +112,11 @@ impl Layout {
         let names: Vec<_> = cells.names().filter(|&name| selection.keeps(name)).collect();
         let bucket_of = |&index: &usize| slicing.bucket_in_slice(names[index].hash());
         let by_bucket = Grouped::new(0..names.len(), slicing.buckets_per_slice(), bucket_of);
-        let (mut buckets, mut chain) = (vec![Word::ZERO; slicing.buckets_per_slice().min(STRETCH_BUCKETS)], Vec::new());
+        let mut buckets = vec![Word::ZERO; slicing.buckets_per_slice().min(STRETCH_BUCKETS)];
+        let mut chain = Vec::new();
         for (nth, stretch) in slicing.stretches(slice).enumerate() {
-            let (offset, mut out) = (self.stretch_offsets[stretch], Filler(chains));
+            let offset = self.stretch_offsets[stretch];
+            let mut out = Filler(chains);
             out.0.clear();
             for (bucket, place) in (nth * STRETCH_BUCKETS..).zip(&mut buckets) {
                 let members = by_bucket.group(bucket);
@@ -151,9 +154,12 @@ impl Layout {
 
 #[inline]
 fn write_item(out: &mut Filler<'_>, name: Name<'_>, target: Target, unpacker: &mut Unpacker) {
-    out.item(name.hash(), name.text(), |out| match name.has_one_record() {
-        true => out.packed(name.first, target, unpacker),
-        false => slots::order(name.records(), target).for_each(|record| out.packed(record, target, unpacker)),
+    out.item(name.hash(), name.text(), |out| {
+        if name.has_one_record() {
+            out.packed(name.first, target, unpacker)
+        } else {
+            slots::order(name.records(), target).for_each(|record| out.packed(record, target, unpacker))
+        }
     });
 }
 

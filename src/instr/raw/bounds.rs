@@ -46,7 +46,8 @@ pub(super) struct Bounds {
 impl Bounds {
     /// The claim of any one function tells how those of all are laid out.
     pub fn new(dump: &Dump<'_>, first: Option<Claim>) -> Self {
-        let (first, counter_size) = (first.unwrap_or_default(), dump.counter_size());
+        let first = first.unwrap_or_default();
+        let counter_size = dump.counter_size();
         let slots = (TIMESTAMP_BYTES / counter_size) as u32;
         // With function entry coverage, Clang sets the temporal flag but reserves no timestamps.
         let has_timestamps =
@@ -111,7 +112,8 @@ impl Bounds {
 
 #[cold]
 fn outside(section: &str, offset: u64, end: u64, size: u64) -> Error {
-    let (offset, end) = (offset as i64, end as i64);
+    let offset = offset as i64;
+    let end = end as i64;
     Error::malformed(format_args!(
         "{section} offset {offset} to {end} is misaligned or outside the section of {size} bytes"
     ))

@@ -71,10 +71,10 @@ impl<'a> Counts<'a> {
     /// The sum of the functions' counters.
     pub fn total(&self, layout: &Layout) -> u128 {
         let sum = |counters: &[Word]| counters.iter().map(|count| u128::from(count.get())).sum::<u128>();
-        match layout.counters == self.counters.len() && layout.orphans.is_empty() && layout.bounds.timestamp_slots == 0
-        {
-            true => sum(&self.counters),
-            false => layout.functions.iter().map(|function| sum(&self.counters[function.counters.range()])).sum(),
+        if layout.counters == self.counters.len() && layout.orphans.is_empty() && layout.bounds.timestamp_slots == 0 {
+            sum(&self.counters)
+        } else {
+            layout.functions.iter().map(|function| sum(&self.counters[function.counters.range()])).sum()
         }
     }
 
@@ -89,7 +89,8 @@ impl<'a> Counts<'a> {
         scratch.extend(indices.clone().filter(|&index| layout.functions[index].has_extras()).map(|index| {
             entries = &entries[gallop(entries, |entry| entry.site.function() < index)..];
             let own = entries.iter().take_while(|entry| entry.site.function() == index).count();
-            let (own, function) = (entries.split_off(..own).unwrap_or_default(), &layout.functions[index]);
+            let own = entries.split_off(..own).unwrap_or_default();
+            let function = &layout.functions[index];
             Extras {
                 bitmap: self.bitmap[function.bitmap.range()].to_vec(),
                 uniformity: layout.uniform_counters.get(index).map_or(Uniformity::NONE, |uniform| {
@@ -118,7 +119,8 @@ impl<'a> Counts<'a> {
 
     /// Adds some functions to the sums of their units, and returns the indices of those that are not taken there.
     pub fn add_to_units(&self, layout: &Layout, range: Range<usize>, source: Source<'_>) -> Vec<usize> {
-        let (mut rest, mut indices) = (Vec::new(), range.clone());
+        let mut rest = Vec::new();
+        let mut indices = range.clone();
         for functions in layout.functions[range].chunk_by(|a, b| a.name.unit == b.name.unit) {
             let mut adder = layout.names.unit(functions[0].name).adder(&self.counters, self.bound, source);
             for (function, index) in functions.iter().zip(&mut indices) {
@@ -175,7 +177,8 @@ fn bound(layout: &Layout, counters: &[Word], pages: Pages) -> u64 {
 pub(super) fn read_values<M: Machine>(cursor: &mut Cursor<'_>, layout: &Layout) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for &(function, sites) in &layout.with_sites {
-        let (start, before) = (cursor.offset(), entries.len());
+        let start = cursor.offset();
+        let before = entries.len();
         if value_block::read::<M::Order>(cursor, function, &mut entries)? != sites {
             let cause = "malformed instrumentation profile data: a value block does not have the sites of its record";
             return Err(Error::malformed(cause).at_offset(start));

@@ -85,13 +85,19 @@ impl Fields {
             end = end.next_multiple_of(size) + size;
             end - size
         };
-        let (counter_pointer, uniform_pointer, bitmap_pointer) =
-            (next(0, pointer), next(11, pointer), next(9, pointer));
-        let (function_pointer, values_pointer) = (next(0, pointer), next(0, pointer));
+        let counter_pointer = next(0, pointer);
+        let uniform_pointer = next(11, pointer);
+        let bitmap_pointer = next(9, pointer);
+        let function_pointer = next(0, pointer);
+        let values_pointer = next(0, pointer);
         let counters = next(0, 4);
-        let (calls, memops, vtables, _wave_size) = (next(0, 2), next(0, 2), next(10, 2), next(11, 2));
+        let calls = next(0, 2);
+        let memops = next(0, 2);
+        let vtables = next(10, 2);
+        let _wave_size = next(11, 2);
         let bitmap_bytes = next(9, 4);
-        let (sites, stride) = ([calls, memops, vtables], end.next_multiple_of(8));
+        let sites = [calls, memops, vtables];
+        let stride = end.next_multiple_of(8);
         Self {
             counter_pointer,
             uniform_pointer,
@@ -147,9 +153,12 @@ impl Header {
             uniform_delta: word(11)?,
             ..Self::default()
         };
-        (header.names, header.counters_delta, header.bitmap_delta) = (word(0)?, word(0)?, word(9)?);
+        header.names = word(0)?;
+        header.counters_delta = word(0)?;
+        header.bitmap_delta = word(9)?;
         let _names_delta = word(0)?;
-        (header.vtables, header.vtable_names) = (word(10)?, word(10)?);
+        header.vtables = word(10)?;
+        header.vtable_names = word(10)?;
         let _last_value_kind = word(0)?;
         if version == 6 {
             header.binary_ids = word(6)?;
@@ -271,7 +280,8 @@ impl<'a> Dump<'a> {
     /// Compilers lay counters out one function after another, so the right reading is the one that tiles the section.
     fn fits_better_with_relative_pointers<M: Machine>(&self) -> bool {
         let tiling = |step: usize| {
-            let (mut tiling, mut next_start) = (Tiling::default(), None);
+            let mut tiling = Tiling::default();
+            let mut next_start = None;
             // Backwards, because the wrong reading nearly always puts the last record outside the section.
             for (index, record) in self.records().enumerate().rev() {
                 let pointer = M::pointer(record, self.fields.counter_pointer).wrapping_add((index * step) as u64);

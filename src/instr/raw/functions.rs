@@ -43,7 +43,8 @@ impl Function {
     ) -> Result<()> {
         let bitmap_offset = dump.offset::<M>(M::pointer(record, fields.bitmap_pointer), dump.bitmap_delta, index);
         let name_hash = M::u64(record, Fields::NAME_HASH);
-        (self.name_hash, self.hash) = (name_hash, M::u64(record, Fields::HASH));
+        self.name_hash = name_hash;
+        self.hash = M::u64(record, Fields::HASH);
         self.counters = bounds.counters(counters_of::<M>(dump, fields, record, index))?;
         self.bitmap = bounds.bitmap(bitmap_offset, M::u32(record, fields.bitmap_bytes))?;
         self.name =
@@ -72,7 +73,8 @@ pub(super) fn read_functions<M: Machine>(
     bounds: &Bounds,
     finder: &Finder<'_>,
 ) -> Result<Vec<Function>> {
-    let (data, stride) = (dump.data.rest(), dump.fields.stride);
+    let data = dump.data.rest();
+    let stride = dump.fields.stride;
     // Zeroed memory is first touched by the thread that fills it.
     let mut functions = Function::new_vec_zeroed(data.len() / stride)
         .map_err(|_| Error::out_of_memory("out of memory for the records of a raw profile"))?;
@@ -83,9 +85,10 @@ pub(super) fn read_functions<M: Machine>(
         }
         // With offsets that the compiler knows, a record takes half the instructions.
         let usual = Fields::new(USUAL_VERSION, M::POINTER);
-        match dump.fields == usual {
-            true => read_consecutive::<M>(dump, (&usual, bounds), finder, (first, records), functions).err(),
-            false => read_consecutive::<M>(dump, (&dump.fields, bounds), finder, (first, records), functions).err(),
+        if dump.fields == usual {
+            read_consecutive::<M>(dump, (&usual, bounds), finder, (first, records), functions).err()
+        } else {
+            read_consecutive::<M>(dump, (&dump.fields, bounds), finder, (first, records), functions).err()
         }
     };
     let tasks = functions.par_chunks_mut(RECORDS_PER_TASK).zip(data.par_chunks(RECORDS_PER_TASK * stride));
@@ -101,7 +104,8 @@ fn read_consecutive<M: Machine>(
     (first, records): (usize, &[u8]),
     functions: &mut [Function],
 ) -> Result<()> {
-    let (mut guess, bounds) = (finder.guess(first), *bounds);
+    let mut guess = finder.guess(first);
+    let bounds = *bounds;
     for (index, (function, record)) in (first..).zip(functions.iter_mut().zip(records.chunks_exact(fields.stride))) {
         prefetch_address(record.as_ptr().addr().wrapping_add(READ_AHEAD));
         let read = function.read::<M>(dump, (fields, &bounds), (index, record), |hash| finder.find(hash, &mut guess));

@@ -24,7 +24,9 @@ fn split(pairs: &mut [(u64, u64)], depth: u32) {
 }
 
 fn median_of_three(pairs: &[(u64, u64)]) -> usize {
-    let (front, middle, back) = (1, pairs.len() / 2, pairs.len() - 1);
+    let front = 1;
+    let middle = pairs.len() / 2;
+    let back = pairs.len() - 1;
     let less = |a: usize, b: usize| pairs[a].0 < pairs[b].0;
     match (less(front, middle), less(middle, back), less(front, back)) {
         (true, true, _) | (false, false, false) => middle,
@@ -35,7 +37,9 @@ fn median_of_three(pairs: &[(u64, u64)]) -> usize {
 
 /// Hoare's partition around the first key. The other two of the three keep both scans in range.
 fn partition(pairs: &mut [(u64, u64)]) -> usize {
-    let (pivot, mut left, mut right) = (pairs[0].0, 1, pairs.len() - 1);
+    let pivot = pairs[0].0;
+    let mut left = 1;
+    let mut right = pairs.len() - 1;
     loop {
         left += pairs[left..].iter().take_while(|pair| pair.0 < pivot).count();
         right -= pairs[..=right].iter().rev().take_while(|pair| pair.0 > pivot).count();
@@ -43,6 +47,7 @@ fn partition(pairs: &mut [(u64, u64)]) -> usize {
             return left;
         }
         pairs.swap(left, right);
-        (left, right) = (left + 1, right - 1);
+        left += 1;
+        right -= 1;
     }
 }

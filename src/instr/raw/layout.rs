@@ -49,11 +49,14 @@ struct Survey {
 
 impl Survey {
     fn of(functions: &[Function], first_index: usize, dump: &Dump<'_>, bounds: &Bounds) -> Self {
-        let (mut survey, mut bitmap_bytes, mut owned) = (Self::default(), 0u64, 0..0);
+        let mut survey = Self::default();
+        let mut bitmap_bytes = 0u64;
+        let mut owned = 0..0;
         let mut counters = 0;
         for (index, function) in (first_index..).zip(functions) {
             let range = function.counters.range();
-            (counters, bitmap_bytes) = (counters + range.len(), bitmap_bytes + function.bitmap.range().len() as u64);
+            counters += range.len();
+            bitmap_bytes += function.bitmap.range().len() as u64;
             if function.has_sites() {
                 survey.with_sites.push((index as u32, function.sites()));
             }

@@ -87,7 +87,8 @@ impl Names {
 
     pub fn finder(&self) -> Finder<'_> {
         let sizes = self.0.iter().map(|unit| unit.hashes.len());
-        let (total, firsts) = (sizes.clone().sum::<usize>(), ranges(0, sizes).map(|range| range.start).collect());
+        let total = sizes.clone().sum::<usize>();
+        let firsts = ranges(0, sizes).map(|range| range.start).collect();
         let shards = (total / (8 * NAMES_PER_TASK)).next_power_of_two().min(64);
         Finder { units: &self.0, firsts, total, shards: (0..shards).map(|_| OnceLock::new()).collect() }
     }

@@ -74,7 +74,8 @@ impl Programs {
         bytes: usize,
         make: impl FnOnce() -> Program,
     ) -> Option<Arc<Program>> {
-        let (previous, mut state) = (sighting.previous?, self.state.write());
+        let previous = sighting.previous?;
+        let mut state = self.state.write();
         // If another thread has taken a place meanwhile, it is most likely for this very program.
         let places = state.kept.get(&fingerprint).map_or(0, |alike| alike.places);
         if places != sighting.candidates.len() || places == MAX_ALIKE {
@@ -91,8 +92,9 @@ impl Programs {
         }
         state.bytes += bytes;
         let alike = state.kept.entry(fingerprint).or_default();
-        (alike.places, alike.bytes, alike.last_seen) =
-            (alike.places + 1, alike.bytes + bytes, self.clock.load(Relaxed).into());
+        alike.places += 1;
+        alike.bytes += bytes;
+        alike.last_seen = self.clock.load(Relaxed).into();
         drop(state);
         // Making it copies the dump, which is too long for a lock that all threads share.
         let program = Arc::new(make());

@@ -35,7 +35,8 @@ impl<'a> Run<'a> {
         if counts.bound > MAX_RAW_COUNT {
             let dropped = context.wild.apply(dump, &layout, &counts.counters, warnings)?;
             if !dropped.is_empty() {
-                (layout, program) = (Arc::new(layout.without(&dropped)), None);
+                layout = Arc::new(layout.without(&dropped));
+                program = None;
             }
         }
         Ok(Self { layout, program, counts, last_uses: None })

@@ -103,13 +103,15 @@ impl Sums {
     }
 
     fn take_idle(&self) -> Option<Sum> {
-        let (thread, idle) = (rayon::current_thread_index(), &mut self.pool.lock().idle);
+        let thread = rayon::current_thread_index();
+        let idle = &mut self.pool.lock().idle;
         let index = idle.iter().rposition(|sum| sum.last_user == thread).or(idle.len().checked_sub(1))?;
         Some(idle.swap_remove(index))
     }
 
     fn put_back(&self, sum: Sum) {
-        let (sum, mut pool) = (Sum { last_user: rayon::current_thread_index(), ..sum }, self.pool.lock());
+        let sum = Sum { last_user: rayon::current_thread_index(), ..sum };
+        let mut pool = self.pool.lock();
         let pay = |spare: usize| spare.checked_sub(self.bytes_each);
         let is_full = |pool: &Pool| pool.is_closed || pool.idle.len() >= USUAL_SUMS + pool.extra;
         if !pool.is_closed && is_full(&pool) && self.overflow.spare_bytes.fetch_update(Relaxed, Relaxed, pay).is_ok() {
@@ -137,7 +139,8 @@ impl Sum {
             uniform_counters: Cow::default(),
             bound: 0,
         };
-        let (layout, name) = (Arc::clone(layout), source.name.to_owned());
+        let layout = Arc::clone(layout);
+        let name = source.name.to_owned();
         Self { layout, counts, unrounded: None, origin: source.origin, name, runs: 0, last_user: None }
     }
 
@@ -149,7 +152,8 @@ impl Sum {
         }
         self.runs = self.runs.saturating_add(1);
         if source.origin < self.origin {
-            (self.origin, self.name) = (source.origin, source.name.to_owned());
+            self.origin = source.origin;
+            self.name = source.name.to_owned();
         }
     }
 
@@ -176,7 +180,8 @@ impl Sum {
         let source = Source { name: &self.name, origin: self.origin, weight: Weight::ONE, times: self.runs };
         let functions = &self.layout.functions;
         (0..functions.len()).into_par_iter().step_by(PART_RECORDS).try_for_each(|start| {
-            let (part, mut scratch) = (start..functions.len().min(start + PART_RECORDS), Vec::new());
+            let part = start..functions.len().min(start + PART_RECORDS);
+            let mut scratch = Vec::new();
             let records = self.counts.records(&self.layout, part.clone(), &mut scratch);
             let Some(unrounded) = &self.unrounded else { return add(&records, source.after(start)) };
             let with_unrounded = |(record, index): (&RecordRef<'_>, usize)| Extras {

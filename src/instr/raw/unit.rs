@@ -96,7 +96,8 @@ impl Unit {
 
     /// Starts to add from `counters`, which are at most `bound`, unless there are no sums or one could overflow.
     pub fn adder<'a>(&'a self, counters: &'a [Word], bound: u64, source: Source<'_>) -> Option<Adder<'a>> {
-        let (weight, mut guard) = (source.weight.as_whole()?, lock(&self.sums));
+        let weight = source.weight.as_whole()?;
+        let mut guard = lock(&self.sums);
         let sums = guard.as_mut()?;
         sums.bound = Some(bound.saturating_mul(weight).saturating_add(sums.bound)).filter(|&sum| sum < MAX_BOUND)?;
         if source.origin.input > sums.latest.0 {
@@ -158,7 +159,9 @@ impl Adder<'_> {
     #[inline]
     pub fn take(&mut self, index: usize, hash: u64, counters: Range<usize>) -> bool {
         let Some(sums) = self.sums.as_mut().filter(|_| index >= self.next_index) else { return false };
-        let (slot, input, length) = (&mut sums.slots[index], self.input, counters.len() as u32);
+        let slot = &mut sums.slots[index];
+        let input = self.input;
+        let length = counters.len() as u32;
         self.next_index = index + 1;
         vector::prefetch_address(std::ptr::from_ref(slot).addr() + PREFETCHED_LINES * CACHE_LINE);
         if slot.length == 0 {
@@ -174,7 +177,8 @@ impl Adder<'_> {
         vector::prefetch(&sums.counters[target..], 2);
         if (counters.start, target) != (self.stretch.end, self.stretch_target + self.stretch.len()) {
             self.add_stretch();
-            (self.stretch.start, self.stretch_target) = (counters.start, target);
+            self.stretch.start = counters.start;
+            self.stretch_target = target;
         }
         self.stretch.end = counters.end;
         true

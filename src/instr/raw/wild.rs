@@ -54,7 +54,8 @@ impl WildCounters {
             Self::Drop => {
                 let counts = wild.iter().flat_map(|&function| &counters[range(function)]).map(|count| count.get());
                 let plausible: u128 = counts.filter(|&count| count <= MAX_RAW_COUNT).map(u128::from).sum();
-                let (dropped, all) = (wild.len(), layout.functions.len());
+                let dropped = wild.len();
+                let all = layout.functions.len();
                 let loss = format!("dropped {dropped} of {all} functions, whose other counters sum to {plausible}");
                 warnings.push(Warning::new(WarningKind::DataDropped, format_args!("{loss}: {finding}")));
                 Ok(wild)

@@ -117,7 +117,8 @@ impl Cells {
         new_state: impl Fn() -> S + Sync,
         change: impl Fn(&mut S, usize, &Loaded<'_>, &mut Packer) -> Result<bool> + Sync,
     ) -> Result<(Self, Vec<S>)> {
-        let (occupied, workers) = (self.occupied(), self.workers()?);
+        let occupied = self.occupied();
+        let workers = self.workers()?;
         let cells: Vec<_> = self.cells.into_iter().map(Mutex::new).collect();
         let rewrite_cell = |(state, buffer, packer): &mut (S, Vec<u8>, Packer), task: usize| {
             let cell = &mut *lock(&cells[occupied[task]]);
@@ -126,7 +127,8 @@ impl Cells {
                 *cell = Cell::default();
                 for span in packer.sorted_spans() {
                     cell.pieces.push(self.backing.keep(packer.bytes_of(&span))?);
-                    (cell.bytes, cell.records) = (packer.len(), cell.records + span.records);
+                    cell.bytes = packer.len();
+                    cell.records += span.records;
                 }
             }
             Ok(())

@@ -45,9 +45,11 @@ fn pack_unrounded(out: &mut Vec<u8>, count: Unrounded) {
 
 pub(super) fn unpack(bytes: &[u8]) -> Extras {
     let mut row = Row(Cursor::new(bytes));
-    let (bitmap, stored_bits) = (row.bytes(), row.bytes());
+    let bitmap = row.bytes();
+    let stored_bits = row.bytes();
     let tallies = row.list(|row| Tally { all: row.number(), uniform: row.number() });
-    let (sites, values) = (std::array::from_fn(|_| row.number() as u32), row.values(Row::number));
+    let sites = std::array::from_fn(|_| row.number() as u32);
+    let values = row.values(Row::number);
     let unrounded = (!row.0.is_empty())
         .then(|| Box::new(UnroundedSums { counters: row.list(Row::unrounded), values: row.values(Row::unrounded) }));
     Extras { bitmap, uniformity: Uniformity::of_evidence(tallies, stored_bits), sites, values, unrounded }

@@ -66,7 +66,8 @@ impl Store {
             return Ok(());
         }
         self.backing.memory.require("adding up a slice of this result", growing.cell.workspace(), Share::LARGEST)?;
-        let (mut buffer, mut packer) = (Vec::new(), Packer::default());
+        let mut buffer = Vec::new();
+        let mut packer = Packer::default();
         let mut loaded = Loaded::new(growing.cell.pieces.iter(), &mut buffer)?;
         loaded.0.push(&growing.tail);
         add_up(&loaded, &mut packer);

@@ -220,7 +220,8 @@ impl Packer {
     /// The weight of `arrival` must be in the counts already.
     #[inline]
     pub fn push(&mut self, record: &RecordRef<'_>, arrival: &Arrival) {
-        let (start, union) = (self.bytes.len(), record.counts().fold(0, |bits, count| bits | count));
+        let start = self.bytes.len();
+        let union = record.counts().fold(0, |bits, count| bits | count);
         let width = [0, 1, 2, 4, 4, 8, 8, 8, 8][(u64::BITS - union.leading_zeros()).div_ceil(8) as usize];
         let mut head = Head {
             name_hash: record.name_hash.into(),

@@ -43,8 +43,8 @@ enum Place {
 
 impl Backing {
     pub fn new(memory: Memory) -> Arc<Self> {
-        let (budget, (in_memory, on_disk, open_files)) =
-            (memory.spilling_share(Share::RESULT).into(), Default::default());
+        let budget = memory.spilling_share(Share::RESULT).into();
+        let (in_memory, on_disk, open_files) = Default::default();
         Arc::new(Self { memory, budget, in_memory, on_disk, open_files })
     }
 

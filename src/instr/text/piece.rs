@@ -99,7 +99,8 @@ impl<'a> Piece<'a> {
     }
 
     fn read_record(&mut self, lines: &mut Lines<'_>) -> Result<()> {
-        let (name_start, counters_start) = (lines.offset(), self.counters.len());
+        let name_start = lines.offset();
+        let counters_start = self.counters.len();
         let name = lines.take("a function name")?;
         // Lost blocks read as zeros, and would otherwise join the names on either side.
         let name_length = u32::try_from(name.len()).ok().filter(|_| memchr::memchr(0, name).is_none());
@@ -126,7 +127,8 @@ impl<'a> Piece<'a> {
 
     /// Returns whether the record has a bitmap or value sites.
     fn read_extras(&mut self, lines: &mut Lines<'_>) -> Result<bool> {
-        let (bitmap_start, values_start) = (self.bitmaps.len(), self.values.len());
+        let bitmap_start = self.bitmaps.len();
+        let values_start = self.values.len();
         if lines.peek().and_then(bitmap_size).is_some() {
             for _ in 0..lines.number::<u32>("number of bitmap bytes", bitmap_size)? {
                 self.bitmaps.push(lines.any_base("bitmap byte")?);
@@ -134,7 +136,8 @@ impl<'a> Piece<'a> {
         }
         let has_values = lines.peek().and_then(decimal).is_some();
         let sites = if has_values { self.read_values(lines)? } else { SiteCounts::default() };
-        let (bitmap, values) = (bitmap_start..self.bitmaps.len(), values_start..self.values.len());
+        let bitmap = bitmap_start..self.bitmaps.len();
+        let values = values_start..self.values.len();
         let has_extras = !bitmap.is_empty() || sites != SiteCounts::default();
         self.extras.extend(has_extras.then_some(StoredExtras { bitmap, sites, values }));
         Ok(has_extras)

@@ -64,12 +64,14 @@ pub(in crate::instr) fn read(bytes: &[u8]) -> Result<Contents<'_>> {
 /// is complete without it would take as its own.
 fn piece_bounds(text: &[u8], start: usize) -> Vec<usize> {
     let next_bound = |&previous: &usize| {
-        let (mut offset, mut after_blank) = (previous + PIECE_BYTES, false);
+        let mut offset = previous + PIECE_BYTES;
+        let mut after_blank = false;
         for (index, line) in text.get(offset..)?.lines_with_terminator().enumerate() {
             if after_blank && !matches!(line[0], b'0'..=b'9' | b'#' | ..=b' ') && bitmap_size(line).is_none() {
                 return Some(offset);
             }
-            (offset, after_blank) = (offset + line.len(), index > 0 && line.trim_ascii().is_empty());
+            offset += line.len();
+            after_blank = index > 0 && line.trim_ascii().is_empty();
         }
         None
     };

@@ -35,7 +35,8 @@ pub(in crate::instr) fn write(selection: &Selection<'_>, target: Target, output:
     let ranges = Ranges::new(selection)?;
     let traces = selection.sections.traces.traces.iter().filter(|_| kind.contains(Kind::TEMPORAL));
     let traced = names_of(selection, traces.flat_map(|trace| &trace.functions).copied().collect(), Place::Trace)?;
-    let (mut header, nameless) = (Vec::new(), AtomicU64::new(0));
+    let mut header = Vec::new();
+    let nameless = AtomicU64::new(0);
     write_header(&mut header, selection, kind, &|hash| look_up(&traced, hash, &nameless))?;
     if let Some(first) = ranges.first_name()?.filter(|_| header.is_empty()) {
         check_name(&first, Place::StartOfFile)?;
@@ -44,7 +45,8 @@ pub(in crate::instr) fn write(selection: &Selection<'_>, target: Target, output:
     // Nearly always there is one group, and its names are checked before a byte is written.
     let mut groups =
         ranges.groups().map(|group| ranges.target_names(selection, group.clone()).map(|names| (group, names)));
-    let (first_group, losses) = (groups.next().transpose()?, Mutex::new(Losses::default()));
+    let first_group = groups.next().transpose()?;
+    let losses = Mutex::new(Losses::default());
     let written = output.produce(|out| {
         out.write_all(&header)?;
         first_group.map(Ok).into_iter().chain(groups).try_for_each(|group| {
@@ -179,9 +181,12 @@ fn format_range(range: &Loaded<'_>, target: Target, name_of: &NameOf<'_>, out: &
         (range.records().collect(), Default::default());
     // Neighbours in sorted order start alike, so it is the bytes after those that tell them apart.
     let first = records.first().map_or(&[][..], |first| first.name());
-    let shared = records.iter().fold(first.len(), |shared, record| match record.name().starts_with(&first[..shared]) {
-        true => shared,
-        false => first.iter().zip(record.name()).take_while(|(a, b)| a == b).count(),
+    let shared = records.iter().fold(first.len(), |shared, record| {
+        if record.name().starts_with(&first[..shared]) {
+            shared
+        } else {
+            first.iter().zip(record.name()).take_while(|(a, b)| a == b).count()
+        }
     });
     let mut order: Vec<_> = records.iter().map(|record| (prefix(&record.name()[shared..]), record)).collect();
     order.sort_unstable_by_key(|&(prefix, _)| prefix);

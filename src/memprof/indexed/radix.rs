@@ -27,7 +27,8 @@ struct Usage {
 }
 
 pub(super) fn encode(stacks: &Stacks) -> Encoded {
-    let (usage, nodes) = (usage(stacks), stacks.nodes());
+    let usage = usage(stacks);
+    let nodes = stacks.nodes();
     let ids: Vec<_> = stacks.frames().par_iter().map(|frame| frame.id()).collect();
     let mut by_use: Vec<_> = (0..ids.len()).collect();
     by_use.par_sort_unstable_by_key(|&frame| (Reverse(usage[frame].count), usage[frame].distance, ids[frame]));
@@ -35,8 +36,10 @@ pub(super) fn encode(stacks: &Stacks) -> Encoded {
     (0..).zip(&by_use).for_each(|(word, &frame)| frame_words[frame] = word);
 
     // The array is built backwards. `frame_at` is where each node's frame went.
-    let (mut words, mut path) = (Vec::new(), Vec::new());
-    let (mut frame_at, mut positions) = (vec![None; nodes.len()], vec![0; nodes.len()]);
+    let mut words = Vec::new();
+    let mut path = Vec::new();
+    let mut frame_at = vec![None; nodes.len()];
+    let mut positions = vec![0; nodes.len()];
     for stack in listed_in_order(stacks, |frame| (usage[frame as usize].count, ids[frame as usize])) {
         let mut shared = stack as usize;
         while shared != EMPTY as usize && frame_at[shared].is_none() {
@@ -61,10 +64,14 @@ fn usage(stacks: &Stacks) -> Vec<Usage> {
     let mut of_frames = vec![Usage::default(); stacks.frames().len()];
     let mut of_nodes = vec![Usage::default(); stacks.nodes().len()];
     for (index, node) in stacks.nodes().iter().enumerate().skip(1).rev() {
-        let (count, distance) = (of_nodes[index].count + u64::from(node.is_listed), of_nodes[index].distance);
-        let (frame, callers) = (&mut of_frames[node.frame as usize], &mut of_nodes[node.callers as usize]);
-        (frame.count, frame.distance) = (frame.count + count, frame.distance.wrapping_add(distance));
-        (callers.count, callers.distance) = (callers.count + count, callers.distance + distance + count);
+        let count = of_nodes[index].count + u64::from(node.is_listed);
+        let distance = of_nodes[index].distance;
+        let frame = &mut of_frames[node.frame as usize];
+        let callers = &mut of_nodes[node.callers as usize];
+        frame.count += count;
+        frame.distance = frame.distance.wrapping_add(distance);
+        callers.distance = callers.distance + distance + count;
+        callers.count += count;
     }
     of_frames
 }
@@ -77,7 +84,8 @@ fn listed_in_order(stacks: &Stacks, rank: impl Fn(FrameIndex) -> (u64, u64) + Sy
     let mut children = vec![&[][..]; nodes.len()];
     siblings.chunk_by(|a, b| a.0 == b.0).for_each(|family| children[family[0].0 as usize] = family);
     // Taking the lowest child first gives the ascending order.
-    let (mut ascending, mut waiting) = (Vec::with_capacity(stacks.listed().len()), vec![EMPTY]);
+    let mut ascending = Vec::with_capacity(stacks.listed().len());
+    let mut waiting = vec![EMPTY];
     while let Some(stack) = waiting.pop() {
         ascending.extend(nodes[stack as usize].is_listed.then_some(stack));
         waiting.extend(children[stack as usize].iter().map(|&(_, _, child)| child));
@@ -103,7 +111,8 @@ impl<'a> Decoder<'a> {
 
     /// Nothing if no sound stack is at `position`.
     pub fn stack(&mut self, position: u32, stacks: &mut Stacks) -> Option<Stack> {
-        let (mut position, mut stack) = (position as usize, EMPTY);
+        let mut position = position as usize;
+        let mut stack = EMPTY;
         self.path.clear();
         for depth in (1..=self.words.get(position)?.get()).rev() {
             position += 1;

@@ -105,7 +105,8 @@ impl<'a> Reader<'a> {
             let length = end.checked_sub(start).filter(|length| length % size == 0);
             length.map(|length| length / size).ok_or_else(|| cursor.error("the MemProf arrays have bad offsets"))
         };
-        let (frames, words) = (count(cursor.offset() as u64, stacks, Frame::SIZE as u64)?, count(stacks, end, 4)?);
+        let frames = count(cursor.offset() as u64, stacks, Frame::SIZE as u64)?;
+        let words = count(stacks, end, 4)?;
         Ok(References::Positions(Decoder::new(cursor.slice(frames)?, cursor.slice(words)?, &mut self.stacks)))
     }
 

@@ -19,9 +19,11 @@ pub(super) enum KeySize {
 
 /// The items of the table whose chains start at `payload` and whose buckets are at `index`.
 pub(super) fn read(file: &[u8], payload: u64, index: u64, key_size: KeySize) -> Result<Vec<(u64, Cursor<'_>)>> {
-    let (mut chains, mut header) = (Cursor::at(file, payload)?, Cursor::at(file, index)?);
+    let mut chains = Cursor::at(file, payload)?;
+    let mut header = Cursor::at(file, index)?;
     let damaged = |cause| Error::malformed(format_args!("a MemProf table {cause}")).at_offset(index as usize);
-    let (bucket_count, item_count) = (header.u64()?, header.u64()?);
+    let bucket_count = header.u64()?;
+    let item_count = header.u64()?;
     let buckets: &[U64] = header.slice(bucket_count)?;
     if !bucket_count.is_power_of_two() {
         return Err(damaged("has a number of buckets that is not a power of two"));
@@ -34,7 +36,8 @@ pub(super) fn read(file: &[u8], payload: u64, index: u64, key_size: KeySize) -> 
         for _ in 0..chains.u16()? {
             let hash = chains.u64()?;
             let is_sized = key_size == KeySize::Implied || chains.u64()? == KEY_SIZE;
-            let (size, key) = (chains.u64()?, chains.u64()?);
+            let size = chains.u64()?;
+            let key = chains.u64()?;
             if !is_sized || key != hash || key % bucket_count != bucket {
                 return Err(chains.error("a MemProf table has an item with a bad key"));
             }
@@ -91,7 +94,8 @@ pub(super) fn write<T: Items>(table: &T, items: &[T::Item], out: &mut Vec<u8>, b
     let start = out.len();
     out.par_extend(rayon::iter::repeat_n(0, 2 * chains.len() + sizes.iter().sum::<usize>()));
 
-    let (mut buckets, mut slots) = (vec![0; geometry.buckets()], Vec::with_capacity(items.len()));
+    let mut buckets = vec![0; geometry.buckets()];
+    let mut slots = Vec::with_capacity(items.len());
     let end = base + out.len() as u64;
     let mut rest = &mut out[start..];
     for chain in chains {
@@ -100,7 +104,8 @@ pub(super) fn write<T: Items>(table: &T, items: &[T::Item], out: &mut Vec<u8>, b
         slots.extend(sizes[slots.len()..][..chain.len()].iter().map(|&size| split_off(&mut rest, size)));
     }
     slots.into_par_iter().zip(items).for_each(|(mut slot, item)| {
-        let (key, size) = (table.key(item), (slot.len() - header_size) as u64);
+        let key = table.key(item);
+        let size = (slot.len() - header_size) as u64;
         let words: &[u64] =
             if T::KEY_SIZE == KeySize::Stated { &[key, KEY_SIZE, size, key] } else { &[key, size, key] };
         words.iter().for_each(|word| put(&mut slot, &word.to_le_bytes()));

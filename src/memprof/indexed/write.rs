@@ -57,7 +57,8 @@ pub(in crate::memprof) fn write(heap: &Heap, offset: u64, options: &WriteOptions
 
 /// Records that keep their order within each chain.
 fn by_bucket(records: &[Record]) -> Vec<&Record> {
-    let (geometry, mut records) = (Geometry::new(records.len()), Vec::from_iter(records));
+    let geometry = Geometry::new(records.len());
+    let mut records = Vec::from_iter(records);
     records.sort_by_key(|record| geometry.bucket(record.function));
     records
 }

@@ -81,7 +81,9 @@ impl Accumulator for Sums {
 
     fn take_ordered(&self, checked: &mut Checked<'_>, input: &Input<'_>) -> Result<Option<Ticket>> {
         let Checked { contents, reservation, .. } = checked;
-        let (place, name, held_bytes) = (reservation.0.clone(), input.name.to_owned(), contents.held_bytes());
+        let place = reservation.0.clone();
+        let name = input.name.to_owned();
+        let held_bytes = contents.held_bytes();
         Ok(Some(Ticket { place, name, kind: contents.kind, has_functions: contents.has_functions(), held_bytes }))
     }
 
@@ -171,7 +173,8 @@ impl Sums {
     /// The first profile, and those for later shapes.
     fn profiles(&self, standing: Standing, shapes: Shapes<'_>) -> Result<(Profile, Vec<Profile>)> {
         self.check_memory()?;
-        let (Standing { mut ledger, mut shards, listed }, (names, ranks)) = (standing, self.names.sorted()?);
+        let Standing { mut ledger, mut shards, listed } = standing;
+        let (names, ranks) = self.names.sorted()?;
         shards.iter_mut().for_each(|shard| shard.move_warnings(shapes, &mut ledger.warnings));
         let numbered: Vec<_> = shards.into_par_iter().map(|shard| shard.into_functions(shapes, &ranks)).collect();
         let mut functions = vec![Vec::with_capacity(numbered.iter().map(Vec::len).sum())];
@@ -181,9 +184,13 @@ impl Sums {
         }
         functions.iter_mut().for_each(|functions| functions.par_sort_unstable_by(Node::output_order));
 
-        let (names, kind, origin) = (Arc::new(names), ledger.kinds.merged(), ledger.origin);
+        let names = Arc::new(names);
+        let kind = ledger.kinds.merged();
+        let origin = ledger.origin;
         let profile = |functions| {
-            let (symbols, warnings, by_name) = (Vec::new(), Vec::new(), OnceLock::new());
+            let symbols = Vec::new();
+            let warnings = Vec::new();
+            let by_name = OnceLock::new();
             Profile { names: names.clone(), functions, kind, origin, symbols, warnings, by_name }
         };
         let mut symbols: Vec<_> = ranks.iter().zip(listed).filter_map(|(&id, listed)| listed.then_some(id)).collect();
@@ -232,9 +239,13 @@ impl Single {
 
 /// Reads one input.
 pub(crate) fn read(name: &str, bytes: &[u8], options: MergeOptions) -> Result<Single> {
-    let (deny, sums, input) = (options.deny, Sums::new(options), Input::new(name, bytes, 0, Weight::ONE));
-    let (mut checked, mut keys) = (sums.check(&input)?, Vec::new());
-    let (encoding, stored_summary) = (checked.contents.encoding, checked.contents.summary.take());
+    let deny = options.deny;
+    let sums = Sums::new(options);
+    let input = Input::new(name, bytes, 0, Weight::ONE);
+    let mut checked = sums.check(&input)?;
+    let mut keys = Vec::new();
+    let encoding = checked.contents.encoding;
+    let stored_summary = checked.contents.summary.take();
     sums.take_ordered(&mut checked, &input)?.map(|ticket| sums.commit(ticket)).transpose()?;
     sums.add_and_inspect(checked, &input, |records| keys.extend(records.nodes.iter().map(|node| node.context.key)))?;
     let profile = sums.finish()?;

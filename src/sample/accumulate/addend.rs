@@ -41,7 +41,8 @@ impl Addend {
     pub fn new(input: &Input<'_>, origin: Origin, mut functions: Functions, symbols: Vec<NameId>) -> Self {
         let Input { name, order, weight, .. } = *input;
         functions.warnings = functions.warnings.into_iter().map(|warning| warning.in_input(name, order)).collect();
-        let (weight, shard_starts) = (weight.as_whole().is_none().then_some(weight), shard_starts(&functions.nodes));
+        let weight = weight.as_whole().is_none().then_some(weight);
+        let shard_starts = shard_starts(&functions.nodes);
         let lists = size_of_val(&shard_starts[..]) + size_of_val(&symbols[..]);
         let held_bytes = size_of::<Self>() + name.len() + functions.held_bytes() + lists;
         Self { name: name.to_owned(), order, origin, weight, functions, shard_starts, symbols, held_bytes }

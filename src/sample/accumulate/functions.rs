@@ -50,11 +50,13 @@ impl Functions {
     ) -> Result<Self> {
         let chunks = chunks.into_par_iter().map(|Chunk { mut dictionary, batches }| {
             let list = std::mem::take(&mut dictionary.names);
-            let interned = match dictionary.is_name_table {
-                true => names.intern_table(list.into_owned(), recent)?,
-                false => Arc::new(names.intern(list)?),
+            let interned = if dictionary.is_name_table {
+                names.intern_table(list.into_owned(), recent)?
+            } else {
+                Arc::new(names.intern(list)?)
             };
-            let (id_of, md5_of) = (|id: NameId| interned.ids[id.index()], |id: NameId| interned.md5s[id.index()]);
+            let id_of = |id: NameId| interned.ids[id.index()];
+            let md5_of = |id: NameId| interned.md5s[id.index()];
             let contexts: Vec<_> = dictionary
                 .contexts()
                 .map(|(&leaf, callers)| Context::translated(callers, leaf, id_of, md5_of))
@@ -75,8 +77,10 @@ impl Functions {
         contexts: &[Context],
         names: &Interner,
     ) -> Self {
-        let (mut relabeler, mut tidier) = (Relabeler::new(&interned.ids), Tidier::new(Rule::SameInput));
-        let (mut warnings, mut tidied) = (Vec::new(), Vec::new());
+        let mut relabeler = Relabeler::new(&interned.ids);
+        let mut tidier = Tidier::new(Rule::SameInput);
+        let mut warnings = Vec::new();
+        let mut tidied = Vec::new();
         let nodes = records.into_iter().map(|record| {
             let context = match record.subject {
                 Subject::Name(id) => Context::with_md5(interned.ids[id.index()], interned.md5s[id.index()]),
@@ -97,7 +101,8 @@ impl Functions {
     }
 
     fn joined(all: Vec<Self>) -> Self {
-        let (count, mut all) = (all.iter().map(|next| next.nodes.len()).sum::<usize>(), all.into_iter());
+        let count = all.iter().map(|next| next.nodes.len()).sum::<usize>();
+        let mut all = all.into_iter();
         let mut joined = all.next().unwrap_or_default();
         joined.nodes.reserve_exact(count - joined.nodes.len());
         for mut next in all {
@@ -163,7 +168,8 @@ impl Functions {
 
     fn replace(&mut self, mut rebuilt: Self) {
         self.warnings.append(&mut rebuilt.warnings);
-        (self.nodes, self.arrays) = (rebuilt.nodes, rebuilt.arrays);
+        self.nodes = rebuilt.nodes;
+        self.arrays = rebuilt.arrays;
     }
 
     /// Multiplies every count.
@@ -179,7 +185,8 @@ impl Functions {
 }
 
 fn renames(interned: &Interned<'_>, remapping: &Remapping, names: &Interner) -> Result<HashMap<NameId, NameId>> {
-    let (mut old_ids, mut new_names) = (Vec::new(), NameList::default());
+    let mut old_ids = Vec::new();
+    let mut new_names = NameList::default();
     for (name, &id) in interned.list.iter().zip(&interned.ids[1..]) {
         if let Some(new) = name.spelling().and_then(|old| remapping.new_name(old, Naming::Unchanged)) {
             old_ids.push(id);
@@ -197,9 +204,12 @@ fn rebuild<'a, T: Sync>(
     build: impl Fn(&mut Tidier, &mut Vec<Entry>, &'a T) -> (Context, Totals) + Sync,
 ) -> Result<Functions> {
     let tasks = items.par_chunks(FUNCTIONS_PER_TASK).map(|items| {
-        let (mut rebuilt, mut tidier, mut entries) = (Functions::default(), Tidier::new(rule), Vec::new());
+        let mut rebuilt = Functions::default();
+        let mut tidier = Tidier::new(rule);
+        let mut entries = Vec::new();
         for item in items {
-            let (start, mut body) = (entries.len(), Vec::new());
+            let start = entries.len();
+            let mut body = Vec::new();
             let (context, totals) = build(&mut tidier, &mut body, item);
             check_length(body.len())?;
             flat::flatten(Body(&body), &mut entries);

@@ -89,7 +89,8 @@ impl<'a> Interned<'a> {
                 }
                 theirs.next();
                 if order == Ordering::Equal {
-                    (self.ids[index], self.md5s[index]) = (known.ids[their_index], known.md5s[their_index]);
+                    self.ids[index] = known.ids[their_index];
+                    self.md5s[index] = known.md5s[their_index];
                     break;
                 }
             }
@@ -107,7 +108,8 @@ impl Interner {
         if list.len() < SHARDS {
             return self.intern(list).map(Arc::new);
         }
-        let (mut interned, known) = (Interned::unresolved(list), lock(&recent.0).clone());
+        let mut interned = Interned::unresolved(list);
+        let known = lock(&recent.0).clone();
         if let Some(known) = &known {
             interned.copy_ids(known);
         }
@@ -136,14 +138,16 @@ impl Interner {
             Ok(found)
         });
         for (name, (id, md5)) in wanted.iter().zip(first_error(tasks)?.into_iter().flatten()) {
-            (interned.ids[name.id_in_list.index()], interned.md5s[name.id_in_list.index()]) = (id, md5);
+            interned.ids[name.id_in_list.index()] = id;
+            interned.md5s[name.id_in_list.index()] = md5;
         }
         Ok(interned)
     }
 
     /// Appends the id and the MD5 of each name to `found`.
     fn resolve_in_shard(&self, wanted: &[Wanted], list: &NameList<'_>, found: &mut Vec<(NameId, u64)>) -> Result<()> {
-        let (number, start) = (wanted[0].shard as usize, found.len());
+        let number = wanted[0].shard as usize;
+        let start = found.len();
         wanted.iter().for_each(|name| list.prefetch(name.id_in_list));
         let mut shard = lock(&self.shards[number]);
         let bytes_before = shard.held_bytes();

@@ -94,9 +94,10 @@ pub(super) struct Queue {
 impl Queue {
     /// Takes the next input. If its kind does not suit the others, nothing of it counts.
     pub fn commit(&mut self, ticket: Ticket) -> Result<()> {
-        match ticket.has_functions {
-            true => self.ledger.kinds.admit(ticket.kind, &ticket.name)?,
-            false => self.ledger.kinds.admit_empty(ticket.kind),
+        if ticket.has_functions {
+            self.ledger.kinds.admit(ticket.kind, &ticket.name)?
+        } else {
+            self.ledger.kinds.admit_empty(ticket.kind)
         }
         self.waiting.push_back(ticket.place);
         self.advance();
@@ -127,7 +128,8 @@ impl Queue {
     }
 
     fn close_round(&mut self) {
-        let (places, bytes) = (std::mem::take(&mut self.open), std::mem::take(&mut self.open_bytes));
+        let places = std::mem::take(&mut self.open);
+        let bytes = std::mem::take(&mut self.open_bytes);
         let round = Round { number: self.next_round, places, bytes, shards_left: AtomicUsize::new(SHARDS) };
         self.rounds.push_back(Arc::new(round));
         self.next_round += 1;

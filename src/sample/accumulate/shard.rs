@@ -49,7 +49,8 @@ enum Form {
 impl Shard {
     /// Adds the functions of `addend` that belong to the shard with this `number`.
     pub fn add(&mut self, addend: &Addend, number: usize, names: &Interner) -> Result<()> {
-        let (mut sweep, mut known) = (Sweep::default(), Vec::new());
+        let mut sweep = Sweep::default();
+        let mut known = Vec::new();
         for function @ Node { context, .. } in addend.functions_of_shard(number) {
             let place = *self.places.entry(context.key).or_insert(self.sums.len());
             if place < self.sums.len() {
@@ -94,9 +95,11 @@ impl Shard {
 
     /// The functions, each with the number of its profile, and with the ids that `ranks` gives their names.
     pub fn into_functions(self, shapes: Shapes<'_>, ranks: &[NameId]) -> Vec<(usize, Node)> {
-        let (mut functions, mut relabeler) = (Vec::with_capacity(self.sums.len()), Relabeler::new(ranks));
+        let mut functions = Vec::with_capacity(self.sums.len());
+        let mut relabeler = Relabeler::new(ranks);
         for Sum { context, form } in self.sums {
-            let (name, context) = (context.name(), context.relabeled(ranks));
+            let name = context.name();
+            let context = context.relabeled(ranks);
             let mut push = |profile, (totals, mut body): (_, Vec<_>)| {
                 let entries = match relabeler.relabel(&mut body) {
                     Tidiness::Tidy => flat::nest(&body),

@@ -80,7 +80,8 @@ fn weigh_in_place(entries: &mut [FlatEntry], fractions: &mut [u64], weight: Weig
     for (entry, fraction) in entries.iter_mut().zip(fractions).filter(|(entry, _)| !entry.is_metadata()) {
         let mut weighed = Unrounded::default();
         findings.add_unrounded(&mut weighed, weight.scale(entry.count));
-        (entry.count, *fraction) = (weighed.whole(), weighed.fraction());
+        entry.count = weighed.whole();
+        *fraction = weighed.fraction();
     }
 }
 
@@ -122,7 +123,8 @@ impl<'a> Sweep<'a> {
                 self.walk::<true>(entries, term.body, |found, at, whole, count| {
                     let mut sum = Unrounded::new(*whole, fractions[at]);
                     found.add_unrounded(&mut sum, weight.scale(count));
-                    (*whole, fractions[at]) = (sum.whole(), sum.fraction());
+                    *whole = sum.whole();
+                    fractions[at] = sum.fraction();
                 });
             }
         }
@@ -181,7 +183,8 @@ impl<'a> Sweep<'a> {
             }
             let count = select_unpredictable(is_same & !(METADATA && theirs.is_metadata()), theirs.count, 0);
             add(&mut self.findings, at, &mut sum[at].count, count);
-            (at, next) = (at + 1, next + usize::from(is_same));
+            at += 1;
+            next += usize::from(is_same);
         }
         Progress { in_sum: at, in_body: next }
     }
@@ -191,7 +194,8 @@ impl<'a> Sweep<'a> {
         sum.has_metadata |= self.missing.iter().any(|(_, missing)| has_metadata(missing));
         let growth: usize = self.missing.iter().map(|(_, missing)| missing.len()).sum();
         let SortedSum { entries, fractions, .. } = sum;
-        let (mut end, has_fractions) = (entries.len(), weight.is_some() || !fractions.is_empty());
+        let mut end = entries.len();
+        let has_fractions = weight.is_some() || !fractions.is_empty();
         if entries.capacity() < end + growth {
             entries.reserve_exact(growth + end / 8);
         }
@@ -212,7 +216,8 @@ impl<'a> Sweep<'a> {
             if let Some(weight) = weight {
                 weigh_in_place(&mut entries[gap.clone()], &mut fractions[gap], weight, &mut self.findings);
             }
-            (end, shift) = (at, shift - missing.len());
+            end = at;
+            shift -= missing.len();
         }
     }
 }

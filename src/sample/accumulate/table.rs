@@ -111,7 +111,8 @@ impl Table {
     }
 
     fn follow(&self, follower: &mut Follower, number: usize, rounds: &VecDeque<Arc<Round>>, names: &Interner) {
-        let (bytes_before, next_round) = (follower.shard.held_bytes(), follower.next_round);
+        let bytes_before = follower.shard.held_bytes();
+        let next_round = follower.next_round;
         for round in rounds.iter().filter(|round| round.number >= next_round) {
             let mut addends = round.places.iter().filter_map(|place| place.addend());
             if let Err(error) = addends.try_for_each(|addend| follower.add(addend, number, names)) {

@@ -91,8 +91,8 @@ impl TreeSum {
     }
 
     pub fn add(&mut self, term: Term<'_>, lacking: Lacking) -> TreeFindings {
-        let (totals, entries) =
-            ([term.totals.total, term.totals.head].map(|count| term.weigh(count)), &flat::nest(term.body));
+        let totals = [term.totals.total, term.totals.head].map(|count| term.weigh(count));
+        let entries = &flat::nest(term.body);
         self.add_counts(totals, entries, |at| term.weigh(entries[at].count), lacking)
     }
 
@@ -133,19 +133,23 @@ impl TreeSum {
 
     /// Finds or makes the child of `parent` for `entry` with the checksum of `body`.
     fn enter(&mut self, parent: Level, entry: Entry, body: Body<'_>, findings: &mut TreeFindings) -> Level {
-        let (new, checksum, key) = (self.nodes.len(), body.checksum(), entry.key());
+        let new = self.nodes.len();
+        let checksum = body.checksum();
+        let key = entry.key();
         let mut node = *self.first_shapes.entry((parent.node, [key as u64, (key >> 64) as u64])).or_insert(new);
         let mut is_later = parent.is_later;
         match self.nodes.get_mut(node) {
             Some(first) if first.checksum == 0 => first.checksum = checksum,
             Some(first) if first.checksum != checksum => {
-                (findings.in_first_shapes.mismatch, is_later) = (true, true);
+                findings.in_first_shapes.mismatch = true;
+                is_later = true;
                 node = *self.later_shapes.entry((node, checksum)).or_insert(new);
             }
             _ => {}
         }
         if node == new {
-            let (count, attributes) = (Unrounded::default(), body.attributes());
+            let count = Unrounded::default();
+            let attributes = body.attributes();
             self.nodes.push(TreeNode { entry, count, parent: parent.node, checksum, attributes });
         }
         Level { node, is_later, ..parent }
@@ -217,7 +221,8 @@ impl TreeSum {
     /// The node around each of its bodies. Its own counts go to the first.
     fn layers(&self, node: usize, bodies: Option<Vec<Vec<Entry>>>) -> impl Iterator<Item = Layer> + use<> {
         let TreeNode { mut entry, count, .. } = self.nodes[node];
-        let (mut count, mut head) = (count.round(), self.heads.get(&node).map_or(0, |head| head.round()));
+        let mut count = count.round();
+        let mut head = self.heads.get(&node).map_or(0, |head| head.round());
         bodies.unwrap_or_else(|| vec![self.metadata(node)]).into_iter().map(move |body| {
             entry.count = std::mem::take(&mut count);
             entry.set_length(body.len());

@@ -20,7 +20,8 @@ impl Fields {
     pub fn read(self, cursor: &mut Cursor<'_>, tables: &Tables) -> Result<Batch> {
         let mut batch = Batch::default();
         while !cursor.is_empty() {
-            let (subject, start) = (tables.subject(cursor.uleb()?, cursor)?, batch.entries.len());
+            let subject = tables.subject(cursor.uleb()?, cursor)?;
+            let start = batch.entries.len();
             self.read_entry(cursor, tables, &mut batch)?;
             if batch.entries.len() > start {
                 batch.close_record(subject, None)?;

@@ -20,7 +20,8 @@ pub(in crate::sample) fn encoding(bytes: &[u8]) -> Option<Encoding> {
 pub(super) fn open(bytes: &[u8]) -> Result<(Version, Cursor<'_>)> {
     let mut cursor = Cursor::new(bytes);
     cursor.uleb()?;
-    let (offset, number) = (cursor.offset(), cursor.uleb()?);
+    let offset = cursor.offset();
+    let number = cursor.uleb()?;
     let version = Version::new(number).ok_or_else(|| {
         let reason = match number {
             COMPOSITE_VERSION => "it is a composite profile of LLVM 24, whose layout is not known yet",

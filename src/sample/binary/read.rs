@@ -17,7 +17,8 @@ use crate::sample::summary::Summary;
 use crate::sample::tasks::first_error;
 
 pub(in crate::sample) fn read(bytes: &[u8], encoding: Encoding, options: ReadOptions) -> Result<Contents<'static>> {
-    let (contents, (tables, batches, found)) = (Contents::new(encoding, Default::default()), Default::default());
+    let contents = Contents::new(encoding, Default::default());
+    let (tables, batches, found) = Default::default();
     let mut reader = Reader { options, tables, contents, batches, found, has_vtables: false, is_llvm_13: false };
     let (version, cursor) = open(bytes)?;
     if version == Version::V104 {
@@ -51,7 +52,8 @@ impl Reader {
         self.contents.summary = Some(Summary::read(&mut cursor)?);
         let compact = self.contents.encoding == Encoding::Compact;
         self.tables.read_names(&mut cursor, if compact { NameForm::ShortMd5 } else { NameForm::Text })?;
-        let (mut records, mut offsets) = (cursor, OffsetTable::default());
+        let mut records = cursor;
+        let mut offsets = OffsetTable::default();
         if compact {
             let length = cursor.u64()?.checked_sub(cursor.offset() as u64);
             records = cursor.section(length.ok_or_else(|| malformed(&cursor, "the offset table is misplaced"))?)?;
@@ -124,7 +126,8 @@ impl Reader {
                 kind.context_sensitive = section.has(flag::CONTEXT_SENSITIVE);
                 kind.flow_sensitive = section.has(flag::FLOW_SENSITIVE);
                 kind.pre_inlined = section.has(flag::PRE_INLINED);
-                (self.tables.fields.mask, self.has_vtables) = (self.options.mask(*kind), section.has(flag::VTABLES));
+                self.tables.fields.mask = self.options.mask(*kind);
+                self.has_vtables = section.has(flag::VTABLES);
                 self.contents.summary = Some(Summary::read(cursor)?);
             }
             sections::NAMES => {

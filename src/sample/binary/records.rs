@@ -86,9 +86,11 @@ impl RecordReader<'_> {
         let start = records.offset() as u64;
         listed.iter_mut().for_each(|entry| entry.offset = entry.offset.wrapping_sub(base).wrapping_add(start));
         listed.sort_unstable();
-        let (mut tasks, mut rest) = (Vec::new(), &listed[..]);
+        let mut tasks = Vec::new();
+        let mut rest = &listed[..];
         while tasks.is_empty() || !records.is_empty() {
-            let (from, end) = (records.offset() as u64, (records.offset() + records.rest().len()) as u64);
+            let from = records.offset() as u64;
+            let end = (records.offset() + records.rest().len()) as u64;
             let count = rest.partition_point(|entry| entry.offset < from + TASK_BYTES as u64);
             let (count, to) =
                 rest.get(count).filter(|next| next.offset < end).map_or((rest.len(), end), |next| (count, next.offset));
@@ -97,7 +99,8 @@ impl RecordReader<'_> {
         }
         let read = tasks.into_par_iter().map(|(cursor, listed)| {
             let batch = Batch::with_entries(cursor.rest().len().min(4 * TASK_BYTES) / BYTES_PER_ENTRY)?;
-            let (found, inlinees_left) = (Found::default(), Vec::new());
+            let found = Found::default();
+            let inlinees_left = Vec::new();
             let mut task = Task { tables: self.tables, has_vtables: self.has_vtables, batch, found, inlinees_left };
             task.records(cursor, listed).map(|()| (task.batch, task.found))
         });
@@ -120,12 +123,15 @@ impl Task<'_> {
     fn records(&mut self, mut cursor: Cursor<'_>, listed: &[Listed]) -> Result<()> {
         let mut listed = listed.iter().peekable();
         while !cursor.is_empty() {
-            let (offset, head, index) = (cursor.offset() as u64, cursor.irregular_uleb()?, cursor.irregular_uleb()?);
+            let offset = cursor.offset() as u64;
+            let head = cursor.irregular_uleb()?;
+            let index = cursor.irregular_uleb()?;
             while listed.next_if_eq(&&Listed { offset, index }).is_some() {}
             if listed.peek().is_some_and(|entry| entry.offset <= offset) {
                 break;
             }
-            let (subject, total) = (self.tables.subject(index, &cursor)?, cursor.irregular_uleb()?);
+            let subject = self.tables.subject(index, &cursor)?;
+            let total = cursor.irregular_uleb()?;
             cursor = self.body(cursor)?;
             self.batch.close_record(subject, Some(Totals { total, head }))?;
             self.found.functions += 1;
@@ -143,14 +149,16 @@ impl Task<'_> {
         loop {
             let lines = cursor.uleb()?;
             for _ in 0..lines {
-                let (position, count) = (fields.position(&mut cursor)?, cursor.irregular_uleb()?);
+                let position = fields.position(&mut cursor)?;
+                let count = cursor.irregular_uleb()?;
                 if position.offset > MAX_LINE_OFFSET {
                     return Err(cursor.error("Illegal line offset in sample profile data"));
                 }
                 self.found.samples += u128::from(count);
                 self.batch.push(Entry::line(position, count))?;
                 for _ in 0..cursor.uleb()? {
-                    let (name, count) = (fields.name(&mut cursor)?, cursor.irregular_uleb()?);
+                    let name = fields.name(&mut cursor)?;
+                    let count = cursor.irregular_uleb()?;
                     self.batch.push(Entry::new(Role::Line, position, name, count))?;
                 }
             }
@@ -165,9 +173,10 @@ impl Task<'_> {
                 left = of_caller;
             }
             self.inlinees_left.push(left - 1);
-            let (position, name) = (fields.position(&mut cursor)?, fields.name(&mut cursor)?);
-            let (inlinee, offset) =
-                (Entry::new(Role::Inlinee, position, name, cursor.irregular_uleb()?), cursor.offset());
+            let position = fields.position(&mut cursor)?;
+            let name = fields.name(&mut cursor)?;
+            let inlinee = Entry::new(Role::Inlinee, position, name, cursor.irregular_uleb()?);
+            let offset = cursor.offset();
             self.batch.open_inlinee(inlinee).map_err(|error| error.at_offset(offset))?;
         }
     }
@@ -177,7 +186,8 @@ impl Task<'_> {
         for _ in 0..cursor.uleb()? {
             let position = self.tables.fields.position(&mut cursor)?;
             for _ in 0..cursor.uleb()? {
-                let (name, count) = (self.tables.fields.name(&mut cursor)?, cursor.uleb()?);
+                let name = self.tables.fields.name(&mut cursor)?;
+                let count = cursor.uleb()?;
                 self.batch.push(Entry::new(Role::Vtable, position, name, count))?;
             }
         }

@@ -84,7 +84,8 @@ pub(crate) struct Section {
 /// The section table of an extensible binary profile, whose sections all lie within `bytes`.
 pub(crate) fn sections(bytes: &[u8]) -> Result<Vec<Section>> {
     let (_, mut cursor) = open(bytes)?;
-    let (mut sections, mut sizes) = (Vec::new(), 0u64);
+    let mut sections = Vec::new();
+    let mut sizes = 0u64;
     for _ in 0..cursor.u64()? {
         let section = Section { kind: cursor.u64()?, flags: cursor.u64()?, offset: cursor.u64()?, size: cursor.u64()? };
         section.stored(bytes)?;
@@ -174,7 +175,8 @@ impl Section {
         if !self.has(flag::COMPRESSED) {
             return Ok(stored.rest().into());
         }
-        let (plain_size, packed_size) = (stored.uleb()?, stored.uleb()?);
+        let plain_size = stored.uleb()?;
+        let packed_size = stored.uleb()?;
         let plain = zlib::inflate(stored.take(packed_size)?, plain_size);
         plain.map(Cow::Owned).map_err(|error| error.at_offset(self.offset as usize).context(self.name()))
     }

@@ -95,12 +95,14 @@ impl Tables {
             names.push(form.read(cursor)?)?;
         }
         self.fields.name_count = names.len();
-        (self.dictionary.names, self.dictionary.is_name_table) = (names, true);
+        self.dictionary.names = names;
+        self.dictionary.is_name_table = true;
         Ok(())
     }
 
     pub fn read_contexts(&mut self, cursor: &mut Cursor<'_>) -> Result<Vec<Subject>> {
-        let (mut contexts, mut frames) = (Vec::new(), Vec::new());
+        let mut contexts = Vec::new();
+        let mut frames = Vec::new();
         for _ in 0..cursor.uleb()? {
             frames.clear();
             for _ in 0..cursor.uleb()? {

@@ -102,7 +102,8 @@ impl<'a> Writer<'a> {
     /// The records of `functions`, and their offset table if they start at `base`.
     fn records(&self, functions: &[&Node], base: usize) -> (Pieces, Vec<u8>) {
         let encoded = tasks(functions).into_par_iter().map(|functions| {
-            let (indices, has_vtables) = (&self.indices[..], self.plan.keeps_vtables);
+            let indices = &self.indices[..];
+            let has_vtables = self.plan.keeps_vtables;
             let mut writer = RecordWriter { indices, has_vtables, out: Vec::new(), sorted_targets: Vec::new() };
             let listed = functions.iter().map(|function| {
                 let entry = Listed { offset: writer.out.len() as u64, index: self.index(function) };
@@ -111,7 +112,9 @@ impl<'a> Writer<'a> {
             });
             (listed.collect::<Vec<_>>(), writer.out)
         });
-        let (mut listed, mut pieces, mut start) = (Vec::with_capacity(functions.len()), Pieces::new(), base as u64);
+        let mut listed = Vec::with_capacity(functions.len());
+        let mut pieces = Pieces::new();
+        let mut start = base as u64;
         for (entries, piece) in encoded.collect::<Vec<_>>() {
             listed.extend(entries.into_iter().map(|entry| Listed { offset: start + entry.offset, ..entry }));
             start += piece.len() as u64;
@@ -165,7 +168,8 @@ impl<'a> Writer<'a> {
     }
 
     fn summary_section(&self, summary: &Summary) -> UnplacedSection {
-        let (kind, mut payload) = (self.plan.kind, Vec::new());
+        let kind = self.plan.kind;
+        let mut payload = Vec::new();
         summary.write(&mut payload);
         let flags = [
             (flag::PARTIAL, self.plan.options.partial),
@@ -234,7 +238,8 @@ fn assemble(mut unplaced: Vec<UnplacedSection>, file_order: &[usize], version: V
     let mut header = header(Encoding::Extensible, version);
     header.extend((unplaced.len() as u64).to_le_bytes());
     let mut offset = header.len() + unplaced.len() * Section::ENTRY_SIZE;
-    let (mut table, mut payloads) = (vec![[0; 4]; unplaced.len()], Pieces::new());
+    let mut table = vec![[0; 4]; unplaced.len()];
+    let mut payloads = Pieces::new();
     for &index in file_order {
         let UnplacedSection { kind, flags, payload } = &mut unplaced[index];
         table[index] = [*kind, *flags, offset as u64, size(payload) as u64];

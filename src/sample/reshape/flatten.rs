@@ -33,13 +33,15 @@ fn collect_inlinees<'a>(body: Body<'a>, names: &Names, contributions: &mut Vec<C
 
 /// Adds up the copies of a function, with a call in the place of each of their inlinees.
 fn flatten(copies: &[Contribution<'_>]) -> (Node, Findings) {
-    let (mut tidier, mut sum) = (Tidier::new(Rule::SameInput), 0);
+    let mut tidier = Tidier::new(Rule::SameInput);
+    let mut sum = 0;
     let mut entries: Vec<_> = Entry::metadata(copies[0].body.checksum(), copies[0].body.attributes()).collect();
     for copy in copies {
         let mut total = copy.totals.total;
         for (entry, inner) in copy.body.filter(|(entry, _)| !entry.is_metadata()) {
             if entry.is(Role::Inlinee) {
-                let (position, calls) = (entry.position(), inner.entry_estimate(entry.count));
+                let position = entry.position();
+                let calls = inner.entry_estimate(entry.count);
                 entries.extend([Entry::line(position, calls), Entry::new(Role::Line, position, entry.name, calls)]);
                 total = total.saturating_sub(entry.count);
                 tidier.findings.add(&mut total, calls);

@@ -77,7 +77,8 @@ impl<'a> Reshaper<'a> {
 
 /// The sum of `contributions`, with the attributes of the first.
 fn merge(contributions: &[Contribution<'_>]) -> (Node, Findings) {
-    let (mut tidier, mut entries) = (Tidier::new(Rule::OtherInputs), Vec::new());
+    let mut tidier = Tidier::new(Rule::OtherInputs);
+    let mut entries = Vec::new();
     let totals = tidier.combine(&mut entries, contributions.iter().map(|given| (given.totals, given.body)));
     (Node { context: contributions[0].context.clone(), totals, entries }, tidier.findings)
 }

@@ -235,7 +235,8 @@ impl<'a> Reader<'a> {
             self.needs_release(releases::CONTEXT_TABLE);
         }
         if let Some(open) = self.open.last_mut() {
-            (open.checksum, open.attributes) = (if checksum == 0 { open.checksum } else { checksum }, Some(attributes));
+            open.checksum = if checksum == 0 { open.checksum } else { checksum };
+            open.attributes = Some(attributes);
         }
     }
 
@@ -253,7 +254,8 @@ impl<'a> Reader<'a> {
             }
             _ => Subject::Name(self.dictionary.names.push_text(name)?),
         };
-        (self.function, self.metadata_depth) = (Some((subject, totals)), 0);
+        self.function = Some((subject, totals));
+        self.metadata_depth = 0;
         self.open.push(Open::default());
         Ok(())
     }

@@ -83,7 +83,8 @@ impl Writer<'_> {
 
     /// It recurses, so its frame is kept small even without optimisation.
     fn body(&mut self, body: Body<'_>, depth: usize) {
-        let (mut vtables, mut inlinees) = (self.lines(body, depth), body.inlinees().peekable());
+        let mut vtables = self.lines(body, depth);
+        let mut inlinees = body.inlinees().peekable();
         while let Some((inlinee, inner)) = inlinees.next() {
             self.inlinee_header(inlinee, depth);
             self.body(inner, depth + 1);

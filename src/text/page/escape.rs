@@ -62,7 +62,8 @@ mod tests {
 
     #[test]
     fn markup_control_characters_and_bad_bytes_stay_text() {
-        let (text, mut pushed) = (b"<a b=\"c\" d='e'>&\x00\x1b\t\xff\xc3\xa9", Vec::new());
+        let text = b"<a b=\"c\" d='e'>&\x00\x1b\t\xff\xc3\xa9";
+        let mut pushed = Vec::new();
         push_escaped(&mut pushed, text);
         let expected = "&lt;a b=&quot;c&quot; d=&#39;e&#39;&gt;&amp;\u{2400}\u{241b}\t\u{fffd}é";
         assert_eq!(Escaped::new(text).to_string(), expected);

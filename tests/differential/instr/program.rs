@@ -83,7 +83,8 @@ impl Function {
 
     /// The same function in another build, where one thing about it has changed.
     fn edited(&self, rng: &mut Rng, mode: Mode) -> Self {
-        let (other, same) = (Self::random(rng, mode, &self.name), self.clone());
+        let other = Self::random(rng, mode, &self.name);
+        let same = self.clone();
         match rng.u8(..6) {
             0 => Self { counters: other.counters, ..same },
             1 => Self { bitmap_bytes: other.bitmap_bytes, sites: other.sites, ..same },

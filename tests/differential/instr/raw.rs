@@ -82,7 +82,9 @@ pub fn encode(run: &Run<'_>, machine: Machine, base: u64) -> Vec<u8> {
         if module.mode.has(TEMPORAL) {
             counters.align(8);
         }
-        let (here, counters_at, bitmap_at) = (RECORDS + records.len(), counters.len(), bitmaps.len());
+        let here = RECORDS + records.len();
+        let counters_at = counters.len();
+        let bitmap_at = bitmaps.len();
         write_counters(&mut counters, module, record);
         bitmaps.bytes.extend(&record.bitmap);
         write_values(&mut values, record, base);
@@ -97,7 +99,8 @@ pub fn encode(run: &Run<'_>, machine: Machine, base: u64) -> Vec<u8> {
         records.integer(4, record.bitmap.len() as u64);
     }
     let names: Vec<String> = module.functions.iter().map(|function| function.name.clone()).collect();
-    let (names, vtable_names) = (name_chunks(module, &names), name_chunks(module, &module.vtables));
+    let names = name_chunks(module, &names);
+    let vtable_names = name_chunks(module, &module.vtables);
     let build_ids = build_ids(module, machine);
 
     let mut dump = Section::new(machine);

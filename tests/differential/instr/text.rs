@@ -35,7 +35,8 @@ pub fn encode(run: &Run<'_>, rng: &mut Rng) -> Vec<u8> {
 }
 
 fn write_record(lines: &mut Vec<String>, module: &Module, record: &Record<'_>, rng: &mut Rng) {
-    let (name, hash) = (&record.function.name, record.function.hash);
+    let name = &record.function.name;
+    let hash = record.function.hash;
     lines.push(if rng.bool() { format!("{name}\n{hash}") } else { format!("{name}\n{hash:#x}") });
     let mut counts = record.counts.clone();
     if rng.one_in(40) {

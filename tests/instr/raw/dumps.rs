@@ -41,7 +41,8 @@ fn a_file_merges_like_its_dumps_apart() {
             [dump, vec![0; 8 * random.usize(..3)]].concat()
         };
         let dumps: Vec<_> = (0..6).map(dump).collect();
-        let (together, apart) = (merge(&[dumps.concat()]), merge(&dumps));
+        let together = merge(&[dumps.concat()]);
+        let apart = merge(&dumps);
         assert_eq!(records(&together)[0].counters, program(4, 6)[0].counters);
         assert!(indexed(&together) == indexed(&apart));
     }
@@ -55,7 +56,8 @@ fn an_empty_dump_does_not_decide_the_kind() {
         header
     };
     for (idle, busy) in [(0, IR), (IR, 0), (ENTRY_COVERAGE, IR)] {
-        let (empty, real) = (empty(idle), with_flags(busy).dump(&program(10, 1)));
+        let empty = empty(idle);
+        let real = with_flags(busy).dump(&program(10, 1));
         for file in [[&empty[..], &real].concat(), [&real[..], &empty].concat()] {
             assert!(indexed(&merge(&[file])) == indexed(&merge(&[&real])));
         }
@@ -81,7 +83,8 @@ fn a_file_whose_own_dumps_clash_is_a_bad_input() {
 fn a_buffer_without_value_data_may_be_followed_by_anything_that_follows_a_dump() {
     for big_endian in [false, true] {
         let whole = Forge { big_endian, ..Forge::new(10) };
-        let (buffer, next) = (Forge { values: false, ..whole }.dump(&program(10, 1)), whole.dump(&program(10, 1)));
+        let buffer = Forge { values: false, ..whole }.dump(&program(10, 1));
+        let next = whole.dump(&program(10, 1));
         for zeros in [0, 3, 8, 1000] {
             let padded = [&buffer[..], &vec![0; zeros]].concat();
             let alone = merge(&[&padded]);
@@ -89,7 +92,8 @@ fn a_buffer_without_value_data_may_be_followed_by_anything_that_follows_a_dump()
             assert!(messages(alone.warnings())[0].starts_with("0: the file ends where its value data would start"));
 
             let followed = merge(&[[&padded[..], &next].concat()]);
-            let (mut expected, once) = (program(10, 2), program(10, 1));
+            let mut expected = program(10, 2);
+            let once = program(10, 1);
             expected[0].call_targets.clone_from(&once[0].call_targets);
             assert_eq!(records(&followed), expected);
             assert!(messages(followed.warnings())[0].starts_with("0: a dump ends where"));
@@ -106,7 +110,8 @@ fn value_data_that_stops_between_two_functions_is_damage() {
         other.name = b"other".into();
         other
     }];
-    let (whole, sections) = (forge.dump(&functions), Forge { values: false, ..forge }.dump(&functions).len());
+    let whole = forge.dump(&functions);
+    let sections = Forge { values: false, ..forge }.dump(&functions).len();
     let cut = &whole[..sections.midpoint(whole.len())];
     for after in [&[][..], &[0; 200], &whole] {
         assert_eq!(try_merge(MergeOptions::default(), &[[cut, after].concat()]).unwrap_err().fault(), Fault::BadInput);
@@ -116,7 +121,8 @@ fn value_data_that_stops_between_two_functions_is_damage() {
 #[test]
 fn offload_profiles_have_their_names_where_those_of_vtables_belong() {
     let mut dump = Forge::new(10).dump(&program(10, 1));
-    let (names_size, vtable_names_size) = (8 * 9, 8 * 14);
+    let names_size = 8 * 9;
+    let vtable_names_size = 8 * 14;
     dump.swap(names_size, vtable_names_size);
     let profile = merge(&[&dump; 3]);
     assert_eq!(records(&profile), program(10, 3));
@@ -152,7 +158,8 @@ fn uniform_counters_are_summed_before_they_are_judged() {
             let forge = Forge { uniform_counters, pointer, big_endian, ..Forge::new(11) };
             forge.dump(&[Record::new("kernel", 1, [100, 100, 100, 0, 19, 19, 5, 100, 100])])
         };
-        let (one, other) = (run(&[100, 90, 89, 0, 18, 17, 9, 80, 0]), run(&[0, 100, 100, 0, 19, 19, 5, 100, 100]));
+        let one = run(&[100, 90, 89, 0, 18, 17, 9, 80, 0]);
+        let other = run(&[0, 100, 100, 0, 19, 19, 5, 100, 100]);
         assert_eq!(uniformity_bits(&[(&one, 1)]), [0b0101_1011, 0xfe]);
         assert_eq!(uniformity_bits(&[(&one, 1), (&other, 1)]), [0b1111_1110, 0xfe]);
         assert_eq!(uniformity_bits(&[(&other, 9), (&one, 1)]), [0b1111_1110, 0xff]);

@@ -17,7 +17,8 @@ fn with_orphans(counts: [u64; 2]) -> Vec<u8> {
 
 #[test]
 fn counts_that_belong_to_no_record_get_a_warning_in_any_run() {
-    let (idle, busy) = (with_orphans([0, 0]), with_orphans([0, 9]));
+    let idle = with_orphans([0, 0]);
+    let busy = with_orphans([0, 9]);
     assert_eq!(messages(merge(&[&idle; 3]).warnings()), [""; 0]);
     let profile = merge(&[&idle, &idle, &idle, &busy, &with_orphans([4, 0])]);
     assert_eq!(records(&profile), [Record::new("a", 1, [5]), Record::new("c", 1, [10])]);

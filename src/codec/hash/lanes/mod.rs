@@ -127,7 +127,8 @@ fn hash_by_length(names: &[&[u8]], hash_batch: impl Fn(&[usize], &mut [u64])) ->
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 #[cfg_attr(target_arch = "aarch64", target_feature(enable = "neon"))]
 fn copied_block(name: &[u8], offset: usize) -> [Vector; VECTORS_IN_BLOCK] {
-    let (mut window, mut block) = ([0; 2 * BLOCK], [0; BLOCK]);
+    let mut window = [0; 2 * BLOCK];
+    let mut block = [0; BLOCK];
     if let Some(rest) = name.get(offset..) {
         if let Some(&whole) = rest.first_chunk::<BLOCK>() {
             return transmute!(whole);

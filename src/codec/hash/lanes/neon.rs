@@ -28,7 +28,9 @@ pub(super) fn with_end(words: Vector, end: u64) -> Vector {
 pub(super) fn transpose(rows: &mut [Vector; WIDTH]) {
     let [a, b, c, d] = *rows;
     let interleave = |x, y| (vzip1q_u32(x, y), vzip2q_u32(x, y));
-    let ((a, c), (b, d)) = (interleave(a, c), interleave(b, d));
-    let ((a, b), (c, d)) = (interleave(a, b), interleave(c, d));
+    let (a, c) = interleave(a, c);
+    let (b, d) = interleave(b, d);
+    let (a, b) = interleave(a, b);
+    let (c, d) = interleave(c, d);
     *rows = [a, b, c, d];
 }

@@ -36,9 +36,15 @@ pub(super) fn transpose(rows: &mut [Vector; WIDTH]) {
     let words = |x, y| (_mm256_unpacklo_epi32(x, y), _mm256_unpackhi_epi32(x, y));
     let pairs = |x, y| (_mm256_unpacklo_epi64(x, y), _mm256_unpackhi_epi64(x, y));
     let halves = |x, y| (_mm256_permute2x128_si256::<0x20>(x, y), _mm256_permute2x128_si256::<0x31>(x, y));
-    let ((a, b), (c, d), (e, f), (g, h)) = (words(a, b), words(c, d), words(e, f), words(g, h));
+    let (a, b) = words(a, b);
+    let (c, d) = words(c, d);
+    let (e, f) = words(e, f);
+    let (g, h) = words(g, h);
     let ((a, b), (c, d), (e, f), (g, h)) = (pairs(a, c), pairs(b, d), pairs(e, g), pairs(f, h));
-    let ((a, e), (b, f), (c, g), (d, h)) = (halves(a, e), halves(b, f), halves(c, g), halves(d, h));
+    let (a, e) = halves(a, e);
+    let (b, f) = halves(b, f);
+    let (c, g) = halves(c, g);
+    let (d, h) = halves(d, h);
     *rows = [a, b, c, d, e, f, g, h];
 }
 

@@ -59,7 +59,8 @@ pub(super) fn write_decision(writer: &mut SourceWriter<'_>, counted: &CountedDec
         writer.out.text("<th>");
         write_condition(writer, function, condition.file_id, condition.span);
     }
-    let (out, word) = (&mut *writer.out, |value: bool| if value { "true" } else { "false" });
+    let out = &mut *writer.out;
+    let word = |value: bool| if value { "true" } else { "false" };
     out.text("<th>Result</thead><tbody>");
     for (number, vector) in (1u64..).zip(&vectors.executed) {
         out.text("<tr><td>Test ").number(number);

@@ -21,7 +21,8 @@ impl Fragment<'_> {
 /// Cuts a line where its count changes. A gap between statements has no count of its own to show.
 pub(super) fn fragments<'t>(text: &'t [u8], line: Line<'_>) -> Vec<Fragment<'t>> {
     let mut fragments: Vec<Fragment<'t>> = Vec::new();
-    let (mut start, mut count) = (0, line.carried.filter(|carried| !carried.is_gap).and_then(|carried| carried.count));
+    let mut start = 0;
+    let mut count = line.carried.filter(|carried| !carried.is_gap).and_then(|carried| carried.count);
     let mut is_entry = false;
     for segment in line.segments {
         let next_count = segment.count.filter(|&next| !segment.is_gap || Some(next) == count);
@@ -30,7 +31,9 @@ pub(super) fn fragments<'t>(text: &'t [u8], line: Line<'_>) -> Vec<Fragment<'t>>
         end += text[end..].iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count();
         if next_count != count {
             fragments.extend((start < end).then(|| Fragment { text: &text[start..end], count, is_entry }));
-            (start, count, is_entry) = (end, next_count, segment.is_entry);
+            start = end;
+            count = next_count;
+            is_entry = segment.is_entry;
         }
     }
     fragments.push(Fragment { text: &text[start..], count, is_entry });

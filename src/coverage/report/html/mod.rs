@@ -52,7 +52,8 @@ impl Report<'_> {
         // The index comes last, so that it never links to a page that is not there.
         let links = shown.iter().zip(&pages).map(|(shown, page)| (shown.file.id, page.url())).collect();
         let assets = Assets::Linked { style: STYLE_FILE, script: SCRIPT_FILE };
-        let (shell, mut out) = (Shell { title: title(options).as_bytes(), assets }, Vec::new());
+        let shell = Shell { title: title(options).as_bytes(), assets };
+        let mut out = Vec::new();
         shell.open(&mut out)?;
         open_main(out.text(r#"<header class="top"><h1>"#).escaped(title(options)), FILTER_BOX);
         index::write(&mut out, self, &tree, &links, options);
@@ -63,7 +64,9 @@ impl Report<'_> {
 
     /// Writes the same as one page that needs no other file.
     pub fn write_html(&self, options: &DisplayOptions, out: &mut dyn Write) -> Result<()> {
-        let (shown, tree, style) = (self.distinct_shown_files(), self.folder_tree(), own_style(options));
+        let shown = self.distinct_shown_files();
+        let tree = self.folder_tree();
+        let style = own_style(options);
         let links: HashMap<_, _> =
             shown.iter().enumerate().map(|(page, it)| (it.file.id, format!("#F{page}"))).collect();
         let shell =
@@ -101,10 +104,12 @@ impl Report<'_> {
         root_length: usize,
         options: &DisplayOptions,
     ) -> Result<Vec<u8>> {
-        let (top, name) = (page.url_of_top(), &shown.file.path()[root_length..]);
-        let (style, script) = (format!("{top}{STYLE_FILE}"), format!("{top}{SCRIPT_FILE}"));
-        let (shell, mut out) =
-            (Shell { title: name, assets: Assets::Linked { style: &style, script: &script } }, Vec::new());
+        let top = page.url_of_top();
+        let name = &shown.file.path()[root_length..];
+        let style = format!("{top}{STYLE_FILE}");
+        let script = format!("{top}{SCRIPT_FILE}");
+        let shell = Shell { title: name, assets: Assets::Linked { style: &style, script: &script } };
+        let mut out = Vec::new();
         shell.open(&mut out)?;
         let (folders, file_name) = name.split_at(path::common_folder_length([name].into_iter()));
         out.format(format_args!(r#"<header class="top"><h1><a id="up" href="{top}index.html">"#))

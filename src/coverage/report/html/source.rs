@@ -88,7 +88,8 @@ impl<'r> SourceWriter<'r> {
         figures::write_headings(self.out, &measures);
         self.out.text("</tr></thead><tbody>\n");
         for (group, summary) in groups.iter().zip(&summaries) {
-            let (line, calls) = (group.start.line, self.report.shown_count(group.count, self.options));
+            let line = group.start.line;
+            let calls = self.report.shown_count(group.count, self.options);
             self.out.format(format_args!(r##"<tr><td class="mono"><a href="#{}{line}">"##, self.anchor_prefix));
             self.out.escaped(self.options.names.in_html(group.members[0].name())).text("</a>");
             if group.members.len() > 1 {
@@ -116,7 +117,8 @@ impl<'r> SourceWriter<'r> {
         let mut expansions = listing.expansions.clone();
         expansions.sort_by_cached_key(|it| (it.site.region.span, it.missed_regions()));
         expansions.dedup_by_key(|it| it.site.region.span);
-        let (mut decisions, mut expansions) = (&decisions[..], &expansions[..]);
+        let mut decisions = &decisions[..];
+        let mut expansions = &expansions[..];
         let mut instantiations = &listing.instantiations[..];
         self.out.text(r#"<table class="source"><tbody>"#).text("\n");
         for number in listing.lines() {
@@ -184,7 +186,8 @@ impl<'r> SourceWriter<'r> {
             ([], _) => (decisions.iter().map(CountedDecision::tally).sum(), "conditions shown to matter"),
             _ => (branches.iter().map(|site| site.branch.tally()).sum(), "branches taken"),
         };
-        let (Tally { covered, total }, is_open) = (tally, self.opens_conditions(decisions));
+        let Tally { covered, total } = tally;
+        let is_open = self.opens_conditions(decisions);
         let tone = if tally.missed() == 0 { "good" } else { "bad" };
         self.out.format(format_args!(r#"<button type="button" class="badge {tone}" aria-expanded="{is_open}" "#));
         self.out.format(format_args!(r#"title="{covered} of {total} {noun}">{covered}/{total}</button>"#));

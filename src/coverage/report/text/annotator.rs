@@ -54,8 +54,10 @@ impl<'r> Annotator<'r> {
             decisions.chunk_by(|a, b| a.decision.span.end.line == b.decision.span.end.line).collect();
         decision_boxes.sort_by_key(|decisions| decisions[0].decision.span.end.line);
 
-        let (mut expansions, mut instantiations) = (&listing.expansions[..], &listing.instantiations[..]);
-        let (mut branch_boxes, mut decision_boxes) = (&branch_boxes[..], &decision_boxes[..]);
+        let mut expansions = &listing.expansions[..];
+        let mut instantiations = &listing.instantiations[..];
+        let mut branch_boxes = &branch_boxes[..];
+        let mut decision_boxes = &decision_boxes[..];
         for number in listing.lines() {
             let Some(text) = source.line_before_zero(number) else { break };
             let line = SourceLine { number, text, coverage: Line::at(&listing.segments, number), depth };
@@ -105,7 +107,8 @@ impl<'r> Annotator<'r> {
     fn write_source(&mut self, line: SourceLine<'_>, marked_macro: Option<&Expansion<'_>>) {
         let macro_column = marked_macro.map(|expansion| expansion.site.region.span.start.column as usize);
         let carried_miss = line.coverage.carried.is_some_and(|carried| !carried.is_gap && carried.count == Some(0));
-        let (mut highlight, mut column) = (carried_miss.then_some(Color::OnRed), 1);
+        let mut highlight = carried_miss.then_some(Color::OnRed);
+        let mut column = 1;
         for segment in line.coverage.segments {
             let end = (segment.start.column as usize).min(line.text.len() + 1).max(column);
             self.out.colored(highlight.filter(|_| self.options.color), |out| out.text(&line.text[column - 1..end - 1]));
@@ -113,9 +116,10 @@ impl<'r> Annotator<'r> {
                 self.note(format_args!("Highlighted line {}, {column} -> {end}", line.number));
             }
             column = end;
-            highlight = match segment.count == Some(0) && (!segment.is_gap || highlight == Some(Color::OnRed)) {
-                true => Some(Color::OnRed),
-                false => (macro_column == Some(column)).then_some(Color::OnCyan),
+            highlight = if segment.count == Some(0) && (!segment.is_gap || highlight == Some(Color::OnRed)) {
+                Some(Color::OnRed)
+            } else {
+                (macro_column == Some(column)).then_some(Color::OnCyan)
             };
         }
         self.out.colored(highlight.filter(|_| self.options.color), |out| out.text(&line.text[column - 1..])).text("\n");

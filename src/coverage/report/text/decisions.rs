@@ -7,7 +7,8 @@ use crate::coverage::report::append::{Append, Color};
 /// Starts each line with `prefix`, and gives a share below 100% the `alert` colour.
 pub(super) fn write(out: &mut Vec<u8>, counted: &CountedDecision<'_>, prefix: &str, alert: Option<Color>) {
     let CountedDecision { decision, vectors, .. } = counted;
-    let (Span { start, end }, conditions) = (decision.span, &decision.conditions);
+    let Span { start, end } = decision.span;
+    let conditions = &decision.conditions;
     let mut line = |text: &str| _ = out.text(prefix).text(text).text("\n");
     line(&format!("---> MC/DC Decision Region ({}:{}) to ({}:{})", start.line, start.column, end.line, end.column));
     line("");

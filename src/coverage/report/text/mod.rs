@@ -37,9 +37,10 @@ impl Report<'_> {
 
     /// Writes the same as `coverage/PATH.txt` in `folder`, and a table of the files as `index.txt`.
     pub fn write_text_folder(&self, options: &DisplayOptions, folder: &Path) -> Result<()> {
-        let index = match options.folder_summaries && self.files.len() > 1 {
-            true => self.write_folder_tables(&self.folder_tree(), &mut Table::of_files(options), options, folder)?,
-            false => signed(self.file_table(options), options),
+        let index = if options.folder_summaries && self.files.len() > 1 {
+            self.write_folder_tables(&self.folder_tree(), &mut Table::of_files(options), options, folder)?
+        } else {
+            signed(self.file_table(options), options)
         };
         PagePath::at_top("index.txt").write(folder, &index)?;
         let shown = self.shown_files();

@@ -67,7 +67,9 @@ struct JsonRow<'a> {
 impl Blame {
     /// Reads `inputs` in parallel, and keeps the largest `rows` of them.
     pub fn new(ingest: &Ingest, inputs: &Inputs, question: Question<'_>, rows: usize) -> Result<Self> {
-        let (scale, mut blame, kept) = (Scale::new(question), Self::default(), rows.max(MOST_OUTLIERS + 1));
+        let scale = Scale::new(question);
+        let mut blame = Self::default();
+        let kept = rows.max(MOST_OUTLIERS + 1);
         ingest.run(
             inputs,
             |input: &Input<'_>| scale.weigh(input),
@@ -93,7 +95,8 @@ impl Blame {
                         return Ok(());
                     }
                     Some((this, first)) => {
-                        let (this, first) = (this.description(), first.description());
+                        let this = this.description();
+                        let first = first.description();
                         let cause = format!("{this} counts cannot be added to the {first} counts of earlier inputs");
                         Error::new(ErrorKind::Incompatible, cause).in_file(&name)
                     }
@@ -147,9 +150,11 @@ impl Blame {
 
     fn print_text(&self, rows: &[Row], layout: Layout, out: &mut dyn Write) -> Result<()> {
         let subject = self.subject.unwrap_or(Subject::Instr);
-        let (total, inputs) = (Counted(self.total, subject.unit()), Counted(self.inputs.into(), "input"));
+        let total = Counted(self.total, subject.unit());
+        let inputs = Counted(self.inputs.into(), "input");
         writeln!(out, "{total} from {} of {inputs}", grouped(self.contributors))?;
-        let (mut table, mut running) = (Table::new(&["Share", "Running", subject.heading(), "Input"]), 0u128);
+        let mut table = Table::new(&["Share", "Running", subject.heading(), "Input"]);
+        let mut running = 0u128;
         for row in rows {
             running = running.saturating_add(row.total);
             let [own, so_far] = [row.total, running].map(|count| percent(share(count, self.total)));
@@ -162,7 +167,8 @@ impl Blame {
             writeln!(out, "\n{} with {rest}", Counted(left_out.into(), "more input"))?;
         }
         if let outliers @ 1.. = self.outliers() {
-            let (last, next) = (&self.rows[outliers - 1], &self.rows[outliers]);
+            let last = &self.rows[outliers - 1];
+            let next = &self.rows[outliers];
             let who = match outliers {
                 1 => format!("{} is far above the rest: it gives", Printable::new(&last.path)),
                 _ => format!("The first {outliers} inputs are far above the rest: each gives at least"),

@@ -59,7 +59,8 @@ impl<'a> Scale<'a> {
         if input.bytes.is_empty() {
             return Ok(Contribution::default());
         }
-        let (named, reading) = (Named { name: input.name, bytes: input.bytes }, self.question.reading);
+        let named = Named { name: input.name, bytes: input.bytes };
+        let reading = self.question.reading;
         let subject = reading.subject.unwrap_or_else(|| Subject::with_counts(input.bytes));
         let (total, warnings) = match subject {
             Subject::Instr => self.of_counters(input, &reading.binaries).map_err(|error| error.in_file(input.name))?,
@@ -83,7 +84,8 @@ impl<'a> Scale<'a> {
 
     fn of_counters(&self, input: &Input<'_>, binaries: &Binaries) -> Result<(u128, Vec<Warning>)> {
         let contents = self.checker.read(input.bytes, binaries)?;
-        let (is_ir, file) = (contents.kind.contains(Kind::IR), InstrFile::new(input.bytes, contents));
+        let is_ir = contents.kind.contains(Kind::IR);
+        let file = InstrFile::new(input.bytes, contents);
         let parts = file.in_parts(|records| self.sum(records, is_ir));
         let sum = |stage: fn(&Sums) -> Option<u128>| parts.iter().filter_map(stage).reduce(|a, b| a + b);
         // The runs of a build with -fcs-profile-generate have only the later counts.

@@ -14,11 +14,14 @@ impl Breakdown {
         let allocations = if memprof::detect(bytes) { reader.read(bytes)? } else { read_indexed(bytes, reading)? };
         let Allocations { calls, names, warnings } = allocations;
         self.warnings = warnings;
-        let (mut stacks, mut sizes) = (StackBuilder::new(self), Histogram::default());
+        let mut stacks = StackBuilder::new(self);
+        let mut sizes = Histogram::default();
         // For each call, its frame and the frame that it was inlined into.
-        let (mut frames, mut hosts) = (Vec::<u32>::new(), Vec::<u32>::new());
+        let mut frames = Vec::<u32>::new();
+        let mut hosts = Vec::<u32>::new();
         for call in calls {
-            let (md5, host) = (call.guid, call.caller.filter(|_| call.is_inlined).map(|caller| hosts[caller]));
+            let md5 = call.guid;
+            let host = call.caller.filter(|_| call.is_inlined).map(|caller| hosts[caller]);
             let key = FrameKey { caller: call.caller.map(|caller| frames[caller]), md5, is_inlined: host.is_some() };
             let frame = stacks.frame(key, || {
                 let name = names.get(&md5).map(|name| &**name).or_else(|| reading.programs.name(md5));

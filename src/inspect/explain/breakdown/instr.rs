@@ -36,7 +36,8 @@ impl Breakdown {
     pub(super) fn read_instr(&mut self, bytes: &[u8], reading: &Reading) -> Result<()> {
         let file = InstrFile::read_as_stored(bytes, &reading.binaries)?;
         self.warnings.clone_from(&file.contents.warnings);
-        let (kind, mut context_sensitive) = (file.contents.kind, reading.context_sensitive);
+        let kind = file.contents.kind;
+        let mut context_sensitive = reading.context_sensitive;
         self.add_records(&file, context_sensitive, reading)?;
         // The runs of a build with -fcs-profile-generate have no other counts.
         if self.functions.is_empty() && kind.contains(Kind::CONTEXT_SENSITIVE) && !context_sensitive {
@@ -55,7 +56,8 @@ impl Breakdown {
     }
 
     fn add_records(&mut self, file: &InstrFile<'_>, context_sensitive: bool, reading: &Reading) -> Result<()> {
-        let (contents, mut summary) = (&file.contents, SummaryBuilder::default());
+        let contents = &file.contents;
+        let mut summary = SummaryBuilder::default();
         self.functions.try_reserve_exact(contents.record_count())?;
         self.by_md5 = hashbrown::HashTable::with_capacity(contents.record_count());
         self.names.clear();
@@ -94,7 +96,8 @@ impl Breakdown {
         known.total = known.total.saturating_add(record.total);
         known.own = known.total;
         if !known.is_named {
-            (known.name, known.is_named) = (record.name, record.is_named);
+            known.name = record.name;
+            known.is_named = record.is_named;
         }
         Ok(())
     }

@@ -275,7 +275,8 @@ impl<'a> StackBuilder<'a> {
         if let Some(&index) = self.frames.get(&key) {
             return Ok(index);
         }
-        let (FrameKey { caller, md5, is_inlined }, index) = (key, narrow(self.breakdown.frames.len())?);
+        let FrameKey { caller, md5, is_inlined } = key;
+        let index = narrow(self.breakdown.frames.len())?;
         let function = narrow(self.function(md5, label)?)?;
         self.breakdown.frames.push(Frame { caller, function, is_inlined, checksum: 0, own: 0, objects: 0 });
         self.frames.insert(key, index);

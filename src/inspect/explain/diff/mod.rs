@@ -95,7 +95,8 @@ impl<'a> Comparison<'a> {
     #[inline]
     fn pair(self, base: Option<&'a Function>, test: Option<&'a Function>) -> Pair<'a> {
         let unjudged = Pair { base, test, status: Status::Same, change: 0.0 };
-        let (base_share, test_share) = (self.base_share(&unjudged), self.test_share(&unjudged));
+        let base_share = self.base_share(&unjudged);
+        let test_share = self.test_share(&unjudged);
         let change = test_share - base_share;
         let status = match [base, test].map(|function| function.filter(|function| function.is_present(self.by))) {
             [None, None] => Status::Same,

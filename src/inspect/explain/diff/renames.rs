@@ -45,7 +45,9 @@ pub(super) fn find<'a>(comparison: Comparison<'a>, pairs: &[Pair<'a>]) -> Vec<Re
         candidates.sort_unstable_by(|a, b| a.shape.cmp(&b.shape).then_with(|| comparison.by_change(&a.pair, &b.pair)));
         candidates
     };
-    let (mut gone, mut new, mut renames) = (candidates(Status::Gone), candidates(Status::New), Vec::new());
+    let mut gone = candidates(Status::Gone);
+    let mut new = candidates(Status::New);
+    let mut renames = Vec::new();
     for (figure, likeness) in ROUNDS {
         let compare = |a: &Candidate<'_>, b: &Candidate<'_>| {
             let [first, second] = match figure {

@@ -50,7 +50,9 @@ impl<'a> Stacks<'a> {
             let chosen = matching[frame.function as usize] || frame.caller.is_some_and(|at| is_chosen[at as usize]);
             is_chosen.push(chosen);
             if chosen && (frame.own != 0 || frame.objects != 0) {
-                let (function, count, objects) = (frame.function, frame.own, frame.objects);
+                let function = frame.function;
+                let count = frame.own;
+                let objects = frame.objects;
                 stacks.push(Stack { frame: Some(index), function, count, objects });
             }
         }

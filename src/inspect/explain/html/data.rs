@@ -69,7 +69,8 @@ impl NameList {
         if let Some(&index) = self.indices.get(&md5) {
             return Some(index);
         }
-        let (readable, stored) = (readable(stored), Printable::name(stored).to_string());
+        let readable = readable(stored);
+        let stored = Printable::name(stored).to_string();
         let spellings = if stored == readable { [readable, String::new()] } else { [readable, stored] };
         let in_page = Escaped::new(&serde_json::to_string(&spellings).ok()?).to_string();
         self.bytes_left = self.bytes_left.checked_sub(in_page.len())?;
@@ -166,7 +167,8 @@ fn widest_frames(profile: &Breakdown, names: &mut NameList) -> (Vec<FrameRow>, u
     keep_first(&mut widest, MOST_FRAMES, |&a, &b| widths[b].cmp(&widths[a]).then(a.cmp(&b)));
     let mut row_of_frame = HashMap::new();
     let rows = Vec::from_iter(widest.into_iter().enumerate().map_while(|(row, index)| {
-        let (frame, function) = (&frames[index], profile.function_of(&frames[index]));
+        let frame = &frames[index];
+        let function = profile.function_of(&frames[index]);
         let caller = frame.caller.map(|caller| row_of_frame[&(caller as usize)]);
         row_of_frame.insert(index, row);
         Some(FrameRow(

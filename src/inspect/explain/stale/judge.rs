@@ -76,8 +76,8 @@ fn other_instrumentation(profile: &Breakdown, build: &CountedFunctions) -> Optio
         (true, false) => "IR",
         (true, true) => "context-sensitive IR",
     };
-    let (ours, theirs) =
-        (describe(profile.instrumentation), describe(Kind::split_version_word(build.version_word?).ok()?.1));
+    let ours = describe(profile.instrumentation);
+    let theirs = describe(Kind::split_version_word(build.version_word?).ok()?.1);
     let finding = format!("the counts are from {ours} instrumentation and the build has {theirs}, whose hashes differ");
     (ours != theirs).then(|| Warning::new(WarningKind::Notice, finding))
 }
@@ -117,7 +117,8 @@ pub(super) fn stacks<'a>(profile: &'a Breakdown, build: &CodeFunctions) -> Resul
         return Err(Error::unsupported(cause));
     }
     let mut verdicts = Vec::with_capacity(profile.frames.len());
-    let (mut reshaped, mut gone) = (vec![0u64; profile.functions.len()], vec![0u64; profile.functions.len()]);
+    let mut reshaped = vec![0u64; profile.functions.len()];
+    let mut gone = vec![0u64; profile.functions.len()];
     for frame in &profile.frames {
         let md5 = profile.function_of(frame).md5;
         let of_host = frame.caller.filter(|_| frame.is_inlined).map(|caller| verdicts[caller as usize]);
@@ -161,9 +162,10 @@ fn evidence(profile: &Breakdown, build: &CodeFunctions) -> Vec<(Evidence, Option
         0 => "which the build lacks",
         _ => "which the build lacks; inlinees count as usable, and a function that is now always inlined as gone",
     };
-    let no_checksums = match profile.frames.iter().any(|frame| frame.checksum != 0) {
-        false => Some("which the profile lacks; an edited function counts as usable"),
-        true => (build.without_probes != 0).then_some("which the build lacks; an edited function counts as usable"),
+    let no_checksums = if !profile.frames.iter().any(|frame| frame.checksum != 0) {
+        Some("which the profile lacks; an edited function counts as usable")
+    } else {
+        (build.without_probes != 0).then_some("which the build lacks; an edited function counts as usable")
     };
     let mut evidence = vec![
         (Evidence::Symbols, (build.without_symbols != 0).then_some(no_symbols)),

@@ -89,7 +89,8 @@ impl<'a> Staleness<'a> {
     fn print_text(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
         let Judgement { reshaped, gone, checked, unchecked, .. } = &self.judgement;
         let programs: Vec<_> = self.programs.iter().map(|path| path.to_string_lossy()).collect();
-        let (file, usable) = (Printable::new(&self.profile.file), percent(self.usable()));
+        let file = Printable::new(&self.profile.file);
+        let usable = percent(self.usable());
         writeln!(out, "{} can use {usable} of {file}", Printable::new(&programs.join(", ")))?;
         let heading = self.profile.subject.heading();
         let functions = |losses: &[Loss<'_>]| Counted(losses.len() as u128, "function");

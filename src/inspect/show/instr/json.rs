@@ -36,7 +36,9 @@ pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
 impl View<'_> {
     /// All but the functions.
     fn members(&self) -> Vec<(&'static str, Value)> {
-        let (options, contents, summary) = (self.options, self.contents, self.summary());
+        let options = self.options;
+        let contents = self.contents;
+        let summary = self.summary();
         let (format, version) = describe_encoding(contents.encoding);
         let cutoffs = summary.cutoffs.iter().take(options.listed_cutoffs().len());
         let cutoffs = cutoffs.map(|c| json!({"cutoff": c.cutoff, "min_count": c.min_count, "blocks": c.counters}));

@@ -99,7 +99,8 @@ impl View<'_> {
 
     #[inline]
     fn push_details(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut Shown) {
-        let (options, mut counts) = (self.options, record.counters);
+        let options = self.options;
+        let mut counts = record.counters;
         put!(out, "\n");
         if !self.is_ir() {
             put!(out, "    Function count: ", counts.split_off_first().map_or(0, |first| first.get()), "\n");
@@ -162,7 +163,8 @@ impl View<'_> {
     }
 
     fn push_summary(&self, out: &mut Vec<u8>, shown: &Shown) {
-        let (options, summary) = (self.options, self.summary());
+        let options = self.options;
+        let summary = self.summary();
         let flag = |flag| u64::from(self.contents.kind.contains(flag));
         if self.is_ir() {
             put!(out, "Instrumentation level: IR  entry_first = ", flag(Kind::ENTRY_FIRST));
@@ -186,7 +188,8 @@ impl View<'_> {
     }
 
     fn push_ranking(&self, out: &mut Vec<u8>, summary: &Summary) {
-        let (options, ranking) = (self.options, self.ranking(summary));
+        let options = self.options;
+        let ranking = self.ranking(summary);
         if options.value_cutoff != 0 {
             let others = summary.functions.saturating_sub(ranking.below_cutoff);
             for (relation, count) in [("<", ranking.below_cutoff), (">=", others)] {
@@ -208,7 +211,8 @@ impl View<'_> {
 
     /// What the file holds beside its records.
     fn push_sections(&self, out: &mut Vec<u8>) {
-        let (options, contents) = (self.options, self.contents);
+        let options = self.options;
+        let contents = self.contents;
         let is_indexed = matches!(contents.encoding, Encoding::Indexed(_));
         if options.binary_ids && (is_indexed || !contents.binary_ids.is_empty()) {
             put!(out, "Binary IDs: \n");

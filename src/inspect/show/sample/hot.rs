@@ -22,7 +22,8 @@ pub(super) fn push_list(out: &mut Vec<u8>, samples: &Samples, summary: &Summary,
     hot.sort_by_key(|(function, _)| Reverse(function.totals.total));
 
     let add = |sum: u64, function: &Node| sum.wrapping_add(function.totals.total);
-    let (hot_total, total) = (hot.iter().map(|hot| hot.0).fold(0, add), samples.functions().iter().fold(0, add));
+    let hot_total = hot.iter().map(|hot| hot.0).fold(0, add);
+    let total = samples.functions().iter().fold(0, add);
     let of_functions = Percent(share(hot.len() as u64, functions.len() as u64) * 100.0, 2);
     put!(out, hot.len(), " out of ", functions.len(), " functions with profile (", of_functions);
     put!(out, ") are considered hot functions (max sample >= ", threshold, ").\n");

@@ -110,7 +110,8 @@ fn show_sections(input: Named<'_>, options: &Options, out: &mut dyn Write, warn:
         warn(&[Warning::new(WarningKind::Notice, finding)]);
         return Ok(());
     }
-    let (sections, text) = (sample::sections(input.bytes)?, &mut Vec::new());
+    let sections = sample::sections(input.bytes)?;
+    let text = &mut Vec::new();
     for section in &sections {
         put!(text, section.name(), " - Offset: ", section.offset, ", Size: ", section.size);
         put!(text, ", Flags: {", &*Vec::from_iter(section.labels()).join(","), "}\n");

@@ -110,7 +110,8 @@ impl Table {
         }
         let shard_of = |&index: &u32| cell_of(records[index as usize].name_hash) & (self.shards.len() - 1);
         let by_shard = Grouped::new(0..records.len() as u32, self.shards.len(), shard_of);
-        let (mut is_first, mut busy) = (false, Vec::new());
+        let mut is_first = false;
+        let mut busy = Vec::new();
         let mut add_to = |shard: &mut Shard, number| {
             shard.add_each(records, by_shard.group(number), source, |record, added| {
                 is_first |= added.first;
@@ -159,7 +160,8 @@ impl Table {
 
     /// Empties `packer` into the store.
     pub fn put(&self, packer: &mut Packer) -> Result<()> {
-        let (mut shard, mut repeats) = (Shard::default(), Repeats::default());
+        let mut shard = Shard::default();
+        let mut repeats = Repeats::default();
         self.store.put(packer)?.into_iter().try_for_each(|cell| {
             self.store.fold(cell, |records, packer| {
                 repeats.clear();
@@ -211,9 +213,11 @@ pub(super) fn with_fractions<T>(
     let scale = |record: &RecordRef<'_>| {
         let has_counts = record.total() != 0 || (!record.is_pseudo() && !record.extras().values.entries().is_empty());
         has_counts.then(|| {
-            let (mut unrounded, extras) = (Box::<UnroundedSums>::default(), record.extras());
+            let mut unrounded = Box::<UnroundedSums>::default();
+            let extras = record.extras();
             unrounded.add_scaled(record.counters, &extras.values, weight);
-            let (bitmap, uniformity) = (extras.bitmap.clone(), extras.uniformity.clone());
+            let bitmap = extras.bitmap.clone();
+            let uniformity = extras.uniformity.clone();
             Extras { bitmap, uniformity, sites: extras.sites, values: Values::NONE, unrounded: Some(unrounded) }
         })
     };

@@ -77,7 +77,8 @@ impl Head {
     }
 
     pub fn set_origin(&mut self, origin: Origin) {
-        (self.first_input, self.first_record) = (origin.input, origin.record);
+        self.first_input = origin.input;
+        self.first_record = origin.record;
     }
 
     #[inline]

@@ -89,7 +89,8 @@ impl Shard {
         self.extras.iter_mut().for_each(Extras::flatten);
         let mut siblings: Vec<_> = self.siblings.drain().map(|((first, _), sibling)| (first, sibling)).collect();
         siblings.sort_unstable();
-        let (mut siblings, mut nodes) = (siblings.into_iter().peekable(), Vec::new());
+        let mut siblings = siblings.into_iter().peekable();
+        let mut nodes = Vec::new();
         (0..self.names.len()).try_for_each(|index| {
             let first = self.names[index];
             nodes.clear();
@@ -188,7 +189,8 @@ impl Shard {
             & (head.origin() < origin);
         let is_added = is_alike && name == record.name && node::add_small_counters(sums, record.counters);
         if is_added {
-            (head.times, head.capped) = (head.times.saturating_add(1), 1);
+            head.times = head.times.saturating_add(1);
+            head.capped = 1;
         }
         is_added
     }
