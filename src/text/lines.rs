@@ -5,17 +5,21 @@ use std::io::Read;
 
 use bstr::ByteSlice;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 
 /// The bytes without a byte-order mark. UTF-16 becomes UTF-8, and anything else stays as it is.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+    let mut text = Cow::Borrowed(bytes);
     // No mark starts with ASCII, and a large profile is not worth copying on one thread.
-    if bytes.first().is_none_or(u8::is_ascii) {
-        return Ok(Cow::Borrowed(bytes));
+    if !bytes.first().is_some_and(u8::is_ascii) {
+        text = Cow::Owned(Vec::with_capacity(bytes.len()));
+        reader(bytes).read_to_end(text.to_mut())?;
     }
-    let mut text = Vec::with_capacity(bytes.len());
-    reader(bytes).read_to_end(&mut text)?;
-    Ok(Cow::Owned(text))
+    // Such a text would pass for one long line, which may be a comment or a name that matches nothing.
+    if !text.contains(&b'\n') && text.trim_ascii().contains(&b'\r') {
+        return Err(Error::malformed("its lines end in CR alone; save it with LF or CRLF").at_line(1));
+    }
+    Ok(text)
 }
 
 /// The same for a text that need not be held whole.

@@ -51,7 +51,7 @@ fn a_list_is_read_as_editors_save_it_and_matches_md5_names() {
     let folder = five_functions(Kind::Sample);
     folder.profweld("merge --use-md5 in -o hashed").assert().success();
     let utf_16: Vec<u8> = "\u{feff}b\r\nc\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for list in ["\u{feff}b\r\n\r\n c \r\n".as_bytes(), b"b\rc\r", &utf_16] {
+    for list in ["\u{feff}b\r\n\r\n c \r\n".as_bytes(), &utf_16] {
         folder.write("list", list);
         folder.edit("--keep-functions=list in");
         assert_eq!(folder.names(), "b c");
