@@ -32,8 +32,6 @@ mod pattern;
 mod subject;
 #[cfg(feature = "cli")]
 mod summary;
-#[cfg(feature = "cli")]
-mod text;
 
 #[cfg(feature = "cli")]
 pub(crate) mod check;

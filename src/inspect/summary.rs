@@ -1,7 +1,7 @@
 //! The lines that describe a distribution of counts.
 
-use super::text::{Percent, put};
 use crate::codec::summary::{CUTOFF_SCALE, Cutoff};
+use crate::text::{Percent, put};
 use crate::{instr, sample};
 
 /// What the summaries of both kinds of profile print.

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
 use super::Release;
 use crate::codec::name_hash;
-use crate::diagnostic::{Error, Result};
-use crate::text;
+use crate::diagnostic::{Error, Printable, Result};
+use crate::text::{self, Dialect, compile_pattern};
 
 /// The first release whose IR instrumentation names a static function `file;name` and not `file:name`.
 pub(crate) const SEMICOLON_NAMES: u32 = 18;
@@ -196,9 +196,10 @@ pub(crate) struct Pattern {
 impl Pattern {
     fn new(typed: &str) -> Result<Self> {
         // A leading `?` is no valid expression, but it does start every name that MSVC mangles.
-        let source = if typed.starts_with('?') { regex::escape(typed) } else { escape_in_brackets(typed) };
-        let regex = RegexBuilder::new(&source).unicode(false).build();
-        let regex = regex.map_err(|error| Error::usage(format_args!("bad function pattern: {error}")))?;
+        let source = if typed.starts_with('?') { regex::escape(typed) } else { typed.to_owned() };
+        let regex = compile_pattern(source.as_bytes(), Dialect::WithPerlEscapes).map_err(|cause| {
+            Error::usage(format_args!("bad function pattern '{}': {cause}", Printable::name(typed)))
+        })?;
         let name = typed.strip_prefix('^').and_then(|rest| rest.strip_suffix('$')).unwrap_or(typed);
         Ok(Self { regex, typed: typed.to_owned(), md5: name_hash(name.as_bytes()) })
     }
@@ -218,42 +219,6 @@ impl Pattern {
             None => md5 == self.md5 || self.is_match(itoa::Buffer::new().format(md5).as_bytes()),
         }
     }
-}
-
-/// LLVM's patterns are POSIX's, in whose brackets only a named class such as `[:digit:]` is special.
-fn escape_in_brackets(pattern: &str) -> String {
-    let mut escaped = String::new();
-    let mut letters = pattern.chars();
-    let mut in_brackets = false;
-    while let Some(letter) = letters.next() {
-        let rest = letters.as_str();
-        // How much of what follows belongs to this letter.
-        let along = match (in_brackets, letter) {
-            (false, '\\') => rest.chars().next().map_or(0, char::len_utf8),
-            (false, '[') => {
-                in_brackets = true;
-                ["^]", "]"].iter().find(|start| rest.starts_with(**start)).map_or(0, |start| start.len())
-            }
-            (true, '[') if class_length(rest) > 0 => class_length(rest),
-            (true, '[' | '\\' | '&' | '~') => {
-                escaped.push('\\');
-                0
-            }
-            _ => {
-                in_brackets &= letter != ']';
-                0
-            }
-        };
-        escaped.push(letter);
-        escaped.push_str(&rest[..along]);
-        letters = rest[along..].chars();
-    }
-    escaped
-}
-
-/// The length of the `:digit:]` that `rest` starts with, or 0.
-fn class_length(rest: &str) -> usize {
-    rest.strip_prefix(':').and_then(|name| name.find(":]")).map_or(0, |end| end + 3)
 }
 
 #[cfg(test)]
@@ -296,19 +261,6 @@ mod tests {
             ("b.c;f", Naming::Ir, None),
         ] {
             assert_eq!(remapping.new_name(name.as_bytes(), naming).as_deref(), expected.map(str::as_bytes), "{name}");
-        }
-    }
-
-    #[test]
-    fn brackets_mean_what_they_do_in_posix() {
-        for (pattern, kept, dropped) in [
-            ("^-[[]View ", "-[View draw]", "-View draw"),
-            (r"\[[[:upper:]][^][]*]$", "-[View draw]", "-[view draw]"),
-            (r"^a[\]b", r"a\b", "a]b"),
-            ("^[a&&b]$", "&", "c"),
-        ] {
-            let filter = FunctionFilter::new(Some(pattern), None).unwrap();
-            assert!(filter.keeps(kept.as_bytes()) && !filter.keeps(dropped.as_bytes()), "{pattern}");
         }
     }
 

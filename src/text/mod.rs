@@ -1,10 +1,33 @@
-//! Reading and writing text: lines, numbers, demangled names and the shell of an HTML page.
+//! Reading and writing text. Every report builds its output from these parts.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read a file as people save it | [`decode`], [`lines`] |
+//! | Append bytes, numbers and markup to a buffer | [`put!`], with any [`Piece`] |
+//! | Print figures for people | [`grouped`], [`percent`] |
+//! | Align figures in columns | [`TextTable`] |
+//! | Write one of our own JSON reports | [`JsonObject`] |
+//! | Match what a user typed as a regular expression | [`compile_pattern`] |
+//! | Make a symbol readable | [`demangle`] |
+//! | Write a web page | [`page`] |
 
+#![allow(dead_code, unused_imports, reason = "the coverage reports are about to use the rest")]
+
+mod append;
 mod demangle;
+mod figures;
+mod json;
 mod lines;
 mod numbers;
 pub(crate) mod page;
+mod pattern;
+mod table;
 
+pub(crate) use append::{Append, Color, Colored, Hex, PadTo, Piece, Spaces, put, put_separated};
 pub(crate) use demangle::demangle;
+pub(crate) use figures::{Percent, grouped, percent};
+pub(crate) use json::{JsonObject, JsonRows, JsonString};
 pub(crate) use lines::{decode, lines, reader};
 pub(crate) use numbers::{any_base, decimal, leading_decimal, push_decimal};
+pub(crate) use pattern::{Dialect, compile_pattern};
+pub(crate) use table::{TableCell, TableColumn, TextTable};

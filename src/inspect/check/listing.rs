@@ -1,66 +1,77 @@
 //! The output of `check`: a line for each input, as text or inside one JSON object.
 
-use serde_json::json;
+use std::io::Write;
 
-use super::Finding;
-use crate::diagnostic::Printable;
+use serde_json::{Value, json};
 
-/// Formats results as they arrive, and counts them.
-#[derive(Default)]
-pub(crate) struct Listing {
-    json: bool,
+use super::CheckedInput;
+use crate::diagnostic::{Printable, Result};
+use crate::text::JsonObject;
+
+/// How many inputs were checked, and how many of them did not pass.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CheckTotals {
     pub total: u64,
     pub bad: u64,
     pub unchecked: u64,
 }
 
-impl Listing {
-    pub fn text() -> Self {
-        Self::default()
-    }
-
-    pub fn json() -> Self {
-        Self { json: true, ..Self::default() }
-    }
-
-    pub fn entry(&mut self, finding: &Finding) -> String {
+impl CheckTotals {
+    pub fn add(&mut self, input: &CheckedInput) {
         self.total += 1;
-        self.bad += u64::from(matches!(finding, Finding::Bad(_)));
-        self.unchecked += u64::from(matches!(finding, Finding::Unchecked(_)));
-        match (self.json, self.total) {
-            // Control characters are escaped, so that no name can pass for a line of its own.
-            (false, _) => format!("{}\n", Printable::new(&line(finding))),
-            (true, 1) => format!("{{\n  \"inputs\": [\n    {}", object(finding)),
-            (true, _) => format!(",\n    {}", object(finding)),
+        match input {
+            CheckedInput::Sound { .. } => {}
+            CheckedInput::Bad(_) => self.bad += 1,
+            CheckedInput::Unchecked(_) => self.unchecked += 1,
         }
     }
-
-    /// What follows the last of at least one entry.
-    pub fn end(&self) -> String {
-        let Self { json, total, bad, unchecked } = *self;
-        let unchecked = if unchecked == 0 { String::new() } else { format!(",\n  \"unchecked\": {unchecked}") };
-        if json { format!("\n  ],\n  \"total\": {total},\n  \"bad\": {bad}{unchecked}\n}}\n") } else { String::new() }
-    }
 }
 
-fn line(finding: &Finding) -> String {
-    match finding {
-        Finding::Sound { name, description } => format!("{name}: ok: {description}"),
-        Finding::Bad(rejection) => format!("{}: bad: {}", rejection.input, rejection.reason()),
-        Finding::Unchecked(rejection) => format!("{}: unchecked: {}", rejection.input, rejection.reason()),
+/// Prints a line for each input. It stops at an error among them.
+pub(crate) fn print_text(inputs: impl Iterator<Item = Result<CheckedInput>>, out: &mut dyn Write) -> Result<()> {
+    for input in inputs {
+        let line = match input? {
+            CheckedInput::Sound { name, description } => format!("{name}: ok: {description}"),
+            CheckedInput::Bad(rejection) => format!("{}: bad: {}", rejection.input, rejection.reason()),
+            CheckedInput::Unchecked(rejection) => format!("{}: unchecked: {}", rejection.input, rejection.reason()),
+        };
+        // Control characters are escaped, so that no name can pass for a line of its own.
+        out.write_all(format!("{}\n", Printable::new(&line)).as_bytes())?;
     }
+    Ok(())
 }
 
-fn object(finding: &Finding) -> serde_json::Value {
-    match finding {
-        Finding::Sound { name, description } => {
+/// The same as one JSON object.
+pub(crate) fn print_json(inputs: impl Iterator<Item = Result<CheckedInput>>, out: &mut dyn Write) -> Result<()> {
+    let mut totals = CheckTotals::default();
+    let mut object = JsonObject::new(out);
+    for input in inputs {
+        let input = input?;
+        if totals.total == 0 {
+            object.open_list("inputs")?;
+        }
+        totals.add(&input);
+        object.row(row(&input))?;
+    }
+    object.close_list()?;
+    object.field("total", totals.total)?;
+    object.field("bad", totals.bad)?;
+    if totals.unchecked != 0 {
+        object.field("unchecked", totals.unchecked)?;
+    }
+    object.end()
+}
+
+fn row(input: &CheckedInput) -> Value {
+    match input {
+        CheckedInput::Sound { name, description } => {
             let mut object = description.to_json();
             object["path"] = name.as_str().into();
             object["ok"] = true.into();
             object
         }
-        Finding::Bad(rejection) => json!({"path": rejection.input, "ok": false, "reason": rejection.reason()}),
-        Finding::Unchecked(rejection) => {
+        CheckedInput::Bad(rejection) => json!({"path": rejection.input, "ok": false, "reason": rejection.reason()}),
+        CheckedInput::Unchecked(rejection) => {
             json!({"path": rejection.input, "ok": false, "unchecked": true, "reason": rejection.reason()})
         }
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 use hashbrown::HashSet;
 
 use self::describe::{Describer, Description};
-pub(crate) use self::listing::Listing;
+pub(crate) use self::listing::{CheckTotals, print_json, print_text};
 use crate::binary::Binaries;
 use crate::diagnostic::{Fault, Result, Warning, WarningKind, Warnings};
 use crate::fleet::Rejection;
@@ -17,7 +17,7 @@ use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
 use crate::profile::Input;
 
 /// What was found of one input.
-pub(crate) enum Finding {
+pub(crate) enum CheckedInput {
     Sound {
         name: String,
         description: Description,
@@ -34,7 +34,7 @@ pub(crate) fn check_all(
     ingest: &Ingest,
     inputs: &Inputs,
     binaries: &Binaries,
-    mut report: impl FnMut(Finding) + Send,
+    mut report: impl FnMut(CheckedInput) + Send,
 ) -> Result<Vec<Warning>> {
     let mut about_programs = Warnings::default();
     let mut skipped = Vec::new();
@@ -47,14 +47,16 @@ pub(crate) fn check_all(
                 let is_about_program = |warning: &mut Warning| warning.file().is_some_and(|file| file != name);
                 about_programs.extend(description.warnings.extract_if(.., is_about_program));
                 description.heap_build_ids().iter().for_each(|id| _ = unused.remove(&id[..]));
-                report(Finding::Sound { name, description });
+                report(CheckedInput::Sound { name, description });
             }
             Verdict::Failed(error) | Verdict::Suspect(error) => report(match error.fault() {
                 // A merge stops at a path that leads nowhere, but a check lists it and goes on.
-                Fault::System if error.io_kind() == Some(NotFound) => Finding::Bad(Rejection { input: name, error }),
+                Fault::System if error.io_kind() == Some(NotFound) => {
+                    CheckedInput::Bad(Rejection { input: name, error })
+                }
                 Fault::System => return Err(error),
-                Fault::Unavailable => Finding::Unchecked(Rejection { input: name, error }),
-                Fault::BadInput | Fault::Unsuited => Finding::Bad(Rejection { input: name, error }),
+                Fault::Unavailable => CheckedInput::Unchecked(Rejection { input: name, error }),
+                Fault::BadInput | Fault::Unsuited => CheckedInput::Bad(Rejection { input: name, error }),
             }),
             Verdict::Skipped(warning) => skipped.push(warning),
         }

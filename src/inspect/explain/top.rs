@@ -6,11 +6,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::breakdown::Function;
-use super::json::{JsonName, JsonObject};
-use super::table::{Counted, Table, grouped, percent, readable};
 use super::{Attribution, Breakdown, Layout, keep_first, share};
-use crate::diagnostic::{Printable, Result};
+use crate::diagnostic::{Printable, Result, counted};
+use crate::inspect::explain::names::{JsonName, readable};
+use crate::inspect::explain::ranking_table;
 use crate::inspect::{Pattern, Subject};
+use crate::text::{JsonObject, grouped, percent};
 
 /// The hottest functions, in order.
 pub(crate) struct Top<'a> {
@@ -64,24 +65,27 @@ impl<'a> Top<'a> {
         let Self { profile, by, .. } = *self;
         let total = profile.total(by);
         let with_counts = profile.functions.iter().filter(|function| function.count(by) != 0).count();
-        let counts = Counted(total, profile.subject.unit());
-        let functions = Counted(with_counts as u128, "function");
+        let counts = counted(grouped(total), profile.subject.unit());
+        let functions = counted(grouped(with_counts), "function");
         writeln!(out, "{}: {counts} in {functions}", Printable::new(&profile.file))?;
         let has_inlinees = profile.subject != Subject::Instr;
         let mut table = if has_inlinees {
-            Table::new(&["Share", "Running", "With inlinees", "Without", "Function"])
+            ranking_table(&["Share", "Running", "With inlinees", "Without"], "Function")
         } else {
-            Table::new(&["Share", "Running", "Counts", "Function"])
+            ranking_table(&["Share", "Running", "Counts"], "Function")
         };
         for &Row { function, running_total } in &self.rows {
             let shares = [profile.share(function, by), share(running_total, total)].map(percent);
-            let counts = [function.total].into_iter().chain(has_inlinees.then_some(function.own)).map(grouped);
+            let counts = [function.total]
+                .into_iter()
+                .chain(has_inlinees.then_some(function.own))
+                .map(|count| grouped(count).to_string());
             table.push(shares.into_iter().chain(counts).chain([readable(profile.name(function))]));
         }
-        table.print(layout, out)?;
+        layout.print_table(table, out)?;
         if let left_out @ 1.. = self.matching - self.rows.len() {
             let rest = self.matching_total - self.rows.last().map_or(0, |row| row.running_total);
-            writeln!(out, "\n{} with {}", Counted(left_out as u128, "more function"), percent(share(rest, total)))?;
+            writeln!(out, "\n{} with {}", counted(grouped(left_out), "more function"), percent(share(rest, total)))?;
         }
         Ok(())
     }

@@ -12,10 +12,10 @@ use self::partition::{Call, Function, Run};
 use super::Warn;
 use super::names::Symbols;
 use super::source::InstrFile;
-use super::text::put;
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::instr::Trace;
+use crate::text::put;
 
 /// Profiles do not give the sizes of functions, so pages are counted as llvm-profdata counts them.
 const FUNCTIONS_PER_PAGE: usize = 32;

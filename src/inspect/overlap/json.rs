@@ -5,42 +5,47 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::Overlap;
-use super::instr::{InstrFunctionOverlap, Measure, Measures};
-use super::sample::{SampleCounts, SampleFunctionOverlap, SetOverlap};
+use super::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
+use super::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap, SetOverlap};
 use crate::diagnostic::Result;
+use crate::text::JsonObject;
 
 impl Overlap {
     /// `files` are the names of the base and the test profile.
     pub(crate) fn print_json(&self, [base, test]: [&str; 2], out: &mut dyn Write) -> Result<()> {
-        let (kind, program, functions): (_, _, &mut dyn Iterator<Item = Value>) = match self {
-            Self::Instr(overlap) => {
-                let mut program = measures(&overlap.program);
-                program["matched_functions"] = overlap.matched_functions.into();
-                program["mismatched_functions"] = overlap.mismatched_functions.into();
-                program["test_only_functions"] = overlap.test_only_functions.into();
-                ("instr", program, &mut overlap.functions.iter().map(instr_function))
-            }
-            Self::Sample(overlap) => {
-                let program = json!({
-                    "samples": samples(&overlap.samples),
-                    "functions": set(&overlap.all_functions),
-                    "hot_functions": set(&overlap.hot_functions),
-                    "hot_blocks": set(&overlap.hot_blocks),
-                });
-                ("sample", program, &mut overlap.functions.iter().map(sample_function))
-            }
+        let (kind, program) = match self {
+            Self::Instr(overlap) => ("instr", instr_program(overlap)),
+            Self::Sample(overlap) => ("sample", sample_program(overlap)),
         };
-        writeln!(out, "{{")?;
-        let members = [json!(kind), json!(base), json!(test), json!(self.score()), program];
-        for (key, value) in ["kind", "base", "test", "score", "program"].into_iter().zip(members) {
-            writeln!(out, "  \"{key}\": {value},")?;
-        }
-        write!(out, "  \"functions\": [")?;
-        for (index, function) in functions.enumerate() {
-            write!(out, "{}\n    {function}", if index == 0 { "" } else { "," })?;
-        }
-        Ok(writeln!(out, "\n  ]\n}}")?)
+        let mut object = JsonObject::new(out);
+        object.field("kind", kind)?;
+        object.field("base", base)?;
+        object.field("test", test)?;
+        object.field("score", self.score())?;
+        object.field("program", program)?;
+        match self {
+            Self::Instr(overlap) => object.list("functions", &overlap.functions, instr_function)?,
+            Self::Sample(overlap) => object.list("functions", &overlap.functions, sample_function)?,
+        };
+        object.end()
     }
+}
+
+fn instr_program(overlap: &InstrOverlap) -> Value {
+    let mut program = measures(&overlap.program);
+    program["matched_functions"] = overlap.matched_functions.into();
+    program["mismatched_functions"] = overlap.mismatched_functions.into();
+    program["test_only_functions"] = overlap.test_only_functions.into();
+    program
+}
+
+fn sample_program(overlap: &SampleOverlap) -> Value {
+    json!({
+        "samples": samples(&overlap.samples),
+        "functions": set(&overlap.all_functions),
+        "hot_functions": set(&overlap.hot_functions),
+        "hot_blocks": set(&overlap.hot_blocks),
+    })
 }
 
 fn measures(measures: &Measures) -> Value {

@@ -7,8 +7,8 @@ use super::instr::{InstrFunctionOverlap, InstrOverlap, Measures};
 use super::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap};
 use crate::diagnostic::Result;
 use crate::inspect::share::share;
-use crate::inspect::text::{Column, Percent, put};
 use crate::system::write_in_order;
+use crate::text::{PadTo, Percent, put};
 
 /// Functions that one thread formats at a time.
 const PART_FUNCTIONS: usize = 1024;
@@ -102,7 +102,7 @@ fn push_measures(out: &mut Vec<u8>, measures: &Measures, [has_mismatched, has_te
         }
         for (side, sum) in [("base", measure.base_sum), ("test", measure.test_sum)] {
             // A sum is a whole number, which is much quicker to print as one.
-            put!(out, "  ", kind, " profile ", side, " count sum: ", itoa::Buffer::new().format(sum as u128), "\n");
+            put!(out, "  ", kind, " profile ", side, " count sum: ", sum as u128, "\n");
         }
     }
 }
@@ -119,7 +119,7 @@ fn print_sample(overlap: &SampleOverlap, files: [&str; 2], out: &mut dyn Write) 
     }
     if !overlap.functions.is_empty() {
         put!(text, "Function-level details:\nBase weight");
-        COLUMNS.into_iter().for_each(|(column, title)| put!(text, Column(column), title));
+        COLUMNS.into_iter().for_each(|(column, title)| put!(text, PadTo(column), title));
         put!(text, "\n");
     }
     out.write_all(text)?;
@@ -153,6 +153,6 @@ fn push_sample_function(out: &mut Vec<u8>, function: &SampleFunctionOverlap, pro
     let shares =
         [share(test, program.test), function.similarity, overlap, share(base_only, base), share(test_only, test)];
     put!(out, Percent(share(base, program.base) * 100.0, 2));
-    shared.into_iter().zip(shares).for_each(|(column, share)| put!(out, Column(column), Percent(share * 100.0, 2)));
-    put!(out, Column(at_base), base, Column(at_test), test, Column(at_name), &*function.name, "\n");
+    shared.into_iter().zip(shares).for_each(|(column, share)| put!(out, PadTo(column), Percent(share * 100.0, 2)));
+    put!(out, PadTo(at_base), base, PadTo(at_test), test, PadTo(at_name), &*function.name, "\n");
 }

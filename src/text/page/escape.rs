@@ -4,6 +4,8 @@ use std::fmt::{self, Write};
 
 use bstr::ByteSlice;
 
+use crate::text::Piece;
+
 /// Bytes that print as HTML text. Bad UTF-8 becomes U+FFFD, and a control character becomes a visible sign.
 #[derive(Clone, Copy)]
 pub(crate) struct Escaped<'a>(&'a [u8]);
@@ -20,6 +22,13 @@ impl fmt::Display for Escaped<'_> {
             Some(entity) => f.write_str(entity),
             None => f.write_char(visible(letter)),
         })
+    }
+}
+
+impl Piece for Escaped<'_> {
+    #[inline]
+    fn push_to(self, out: &mut Vec<u8>) {
+        push_escaped(out, self.0);
     }
 }
 

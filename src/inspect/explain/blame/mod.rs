@@ -8,13 +8,13 @@ use std::io::Write;
 use serde::Serialize;
 
 use self::weigh::{Contribution, Scale};
-use super::json::JsonObject;
-use super::table::{Counted, Table, grouped, percent};
 use super::{Attribution, Layout, Reading, keep_first, share};
-use crate::diagnostic::{Error, ErrorKind, Fault, Printable, Result, Warning, shortened};
+use crate::diagnostic::{Error, ErrorKind, Fault, Printable, Result, Warning, counted, shortened};
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
+use crate::inspect::explain::ranking_table;
 use crate::inspect::{Pattern, Subject};
 use crate::profile::Input;
+use crate::text::{JsonObject, grouped, percent};
 
 /// Inputs stand out if each gives this many times more than any other.
 const OUTLIER_FACTOR: u128 = 10;
@@ -150,21 +150,21 @@ impl Blame {
 
     fn print_text(&self, rows: &[Row], layout: Layout, out: &mut dyn Write) -> Result<()> {
         let subject = self.subject.unwrap_or(Subject::Instr);
-        let total = Counted(self.total, subject.unit());
-        let inputs = Counted(self.inputs.into(), "input");
+        let total = counted(grouped(self.total), subject.unit());
+        let inputs = counted(grouped(self.inputs), "input");
         writeln!(out, "{total} from {} of {inputs}", grouped(self.contributors))?;
-        let mut table = Table::new(&["Share", "Running", subject.heading(), "Input"]);
+        let mut table = ranking_table(&["Share", "Running", subject.heading()], "Input");
         let mut running = 0u128;
         for row in rows {
             running = running.saturating_add(row.total);
             let [own, so_far] = [row.total, running].map(|count| percent(share(count, self.total)));
-            table.push([own, so_far, grouped(row.total), Printable::new(&row.path).to_string()]);
+            table.push([own, so_far, grouped(row.total).to_string(), Printable::new(&row.path).to_string()]);
         }
         // A path that has lost its middle is of no use.
-        table.print(Layout { width: None, ..layout }, out)?;
+        Layout { width: None, ..layout }.print_table(table, out)?;
         if let left_out @ 1.. = self.contributors - rows.len() as u64 {
             let rest = percent(share(self.total - running, self.total));
-            writeln!(out, "\n{} with {rest}", Counted(left_out.into(), "more input"))?;
+            writeln!(out, "\n{} with {rest}", counted(grouped(left_out), "more input"))?;
         }
         if let outliers @ 1.. = self.outliers() {
             let last = &self.rows[outliers - 1];

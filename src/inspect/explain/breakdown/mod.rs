@@ -10,13 +10,13 @@ use hashbrown::{HashMap, HashTable, hash_table};
 
 pub(super) use self::instr::total_of;
 use super::share;
-use super::table::Counted;
 use crate::binary::{Binaries, ProgramFunctions};
 use crate::codec::summary::Cutoff;
-use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, counted};
 use crate::inspect::{Named, Subject};
 use crate::instr::Kind;
 use crate::memprof::AllocationReader;
+use crate::text::grouped;
 
 /// How profiles are read.
 #[derive(Default)]
@@ -188,7 +188,7 @@ impl Breakdown {
     /// Says how many functions that have counts are known only by their MD5, if any is.
     pub fn unnamed_warning(&self) -> Option<Warning> {
         let unnamed = self.functions.iter().filter(|function| !function.is_named && function.own != 0).count();
-        let finding = format!("the profile has only the MD5 of {}", Counted(unnamed as u128, "function"));
+        let finding = format!("the profile has only the MD5 of {}", counted(grouped(unnamed), "function"));
         let warning = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::NameFunctions);
         (unnamed != 0).then(|| warning.in_input(&self.file, 0))
     }

@@ -8,11 +8,12 @@ use serde::Serialize;
 
 use super::renames::{self, Rename};
 use super::{Comparison, Pair, Status};
-use crate::diagnostic::{Printable, Result};
+use crate::diagnostic::{Printable, Result, counted};
 use crate::inspect::Pattern;
-use crate::inspect::explain::json::{JsonName, JsonObject};
-use crate::inspect::explain::table::{Counted, Table, grouped, percent, readable};
+use crate::inspect::explain::names::{JsonName, readable};
+use crate::inspect::explain::ranking_table;
 use crate::inspect::explain::{Layout, keep_first};
+use crate::text::{JsonObject, TextTable, grouped, percent};
 
 /// The statuses that a summary lists.
 const DIFFERENT: [Status; 4] = [Status::Changed, Status::Reshaped, Status::New, Status::Gone];
@@ -99,35 +100,35 @@ impl<'a> Diff<'a> {
     fn print_text(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
         let comparison = self.comparison;
         for (title, profile) in [("Old", comparison.base), ("New", comparison.test)] {
-            let total = Counted(profile.total(comparison.by), profile.subject.unit());
+            let total = counted(grouped(profile.total(comparison.by)), profile.subject.unit());
             writeln!(out, "{title}: {} ({total})", Printable::new(&profile.file))?;
         }
         if self.is_empty() {
             return Ok(writeln!(out, "\nNo function differs in share or shape.")?);
         }
-        let mut summary = Table::new(&["Functions", "Old", "New", "Status"]);
+        let mut summary = ranking_table(&["Functions", "Old", "New"], "Status");
         for status in DIFFERENT {
             if let Tally { functions: count @ 1.., base_share, test_share } = self.tallies[status as usize] {
                 // A sum of rounded shares can miss 1 by a hair.
                 let [old, new] = [base_share, test_share].map(|sum| percent(if sum > 1.0 - 1e-9 { 1.0 } else { sum }));
-                summary.push([grouped(count), old, new, status.name().to_owned()]);
+                summary.push([grouped(count).to_string(), old, new, status.name().to_owned()]);
             }
         }
-        summary.print(layout, out)?;
-        self.table(&self.largest, "Function, by change of share").print(layout, out)?;
-        self.table(&self.edited, "Also reshaped, new or gone").print(layout, out)?;
-        let mut renames = Table::new(&["Old", "New", "Probably renamed"]);
+        layout.print_table(summary, out)?;
+        layout.print_table(self.table(&self.largest, "Function, by change of share"), out)?;
+        layout.print_table(self.table(&self.edited, "Also reshaped, new or gone"), out)?;
+        let mut renames = ranking_table(&["Old", "New"], "Probably renamed");
         for Rename { gone, new } in self.renames.iter().take(layout.rows) {
             let [old_name, new_name] = [gone, new].map(|pair| readable(comparison.name(pair)));
             let [old, new] = [comparison.base_share(gone), comparison.test_share(new)].map(percent);
             renames.push([old, new, format!("{old_name} -> {new_name}")]);
         }
-        renames.print(layout, out)
+        layout.print_table(renames, out)
     }
 
-    fn table(&self, pairs: &[Pair<'_>], heading: &str) -> Table {
+    fn table<'h>(&self, pairs: &[Pair<'_>], heading: &'h str) -> TextTable<'h> {
         let comparison = self.comparison;
-        let mut table = Table::new(&["Change", "Old", "New", "Status", heading]);
+        let mut table = ranking_table(&["Change", "Old", "New", "Status"], heading);
         for pair in pairs {
             let cell = |share, absent| if pair.status == absent { "-".to_owned() } else { percent(share) };
             table.push([

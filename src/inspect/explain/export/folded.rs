@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::Stacks;
 use crate::diagnostic::{Printable, Result};
-use crate::inspect::text::put;
 use crate::system::write_in_order;
 use crate::text::demangle;
+use crate::text::put;
 
 const STACKS_PER_TASK: usize = 1024;
 

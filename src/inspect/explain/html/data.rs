@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::diagnostic::Printable;
 use crate::inspect::explain::diff::{Comparison, Pair, Status};
-use crate::inspect::explain::table::readable;
+use crate::inspect::explain::names::readable;
 use crate::inspect::explain::{Attribution, Breakdown, keep_first};
 use crate::text::page::Escaped;
 

@@ -4,13 +4,13 @@ use hashbrown::HashSet;
 use serde::Serialize;
 
 use crate::binary::{CodeFunctions, CountedFunctions};
-use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, counted};
 use crate::inspect::Subject;
 use crate::inspect::explain::breakdown::Function;
-use crate::inspect::explain::table::{Counted, percent};
 use crate::inspect::explain::{Attribution, Breakdown, share};
 use crate::instr::Kind;
 use crate::profile::StaticName;
+use crate::text::{grouped, percent};
 
 /// What a build can tell about its functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -95,7 +95,7 @@ fn moved_files(profile: &Breakdown, gone: &[Loss<'_>], build: &CountedFunctions)
         gone.iter().filter(is_moved).fold((0, 0), |(n, sum), loss| (n + 1, sum + u128::from(loss.count)));
     let finding = format!(
         "{} with {} would match, but for the folder or the separator in the name",
-        Counted(functions, "static function"),
+        counted(grouped(functions), "static function"),
         percent(share(count, profile.total(Attribution::Own)))
     );
     (functions != 0).then(|| Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::MapPaths))

@@ -8,12 +8,13 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use self::judge::{Evidence, Judgement, Loss};
-use super::json::{JsonName, JsonObject};
-use super::table::{Counted, Table, grouped, percent, readable};
 use super::{Attribution, Breakdown, Layout, keep_first, share};
 use crate::binary::{CodeFunctions, CountedFunctions};
-use crate::diagnostic::{Printable, Result, Warning};
+use crate::diagnostic::{Printable, Result, Warning, counted};
 use crate::inspect::Subject;
+use crate::inspect::explain::names::{JsonName, readable};
+use crate::inspect::explain::ranking_table;
+use crate::text::{JsonObject, grouped, percent};
 
 /// A profile's total, divided by what a build can do with it.
 pub(crate) struct Staleness<'a> {
@@ -93,22 +94,26 @@ impl<'a> Staleness<'a> {
         let usable = percent(self.usable());
         writeln!(out, "{} can use {usable} of {file}", Printable::new(&programs.join(", ")))?;
         let heading = self.profile.subject.heading();
-        let functions = |losses: &[Loss<'_>]| Counted(losses.len() as u128, "function");
-        let mut summary = Table::new(&["Share", heading, "Verdict"]);
+        let functions = |losses: &[Loss<'_>]| counted(grouped(losses.len()), "function");
+        let mut summary = ranking_table(&["Share", heading], "Verdict");
         for (count, verdict) in [
             (self.usable_total(), "usable".to_owned()),
             (sum(reshaped), format!("reshaped: {} with other control flow", functions(reshaped))),
             (sum(gone), format!("gone: {} not in the build", functions(gone))),
         ] {
-            summary.push([percent(self.share(count)), grouped(count), verdict]);
+            summary.push([percent(self.share(count)), grouped(count).to_string(), verdict]);
         }
-        summary.print(Layout { width: None, ..layout }, out)?;
+        Layout { width: None, ..layout }.print_table(summary, out)?;
         for (losses, title) in [(reshaped, "Reshaped"), (gone, "Gone")] {
-            let mut table = Table::new(&["Share", heading, title]);
+            let mut table = ranking_table(&["Share", heading], title);
             for loss in self.hottest(losses, layout.rows) {
-                table.push([percent(self.share(loss.count)), grouped(loss.count), readable(self.name(&loss))]);
+                table.push([
+                    percent(self.share(loss.count)),
+                    grouped(loss.count).to_string(),
+                    readable(self.name(&loss)),
+                ]);
             }
-            table.print(layout, out)?;
+            layout.print_table(table, out)?;
         }
         writeln!(out, "\nChecked: {}", Vec::from_iter(checked.iter().map(|found| found.description())).join(", "))?;
         for (missing, consequence) in unchecked {

@@ -1,84 +1,123 @@
 //! An instrumentation profile as one JSON object, with a function on each line.
 
+use std::borrow::Cow;
 use std::io::Write;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Role, View};
+use crate::codec::vector::Word;
 use crate::diagnostic::Result;
 use crate::inspect::check::describe::{describe_encoding, instrumentation_flags};
 use crate::inspect::names::Spelling;
-use crate::inspect::text::{Hex, Quoted, put};
-use crate::instr::{PSEUDO_HOT, RecordRef, ValueEntry, ValueKind};
-use crate::system::write_in_order;
+use crate::instr::{PSEUDO_HOT, RecordRef, Summary, ValueEntry, ValueKind};
+use crate::text::{Hex, JsonObject, demangle, put};
 
-const SITE_KEYS: [(ValueKind, &str); 3] =
-    [(ValueKind::CallTarget, "call_targets"), (ValueKind::MemopSize, "memop_sizes"), (ValueKind::Vtable, "vtables")];
+#[derive(Serialize)]
+struct FunctionJson<'a> {
+    name: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mangled_name: Option<Cow<'a, str>>,
+    /// A string, because many readers of JSON round numbers above 2^53.
+    #[serde(serialize_with = "hexadecimal")]
+    hash: u64,
+    #[serde(serialize_with = "numbers")]
+    counters: &'a [Word],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pseudo: Option<&'static str>,
+    #[serde(skip_serializing_if = "<[u8]>::is_empty")]
+    bitmap: &'a [u8],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    call_targets: Vec<Vec<ValueJson<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    memop_sizes: Vec<Vec<ValueJson<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    vtables: Vec<Vec<ValueJson<'a>>>,
+}
+
+/// One of the values that were seen at a site.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ValueJson<'a> {
+    Size { size: u64, count: u64 },
+    Symbol { name: Option<Cow<'a, str>>, count: u64 },
+}
+
+fn hexadecimal<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut text = Vec::with_capacity("0x".len() + 16);
+    put!(text, Hex(*hash));
+    serializer.serialize_str(str::from_utf8(&text).unwrap_or_default())
+}
+
+fn numbers<S: Serializer>(words: &[Word], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(words.iter().map(|word| word.get()))
+}
 
 pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "{{")?;
-    for (key, value) in view.members() {
-        writeln!(out, "  \"{key}\": {value},")?;
+    let summary = view.summary();
+    let (format, version) = describe_encoding(view.contents.encoding);
+    let mut object = JsonObject::new(out);
+    object.field("kind", "instr")?;
+    object.field("format", format)?;
+    object.field("version", version)?;
+    object.field("flags", Vec::from_iter(instrumentation_flags(view.contents)))?;
+    object.field("build_ids", Vec::from_iter(view.contents.binary_ids.iter().map(hex::encode)))?;
+    object.field("summary", view.summary_json(&summary))?;
+    view.write_ranking(&mut object, &summary)?;
+    if view.options.traces {
+        object.field("temporal_traces", view.traces_json())?;
     }
-    write!(out, "  \"functions\": [")?;
-    let first = (view.listed_parts() != 0).then(|| view.first_with(|role| role != Role::Hidden)).flatten();
-    write_in_order(out, view.listed_parts(), |part, out| {
+    object.list_in_parts("functions", view.listed_parts(), |part, rows| {
         view.file.visit(part, |records| {
-            for (index, record) in records.iter().enumerate().filter(|(_, record)| view.role(record) != Role::Hidden) {
-                put!(out, if first == Some((part, index)) { "\n    " } else { ",\n    " });
-                view.push_function(out, record);
+            for record in records.iter().filter(|record| view.role(record) != Role::Hidden) {
+                rows.push(view.function_json(record));
             }
         });
     })?;
-    Ok(writeln!(out, "\n  ]\n}}")?)
+    object.end()
 }
 
 impl View<'_> {
-    /// All but the functions.
-    fn members(&self) -> Vec<(&'static str, Value)> {
-        let options = self.options;
-        let contents = self.contents;
-        let summary = self.summary();
-        let (format, version) = describe_encoding(contents.encoding);
-        let cutoffs = summary.cutoffs.iter().take(options.listed_cutoffs().len());
-        let cutoffs = cutoffs.map(|c| json!({"cutoff": c.cutoff, "min_count": c.min_count, "blocks": c.counters}));
-        let totals = json!({
+    fn spelled<'a>(&self, name: &'a [u8]) -> Cow<'a, str> {
+        match self.options.spelling {
+            Spelling::Stored => String::from_utf8_lossy(name),
+            Spelling::Demangled => demangle(name),
+        }
+    }
+
+    fn summary_json(&self, summary: &Summary) -> Value {
+        let listed = summary.cutoffs.iter().take(self.options.listed_cutoffs().len());
+        let cutoffs =
+            listed.map(|entry| json!({"cutoff": entry.cutoff, "min_count": entry.min_count, "blocks": entry.counters}));
+        json!({
             "functions": summary.functions,
             "blocks": summary.counters,
             "total_count": summary.total,
             "max_function_count": summary.max_first,
             "max_internal_block_count": summary.max_internal,
             "cutoffs": Value::from_iter(cutoffs),
-        });
-        let mut members = vec![
-            ("kind", "instr".into()),
-            ("format", format.into()),
-            ("version", version.into()),
-            ("flags", instrumentation_flags(contents).collect()),
-            ("build_ids", contents.binary_ids.iter().map(hex::encode).collect()),
-            ("summary", totals),
-        ];
-        let ranking = self.ranking(&summary);
-        let ranked = |(name, max): &(Vec<u8>, u64)| json!({"name": self.spelled(name), "max_count": max});
+        })
+    }
+
+    fn write_ranking(&self, object: &mut JsonObject<&mut dyn Write>, summary: &Summary) -> Result<()> {
+        let options = self.options;
+        let ranking = self.ranking(summary);
+        let describe = |(name, max): &(Vec<u8>, u64)| json!({"name": self.spelled(name), "max_count": max});
         if options.value_cutoff != 0 {
-            members.push(("functions_below_cutoff", ranking.below_cutoff.into()));
+            object.field("functions_below_cutoff", ranking.below_cutoff)?;
         }
         if options.top != 0 {
-            members.push(("top_functions", ranking.top(options.top).iter().map(ranked).collect()));
+            object.list("top_functions", ranking.top(options.top), describe)?;
         }
         if options.hot_functions {
-            members.push(("hot_count_threshold", ranking.hot_threshold.into()));
-            members.push(("hot_functions", ranking.hot().iter().map(ranked).collect()));
+            object.field("hot_count_threshold", ranking.hot_threshold)?;
+            object.list("hot_functions", ranking.hot(), describe)?;
         }
-        members.extend(options.traces.then(|| ("temporal_traces", self.traces())));
-        members
+        Ok(())
     }
 
-    fn spelled(&self, name: &[u8]) -> String {
-        String::from_utf8_lossy(&self.options.spelling.of(name)).into_owned()
-    }
-
-    fn traces(&self) -> Value {
+    fn traces_json(&self) -> Value {
         let traces = self.contents.traces.traces.iter().map(|trace| {
             let names = trace.functions.iter().map(|&hash| self.symbols.get(hash).map(|name| self.spelled(name)));
             json!({"weight": trace.weight, "functions": Value::from_iter(names)})
@@ -86,46 +125,34 @@ impl View<'_> {
         json!({"seen": self.contents.traces.stream_size, "traces": Value::from_iter(traces)})
     }
 
-    fn push_function(&self, out: &mut Vec<u8>, record: &RecordRef<'_>) {
-        put!(out, "{\"name\":", Quoted(&self.options.spelling.of(record.name)));
-        if self.options.spelling == Spelling::Demangled {
-            put!(out, ",\"mangled_name\":", Quoted(record.name));
+    fn function_json<'a>(&'a self, record: &'a RecordRef<'a>) -> FunctionJson<'a> {
+        let is_demangled = self.options.spelling == Spelling::Demangled;
+        let pseudo = match record.counts().next() {
+            Some(PSEUDO_HOT) => Some("hot"),
+            _ if record.is_pseudo() => Some("warm"),
+            _ => None,
+        };
+        let sites = |kind| {
+            let values = |site: &[ValueEntry]| site.iter().map(|entry| self.value_json(kind, entry)).collect();
+            record.sites(kind).map(values).collect()
+        };
+        FunctionJson {
+            name: self.spelled(record.name),
+            mangled_name: is_demangled.then(|| String::from_utf8_lossy(record.name)),
+            hash: record.hash,
+            counters: record.counters,
+            pseudo,
+            bitmap: record.bitmap(),
+            call_targets: sites(ValueKind::CallTarget),
+            memop_sizes: sites(ValueKind::MemopSize),
+            vtables: sites(ValueKind::Vtable),
         }
-        put!(out, ",\"hash\":\"", Hex(record.hash), "\",\"counters\":");
-        push_array(out, record.counts(), |out, count| put!(out, count));
-        if record.is_pseudo() {
-            let marker = if record.counts().next() == Some(PSEUDO_HOT) { "hot" } else { "warm" };
-            put!(out, ",\"pseudo\":\"", marker, "\"");
-        }
-        if !record.bitmap().is_empty() {
-            put!(out, ",\"bitmap\":");
-            push_array(out, record.bitmap(), |out, &byte| put!(out, u64::from(byte)));
-        }
-        for (kind, key) in SITE_KEYS.into_iter().filter(|&(kind, _)| record.sites(kind).len() != 0) {
-            put!(out, ",\"", key, "\":");
-            let push_site = |out: &mut _, site| push_array(out, site, |out, entry| self.push_value(out, kind, entry));
-            push_array(out, record.sites(kind), push_site);
-        }
-        put!(out, "}");
     }
 
-    fn push_value(&self, out: &mut Vec<u8>, kind: ValueKind, entry: &ValueEntry) {
-        match (kind, self.symbols.get(entry.value)) {
-            (ValueKind::MemopSize, _) => put!(out, "{\"size\":", entry.value),
-            (_, Some(name)) => put!(out, "{\"name\":", Quoted(&self.options.spelling.of(name))),
-            (_, None) => put!(out, "{\"name\":null"),
+    fn value_json(&self, kind: ValueKind, &ValueEntry { value, count, .. }: &ValueEntry) -> ValueJson<'_> {
+        if kind == ValueKind::MemopSize {
+            return ValueJson::Size { size: value, count };
         }
-        put!(out, ",\"count\":", entry.count, "}");
+        ValueJson::Symbol { name: self.symbols.get(value).map(|name| self.spelled(name)), count }
     }
-}
-
-fn push_array<T>(out: &mut Vec<u8>, items: impl IntoIterator<Item = T>, push: impl Fn(&mut Vec<u8>, T)) {
-    put!(out, "[");
-    for (index, item) in items.into_iter().enumerate() {
-        if index != 0 {
-            put!(out, ",");
-        }
-        push(out, item);
-    }
-    put!(out, "]");
 }

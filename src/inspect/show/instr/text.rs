@@ -9,9 +9,9 @@ use super::{Role, View, max_count};
 use crate::codec::vector::Word;
 use crate::diagnostic::Result;
 use crate::inspect::summary::{Totals, push_cutoffs, push_totals};
-use crate::inspect::text::{Hex, Percent, put};
 use crate::instr::{Encoding, Kind, PSEUDO_HOT, RecordRef, Summary, ValueEntry, ValueKind, push_text_record};
 use crate::system::{into_inner, lock, write_in_order};
+use crate::text::{Hex, Percent, put};
 
 /// The kinds of site in printing order, with the titles of their values and of their statistics.
 const SITE_TITLES: [(ValueKind, &str, &str); 3] = [

@@ -8,8 +8,8 @@ use crate::inspect::hot::HOT_CUTOFF;
 use crate::inspect::samples::{Lines, Samples};
 use crate::inspect::share::share;
 use crate::inspect::show::Options;
-use crate::inspect::text::{Column, Percent, put};
 use crate::sample::{Node, Summary};
+use crate::text::{PadTo, Percent, put};
 
 const COLUMNS: [(usize, &str); 4] =
     [(0, "Total sample (%)"), (24, "Max sample"), (42, "Entry sample"), (58, "Function name")];
@@ -29,7 +29,7 @@ pub(super) fn push_list(out: &mut Vec<u8>, samples: &Samples, summary: &Summary,
     put!(out, ") are considered hot functions (max sample >= ", threshold, ").\n");
     put!(out, hot_total, " out of ", total, " profile counts (", Percent(share(hot_total, total) * 100.0, 2));
     put!(out, ") are from hot functions.\n");
-    COLUMNS.into_iter().for_each(|(column, title)| put!(out, Column(column), title));
+    COLUMNS.into_iter().for_each(|(column, title)| put!(out, PadTo(column), title));
     put!(out, "\n");
 
     let [at_total, at_max, at_entry, at_name] = COLUMNS.map(|(column, _)| column);
@@ -40,7 +40,7 @@ pub(super) fn push_list(out: &mut Vec<u8>, samples: &Samples, summary: &Summary,
             head @ 1.. if samples.kind().context_sensitive => head,
             _ => function.body().entry_estimate(own),
         };
-        put!(out, Column(at_total), own, " (", percent, ")", Column(at_max), max, Column(at_entry), entry);
-        put!(out, Column(at_name), &*options.spelling.of(&function.context.text(samples.names())), "\n");
+        put!(out, PadTo(at_total), own, " (", percent, ")", PadTo(at_max), max, PadTo(at_entry), entry);
+        put!(out, PadTo(at_name), &*options.spelling.of(&function.context.text(samples.names())), "\n");
     }
 }

@@ -1,8 +1,8 @@
 //! A function of a sample profile as llvm-profdata's JSON, down to the white space.
 
 use super::Printer;
-use crate::inspect::text::{Piece, Quoted, Spaces, put};
 use crate::sample::{Body, Entry, NameId, Node, Position};
+use crate::text::{JsonString, Piece, Spaces, put};
 
 /// A new line at a depth of nesting.
 struct Line(usize);
@@ -29,7 +29,7 @@ impl Printer<'_> {
 
     fn json_object(&mut self, name: NameId, total: u64, head: Option<u64>, body: Body<'_>, depth: usize) {
         let inner = depth + 1;
-        self.with_name(name, |out, name| put!(out, Line(depth), "{", Line(inner), "\"name\": ", Quoted(name)));
+        self.with_name(name, |out, name| put!(out, Line(depth), "{", Line(inner), "\"name\": ", JsonString(name)));
         put!(self.out, ",", Line(inner), "\"total\": ", total);
         if let Some(head) = head {
             put!(self.out, ",", Line(inner), "\"head\": ", head);
@@ -84,7 +84,7 @@ impl Printer<'_> {
             put!(self.out, ",", Line(depth + 1), "\"calls\": ");
             self.each_target(targets, |printer, index, target| {
                 put!(printer.out, before_item(index == 0), Line(depth + 2), "{", Line(depth + 3), "\"function\": ");
-                printer.with_name(target.name, |out, name| put!(out, Quoted(name), ","));
+                printer.with_name(target.name, |out, name| put!(out, JsonString(name), ","));
                 put!(printer.out, Line(depth + 3), "\"samples\": ", target.count, Line(depth + 2), "}");
             });
             put!(self.out, Line(depth + 1), "]");

@@ -11,10 +11,10 @@ use crate::codec::name_hash;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::inspect::samples::Samples;
 use crate::inspect::summary::{Totals, push_cutoffs, push_totals};
-use crate::inspect::text::put;
 use crate::inspect::{Named, Spelling, Warn};
 use crate::sample::{self, Encoding, Entry, Lookup, NameId, Names, Node};
 use crate::system::write_in_order;
+use crate::text::put;
 
 /// Entries that one thread formats at a time. The hottest functions are far larger than the rest.
 const PART_ENTRIES: usize = 4096;

@@ -1,13 +1,20 @@
 //! A function of a sample profile in the words of llvm-profdata.
 
 use super::Printer;
-use crate::inspect::text::{Spaces, put};
-use crate::sample::{Body, Entry, Node, Position};
+use crate::sample::{Body, Entry, Node, Position, push_position};
+use crate::text::{Piece, Spaces, put};
 
 /// What stands for a function that the profile lacks.
 pub(super) const NO_FUNCTION: &str = "Function: : 0, 0, 0 sampled lines\n\
     No samples collected in the function's body\n\
     No inlined callsites in this function\n";
+
+impl Piece for Position {
+    #[inline]
+    fn push_to(self, out: &mut Vec<u8>) {
+        push_position(out, self);
+    }
+}
 
 impl Printer<'_> {
     pub(super) fn text_function(&mut self, function: &Node) {
