@@ -13,7 +13,9 @@
 //! # Ok::<(), profweld::Error>(())
 //! ```
 
+mod architecture;
 mod compression;
+pub(crate) mod container;
 mod correlation;
 mod correlator;
 #[cfg(feature = "debuginfod")]
@@ -33,11 +35,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use architecture::Architecture;
 pub(crate) use correlation::{Correlation, Function as CorrelatedFunction, Lightweight};
 use correlator::Correlator;
 pub(crate) use finder::Finder;
 pub(crate) use functions::{CodeFunctions, CountedFunctions, ProgramFunctions};
-pub(crate) use program::build_id;
+pub(crate) use program::Program;
 pub(crate) use show::{DebugInfoView, show_debug_info};
 pub(crate) use symbolize::{Profiled, SourceFrame};
 

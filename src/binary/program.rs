@@ -1,13 +1,14 @@
-//! An ELF, Mach-O or COFF file: its identity and its profile sections.
+//! An ELF, Mach-O, COFF or WebAssembly object: its identity and its profile sections.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use object::read::macho::{FatArch, MachOFatFile};
 use object::{BinaryFormat, FileKind, Object, ObjectKind, ObjectSection};
 
 use super::compression::plain_content;
+use super::container;
+use crate::codec::Cursor;
 use crate::diagnostic::{Error, Fault, Result};
 use crate::system::Loader;
 
@@ -24,9 +25,11 @@ pub(super) const RECORDS: SectionName = SectionName { usual: "__llvm_covdata", c
 pub(super) const NAMES: SectionName = SectionName { usual: "__llvm_covnames", coff: ".lcovn" };
 
 /// A parsed object file.
-pub(super) struct Program<'a> {
+pub(crate) struct Program<'a> {
     pub path: &'a Path,
     pub object: object::File<'a>,
+    /// The bytes of the object, which may be only a part of the file.
+    bytes: Cursor<'a>,
 }
 
 /// Calls `work` with the file at `path`, or in the dSYM bundle there. Errors name the file.
@@ -40,30 +43,16 @@ pub(super) fn with_program<T>(path: &Path, work: impl FnOnce(&Program<'_>) -> Re
 /// The same with each architecture of a universal binary. Any other file is one program.
 pub(super) fn with_architectures<T>(path: &Path, work: impl FnOnce(&[Program<'_>]) -> Result<T>) -> Result<T> {
     let path = &if path.is_dir() { bundle_member(path)? } else { path.to_owned() };
-    Loader::default().with_file(path, |bytes| {
-        if matches!(FileKind::parse(bytes), Ok(FileKind::Archive)) {
-            return Err(Error::unsupported("an archive is not read here; name the linked program, or the members"));
+    Loader::default().with_file(path, |file| {
+        let mut programs = Vec::new();
+        for slice in container::every_slice(file)? {
+            if container::is_archive(slice.rest()) {
+                return Err(Error::unsupported("an archive is not read here; name the linked program, or the members"));
+            }
+            programs.push(Program::parse(path, slice)?);
         }
-        let parse = |bytes| Ok(Program { path, object: object::File::parse(bytes)? });
-        let programs = architectures(bytes).and_then(|files| files.into_iter().map(parse).collect());
-        let programs: Vec<_> = programs.map_err(|error| unreadable(error).context("not an object file"))?;
         work(&programs)
     })
-}
-
-fn architectures(bytes: &[u8]) -> object::Result<Vec<&[u8]>> {
-    fn of_universal<Architecture: FatArch>(bytes: &[u8]) -> object::Result<Vec<&[u8]>> {
-        MachOFatFile::<Architecture>::parse(bytes)?
-            .arches()
-            .iter()
-            .map(|architecture| architecture.data(bytes))
-            .collect()
-    }
-    match FileKind::parse(bytes)? {
-        FileKind::MachOFat32 => of_universal::<object::macho::FatArch32>(bytes),
-        FileKind::MachOFat64 => of_universal::<object::macho::FatArch64>(bytes),
-        _ => Ok(vec![bytes]),
-    }
 }
 
 /// Whether the file, or one of its architectures, has this build id.
@@ -71,14 +60,6 @@ pub(super) fn has_build_id(path: &Path, wanted: &[u8]) -> Result<bool> {
     with_architectures(path, |programs| {
         Ok(programs.iter().any(|program| program.build_id().as_deref() == Some(wanted)))
     })
-}
-
-/// The id that the profile runtime records: ELF's note, Mach-O's UUID or COFF's PDB signature.
-pub(crate) fn build_id(object: &object::File<'_>) -> Option<Vec<u8>> {
-    let note = || Some(object.build_id().ok()??.to_vec());
-    let uuid = || Some(object.mach_uuid().ok()??.to_vec());
-    let signature = || Some(object.pdb_info().ok()??.guid().to_vec());
-    note().or_else(uuid).or_else(signature)
 }
 
 fn bundle_member(bundle: &Path) -> Result<PathBuf> {
@@ -103,9 +84,40 @@ pub(super) fn unreadable(error: object::Error) -> Error {
     Error::malformed(error)
 }
 
+fn damaged(object: Cursor<'_>, error: object::Error) -> Error {
+    object.error(format_args!("damaged object file: {error}"))
+}
+
 impl<'a> Program<'a> {
+    /// Parses the `bytes` of an object in the file at `path`.
+    pub fn parse(path: &'a Path, bytes: Cursor<'a>) -> Result<Self> {
+        if FileKind::parse(bytes.rest()).is_err() {
+            return Err(Error::malformed("not an object file, an archive or a program"));
+        }
+        let object = object::File::parse(bytes.rest()).map_err(|error| damaged(bytes, error))?;
+        Ok(Self { path, object, bytes })
+    }
+
+    /// The error for a part of the object that cannot be read.
+    pub fn damaged(&self, error: object::Error) -> Error {
+        damaged(self.bytes, error)
+    }
+
+    /// The id that the profile runtime records: ELF's note, Mach-O's UUID or COFF's PDB signature.
     pub fn build_id(&self) -> Option<Vec<u8>> {
-        build_id(&self.object)
+        let note = || Some(self.object.build_id().ok()??.to_vec());
+        let uuid = || Some(self.object.mach_uuid().ok()??.to_vec());
+        let signature = || Some(self.object.pdb_info().ok()??.guid().to_vec());
+        note().or_else(uuid).or_else(signature)
+    }
+
+    /// The bytes of a section as the file has them, with their offset for messages.
+    pub fn stored_content(&self, section: &object::Section<'a, '_>) -> Result<Cursor<'a>> {
+        let content = section.data().map_err(|error| self.damaged(error))?;
+        let object = self.bytes.rest();
+        // The content of an empty section need not point into the object.
+        let start = content.as_ptr().addr().wrapping_sub(object.as_ptr().addr()).min(object.len());
+        Ok(Cursor::with_offset(content, self.bytes.offset() + start))
     }
 
     /// Fails if the file is no longer the build that it was when first opened.
@@ -133,18 +145,18 @@ impl<'a> Program<'a> {
         matches!(self.object.format(), BinaryFormat::Pe | BinaryFormat::Coff)
     }
 
-    pub fn section(&self, name: SectionName) -> Result<object::Section<'a, '_>> {
+    pub(super) fn section(&self, name: SectionName) -> Result<object::Section<'a, '_>> {
         let name = if self.is_coff() { name.coff } else { name.usual };
         let missing = || Error::malformed(format_args!("could not find section ({name})"));
         self.object.section_by_name(name).ok_or_else(missing)
     }
 
-    pub fn content(&self, name: SectionName) -> Result<Cow<'a, [u8]>> {
+    pub(super) fn content(&self, name: SectionName) -> Result<Cow<'a, [u8]>> {
         plain_content(&self.section(name)?)
     }
 
     /// The addresses of the part of a section that a raw profile copies.
-    pub fn addresses(&self, name: SectionName) -> Result<Range<u64>> {
+    pub(super) fn addresses(&self, name: SectionName) -> Result<Range<u64>> {
         let section = self.section(name)?;
         // COFF linkers name no section bounds, so the runtime puts a byte of its own at each end.
         let marker = u64::from(self.is_coff());

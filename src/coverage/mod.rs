@@ -21,7 +21,6 @@
 
 mod findings;
 mod mapping;
-mod objects;
 pub(crate) mod path;
 mod summary;
 
@@ -41,7 +40,6 @@ pub use function::Function;
 pub use lines::LineCount;
 pub use load::{Counts, LoadOptions, Object};
 pub use model::Coverage;
-pub use objects::Architecture;
 pub use path::MovedSources;
 pub use report::{BranchStyle, DisplayOptions, ExportOptions, Names, Patch, Report, Watermarks};
 pub use summary::{Summary, Tally};

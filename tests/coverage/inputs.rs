@@ -67,7 +67,7 @@ fn mistakes_are_explained() {
         ("report orders.o", "exactly one of -instr-profile and -empty-profile"),
         ("report -empty-profile", "No filenames specified"),
         ("report -empty-profile absent", "absent: No such file"),
-        ("report -empty-profile cases.txt", "cases.txt: not recognized as an object file"),
+        ("report -empty-profile cases.txt", "cases.txt: not an object file"),
         ("report -empty-profile containers/plain.o", "plain.o: no coverage data found; build with"),
         ("report -instr-profile=absent orders.o", "absent"),
         ("report -show-functions -empty-profile orders.o", "source files must be specified"),

@@ -5,10 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::binary::{Binaries, Correlate, Sources};
+use crate::binary::{Architecture, Binaries, Correlate, Sources};
 use crate::cli::report::Remedies;
 use crate::cli::{binary_flags, flags, merge, messages, progress};
-use crate::coverage::{Architecture, Counts, Coverage, LoadOptions, Mismatch, MismatchCause, Object, Rules};
+use crate::coverage::{Counts, Coverage, LoadOptions, Mismatch, MismatchCause, Object, Rules};
 use crate::diagnostic::{Error, Printable, Remedy, Result};
 use crate::fleet::{self, FailureMode, Inputs, MaxRejected, Rejection};
 use crate::ingest::FileFilter;

@@ -12,6 +12,7 @@ mod matching;
 mod names;
 mod objects;
 mod scan;
+mod sections;
 
 use std::path::PathBuf;
 

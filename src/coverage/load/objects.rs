@@ -6,8 +6,11 @@ use rayon::prelude::*;
 
 use super::catalog::{CatalogBuilder, Encoded, ObjectId};
 use super::scan::Scan;
+use super::sections::CoverageSections;
+use crate::binary::Architecture;
+use crate::binary::container::{self, StoredObject};
+use crate::codec::Cursor;
 use crate::coverage::Rules;
-use crate::coverage::objects::{self, Architecture, Member};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::system::Loader;
 
@@ -83,19 +86,30 @@ fn read_file(
     rules: Rules,
     catalog: &CatalogBuilder,
 ) -> Result<ObjectFile> {
-    objects::with_members(path, bytes, architecture, |members| {
-        let is_mapped = |member: &Member<'_>| matches!(member.sections, Ok(Some(_)));
-        let first_unmapped = members.iter().find(|member| !is_mapped(member));
-        if rules == Rules::Llvm && first_unmapped.is_some_and(|member| member.sections.is_ok()) {
-            return Ok(ObjectFile { is_voided: members.iter().any(is_mapped), ..ObjectFile::default() });
+    // The name of a slice has told its architecture already.
+    let (content, architecture) = match container::slice_for(bytes, architecture)? {
+        Some(slice) => (slice, None),
+        None => (Cursor::new(bytes), architecture),
+    };
+    container::with_objects(path, content, |members| {
+        let mut all = Vec::new();
+        for member in members {
+            all.push(
+                CoverageSections::read(path, member.bytes, architecture).map_err(|error| error.in_file(&member.name)),
+            );
+        }
+        let is_mapped = |sections: &Result<_>| matches!(sections, Ok(Some(_)));
+        let first_unmapped = all.iter().find(|sections| !is_mapped(sections));
+        if rules == Rules::Llvm && first_unmapped.is_some_and(Result::is_ok) {
+            return Ok(ObjectFile { is_voided: all.iter().any(is_mapped), ..ObjectFile::default() });
         }
         let mut found = ObjectFile::default();
-        for Member { name, sections } in members {
+        for (StoredObject { name, .. }, sections) in members.iter().zip(all) {
             let Some(sections) = sections? else { continue };
             let object = ObjectId { file, member: found.members.len() as u32 };
             let added = Scan::new(&sections).and_then(|scan| catalog.add(&scan, object));
-            added.map_err(|error| as_damage(error).in_file(&name))?;
-            found.members.push(name);
+            added.map_err(|error| as_damage(error).in_file(name))?;
+            found.members.push(name.clone());
             found.build_ids.extend(sections.build_id);
         }
         Ok(found)

@@ -5,10 +5,10 @@ use hashbrown::hash_map::Entry;
 use object::{Endian, Endianness};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::sections::CoverageSections;
 use crate::codec::names::{self, Chunk};
 use crate::codec::{Cursor, name_hashes};
 use crate::coverage::mapping;
-use crate::coverage::objects::Sections;
 use crate::diagnostic::{Error, Result};
 
 /// Version 4 came with LLVM 11, and 7 with LLVM 18.
@@ -55,7 +55,7 @@ pub(super) struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(sections: &Sections<'a>) -> Result<Self> {
+    pub fn new(sections: &CoverageSections<'a>) -> Result<Self> {
         let mut scan = Self { tables: Vec::new(), name_chunks: Vec::new(), records: Vec::new() };
         for &section in &sections.file_tables {
             scan.add_tables(section, sections.byte_order)?;

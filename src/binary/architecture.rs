@@ -59,7 +59,7 @@ impl Architecture {
     }
 
     /// Fails unless an object that is for `found` has this architecture.
-    pub(super) fn check(&self, found: Family) -> Result<()> {
+    pub(crate) fn check(&self, found: Family) -> Result<()> {
         let family = match found {
             Family::X86_64_X32 => Family::X86_64,
             Family::Mips64_N32 => Family::Mips64,
