@@ -8,13 +8,14 @@
 //! - an option that takes any number of values takes all the operands after it.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use bstr::ByteSlice;
 use clap::{Arg, ArgAction, Command, ValueHint};
 
 use super::{flags, wildcards};
 use crate::diagnostic::{Error, Result};
-use crate::text;
+use crate::{system, text};
 
 /// A command line, with its options apart from its operands.
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub(super) struct Line {
     operands: Vec<OsString>,
     /// The long name of the option that takes the operands from here on.
     operand_taker: Option<String>,
+    /// The values of the options that name files or folders.
+    paths: Vec<OsString>,
 }
 
 /// Sorts the words after the program's name. `root` must have been built.
@@ -61,6 +64,18 @@ impl Line {
     pub fn take_operands_of(&mut self, subcommand: &str) -> Vec<OsString> {
         let is_meant = self.subcommands.first().is_some_and(|name| name == subcommand);
         if is_meant { std::mem::take(&mut self.operands) } else { Vec::new() }
+    }
+
+    /// Fails if a URL stands where a path is meant. Some paths are only searched, so no later step would notice.
+    pub fn refuse_urls(&self) -> Result<()> {
+        // The Spark job asks this way what a line means, and fetches the URLs in it by itself.
+        if self.options.iter().any(|(name, _)| name == "print-levels") {
+            return Ok(());
+        }
+        for path in self.paths.iter().chain(&self.operands).map(Path::new) {
+            system::refuse_url(path).map_err(|error| Error::io(path, error))?;
+        }
+        Ok(())
     }
 
     /// The line as clap is to read it.
@@ -109,6 +124,9 @@ impl Line {
         let value = value.or_else(|| needs_value.then(|| rest.next()).flatten());
         if needs_value && value.is_none() {
             return Err(Error::usage(format_args!("the {} option requires a value", word.display())));
+        }
+        if arg.get_value_hint() == ValueHint::AnyPath {
+            self.paths.extend(value.clone());
         }
         let is_empty = needs_value && value.as_ref().is_some_and(|value| value.is_empty());
         match arg.get_action() {

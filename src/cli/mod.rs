@@ -122,6 +122,7 @@ fn run() -> Result<ExitCode> {
     let mut words = std::env::args_os();
     let implied_subcommand = words.next().filter(|program| cov::is_program_name(program)).map(|_| "cov".into());
     let mut line = grammar::normalise(&definitions, response::expand(implied_subcommand.into_iter().chain(words))?)?;
+    line.refuse_urls()?;
     let release = ReleaseFlag::from(line.value_of("llvm-version"));
     // A merge may have a million operands, and clap would make several copies of each.
     let merge_operands = line.take_operands_of("merge");

@@ -7,7 +7,7 @@ use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::system::{follow_links, sync_folder};
+use crate::system::{follow_links, refuse_url, sync_folder};
 
 /// How the names of our own hidden files and folders start.
 pub(super) const HIDDEN_PREFIX: &str = ".profweld-";
@@ -43,7 +43,7 @@ pub(super) fn is_hidden(name: &OsStr) -> bool {
 }
 
 pub(super) fn canonical(path: &Path) -> Result<PathBuf> {
-    path.canonicalize().map_err(|error| Error::io(path, error))
+    refuse_url(path).and_then(|()| path.canonicalize()).map_err(|error| Error::io(path, error))
 }
 
 /// The canonical path of the file that a write to `path` would make, if one could.
@@ -69,7 +69,8 @@ pub(super) fn names_in(folder: &Path, wanted: impl Fn(&OsStr) -> bool) -> Result
 
 /// Makes a folder and those above it, so that they survive a loss of power.
 pub(super) fn create_folder(folder: &Path) -> Result<()> {
-    let folder = std::path::absolute(folder).map_err(|error| Error::io(folder, error))?;
+    let folder =
+        refuse_url(folder).and_then(|()| std::path::absolute(folder)).map_err(|error| Error::io(folder, error))?;
     let missing = folder.ancestors().take_while(|ancestor| !ancestor.exists()).count();
     fs::create_dir_all(&folder).map_err(|error| Error::io(&folder, error))?;
     folder.ancestors().skip(1).take(missing).try_for_each(sync)

@@ -1,7 +1,6 @@
 //! The paths that a merge is given, and the list files that name them.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -10,7 +9,7 @@ use rayon::slice::ParallelSliceMut;
 
 use crate::diagnostic::{Error, Result};
 use crate::profile::Weight;
-use crate::text;
+use crate::{system, text};
 
 /// The path that stands for standard input.
 pub(crate) const STDIN: &str = "-";
@@ -49,7 +48,7 @@ impl Inputs {
         let added = if list == Path::new(STDIN) {
             self.claim_stdin().and_then(|()| self.add_lines(std::io::stdin()))
         } else {
-            File::open(list).map_err(Error::from).and_then(|file| self.add_lines(file))
+            system::open(list).map_err(Error::from).and_then(|(file, _)| self.add_lines(file))
         };
         added.map_err(|error| error.in_file(list.display()))
     }
@@ -126,6 +125,7 @@ impl Inputs {
         if path.is_empty() || path.contains(&0) {
             return Err(Error::usage(format_args!("{:?} is not the name of a file", path.as_bstr())));
         }
+        system::refuse_url(&path.to_path_lossy()).map_err(|error| Error::usage(error).in_file(path.as_bstr()))?;
         if path == STDIN.as_bytes() {
             self.claim_stdin()?;
         }

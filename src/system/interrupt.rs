@@ -3,7 +3,7 @@
 //! Linux can write a file that has no name yet. This is for other systems and for file systems such as NFS.
 #![allow(unsafe_code)]
 
-pub(super) use system::Doomed;
+pub(super) use system::DeleteOnInterrupt;
 pub(crate) use system::clean_up_on_interrupt;
 
 #[cfg(unix)]
@@ -14,25 +14,36 @@ mod system {
     use std::sync::atomic::AtomicPtr;
     use std::sync::atomic::Ordering::SeqCst;
 
-    /// The command writes one file at a time. Whoever takes the string out of here owns it.
-    static DOOMED: AtomicPtr<c_char> = AtomicPtr::new(null_mut());
+    /// A signal handler cannot lock or allocate, so the paths are listed in a fixed table. Whoever takes a string out
+    /// of its slot owns it. Each thread may be writing a file, as they do for the pages of a coverage report.
+    static TO_DELETE: [AtomicPtr<c_char>; 256] = [const { AtomicPtr::new(null_mut()) }; 256];
 
     /// While it lives, an interrupt deletes a file.
-    pub struct Doomed(*mut c_char);
+    pub struct DeleteOnInterrupt {
+        slot: &'static AtomicPtr<c_char>,
+        path: *mut c_char,
+    }
 
-    impl Doomed {
+    impl DeleteOnInterrupt {
         pub fn new(path: &Path) -> Option<Self> {
             let path = CString::new(path.as_os_str().as_encoded_bytes()).ok()?;
-            DOOMED.compare_exchange(null_mut(), path.as_ptr().cast_mut(), SeqCst, SeqCst).ok()?;
-            Some(Self(path.into_raw()))
+            let path = path.into_raw();
+            for slot in &TO_DELETE {
+                if slot.compare_exchange(null_mut(), path, SeqCst, SeqCst).is_ok() {
+                    return Some(Self { slot, path });
+                }
+            }
+            // SAFETY: the pointer is from `into_raw`, and no slot has taken it.
+            drop(unsafe { CString::from_raw(path) });
+            None
         }
     }
 
-    impl Drop for Doomed {
+    impl Drop for DeleteOnInterrupt {
         fn drop(&mut self) {
-            if DOOMED.compare_exchange(self.0, null_mut(), SeqCst, SeqCst).is_ok() {
+            if self.slot.compare_exchange(self.path, null_mut(), SeqCst, SeqCst).is_ok() {
                 // SAFETY: the pointer is from `into_raw`, and the handler can no longer reach it.
-                drop(unsafe { CString::from_raw(self.0) });
+                drop(unsafe { CString::from_raw(self.path) });
             }
         }
     }
@@ -54,14 +65,15 @@ mod system {
     }
 
     extern "C" fn on_interrupt(signal: libc::c_int) {
-        let path = DOOMED.swap(null_mut(), SeqCst);
-        // SAFETY: both calls are allowed in a handler, and a string that was taken here is never freed.
-        unsafe {
+        for slot in &TO_DELETE {
+            let path = slot.swap(null_mut(), SeqCst);
             if !path.is_null() {
-                libc::unlink(path);
+                // SAFETY: the call is allowed in a handler, and a string that was taken here is never freed.
+                unsafe { libc::unlink(path) };
             }
-            libc::raise(signal);
         }
+        // SAFETY: the call is allowed in a handler. The default action is back, so the signal ends the process.
+        unsafe { libc::raise(signal) };
     }
 }
 
@@ -75,24 +87,24 @@ mod system {
     use windows_sys::core::BOOL;
 
     /// Windows runs the handler on a thread of its own, so it may take a lock.
-    fn doomed() -> MutexGuard<'static, Vec<PathBuf>> {
-        static DOOMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-        DOOMED.lock().unwrap_or_else(PoisonError::into_inner)
+    fn to_delete() -> MutexGuard<'static, Vec<PathBuf>> {
+        static TO_DELETE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+        TO_DELETE.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// While it lives, an interrupt deletes a file.
-    pub struct Doomed(PathBuf);
+    pub struct DeleteOnInterrupt(PathBuf);
 
-    impl Doomed {
+    impl DeleteOnInterrupt {
         pub fn new(path: &Path) -> Option<Self> {
-            doomed().push(path.to_owned());
+            to_delete().push(path.to_owned());
             Some(Self(path.to_owned()))
         }
     }
 
-    impl Drop for Doomed {
+    impl Drop for DeleteOnInterrupt {
         fn drop(&mut self) {
-            doomed().retain(|path| *path != self.0);
+            to_delete().retain(|path| *path != self.0);
         }
     }
 
@@ -103,9 +115,11 @@ mod system {
     }
 
     extern "system" fn on_interrupt(_event: u32) -> BOOL {
-        let paths = doomed();
+        let paths = to_delete();
         // The standard library opens files so that they may be deleted while they are open.
-        paths.iter().for_each(|path| _ = std::fs::remove_file(path));
+        for path in paths.iter() {
+            _ = std::fs::remove_file(path);
+        }
         // The other threads run on for a moment, and the lock keeps them from starting another file.
         std::mem::forget(paths);
         // This passes the event to the system's handler, which ends the process.
@@ -115,9 +129,9 @@ mod system {
 
 #[cfg(not(any(unix, windows)))]
 mod system {
-    pub struct Doomed;
+    pub struct DeleteOnInterrupt;
 
-    impl Doomed {
+    impl DeleteOnInterrupt {
         pub fn new(_: &std::path::Path) -> Option<Self> {
             None
         }

@@ -52,6 +52,7 @@ impl Loader {
 
 /// Opens whatever `path` names, and says what that is.
 pub(crate) fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    super::refuse_url(path)?;
     let file = File::open(path)?;
     let metadata = file.metadata()?;
     Ok((file, metadata))

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempPath;
 
-use super::interrupt::Doomed;
+use super::interrupt::DeleteOnInterrupt;
+use super::paths::{folder_of, follow_links, is_planted};
 use crate::diagnostic::{Error, Result};
 
-/// As many links as Linux follows.
-const MAX_LINKS: usize = 40;
+/// A flush of more than this takes long enough for a kill to fall within it.
+const SLOW_TO_FLUSH: u64 = 1 << 20;
 /// How long a finished output waits for other programs to close the old one, where the system requires that.
 const WAIT_FOR_READERS: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_millis(20);
@@ -20,7 +21,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 pub(super) struct Replacement {
     pub file: File,
     /// Absent while the file has no name, which lets even a killed process leave no trace.
-    temporary: Option<Temporary>,
+    temporary: Option<TemporaryName>,
     target: PathBuf,
 }
 
@@ -32,15 +33,16 @@ impl Replacement {
             // A rename would not ask whether the file may be changed.
             File::options().write(true).open(&target)?;
         }
-        let (file, temporary) = match unnamed::create(folder(&target)) {
+        let (file, temporary) = match unnamed::create(folder_of(&target)) {
             Some(file) => (file, None),
             None => {
                 let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
-                let (file, temporary) = Temporary::make(folder(&target), create)?;
+                let (file, temporary) = TemporaryName::make(folder_of(&target), create)?;
                 (file, Some(temporary))
             }
         };
-        if let Some(old) = old {
+        // Otherwise whoever planted an empty file would become the owner of the output.
+        if let Some(old) = old.filter(|old| !is_planted(&target, old)) {
             inherit_access(&file, &old);
         }
         Ok(Self { file, temporary, target })
@@ -48,14 +50,20 @@ impl Replacement {
 
     /// Moves the file into place; with `sync`, so that it survives a loss of power.
     pub fn commit(self, sync: bool) -> Result<()> {
-        let folder = folder(&self.target);
-        if sync {
-            self.file.sync_all()?;
+        let folder = folder_of(&self.target);
+        // The long wait for the data is spent without a name, so that a kill during it leaves nothing behind.
+        if sync && self.temporary.is_none() && self.file.metadata()?.len() > SLOW_TO_FLUSH {
+            self.file.sync_data()?;
         }
         let temporary = match self.temporary {
             Some(temporary) => temporary,
-            None => Temporary::make(folder, |path| unnamed::link(&self.file, path))?.1,
+            None => TemporaryName::make(folder, |path| unnamed::link(&self.file, path))?.1,
         };
+        // The flush that counts comes after the link. btrfs skips the flush of a file that has no name, and a loss of
+        // power then leaves an empty file in place of the old one.
+        if sync {
+            self.file.sync_all()?;
+        }
         close(self.file)?;
         temporary.rename(&self.target)?;
         if sync {
@@ -66,21 +74,21 @@ impl Replacement {
 }
 
 /// A name that is deleted on a drop or an interrupt.
-struct Temporary {
+struct TemporaryName {
     path: TempPath,
-    _on_interrupt: Option<Doomed>,
+    _on_interrupt: Option<DeleteOnInterrupt>,
 }
 
-impl Temporary {
+impl TemporaryName {
     fn make<T>(folder: &Path, create: impl Fn(&Path) -> io::Result<T>) -> Result<(T, Self)> {
         let create = |path: &Path| {
-            let doomed = Doomed::new(path);
-            Ok((create(path)?, doomed))
+            let on_interrupt = DeleteOnInterrupt::new(path);
+            Ok((create(path)?, on_interrupt))
         };
         let made = tempfile::Builder::new().prefix(".profweld-").suffix(".tmp").make_in(folder, create);
         let made = made.map_err(|error| Error::from(error).context("cannot create a file in its folder"))?;
-        let ((value, doomed), path) = made.into_parts();
-        Ok((value, Self { path, _on_interrupt: doomed }))
+        let ((value, on_interrupt), path) = made.into_parts();
+        Ok((value, Self { path, _on_interrupt: on_interrupt }))
     }
 
     fn rename(mut self, target: &Path) -> Result<()> {
@@ -144,22 +152,6 @@ fn unless_unsupported(synced: io::Result<()>) -> io::Result<()> {
     }
 }
 
-fn folder(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The file that a write to `path` reaches, which need not exist yet.
-pub(crate) fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..MAX_LINKS {
-        match fs::read_link(&path) {
-            Ok(target) => path = folder(&path).join(target),
-            Err(_) => return Ok(path),
-        }
-    }
-    Err(io::Error::other("too many levels of symbolic links"))
-}
-
 #[cfg(target_os = "linux")]
 mod unnamed {
     use std::os::fd::AsRawFd;
@@ -214,12 +206,13 @@ mod tests {
 
     /// The test runs a copy of itself, which is the one that dies.
     #[test]
-    fn an_interrupt_deletes_a_named_temporary_file() {
+    fn an_interrupt_deletes_the_named_temporary_files() {
         const FOLDER: &str = "PROFWELD_TEST_INTERRUPTED_FOLDER";
         if let Some(folder) = std::env::var_os(FOLDER) {
             crate::system::clean_up_on_interrupt();
-            let (_, temporary) = Temporary::make(folder.as_ref(), |path| File::create(path)).unwrap();
-            assert!(temporary.path.exists());
+            let (_, temporary) = TemporaryName::make(folder.as_ref(), |path| File::create(path)).unwrap();
+            let (_, another) = TemporaryName::make(folder.as_ref(), |path| File::create(path)).unwrap();
+            assert!(temporary.path.exists() && another.path.exists());
             rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM).unwrap();
             loop {
                 std::thread::park();

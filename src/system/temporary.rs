@@ -13,7 +13,8 @@ pub(crate) struct TemporaryFile {
 
 impl TemporaryFile {
     pub fn new(folder: PathBuf) -> Result<Self> {
-        let file = tempfile::tempfile_in(&folder).map_err(|error| failure("make", &folder, error))?;
+        let file = super::refuse_url(&folder).and_then(|()| tempfile::tempfile_in(&folder));
+        let file = file.map_err(|error| failure("make", &folder, error))?;
         Ok(Self { file, folder })
     }
 

@@ -10,6 +10,7 @@ mod kinds;
 mod library;
 mod monitoring;
 mod outputs;
+mod paths;
 mod periods;
 mod rejecting;
 mod releases;

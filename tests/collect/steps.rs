@@ -141,6 +141,21 @@ fn neither_does_a_failure_of_any_step() {
     assert_survives("error=EIO");
 }
 
+/// btrfs does not make the flush of a file without a name durable.
+#[test]
+#[ignore = "needs strace"]
+fn the_manifest_and_the_outputs_are_flushed_between_their_link_and_their_rename() {
+    let site = (SERVICE.prepare)();
+    let log = traced(&site, &SERVICE, "-z -e trace=linkat,fsync,?rename,?renameat,renameat2");
+    let lines: Vec<_> = log.lines().collect();
+    let is_lasting = |line: &str| line.contains("/manifest.json\")") || line.contains(".out\")");
+    let steps: Vec<_> = lines.windows(3).filter(|steps| is_lasting(steps[2])).collect();
+    assert!(steps.len() >= 4, "{log}");
+    for steps in steps {
+        assert!(steps[0].starts_with("linkat(") && steps[1].starts_with("fsync("), "{steps:?}");
+    }
+}
+
 #[test]
 #[ignore = "needs strace"]
 fn no_step_relies_on_one_that_a_loss_of_power_could_undo() {

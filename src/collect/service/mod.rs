@@ -17,7 +17,7 @@ use super::files;
 use super::options::CollectOptions;
 use super::spool::Left;
 use crate::diagnostic::{Error, Result};
-use crate::system::Output;
+use crate::system::{Output, refuse_url};
 
 /// While more batches are ready, writing an output after each would only slow them down.
 const INTERVAL_IN_BACKLOG: Duration = Duration::from_secs(60);
@@ -69,6 +69,9 @@ impl Service {
         mut options: CollectOptions,
         PublishOptions { output, every, metrics }: PublishOptions,
     ) -> Result<Self> {
+        for path in metrics.iter().chain([&output]) {
+            refuse_url(path).map_err(|error| Error::io(path, error))?;
+        }
         let has_routes = options.routing.is_some();
         let template = Template::new(&output, has_routes)?;
         if metrics.as_deref().is_some_and(|metrics| files::destination(metrics) == files::destination(&output)) {

@@ -68,7 +68,7 @@ impl PagePath {
     pub fn write(&self, folder: &Path, content: &[u8]) -> Result<()> {
         let file: PathBuf = self.0.iter().fold(folder.into(), |above, name| above.join(name.to_path_lossy()));
         let parent = file.parent().unwrap_or(folder);
-        std::fs::create_dir_all(parent).map_err(|error| Error::io(parent, error))?;
+        crate::system::create_folders(parent).map_err(|error| Error::io(parent, error))?;
         Output::file(file).produce(|out| Ok(out.write_all(content)?)).map(drop)
     }
 }
