@@ -69,6 +69,9 @@ impl Correlator {
     }
 
     pub fn forget_failures(&self) {
+        if let Some(finder) = &self.finder {
+            finder.forget_outages();
+        }
         let mut searches = lock(&self.searches);
         searches.retain(|_, search| !matches!(search.get(), Some(Err(_))));
         let found = searches.values().filter_map(|search| search.get()?.as_ref().ok());

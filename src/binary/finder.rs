@@ -2,49 +2,67 @@
 
 use std::path::PathBuf;
 
+use super::debuginfod::DebuginfodClient;
 use super::program::{blame_program, has_build_id};
 use crate::diagnostic::{Error, Result};
+use crate::system::refuse_url;
 
-/// Where distributions install debug files; searched when no other folder is given.
+/// Where distributions install debug files. It is searched when no other folder is given.
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
+/// Searches the places that LLVM's `BuildIDFetcher` and `DebuginfodFetcher` do, in their order.
 pub(crate) struct Finder {
     directories: Vec<PathBuf>,
-    #[cfg(feature = "debuginfod")]
-    debuginfod: Option<super::debuginfod::Client>,
+    debuginfod: Option<DebuginfodClient>,
 }
 
 impl Finder {
     /// With `debuginfod`, the servers in `DEBUGINFOD_URLS` are asked for what the directories lack.
     pub fn new(directories: &[PathBuf], debuginfod: bool) -> Result<Self> {
-        if debuginfod && !cfg!(feature = "debuginfod") {
-            return Err(Error::unsupported("this build of profweld lacks the debuginfod feature"));
+        for directory in directories {
+            refuse_url(directory).map_err(|error| Error::io(directory, error))?;
         }
         Ok(Self {
             directories: if directories.is_empty() { vec![SYSTEM_DIRECTORY.into()] } else { directories.to_vec() },
-            #[cfg(feature = "debuginfod")]
-            debuginfod: debuginfod.then(super::debuginfod::Client::from_environment).transpose()?,
+            debuginfod: debuginfod.then(DebuginfodClient::from_environment).transpose()?,
         })
     }
 
     /// A file that has this build id. The error says why there is none, and is unavailable unless this machine failed.
     pub fn find(&self, build_id: &[u8]) -> Result<PathBuf> {
+        self.look_up(build_id)?.map_err(Error::unavailable)
+    }
+
+    /// The same for a file that the caller can do without.
+    ///
+    /// The inner error says that no place has the file. The outer one means that some place could not tell, as when a
+    /// server is down or a file is only half copied.
+    pub fn look_up(&self, build_id: &[u8]) -> Result<Result<PathBuf, String>> {
         let (first, rest) = build_id.split_at(build_id.len().min(1));
         let name = format!(".build-id/{}/{}.debug", hex::encode(first), hex::encode(rest));
-        let local = self.directories.iter().map(|directory| directory.join(&name)).filter(|path| path.exists());
         let mut first_fault = None;
-        for path in local {
-            match has_build_id(&path, build_id) {
-                Ok(true) => return Ok(path),
-                Ok(false) => first_fault
-                    .get_or_insert(Error::unavailable("the file has another build id").in_file(path.display())),
-                Err(error) => first_fault.get_or_insert(blame_program(&error)),
+        for path in self.directories.iter().map(|directory| directory.join(&name)).filter(|path| path.exists()) {
+            let fault = match has_build_id(&path, build_id) {
+                Ok(true) => return Ok(Ok(path)),
+                Ok(false) => Error::unavailable("the file has another build id").in_file(path.display()),
+                Err(error) => blame_program(&error),
             };
+            first_fault.get_or_insert(fault);
         }
-        #[cfg(feature = "debuginfod")]
+        let fetched = match &self.debuginfod {
+            Some(client) => client.fetch(build_id)?,
+            None => Err(format!("no debug file directory holds {name}")),
+        };
+        match (fetched, first_fault) {
+            (Err(_), Some(fault)) => Err(fault),
+            (fetched, _) => Ok(fetched),
+        }
+    }
+
+    /// Lets a long run try the servers that were down again.
+    pub fn forget_outages(&self) {
         if let Some(client) = &self.debuginfod {
-            return client.fetch(build_id);
+            client.forget_outages();
         }
-        Err(first_fault.unwrap_or_else(|| Error::unavailable(format_args!("no debug file directory holds {name}"))))
     }
 }

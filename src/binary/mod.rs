@@ -20,6 +20,9 @@ mod correlation;
 mod correlator;
 #[cfg(feature = "debuginfod")]
 mod debuginfod;
+#[cfg(not(feature = "debuginfod"))]
+#[path = "no_debuginfod.rs"]
+mod debuginfod;
 mod dwarf;
 mod finder;
 mod functions;

@@ -2,14 +2,15 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::common::{Scratch, stdout_of};
+use crate::common::{Scratch, fixture, stdout_of};
 use crate::{build_id, debug_file, text, with_fixtures};
 
 const MERGE: &str =
@@ -24,6 +25,10 @@ struct Server {
 fn response(status: u16, headers: &str, length: usize, body: &[u8]) -> Vec<u8> {
     let head = format!("HTTP/1.1 {status} -\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n");
     [head.as_bytes(), body].concat()
+}
+
+fn program(name: &str) -> Vec<u8> {
+    std::fs::read(fixture(&format!("correlate/{name}/program"))).unwrap()
 }
 
 fn found(file: &[u8]) -> Vec<u8> {
@@ -189,6 +194,72 @@ fn a_server_that_is_down_is_not_asked_again_while_another_has_the_file_or_it_say
     let up = Server::holding(folder.read("binary/program"));
     merge_with(&folder, "--debuginfod", &format!("{} {}", down.url, up.url)).assert().success();
     assert_eq!((away.requests().len(), down.requests().len()), (1, 1));
+}
+
+#[test]
+fn an_outage_is_paid_for_once_however_many_programs_are_needed() {
+    let folder = with_fixtures();
+    let more = "--debuginfod other-binary/1.profraw mixed-binary/1.profraw --failure-mode=warn -j 1";
+    // A status of 500 may be about one file, so each program is asked for.
+    for (status, requests) in [(503, 2), (500, 4)] {
+        let server = Server::start(status, 0, Vec::new());
+        merge_with(&folder, more, &server.url).env("DEBUGINFOD_RETRY_LIMIT", "1").assert().success();
+        assert_eq!(server.requests().len(), requests, "{status}");
+    }
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let up = Server::answering(["binary", "other-binary", "mixed-binary"].map(|name| found(&program(name))).into());
+    let urls = format!("http://{} {}", silent.local_addr().unwrap(), up.url);
+    merge_with(&folder, more, &urls).env("DEBUGINFOD_TIMEOUT", "1").assert().success();
+    silent.set_nonblocking(true).unwrap();
+    assert_eq!((silent.incoming().map_while(Result::ok).count(), up.requests().len()), (1, 3));
+}
+
+#[test]
+fn a_refused_connection_is_tried_again_only_on_request() {
+    let folder = with_fixtures();
+    let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    assert!(!failure(&mut merge_with(&folder, "--debuginfod", &closed)).contains("attempts"));
+    let message = failure(merge_with(&folder, "--debuginfod", &closed).env("DEBUGINFOD_RETRY_LIMIT", "1"));
+    assert!(message.contains("after 2 attempts"), "{message}");
+}
+
+#[test]
+fn a_collector_asks_a_server_again_that_it_has_given_up() {
+    let folder = with_fixtures();
+    let server = Server::answering(vec![response(503, "", 0, b""), found(&program("binary"))]);
+    folder.write("spool/run", folder.read("binary/1.profraw"));
+    let line = "collect spool --state=state -o out --settle=0 --watch --interval=0.01 --correlate=binary --debuginfod";
+    let mut command = Command::new(env!("CARGO_BIN_EXE_profweld"));
+    command.current_dir(folder.root()).args(line.split(' ')).env_clear().stderr(Stdio::null());
+    command.env("DEBUGINFOD_URLS", &server.url).env("DEBUGINFOD_CACHE_PATH", "cache");
+    let mut collector = command.env("DEBUGINFOD_RETRY_LIMIT", "0").spawn().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !folder.path("out").exists() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    collector.kill().unwrap();
+    collector.wait().unwrap();
+    assert!(folder.path("out").exists());
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+fn a_reply_is_decoded_as_its_content_encoding_says() {
+    let program = program("binary");
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&program).unwrap();
+    let gzip = gzip.finish().unwrap();
+    let zstd = zstd::encode_all(&program[..], 1).unwrap();
+    let serve = |encoding: &str, body: &[u8]| {
+        Server::answering(vec![response(200, &format!("Content-Encoding: {encoding}\r\n"), body.len(), body)])
+    };
+    for server in [serve("GZIP", &gzip), serve("zstd", &zstd), serve("identity", &program)] {
+        merge_with(&with_fixtures(), "--debuginfod", &server.url).assert().success();
+    }
+    let folder = with_fixtures();
+    assert!(failure(&mut merge_with(&folder, "--debuginfod", &serve("br", &gzip).url)).contains("Encoding: br"));
+    let mut limited = merge_with(&folder, "--debuginfod", &serve("gzip", &gzip).url);
+    assert!(failure(limited.env("DEBUGINFOD_MAXSIZE", (gzip.len() + 1).to_string())).contains("MAXSIZE"));
 }
 
 #[test]

@@ -1,68 +1,22 @@
-//! One HTTP download: its proxy, its certificates, its redirects, and whether a failure is worth another try.
+//! One HTTP download: its proxy, its certificates, its redirects and its encoding.
 
-use std::fmt::Display;
-use std::io::{self, Read};
+use std::io::Read;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bstr::ByteSlice;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use ureq::config::ConfigBuilder;
-use ureq::http::header::{AUTHORIZATION, COOKIE, LOCATION, RETRY_AFTER};
+use ureq::http::header::{AUTHORIZATION, CONTENT_ENCODING, COOKIE, LOCATION};
 use ureq::http::{HeaderName, HeaderValue, Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
+use super::failure::FetchFailure;
 use super::proxy;
-use super::settings::{Settings, path_variable};
-use crate::diagnostic::Error;
+use super::settings::{ClientSettings, path_variable};
 
 const MAX_REDIRECTS: usize = 10;
-
-/// Why a server gave no file.
-pub(super) enum Failure {
-    /// Asking again may help, after at least the time that the server asked for.
-    Passing {
-        cause: String,
-        retry_after: Duration,
-    },
-    Lasting(String),
-    /// This machine failed, so no other server would do better.
-    System(Error),
-}
-
-impl Failure {
-    pub fn lasting(cause: impl Display) -> Self {
-        Self::Lasting(cause.to_string())
-    }
-
-    fn of_status(response: &Response<ureq::Body>) -> Self {
-        let cause = format!("HTTP status {}", response.status());
-        if !matches!(response.status().as_u16(), 408 | 425 | 429 | 500 | 502..=504) {
-            return Self::Lasting(cause);
-        }
-        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Self::Passing { cause, retry_after: Duration::from_secs(seconds.unwrap_or(0)) }
-    }
-}
-
-impl From<ureq::Error> for Failure {
-    fn from(error: ureq::Error) -> Self {
-        // A server that timed out has had all the time that the user allows. A refused certificate is invalid data.
-        let may_pass = match &error {
-            ureq::Error::Io(error) => !matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::TimedOut),
-            other => matches!(other, ureq::Error::ConnectionFailed | ureq::Error::HostNotFound),
-        };
-        let has_timed_out = matches!(&error, ureq::Error::Timeout(_))
-            || matches!(&error, ureq::Error::Io(error) if error.kind() == io::ErrorKind::TimedOut);
-        if may_pass || has_timed_out {
-            Self::Passing {
-                cause: error.to_string(),
-                retry_after: if may_pass { Duration::ZERO } else { Duration::MAX },
-            }
-        } else {
-            Self::lasting(error)
-        }
-    }
-}
 
 pub(super) struct Http {
     headers: Vec<(HeaderName, HeaderValue)>,
@@ -73,28 +27,35 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub fn new(settings: &Settings) -> Self {
-        let Settings { ref headers, timeout, max_time, .. } = *settings;
+    pub fn new(settings: &ClientSettings) -> Self {
+        let ClientSettings { ref headers, timeout, max_time, .. } = *settings;
         Self { headers: headers.clone(), timeout, max_time, authorities: OnceLock::new() }
     }
 
     /// Redirects are followed here, because each URL has its own proxy or none.
-    pub fn get(&self, url: &str) -> Result<impl Read + use<>, Failure> {
+    pub fn get(&self, url: &str) -> Result<Box<dyn Read>, FetchFailure> {
         let first = parse(url)?;
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
             let is_same_server = (url.scheme(), url.authority()) == (first.scheme(), first.authority());
-            let headers =
-                self.headers.iter().filter(|(name, _)| is_same_server || ![AUTHORIZATION, COOKIE].contains(name));
-            let request = proxy::request(&url, |needs_tls| self.config(needs_tls))?;
-            let response = headers.fold(request, |request, (name, value)| request.header(name, value)).call()?;
+            let mut request =
+                proxy::request(&url, |needs_tls| self.config(needs_tls)).map_err(FetchFailure::Refused)?;
+            for (name, value) in &self.headers {
+                let is_secret = [AUTHORIZATION, COOKIE].contains(name);
+                if is_same_server || !is_secret {
+                    request = request.header(name, value);
+                }
+            }
+            let response = request.call()?;
+            if response.status() == StatusCode::OK {
+                return decoded_body(response);
+            }
             match response.headers().get(LOCATION).and_then(|location| location.to_str().ok()) {
-                _ if response.status() == StatusCode::OK => return Ok(response.into_body().into_reader()),
-                Some(location) if response.status().is_redirection() => url = parse(&resolve(&url, location))?,
-                _ => return Err(Failure::of_status(&response)),
+                Some(location) if response.status().is_redirection() => url = resolve(&url, location)?,
+                _ => return Err(FetchFailure::of_status(&response)),
             }
         }
-        Err(Failure::lasting("too many redirects"))
+        Err(FetchFailure::refused("too many redirects"))
     }
 
     fn config(&self, needs_tls: bool) -> Result<ConfigBuilder<AgentScope>, String> {
@@ -111,15 +72,27 @@ impl Http {
             .timeout_recv_response(self.timeout)
             .timeout_per_read(self.timeout)
             .timeout_global(self.max_time)
+            .accept_encoding("gzip, zstd")
             .http_status_as_error(false)
             .max_redirects(0))
     }
 }
 
-impl From<String> for Failure {
-    fn from(cause: String) -> Self {
-        Self::Lasting(cause)
-    }
+/// The body as the server's file has it. An object store sends a file in the encoding that it was uploaded with,
+/// whatever the client accepts.
+fn decoded_body(response: Response<ureq::Body>) -> Result<Box<dyn Read>, FetchFailure> {
+    let encoding = response.headers().get(CONTENT_ENCODING).map(|name| name.as_bytes().to_ascii_lowercase());
+    let body = response.into_body().into_reader();
+    Ok(match encoding.as_deref() {
+        None | Some(b"" | b"identity") => Box::new(body),
+        Some(b"gzip" | b"x-gzip") => Box::new(MultiGzDecoder::new(body)),
+        Some(b"deflate") => Box::new(ZlibDecoder::new(body)),
+        Some(b"zstd") => Box::new(zstd::Decoder::new(body).map_err(FetchFailure::refused)?),
+        Some(other) => {
+            let cause = format_args!("it sent Content-Encoding: {}, which cannot be read", other.as_bstr());
+            return Err(FetchFailure::refused(cause));
+        }
+    })
 }
 
 /// Those of `SSL_CERT_FILE` and `SSL_CERT_DIR`, or else the system's, or else Mozilla's, as in a bare container.
@@ -136,23 +109,36 @@ fn authorities() -> Result<RootCerts, String> {
     Err(format!("{variable} gives no certificate{}", cause.unwrap_or_default()))
 }
 
-fn parse(url: &str) -> Result<Uri, Failure> {
+fn parse(url: &str) -> Result<Uri, FetchFailure> {
     let url = Uri::try_from(url).ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-    url.ok_or_else(|| Failure::lasting("it is not an http or https URL"))
+    url.ok_or_else(|| FetchFailure::refused("it is not an http or https URL"))
 }
 
 /// The URL that a redirect from `base` to `location` leads to.
-fn resolve(base: &Uri, location: &str) -> String {
-    let scheme = base.scheme_str().unwrap_or_default();
-    let server = base.authority().map_or("", |server| server.as_str());
-    if location.starts_with("//") {
-        format!("{scheme}:{location}")
-    } else if location.starts_with('/') {
-        format!("{scheme}://{server}{location}")
-    } else if location.split(['/', '?']).next().is_some_and(|first| first.ends_with(':')) {
-        location.to_owned()
-    } else {
-        let folder = base.path().rsplit_once('/').map_or("", |(folder, _)| folder);
-        format!("{scheme}://{server}{folder}/{location}")
+fn resolve(base: &Uri, location: &str) -> Result<Uri, FetchFailure> {
+    let resolved = || {
+        let base = fluent_uri::Uri::parse(base.to_string()).ok()?;
+        fluent_uri::UriRef::parse(location).ok()?.resolve_against(&base).ok()
+    };
+    // A whole URL needs no resolving, so it may also hold characters that should have been escaped.
+    parse(resolved().as_ref().map_or(location, |url| url.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_may_be_relative() {
+        let base = Uri::from_static("https://a.test/buildid/12/debuginfo?key=1");
+        for (location, expected) in [
+            ("../../files/12", "https://a.test/files/12"),
+            ("?key=2", "https://a.test/buildid/12/debuginfo?key=2"),
+            ("//b.test/x", "https://b.test/x"),
+            ("http://b.test/x?list=[1]", "http://b.test/x?list=[1]"),
+        ] {
+            assert_eq!(resolve(&base, location).ok(), Some(Uri::from_static(expected)));
+        }
+        assert!(resolve(&base, "file:///etc/passwd").is_err());
     }
 }

@@ -1,102 +1,139 @@
 //! Fetching debug files by build id from debuginfod servers, into the cache that LLVM's tools use.
 
+mod failure;
+mod health;
 mod http;
 mod proxy;
 mod settings;
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use hashbrown::HashMap;
-
-use self::http::{Failure, Http};
-use self::settings::{Server, Settings, without_password};
+use self::failure::FetchFailure;
+use self::health::{ServerHealth, Turn};
+use self::http::Http;
+use self::settings::{ClientSettings, Server, without_password};
 use super::program;
 use crate::diagnostic::{Error, Result};
 use crate::system::lock;
 
-/// The wait before the first retry. Each later one is twice as long.
-const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// A server that asks for a longer wait is given up for now.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
-
-pub(super) struct Client {
-    settings: Settings,
+pub(super) struct DebuginfodClient {
+    settings: ClientSettings,
     http: Http,
-    /// For each server that was down, until when it is left alone, and why. Many ids would otherwise each wait for it.
-    outages: Mutex<HashMap<usize, (Instant, String)>>,
+    /// One for each server of the settings.
+    health: Vec<Mutex<ServerHealth>>,
 }
 
-impl Client {
+/// The file that one lookup is after.
+struct Wanted<'a> {
+    build_id: &'a [u8],
+    /// Its path on a server.
+    resource: String,
+    /// Its path in the cache.
+    cached: PathBuf,
+}
+
+/// How far one lookup has come with one server.
+enum Standing {
+    /// The server is yet to give its last word, and has been asked so many times.
+    Open(u32),
+    Missing(String),
+    Failed(String),
+}
+
+impl DebuginfodClient {
     pub fn from_environment() -> Result<Self> {
-        let settings = Settings::from_environment()?;
-        Ok(Self { http: Http::new(&settings), settings, outages: Mutex::default() })
+        let settings = ClientSettings::from_environment()?;
+        let health = settings.servers.iter().map(|_| Mutex::default()).collect();
+        Ok(Self { http: Http::new(&settings), settings, health })
     }
 
     /// The cached file with this build id, from the first server that has it if it is not there yet.
     ///
-    /// Every server is asked before any is asked again, so one that is down costs no wait while another has the file.
-    pub fn fetch(&self, build_id: &[u8]) -> Result<PathBuf> {
-        let Settings { servers, cache, retries, .. } = &self.settings;
+    /// The inner error means that every server answered, and none has the file.
+    pub fn fetch(&self, build_id: &[u8]) -> Result<Result<PathBuf, String>> {
         let resource = format!("buildid/{}/debuginfo", hex::encode(build_id));
-        let cached = cache.join(format!("llvmcache-{}", xxhash_rust::xxh3::xxh3_64(resource.as_bytes())));
+        let cached = self.settings.cache.join(format!("llvmcache-{}", xxhash_rust::xxh3::xxh3_64(resource.as_bytes())));
         if has_build_id(&cached, build_id) {
-            return Ok(cached);
+            return Ok(Ok(cached));
         }
-        if servers.is_empty() {
-            return Err(Error::unavailable("it is not in the debuginfod cache, and DEBUGINFOD_URLS names no server"));
+        if self.settings.servers.is_empty() {
+            return Ok(Err("it is not in the debuginfod cache, and DEBUGINFOD_URLS names no server".to_owned()));
         }
-        let mut causes = vec![String::new(); servers.len()];
-        let start = Instant::now();
-        let mut down = vec![false; servers.len()];
-        for (&index, (_, cause)) in lock(&self.outages).iter().filter(|(_, (until, _))| start < *until) {
-            causes[index].clone_from(cause);
-        }
-        let mut hopeful: Vec<_> = (0..servers.len()).filter(|&index| causes[index].is_empty()).collect();
-        for round in 0..=*retries {
-            let mut wait = back_off(round);
-            for index in std::mem::take(&mut hopeful) {
-                let downloaded = self.download(&servers[index], &resource, build_id, &cached);
-                down[index] = matches!(downloaded, Err(Failure::Passing { .. }));
-                causes[index] = match downloaded {
-                    Ok(()) => return Ok(cached),
-                    Err(Failure::System(error)) => return Err(error),
-                    Err(Failure::Lasting(cause)) => cause,
-                    Err(Failure::Passing { cause, retry_after }) => {
-                        if retry_after <= LONGEST_WAIT {
-                            wait = wait.max(retry_after);
-                            hopeful.push(index);
-                        }
-                        if round == 0 { cause } else { format!("{cause}, after {} attempts", round + 1) }
+        let wanted = Wanted { build_id, resource, cached };
+        let mut standings: Vec<_> = self.health.iter().map(|_| Standing::Open(0)).collect();
+        // Every server is asked before any is waited for, so a busy one costs no wait while another has the file.
+        loop {
+            let mut next_turns = Vec::new();
+            for (index, standing) in standings.iter_mut().enumerate() {
+                let Standing::Open(attempts) = *standing else { continue };
+                let turn = lock(&self.health[index]).turn();
+                match turn {
+                    Turn::GivenUp => *standing = Standing::Failed(lock(&self.health[index]).cause.clone()),
+                    Turn::At(time) => next_turns.push(time),
+                    Turn::Now => {
+                        let Some(next) = self.ask(index, &wanted, attempts)? else { return Ok(Ok(wanted.cached)) };
+                        *standing = next;
+                        next_turns.push(Instant::now());
                     }
-                };
+                }
             }
-            if hopeful.is_empty() || round == *retries {
-                break;
-            }
-            std::thread::sleep(wait);
+            let Some(next_turn) = next_turns.into_iter().min() else { return self.explain(&standings).map(Err) };
+            std::thread::sleep(next_turn.saturating_duration_since(Instant::now()));
         }
-        let until = Instant::now() + start.elapsed();
-        let outages = (0..servers.len()).filter(|&index| down[index]);
-        lock(&self.outages).extend(outages.map(|index| (index, (until, causes[index].clone()))));
-        let failures =
-            servers.iter().zip(causes).map(|(server, cause)| format!("{}: {cause}", without_password(&server.url)));
-        Err(Error::unavailable(format_args!("no debuginfod server gave it ({})", Vec::from_iter(failures).join("; "))))
+    }
+
+    /// Lets the next lookup try the servers that were given up.
+    pub fn forget_outages(&self) {
+        for health in &self.health {
+            lock(health).forget_outage();
+        }
+    }
+
+    /// Asks a server that this lookup has asked `attempts` times before. Returns nothing if the file is now cached.
+    fn ask(&self, index: usize, wanted: &Wanted<'_>, attempts: u32) -> Result<Option<Standing>> {
+        let started = Instant::now();
+        let downloaded = self.download(&self.settings.servers[index], wanted);
+        let mut health = lock(&self.health[index]);
+        let standing = match downloaded {
+            Ok(()) => None,
+            Err(FetchFailure::Missing(cause)) => Some(Standing::Missing(cause)),
+            Err(FetchFailure::Refused(cause)) => Some(Standing::Failed(cause)),
+            Err(FetchFailure::System(error)) => return Err(error),
+            Err(FetchFailure::Outage(outage)) => {
+                if health.note_outage(outage, started, &self.settings) && attempts < self.settings.retries {
+                    return Ok(Some(Standing::Open(attempts + 1)));
+                }
+                return Ok(Some(Standing::Failed(health.cause.clone())));
+            }
+        };
+        *health = ServerHealth::default();
+        Ok(standing)
+    }
+
+    /// What each server said. It is an error unless all of them lack the file.
+    fn explain(&self, standings: &[Standing]) -> Result<String> {
+        let mut answers = Vec::new();
+        for (server, standing) in self.settings.servers.iter().zip(standings) {
+            if let Standing::Missing(cause) | Standing::Failed(cause) = standing {
+                answers.push(format!("{}: {cause}", without_password(&server.url)));
+            }
+        }
+        let explanation = format!("no debuginfod server gave it ({})", answers.join("; "));
+        if standings.iter().all(|standing| matches!(standing, Standing::Missing(_))) {
+            Ok(explanation)
+        } else {
+            Err(Error::unavailable(explanation))
+        }
     }
 
     /// The cache gets only whole files with the right build id, so other processes can share it.
-    fn download(&self, server: &Server, resource: &str, build_id: &[u8], cached: &Path) -> Result<(), Failure> {
-        if server.needs_signatures {
-            return Err(Failure::lasting("ima:enforcing asks for signatures, which cannot be verified here"));
-        }
-        let mut body: Box<dyn Read> = match server.url.strip_prefix("file://") {
-            Some(folder) => Box::new(File::open(Path::new(folder).join(resource)).map_err(Failure::lasting)?),
-            None => Box::new(self.http.get(&format!("{}/{resource}", server.url))?),
-        };
-        let in_cache = |error| Failure::System(Error::io(&self.settings.cache, error));
+    fn download(&self, server: &Server, wanted: &Wanted<'_>) -> Result<(), FetchFailure> {
+        let mut body = self.open(server, &wanted.resource)?;
+        let in_cache = |error| FetchFailure::System(Error::io(&self.settings.cache, error));
         std::fs::create_dir_all(&self.settings.cache).map_err(in_cache)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.settings.cache).map_err(in_cache)?;
         let mut buffer = vec![0; 1 << 16];
@@ -106,25 +143,35 @@ impl Client {
                 Ok(0) => break,
                 Ok(length) => length,
                 // If all of the program seems to be here, the server states a wrong length and would do so again.
-                Err(error) if has_build_id(file.path(), build_id) => return Err(Failure::lasting(error)),
+                Err(error) if has_build_id(file.path(), wanted.build_id) => return Err(FetchFailure::refused(error)),
                 Err(error) => return Err(ureq::Error::from(error).into()),
             };
             size += length as u64;
             if self.settings.max_size.is_some_and(|max_size| size > max_size) {
-                return Err(Failure::lasting("the file is larger than DEBUGINFOD_MAXSIZE"));
+                return Err(FetchFailure::refused("the file is larger than DEBUGINFOD_MAXSIZE"));
             }
             file.write_all(&buffer[..length]).map_err(in_cache)?;
         }
-        if !has_build_id(file.path(), build_id) {
-            return Err(Failure::lasting("the file that it sent does not have that build id"));
+        if !has_build_id(file.path(), wanted.build_id) {
+            return Err(FetchFailure::refused("the file that it sent does not have that build id"));
         }
-        file.persist(cached).map(drop).map_err(|failure| in_cache(failure.error))
+        file.persist(&wanted.cached).map(drop).map_err(|failure| in_cache(failure.error))
     }
-}
 
-/// The wait after a round of attempts. It varies, so that the hosts of a fleet do not all come back at once.
-fn back_off(round: u32) -> Duration {
-    FIRST_WAIT.saturating_mul(2u32.saturating_pow(round)).min(LONGEST_WAIT).mul_f64(0.75 + fastrand::f64() / 2.0)
+    fn open(&self, server: &Server, resource: &str) -> Result<Box<dyn Read>, FetchFailure> {
+        if server.needs_signatures {
+            let cause = "ima:enforcing asks for signatures, which cannot be verified here";
+            return Err(FetchFailure::Missing(cause.to_owned()));
+        }
+        let Some(folder) = server.url.strip_prefix("file://") else {
+            return self.http.get(&format!("{}/{resource}", server.url));
+        };
+        match File::open(Path::new(folder).join(resource)) {
+            Ok(file) => Ok(Box::new(file)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(FetchFailure::Missing(error.to_string())),
+            Err(error) => Err(FetchFailure::refused(error)),
+        }
+    }
 }
 
 fn has_build_id(path: &Path, build_id: &[u8]) -> bool {

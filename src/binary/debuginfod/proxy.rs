@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use ipnet::IpNet;
 use ureq::config::ConfigBuilder;
 use ureq::http::Uri;
 use ureq::http::header::{HOST, PROXY_AUTHORIZATION};
@@ -52,22 +53,15 @@ fn choose(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Option<String
 fn is_exempt(host: &str, list: &str) -> bool {
     let domain = |name: &str| format!(".{}", name.trim_matches('.').to_ascii_lowercase());
     let covers = |entry: &str| match host.trim_matches(['[', ']']).parse() {
-        Ok(address) => is_in_network(address, entry).unwrap_or(false),
+        Ok(address) => is_in_network(address, entry),
         Err(_) => domain(host).ends_with(&domain(entry)),
     };
     list == "*" || list.split([',', ' ', '\t']).filter(|entry| !entry.is_empty()).any(covers)
 }
 
 /// `network` is an address, with or without a slash and the number of bits that count.
-fn is_in_network(address: IpAddr, network: &str) -> Option<bool> {
-    let (base, prefix) = network.split_once('/').map_or((network, None), |(base, bits)| (base, Some(bits)));
-    let (width, difference) = match (address, base.parse().ok()?) {
-        (IpAddr::V4(address), IpAddr::V4(base)) => (32, u128::from(address.to_bits() ^ base.to_bits())),
-        (IpAddr::V6(address), IpAddr::V6(base)) => (128, address.to_bits() ^ base.to_bits()),
-        _ => return None,
-    };
-    let free_bits = u32::checked_sub(width, prefix.map_or(Some(width), |bits| bits.parse().ok())?)?;
-    Some(difference.checked_shr(free_bits).unwrap_or(0) == 0)
+fn is_in_network(address: IpAddr, network: &str) -> bool {
+    network.parse() == Ok(address) || network.parse::<IpNet>().is_ok_and(|network| network.contains(&address))
 }
 
 fn parse(url: &str) -> Result<Proxy, String> {

@@ -8,16 +8,19 @@ use bstr::ByteSlice;
 use ureq::http::{HeaderName, HeaderValue};
 
 use crate::diagnostic::{Error, Result};
-use crate::text;
+use crate::{system, text};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 90;
 const DEFAULT_RETRIES: u32 = 4;
 
-pub(super) struct Settings {
+pub(super) struct ClientSettings {
     pub servers: Vec<Server>,
     pub cache: PathBuf,
     pub headers: Vec<(HeaderName, HeaderValue)>,
+    /// How often a busy server is asked again.
     pub retries: u32,
+    /// How often a server that takes no connection is tried again. That happens only if the user asks for it.
+    pub reconnections: u32,
     /// How long a server may stay silent.
     pub timeout: Option<Duration>,
     /// How long a whole download may take.
@@ -31,22 +34,24 @@ pub(super) struct Server {
     pub needs_signatures: bool,
 }
 
-impl Settings {
+impl ClientSettings {
     pub fn from_environment() -> Result<Self> {
         let cache = path_variable("DEBUGINFOD_CACHE_PATH")
             .or_else(|| Some(user_cache()?.join("llvm-debuginfod/client")))
             .ok_or_else(|| Error::usage("there is no cache folder for debuginfod; set DEBUGINFOD_CACHE_PATH"))?;
+        system::refuse_url(&cache).map_err(|error| Error::io(&cache, error).context("DEBUGINFOD_CACHE_PATH"))?;
         let headers = path_variable("DEBUGINFOD_HEADERS_FILE").map(|path| read_headers(&path)).transpose()?;
         let limit = |name, default| Some(number_variable(name).unwrap_or(default)).filter(|&limit| limit != 0);
         // A longer time is as good as none, and would overflow the clock.
         let seconds =
             |name, default| limit(name, default).filter(|&seconds| seconds < 1 << 31).map(Duration::from_secs);
-        let retries = number_variable("DEBUGINFOD_RETRY_LIMIT");
+        let retries = number_variable("DEBUGINFOD_RETRY_LIMIT").map(|retries| retries.try_into().unwrap_or(u32::MAX));
         Ok(Self {
             servers: servers(&env::var("DEBUGINFOD_URLS").unwrap_or_default()),
             cache,
             headers: headers.unwrap_or_default(),
-            retries: retries.map_or(DEFAULT_RETRIES, |retries| retries.try_into().unwrap_or(u32::MAX)),
+            retries: retries.unwrap_or(DEFAULT_RETRIES),
+            reconnections: retries.unwrap_or(0),
             timeout: seconds("DEBUGINFOD_TIMEOUT", DEFAULT_TIMEOUT_SECONDS),
             max_time: seconds("DEBUGINFOD_MAXTIME", 0),
             max_size: limit("DEBUGINFOD_MAXSIZE", 0),
@@ -92,7 +97,7 @@ fn user_cache() -> Option<PathBuf> {
 
 /// Lines of `Name: value`, which private servers need for authorisation.
 fn read_headers(path: &Path) -> Result<Vec<(HeaderName, HeaderValue)>> {
-    let bytes = std::fs::read(path).map_err(|error| Error::io(path, error))?;
+    let bytes = system::FileBytes::open(path)?;
     let content = text::decode(&bytes)?;
     let parse = |line: &[u8]| {
         let (name, value) = line.split_once_str(":")?;

@@ -1,0 +1,20 @@
+//! What stands in for the folder `debuginfod` in a build without that feature.
+
+use std::path::PathBuf;
+
+use crate::diagnostic::{Error, Result};
+
+/// No value of it can be made.
+pub(super) enum DebuginfodClient {}
+
+impl DebuginfodClient {
+    pub fn from_environment() -> Result<Self> {
+        Err(Error::unsupported("this build of profweld lacks the debuginfod feature"))
+    }
+
+    pub fn fetch(&self, _build_id: &[u8]) -> Result<Result<PathBuf, String>> {
+        match *self {}
+    }
+
+    pub fn forget_outages(&self) {}
+}
