@@ -30,9 +30,7 @@ mod macho;
 mod probes;
 mod program;
 mod records;
-mod show;
 mod symbolize;
-pub(crate) mod yaml;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -42,9 +40,8 @@ pub use architecture::Architecture;
 pub(crate) use correlation::{Correlation, Function as CorrelatedFunction, Lightweight};
 use correlator::Correlator;
 pub(crate) use finder::Finder;
-pub(crate) use functions::{CodeFunctions, CountedFunctions, ProgramFunctions};
+pub(crate) use functions::{CodeFunctions, CountedFunctions, CounterDescription, DescribedCounters, ProgramFunctions};
 pub(crate) use program::Program;
-pub(crate) use show::{DebugInfoView, show_debug_info};
 pub(crate) use symbolize::{Profiled, SourceFrame};
 
 use crate::diagnostic::{Error, Remedy, Result};

@@ -26,7 +26,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct CheckArgs {
     #[command(flatten)]
     inputs: InputFlags,
 
@@ -43,7 +43,7 @@ pub(super) struct Args {
     binaries: binary_flags::Args,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: CheckArgs) -> Result<ExitCode> {
     let inputs = args.inputs.inputs()?;
     let ingest = ingest(&args.inputs, &inputs, &args.output)?;
     args.threads.start_at_most(inputs::useful_threads(&inputs))?;
@@ -84,7 +84,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// An error in a batch keeps an old output file in place.
-fn print_batches(args: &Args, batches: Receiver<Vec<Result<CheckedInput>>>) -> Result<()> {
+fn print_batches(args: &CheckArgs, batches: Receiver<Vec<Result<CheckedInput>>>) -> Result<()> {
     let print = if args.format.is_json() { check::print_json } else { check::print_text };
     args.output.print(|out| print(batches.into_iter().flatten(), out))?;
     Ok(())

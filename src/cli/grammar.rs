@@ -2,6 +2,7 @@
 //!
 //! What a word means follows from clap's definitions, so a flag is declared once:
 //! - any name takes one dash or two;
+//! - a one-letter option that takes a value may have it attached, as in `-n5` or `-oapp.html`;
 //! - a `bool` flag also takes `=true` and `=false`;
 //! - the flags of an exclusive group are selectors: they take no value, and the last one wins;
 //! - an empty value unsets an option that has no default, and adds nothing to a list of paths;
@@ -15,11 +16,11 @@ use clap::{Arg, ArgAction, Command, ValueHint};
 
 use super::{flags, wildcards};
 use crate::diagnostic::{Error, Result};
-use crate::{system, text};
+use crate::system;
 
 /// A command line, with its options apart from its operands.
 #[derive(Default)]
-pub(super) struct Line {
+pub(super) struct CommandLine {
     /// Outermost first.
     subcommands: Vec<OsString>,
     /// Long names, and their values.
@@ -32,9 +33,9 @@ pub(super) struct Line {
 }
 
 /// Sorts the words after the program's name. `root` must have been built.
-pub(super) fn normalise(root: &Command, words: Vec<OsString>) -> Result<Line> {
+pub(super) fn normalise(root: &Command, words: Vec<OsString>) -> Result<CommandLine> {
     let mut words = words.into_iter();
-    let mut line = Line::default();
+    let mut line = CommandLine::default();
     let mut command = root;
     while let Some(word) = words.next() {
         if word == "--" {
@@ -54,7 +55,7 @@ pub(super) fn normalise(root: &Command, words: Vec<OsString>) -> Result<Line> {
     Ok(line)
 }
 
-impl Line {
+impl CommandLine {
     /// The last value of the option with this long name.
     pub fn value_of(&self, long: &str) -> Option<OsString> {
         self.options.iter().rfind(|(name, _)| name == long)?.1.clone()
@@ -99,17 +100,10 @@ impl Line {
     }
 
     fn add_option(&mut self, command: &Command, word: &OsStr, rest: &mut impl Iterator<Item = OsString>) -> Result<()> {
-        let bytes = word.as_encoded_bytes();
-        let mut parts = bytes.strip_prefix(b"--").unwrap_or(&bytes[1..]).splitn_str(2, "=");
-        let name = parts.next().unwrap_or_default().to_str_lossy();
-        let value = parts.next().map(|value| value.to_os_str_lossy().into_owned());
+        let (name, value) = split_option(command, word.as_encoded_bytes());
+        let name = name.to_str_lossy();
+        let value = value.map(|value| value.to_os_str_lossy().into_owned());
         let Some((arg, long)) = find(command, &name) else {
-            if let Some((letter, digits)) = name.split_at_checked(1)
-                && text::decimal(digits.as_bytes()).is_some()
-                && find(command, letter).is_some()
-            {
-                return Err(Error::usage(format_args!("unknown option -{name}; write -{letter} {digits}")));
-            }
             // clap reports it, with a suggestion.
             self.options.push((name.into_owned(), value));
             return Ok(());
@@ -160,6 +154,31 @@ impl Line {
 
 fn is_option(word: &OsStr) -> bool {
     matches!(word.as_encoded_bytes(), [b'-', _, ..])
+}
+
+/// The name and the value in a word such as `--topn=5`, `-topn=5` or `-n5`.
+fn split_option<'w>(command: &Command, word: &'w [u8]) -> (&'w [u8], Option<&'w [u8]>) {
+    let after_dashes = word.strip_prefix(b"--").unwrap_or(&word[1..]);
+    let (name, value) = match after_dashes.split_once_str("=") {
+        Some((name, value)) => (name, Some(value)),
+        None => (after_dashes, None),
+    };
+    if !word.starts_with(b"--") && has_attached_value(command, &name.to_str_lossy()) {
+        return (&after_dashes[..1], Some(&after_dashes[1..]));
+    }
+    (name, value)
+}
+
+/// Whether `name` is a one-letter option followed by its value.
+///
+/// Long names also come after one dash, and a misspelled one such as `-outptu` must not write to a file named `utptu`.
+/// So what could be a name is not taken for a value.
+fn has_attached_value(command: &Command, name: &str) -> bool {
+    let Some((letter, value)) = name.split_at_checked(1) else { return false };
+    let takes_value = find(command, letter).is_some_and(|(arg, _)| arg.get_action().takes_values());
+    let could_be_name = value.starts_with(|first: char| first.is_ascii_alphabetic())
+        && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    takes_value && !value.is_empty() && !could_be_name && find(command, name).is_none()
 }
 
 /// The option that goes by `name`, and its long name.

@@ -17,7 +17,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct LinkArgs {
     /// The directory for the two links, which is made if it is missing
     #[arg(value_name = "DIR")]
     directory: PathBuf,
@@ -28,7 +28,7 @@ pub(super) struct Args {
 }
 
 /// Makes the links, and prints the commands that point tools at them.
-pub(super) fn run(args: &Args, release: &ReleaseFlag) -> Result<ExitCode> {
+pub(super) fn run(args: &LinkArgs, release: &ReleaseFlag) -> Result<ExitCode> {
     // Tools that call these names go on to read the profile with their own LLVM, which may be an old one.
     let release = release.in_force()?.map_or("auto".into(), |release| release.to_string());
     let program = std::env::current_exe().and_then(|program| program.canonicalize());

@@ -53,21 +53,21 @@ enum Subcommand {
     /// Merge profiles into one, or convert a profile to another format
     Merge(merge::Args),
     /// Print what a profile holds
-    Show(show::Args),
+    Show(show::ShowArgs),
     /// Measure how alike two profiles are
-    Overlap(overlap::Args),
+    Overlap(overlap::OverlapArgs),
     /// Order functions by their temporal traces, for fewer page faults
-    Order(order::Args),
+    Order(order::OrderArgs),
     /// Validate profiles without merging them
-    Check(check::Args),
+    Check(check::CheckArgs),
     /// Report source-based coverage, as llvm-cov does
     Cov(cov::Args),
     #[command(flatten)]
-    Explain(explain::Command),
+    Explain(explain::ExplainCommand),
     /// Fold the profiles that appear in a directory into a running result
     Collect(collect::Args),
     /// Make llvm-profdata and llvm-cov in a directory, for tools that call them by name
-    Link(link::Args),
+    Link(link::LinkArgs),
     /// Print a completion script for a shell
     Completions(manual::CompletionsArgs),
     /// Print the manual page

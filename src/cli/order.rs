@@ -15,7 +15,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct OrderArgs {
     /// A profile with temporal traces, or - for standard input
     #[arg(value_name = "PROFILE")]
     profile: PathBuf,
@@ -34,7 +34,7 @@ pub(super) struct Args {
     loading: LoadingFlag,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: OrderArgs) -> Result<ExitCode> {
     args.threads.start()?;
     report_on(&args.profile, &args.loading, &args.output, Remedies::OF_LOADING, |input, out, warn| {
         order(input.bytes, args.num_test_traces, out, warn)

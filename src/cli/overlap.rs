@@ -7,11 +7,12 @@ use std::process::ExitCode;
 use super::flags::{self, OutputFlag, ThreadsFlag};
 use super::messages;
 use super::report::{FormatFlags, LoadingFlag, Remedies, percentage, print_names, refuse_to_overwrite};
-use super::show::{HotFlags, ReadingFlags};
+use super::show::{HotFlags, SampleReadingFlags};
 use crate::diagnostic::Result;
 use crate::fleet::Kind;
 use crate::inspect::overlap::{Compared, compare};
-use crate::inspect::{Named, OverlapOptions, unmatched};
+use crate::inspect::report::search_failure;
+use crate::inspect::{NamedProfile, OverlapOptions};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,7 +22,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct OverlapArgs {
     /// The profile to compare against
     #[arg(value_name = "BASE")]
     base: PathBuf,
@@ -74,10 +75,10 @@ pub(super) struct Args {
     similarity_cutoff: Option<u64>,
 
     #[command(flatten)]
-    reading: ReadingFlags,
+    reading: SampleReadingFlags,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: OverlapArgs) -> Result<ExitCode> {
     [&args.base, &args.test].into_iter().try_for_each(|input| refuse_to_overwrite(input, &args.output))?;
     args.threads.start()?;
     let options = OverlapOptions {
@@ -112,11 +113,11 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Adds a warning if the name that was asked for is not in the test profile.
-fn compare_and_search(base: Named<'_>, test: Named<'_>, options: &OverlapOptions) -> Result<Compared> {
+fn compare_and_search(base: NamedProfile<'_>, test: NamedProfile<'_>, options: &OverlapOptions) -> Result<Compared> {
     let mut compared = compare(base, test, options)?;
     if !options.function.is_empty() && !compared.overlap.describes_functions() {
         let advice = "give the mangled one, or use profweld diff";
-        let warning = unmatched(test, &options.function)?.map(|how| how.warning(&options.function, advice));
+        let warning = search_failure(test, &options.function)?.map(|how| how.warning(&options.function, advice));
         compared.warnings.extend(warning.map(|warning| warning.in_input(test.name, 0)));
     }
     Ok(compared)

@@ -8,7 +8,8 @@ use crate::cli::inputs::InputFlags;
 use crate::cli::messages;
 use crate::diagnostic::{Error, Printable, Remedy, Result, Warning};
 use crate::ingest::{Ingest, Inputs};
-use crate::inspect::{Loading, Named, Warn};
+use crate::inspect::report::Warn;
+use crate::inspect::{NamedProfile, ProfileLoader};
 
 #[derive(clap::Args)]
 pub(super) struct LoadingFlag {
@@ -18,8 +19,8 @@ pub(super) struct LoadingFlag {
 }
 
 impl LoadingFlag {
-    pub fn loading(&self) -> Loading {
-        Loading { max_inflated_size: self.max_inflated_size }
+    pub fn loading(&self) -> ProfileLoader {
+        ProfileLoader { max_inflated_size: self.max_inflated_size }
     }
 }
 
@@ -83,7 +84,7 @@ pub(super) fn report_on(
     loading: &LoadingFlag,
     output: &OutputFlag,
     remedies: Remedies,
-    report: impl FnOnce(Named<'_>, &mut dyn Write, Warn<'_>) -> Result<()>,
+    report: impl FnOnce(NamedProfile<'_>, &mut dyn Write, Warn<'_>) -> Result<()>,
 ) -> Result<()> {
     refuse_to_overwrite(profile, output)?;
     let name = profile.to_string_lossy();

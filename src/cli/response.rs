@@ -16,20 +16,20 @@ const MAX_FILES: usize = 10_000;
 
 /// Replaces each `@FILE` with its words. Where there is no such file, the word stays as it is.
 pub(super) fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
-    let mut expansion = Expansion::default();
+    let mut expansion = ExpandedWords::default();
     words.into_iter().try_for_each(|word| expansion.add(word))?;
     Ok(expansion.words)
 }
 
 #[derive(Default)]
-struct Expansion {
+struct ExpandedWords {
     words: Vec<OsString>,
     /// The files being expanded, outermost first.
     open: Vec<PathBuf>,
     files_read: usize,
 }
 
-impl Expansion {
+impl ExpandedWords {
     fn add(&mut self, word: OsString) -> Result<()> {
         let Some(path) = word.as_encoded_bytes().strip_prefix(b"@").map(ByteSlice::to_path_lossy) else {
             self.words.push(word);

@@ -8,12 +8,13 @@ use super::explain::reading::{NamesFlag, warn_of_no_match};
 use super::flags::{self, DiscriminatorFlags, OutputFlag, ThreadsFlag};
 use super::messages;
 use super::report::{LoadingFlag, Remedies, is_terminal, print_names, refuse_to_overwrite, report_on};
-use crate::binary::{self, Binaries, DebugInfoView};
+use crate::binary::{self, Binaries, DescribedCounters};
 use crate::diagnostic::{Error, Remedy, Result};
-use crate::inspect::explain::export::{Stacks, write_folded, write_pprof};
-use crate::inspect::explain::{Breakdown, Reading};
-use crate::inspect::show::{Format, Options, show};
-use crate::inspect::{Hot, Pattern, SampleReading, Spelling, Subject};
+use crate::inspect::explain::export::{ExportedStacks, write_folded, write_pprof};
+use crate::inspect::explain::{Breakdown, BreakdownOptions};
+use crate::inspect::report::{NameSearch, ReportSubject, Spelling};
+use crate::inspect::show::{ShowFormat, ShowOptions, show, show_debug_info};
+use crate::inspect::{HotRule, SampleReading};
 
 const REMEDIES: Remedies = Remedies(&[Remedy::RaiseInflatedSize, Remedy::NameProfiledBinary, Remedy::NameFunctions]);
 
@@ -27,7 +28,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct ShowArgs {
     /// The profile, or - for standard input
     #[arg(value_name = "PROFILE")]
     profile: Option<PathBuf>,
@@ -89,13 +90,13 @@ pub(super) struct Args {
     loading: LoadingFlag,
 
     #[command(flatten)]
-    instr_flags: InstrFlags,
+    instr_flags: ShowInstrFlags,
 
     #[command(flatten)]
-    sample_flags: SampleFlags,
+    sample_flags: ShowSampleFlags,
 
     #[command(flatten)]
-    program_flags: ProgramFlags,
+    program_flags: ShowProgramFlags,
 
     #[command(flatten)]
     names: NamesFlag,
@@ -103,7 +104,7 @@ pub(super) struct Args {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Instrumentation profiles")]
-struct InstrFlags {
+struct ShowInstrFlags {
     /// Print the counters of the described functions
     #[arg(long)]
     counts: bool,
@@ -159,7 +160,7 @@ struct InstrFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sample profiles")]
-struct SampleFlags {
+struct ShowSampleFlags {
     /// Print the list of symbols in the profiled program
     #[arg(long)]
     show_prof_sym_list: bool,
@@ -169,12 +170,12 @@ struct SampleFlags {
     show_sec_info_only: bool,
 
     #[command(flatten)]
-    reading: ReadingFlags,
+    reading: SampleReadingFlags,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sample profiles")]
-pub(super) struct ReadingFlags {
+pub(super) struct SampleReadingFlags {
     /// With =false, the summary of a text profile counts each context on its own
     #[arg(long, value_name = "BOOL", value_parser = flags::boolean, hide_short_help = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -184,7 +185,7 @@ pub(super) struct ReadingFlags {
     discriminators: DiscriminatorFlags,
 }
 
-impl ReadingFlags {
+impl SampleReadingFlags {
     pub fn options(&self) -> SampleReading {
         let summarize_contexts = self.profile_summary_contextless == Some(false);
         SampleReading { options: self.discriminators.options(), summarize_contexts }
@@ -193,7 +194,7 @@ impl ReadingFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Profiled programs")]
-struct ProgramFlags {
+struct ShowProgramFlags {
     /// The program that wrote a raw heap profile
     #[arg(long, value_name = "FILE")]
     profiled_binary: Vec<PathBuf>,
@@ -219,34 +220,38 @@ pub(super) struct HotFlags {
 }
 
 impl HotFlags {
-    pub fn rule(&self) -> Hot {
-        let by_count = self.profile_summary_hot_count.map(Hot::AtLeast);
-        by_count.or(self.profile_summary_cutoff_hot.map(Hot::Cutoff)).unwrap_or_default()
+    pub fn rule(&self) -> HotRule {
+        let by_count = self.profile_summary_hot_count.map(HotRule::AtLeast);
+        by_count.or(self.profile_summary_cutoff_hot.map(HotRule::Cutoff)).unwrap_or_default()
     }
 }
 
 /// The formats that hold stacks for other tools.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Export {
+enum StackFormat {
     Folded,
     Pprof,
 }
 
-impl Args {
-    fn format(&self) -> Format {
+impl ShowArgs {
+    fn format(&self) -> ShowFormat {
         match &*self.show_format {
-            _ if self.json => Format::Json,
-            "json" => Format::Json,
-            "yaml" => Format::Yaml,
-            _ => Format::Text,
+            _ if self.json => ShowFormat::Json,
+            "json" => ShowFormat::Json,
+            "yaml" => ShowFormat::Yaml,
+            _ => ShowFormat::Text,
         }
     }
 
-    fn options(&self) -> Result<Options> {
-        let subjects = [(self.instr, Subject::Instr), (self.sample, Subject::Sample), (self.memory, Subject::Memory)];
+    fn options(&self) -> Result<ShowOptions> {
+        let subjects = [
+            (self.instr, ReportSubject::Instr),
+            (self.sample, ReportSubject::Sample),
+            (self.memory, ReportSubject::Memory),
+        ];
         let instr = &self.instr_flags;
         let profiled_binaries = self.program_flags.profiled_binary.clone();
-        Ok(Options {
+        Ok(ShowOptions {
             subject: subjects.into_iter().find_map(|(chosen, subject)| chosen.then_some(subject)),
             format: self.format(),
             spelling: if self.demangle { Spelling::Demangled } else { Spelling::Stored },
@@ -277,49 +282,52 @@ impl Args {
     }
 
     fn show_debug_info(&self, program: &Path) -> Result<()> {
-        if self.format() == Format::Json {
+        if self.format() == ShowFormat::Json {
             return Err(Error::usage("JSON output is not supported for debug info correlation"));
         }
-        let view = DebugInfoView {
-            yaml: self.format() == Format::Yaml,
-            names: self.sample_flags.show_prof_sym_list,
-            section_size: self.detailed_summary,
-            max_warnings: self.program_flags.max_debug_info_correlation_warnings,
-        };
         refuse_to_overwrite(program, &self.output)?;
-        print_names(&self.output, |out| binary::show_debug_info(program, &view, out).map(|found| REMEDIES.warn(found)))
+        let counters = DescribedCounters::read(program, self.program_flags.max_debug_info_correlation_warnings)?;
+        let options = self.options()?;
+        print_names(&self.output, |out| show_debug_info(&counters, &options, out))?;
+        REMEDIES.warn(counters.warnings);
+        Ok(())
     }
 
-    fn export(&self) -> Option<Export> {
+    fn export(&self) -> Option<StackFormat> {
         match &*self.show_format {
-            "folded" if !self.json => Some(Export::Folded),
-            "pprof" if !self.json => Some(Export::Pprof),
+            "folded" if !self.json => Some(StackFormat::Folded),
+            "pprof" if !self.json => Some(StackFormat::Pprof),
             _ => None,
         }
     }
 
-    fn export_stacks(&self, profile: &Path, export: Export) -> Result<()> {
-        if export == Export::Pprof && is_terminal(&self.output) {
+    fn export_stacks(&self, profile: &Path, export: StackFormat) -> Result<()> {
+        if export == StackFormat::Pprof && is_terminal(&self.output) {
             return Err(Error::usage("pprof output is binary; name a file with -o"));
         }
-        let Options { subject, context_sensitive, function, binaries, .. } = self.options()?;
-        let reading = self.names.add_to(Reading { subject, context_sensitive, binaries, ..Reading::default() })?;
+        let ShowOptions { subject, context_sensitive, function, binaries, .. } = self.options()?;
+        let reading = self.names.add_to(BreakdownOptions {
+            subject,
+            context_sensitive,
+            binaries,
+            ..BreakdownOptions::default()
+        })?;
         let text = (!function.is_empty() && !self.all_functions).then(|| String::from_utf8_lossy(&function));
-        let pattern = text.map(|text| Pattern::literal(&text)).transpose()?;
+        let pattern = text.map(|text| NameSearch::literal(&text)).transpose()?;
         report_on(profile, &self.loading, &self.output, REMEDIES, |input, out, warn| {
             let profile = Breakdown::read(input, &reading)?;
             warn(&Vec::from_iter(profile.warnings.iter().cloned().chain(profile.unnamed_warning())));
-            let stacks = Stacks::new(&profile, pattern.as_ref());
+            let stacks = ExportedStacks::new(&profile, pattern.as_ref());
             pattern.iter().filter(|_| stacks.is_empty()).for_each(|pattern| warn_of_no_match(pattern, "with counts"));
             match export {
-                Export::Folded => write_folded(&stacks, out),
-                Export::Pprof => write_pprof(&stacks, out),
+                StackFormat::Folded => write_folded(&stacks, out),
+                StackFormat::Pprof => write_pprof(&stacks, out),
             }
         })
     }
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: ShowArgs) -> Result<ExitCode> {
     if args.all_functions && args.function.is_some() {
         messages::warning("-function argument ignored: showing all functions");
     }

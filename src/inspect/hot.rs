@@ -7,24 +7,22 @@ pub(super) const HOT_CUTOFF: u64 = 990_000;
 
 /// What makes a count hot.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Hot {
+pub(crate) enum HotRule {
     /// It is among the largest, which make up this many millionths of the total.
     Cutoff(u64),
-    #[cfg(feature = "cli")]
     AtLeast(u64),
 }
 
-impl Default for Hot {
+impl Default for HotRule {
     fn default() -> Self {
         Self::Cutoff(HOT_CUTOFF)
     }
 }
 
-impl Hot {
+impl HotRule {
     /// The smallest hot count, by the first entry that reaches the cutoff, or else the last.
     pub(super) fn threshold(self, entries: &[Cutoff]) -> u64 {
         match self {
-            #[cfg(feature = "cli")]
             Self::AtLeast(count) => count,
             Self::Cutoff(cutoff) => {
                 let entry = entries.iter().find(|entry| entry.cutoff >= cutoff).or(entries.last());

@@ -18,20 +18,17 @@
 //! # Ok::<(), profweld::Error>(())
 //! ```
 
+// The library has only `overlap`, and these parts that it shares with the other reports.
 mod hot;
 mod join;
 mod samples;
 mod share;
 mod source;
 
+pub(crate) mod overlap;
+
 #[cfg(feature = "cli")]
-mod names;
-#[cfg(feature = "cli")]
-mod pattern;
-#[cfg(feature = "cli")]
-mod subject;
-#[cfg(feature = "cli")]
-mod summary;
+pub(crate) mod report;
 
 #[cfg(feature = "cli")]
 pub(crate) mod check;
@@ -39,27 +36,12 @@ pub(crate) mod check;
 pub(crate) mod explain;
 #[cfg(feature = "cli")]
 pub(crate) mod order;
-pub(crate) mod overlap;
 #[cfg(feature = "cli")]
 pub(crate) mod show;
 
-pub(crate) use hot::Hot;
-#[cfg(feature = "cli")]
-pub(crate) use names::Spelling;
+pub(crate) use hot::HotRule;
 pub use overlap::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
 pub use overlap::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap, SetOverlap};
 pub use overlap::{Overlap, OverlapOptions, overlap_bytes, overlap_files};
-#[cfg(feature = "cli")]
-pub(crate) use pattern::{Pattern, unmatched};
 pub(crate) use samples::SampleReading;
-#[cfg(feature = "cli")]
-pub(crate) use source::Loading;
-pub(crate) use source::{Named, with_profile};
-#[cfg(feature = "cli")]
-pub(crate) use subject::Subject;
-
-/// Takes the warnings about a profile.
-///
-/// They come before the report, because some callers read both as one stream and parse its end.
-#[cfg(feature = "cli")]
-pub(crate) type Warn<'a> = &'a mut dyn FnMut(&[crate::Warning]);
+pub(crate) use source::{NamedProfile, ProfileLoader};

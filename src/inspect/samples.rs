@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Named;
+use super::NamedProfile;
 use crate::codec::map_order::{context_key, map_order};
 use crate::diagnostic::Result;
 use crate::sample::{self, Body, Lookup, Names, Node, Single, Summary};
@@ -15,13 +15,13 @@ pub(crate) struct SampleReading {
     pub summarize_contexts: bool,
 }
 
-pub(super) struct Samples {
+pub(super) struct SampleFile {
     pub single: Single,
     summarize_contexts: bool,
 }
 
-impl Samples {
-    pub fn read(input: Named<'_>, reading: &SampleReading) -> Result<Self> {
+impl SampleFile {
+    pub fn read(input: NamedProfile<'_>, reading: &SampleReading) -> Result<Self> {
         let single = sample::read(input.name, input.bytes, reading.options.clone())?;
         Ok(Self { single, summarize_contexts: reading.summarize_contexts })
     }
@@ -70,13 +70,13 @@ impl Samples {
 
 /// The lines of a function and of all its inlinees.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Lines {
+pub(super) struct LineTotals {
     pub sum: u64,
     pub max: u64,
     pub hot: u64,
 }
 
-impl Lines {
+impl LineTotals {
     pub fn of(body: Body<'_>, hot_threshold: u64) -> Self {
         let counts = body.all_line_counts();
         counts.fold(Self::default(), |Self { sum, max, hot }, count| Self {

@@ -19,31 +19,26 @@ const PARTS_PER_RELEASE: usize = 64;
 
 /// The bytes of a profile, and what messages call it.
 #[derive(Clone, Copy)]
-pub(crate) struct Named<'a> {
+pub(crate) struct NamedProfile<'a> {
     pub name: &'a str,
     pub bytes: &'a [u8],
 }
 
 /// How a profile is loaded.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Loading {
+pub(crate) struct ProfileLoader {
     /// The most bytes that a profile from a packed file or a pipe may have, if not the default.
     pub max_inflated_size: Option<u64>,
 }
 
-impl Loading {
+impl ProfileLoader {
     /// Calls `work` with the profile at `path`. It fails if the file changes meanwhile.
-    pub fn with_profile<T>(self, path: &Path, work: impl FnOnce(Named<'_>) -> Result<T>) -> Result<T> {
+    pub fn with_profile<T>(self, path: &Path, work: impl FnOnce(NamedProfile<'_>) -> Result<T>) -> Result<T> {
         let max_inflated_size = self.max_inflated_size.unwrap_or(DEFAULT_MAX_INFLATED_SIZE);
         let name = &*path.to_string_lossy();
         let ingest = Ingest { max_inflated_size, ..Ingest::new(could_be_profile) };
-        with_only_profile(&ingest, path, |bytes| work(Named { name, bytes }))
+        with_only_profile(&ingest, path, |bytes| work(NamedProfile { name, bytes }))
     }
-}
-
-/// [`Loading::with_profile`] within the default limits.
-pub(crate) fn with_profile<T>(path: &Path, work: impl FnOnce(Named<'_>) -> Result<T>) -> Result<T> {
-    Loading::default().with_profile(path, work)
 }
 
 /// An instrumentation profile that is read for a report. A large one does not stay in memory as it is walked.
@@ -77,7 +72,6 @@ impl<'a> InstrFile<'a> {
     }
 
     /// The same without hashing the names of an indexed profile, which only a merge depends on.
-    #[cfg(feature = "cli")]
     pub fn read_as_stored(bytes: &'a [u8], binaries: &Binaries) -> Result<Self> {
         match instr::IndexedHeader::read(bytes) {
             Ok(_) => Ok(Self::new(bytes, instr::read_indexed_as_stored(bytes)?)),

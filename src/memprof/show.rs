@@ -14,8 +14,8 @@ use super::stacks::{Frame, Stack, Stacks};
 use super::symbols::{Known, Symbols};
 use super::{indexed, raw};
 use crate::binary::Binaries;
-use crate::binary::yaml::Emitter;
 use crate::diagnostic::{Error, Result};
+use crate::text::yaml::Emitter;
 
 /// Prints a raw profile, symbolized.
 pub(crate) fn show(bytes: &[u8], binaries: &Binaries, out: &mut dyn Write) -> Result<()> {

@@ -22,6 +22,7 @@ mod numbers;
 pub(crate) mod page;
 mod pattern;
 mod table;
+pub(crate) mod yaml;
 
 pub(crate) use append::{Append, Color, Colored, Hex, PadTo, Piece, Spaces, put, put_separated};
 pub(crate) use demangle::demangle;

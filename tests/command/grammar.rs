@@ -16,6 +16,17 @@ fn a_name_takes_one_dash_or_two_and_a_value_either_way() {
 }
 
 #[test]
+fn a_one_letter_option_takes_an_attached_value() {
+    let folder = Scratch::with_counts();
+    folder.write("list.txt", "a\nb\n");
+    for output in ["out.text", "./out", "1=2"] {
+        folder.profweld(&format!("merge -j2 -flist.txt -text -o{output}")).assert().success();
+        assert_eq!(counts(&folder.read(output)), "main=11", "{output}");
+    }
+    assert_eq!(stdout(&folder, "top -n1 a"), stdout(&folder, "top -n 1 a"));
+}
+
+#[test]
 fn booleans_take_a_value_after_an_equals_sign() {
     let folder = Scratch::with_counts();
     for on in ["-sparse", "--sparse", "-sparse=", "-sparse=true", "-sparse=TRUE", "-sparse=1", "-sparse=0 -sparse"] {
@@ -77,7 +88,7 @@ fn a_mistake_exits_with_1_and_suggests_the_near_name() {
         ("merge a --failure-mod=all", "'--failure-mode'"),
         ("merge a --failure-mode=wran", "warn"),
         ("merge a --deny=overflows", "'overflow'"),
-        ("merge a -j4", "write -j 4"),
+        ("merge a -outptu b", "a similar argument exists: '--output'"),
         ("merg a -o out", "'merge'"),
         ("", "Usage"),
         ("merge -o out", "no input files specified"),

@@ -2,6 +2,7 @@
 
 mod code;
 mod counters;
+mod described;
 
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use bstr::ByteSlice;
 
 pub(crate) use self::code::CodeFunctions;
 pub(crate) use self::counters::CountedFunctions;
+pub(crate) use self::described::{CounterDescription, DescribedCounters};
 use super::program::with_program;
 use crate::codec::name_hash;
 use crate::diagnostic::{Error, Result};

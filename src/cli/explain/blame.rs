@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use super::reading::{NamesFlag, REMEDIES, ReadingFlags, warn_of_no_match};
+use super::reading::{CountFlags, NamesFlag, REMEDIES, warn_of_no_match};
 use super::{ChoiceFlags, ListFlags};
 use crate::cli::inputs::{self, InputFlags};
 use crate::cli::report::{NO_INPUTS, ingest};
 use crate::cli::{advice, messages, progress};
 use crate::diagnostic::{Error, Result};
-use crate::inspect::explain::blame::{Blame, Question};
+use crate::inspect::explain::blame::{Blame, BlameQuestion};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,7 +17,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(in crate::cli) struct Args {
+pub(in crate::cli) struct BlameArgs {
     #[command(flatten)]
     inputs: InputFlags,
 
@@ -31,17 +31,17 @@ pub(in crate::cli) struct Args {
     names: NamesFlag,
 
     #[command(flatten)]
-    reading: ReadingFlags,
+    reading: CountFlags,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: BlameArgs) -> Result<ExitCode> {
     let inputs = args.inputs.inputs()?;
     let ingest = ingest(&args.inputs, &inputs, &args.list.output)?;
     args.list.threads.start_at_most(inputs::useful_threads(&inputs))?;
     let pattern = args.choice.pattern()?;
     let layout = args.list.layout();
     let reading = &args.names.add_to(args.reading.reading()?)?;
-    let question = Question { pattern: pattern.as_ref(), by: args.choice.attribution(), reading };
+    let question = BlameQuestion { pattern: pattern.as_ref(), by: args.choice.attribution(), reading };
     let mut blame = progress::show_during(&ingest.progress, || Blame::new(&ingest, &inputs, question, layout.rows))?;
     REMEDIES.warn(std::mem::take(&mut blame.warnings));
     for error in std::mem::take(&mut blame.rejections) {

@@ -15,7 +15,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(in crate::cli) struct Args {
+pub(in crate::cli) struct DiffArgs {
     /// The earlier profile
     #[arg(value_name = "OLD")]
     base: PathBuf,
@@ -34,7 +34,7 @@ pub(in crate::cli) struct Args {
     reading: ProfileFlags,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: DiffArgs) -> Result<ExitCode> {
     args.list.threads.start()?;
     let pattern = args.choice.pattern()?;
     let layout = args.list.layout();

@@ -18,7 +18,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(in crate::cli) struct Args {
+pub(in crate::cli) struct HtmlArgs {
     /// The profile, or - for standard input
     #[arg(value_name = "PROFILE")]
     profile: PathBuf,
@@ -37,7 +37,7 @@ pub(in crate::cli) struct Args {
     reading: ProfileFlags,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: HtmlArgs) -> Result<ExitCode> {
     if is_terminal(&args.output) {
         return Err(Error::usage("a web page is of no use on a terminal; name a file with -o"));
     }

@@ -14,33 +14,33 @@ use self::reading::REMEDIES;
 use super::flags::{self, OutputFlag, ThreadsFlag};
 use crate::cli::report;
 use crate::diagnostic::Result;
-use crate::inspect::Pattern;
-use crate::inspect::explain::{Attribution, Layout};
+use crate::inspect::explain::{Attribution, ListLayout};
+use crate::inspect::report::NameSearch;
 
 /// As many rows as a terminal shows at once.
 const ROWS_FOR_PEOPLE: usize = 20;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum ExplainCommand {
     /// List the hottest functions, by their share of the profile
-    Top(top::Args),
+    Top(top::TopArgs),
     /// List the functions that changed between two profiles
-    Diff(diff::Args),
+    Diff(diff::DiffArgs),
     /// Measure how much of a profile a build can still use
-    Stale(stale::Args),
+    Stale(stale::StaleArgs),
     /// List the inputs of a merge that give the most counts
-    Blame(blame::Args),
+    Blame(blame::BlameArgs),
     /// Draw a profile as one web page
-    Html(html::Args),
+    Html(html::HtmlArgs),
 }
 
-pub(super) fn run(command: Command) -> Result<ExitCode> {
+pub(super) fn run(command: ExplainCommand) -> Result<ExitCode> {
     let status = match command {
-        Command::Top(args) => top::run(args),
-        Command::Diff(args) => diff::run(args),
-        Command::Stale(args) => stale::run(args),
-        Command::Blame(args) => blame::run(args),
-        Command::Html(args) => html::run(args),
+        ExplainCommand::Top(args) => top::run(args),
+        ExplainCommand::Diff(args) => diff::run(args),
+        ExplainCommand::Stale(args) => stale::run(args),
+        ExplainCommand::Blame(args) => blame::run(args),
+        ExplainCommand::Html(args) => html::run(args),
     };
     status.map_err(|error| REMEDIES.of_error(error))
 }
@@ -63,7 +63,7 @@ struct ListFlags {
 }
 
 impl ListFlags {
-    fn layout(&self) -> Layout {
+    fn layout(&self) -> ListLayout {
         let json = self.format.is_json();
         let rows = match self.limit {
             None if !json => ROWS_FOR_PEOPLE,
@@ -71,7 +71,7 @@ impl ListFlags {
             Some(rows) => rows,
         };
         let terminal = report::is_terminal(&self.output).then(terminal_size::terminal_size).flatten();
-        Layout { json, rows, width: terminal.map(|(width, _)| width.0.into()) }
+        ListLayout { json, rows, width: terminal.map(|(width, _)| width.0.into()) }
     }
 }
 
@@ -88,8 +88,8 @@ struct ChoiceFlags {
 }
 
 impl ChoiceFlags {
-    fn pattern(&self) -> Result<Option<Pattern>> {
-        self.function.as_deref().map(Pattern::new).transpose()
+    fn pattern(&self) -> Result<Option<NameSearch>> {
+        self.function.as_deref().map(NameSearch::new).transpose()
     }
 
     fn attribution(&self) -> Attribution {

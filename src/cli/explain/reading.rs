@@ -7,8 +7,8 @@ use crate::cli::flags::OutputFlag;
 use crate::cli::report::{LoadingFlag, Remedies, refuse_to_overwrite};
 use crate::cli::{binary_flags, messages};
 use crate::diagnostic::{Printable, Remedy, Result};
-use crate::inspect::explain::{Breakdown, Reading};
-use crate::inspect::{Pattern, Subject};
+use crate::inspect::explain::{Breakdown, BreakdownOptions};
+use crate::inspect::report::{NameSearch, ReportSubject};
 
 pub(super) const REMEDIES: Remedies = Remedies(&[
     Remedy::RaiseInflatedSize,
@@ -19,7 +19,7 @@ pub(super) const REMEDIES: Remedies = Remedies(&[
 ]);
 
 #[derive(clap::Args)]
-pub(super) struct ReadingFlags {
+pub(super) struct CountFlags {
     /// Use the context-sensitive counts of an IR profile
     #[arg(long)]
     cs: bool,
@@ -45,22 +45,22 @@ impl NamesFlag {
     }
 
     /// `reading`, with the names in these programs and in those of its heap profiles.
-    pub fn add_to(&self, reading: Reading) -> Result<Reading> {
+    pub fn add_to(&self, reading: BreakdownOptions) -> Result<BreakdownOptions> {
         let profiled = reading.binaries.profiled().iter().map(|program| &program.path);
-        Ok(Reading {
+        Ok(BreakdownOptions {
             programs: ProgramFunctions::read(&Vec::from_iter(self.program.iter().chain(profiled)))?,
             ..reading
         })
     }
 }
 
-impl ReadingFlags {
-    pub fn reading(&self) -> Result<Reading> {
-        Ok(Reading {
-            subject: self.memory.then_some(Subject::Memory),
+impl CountFlags {
+    pub fn reading(&self) -> Result<BreakdownOptions> {
+        Ok(BreakdownOptions {
+            subject: self.memory.then_some(ReportSubject::Memory),
             context_sensitive: self.cs,
             binaries: self.binaries.open()?,
-            ..Reading::default()
+            ..BreakdownOptions::default()
         })
     }
 }
@@ -75,24 +75,24 @@ pub(super) struct ProfileFlags {
     names: NamesFlag,
 
     #[command(flatten)]
-    reading: ReadingFlags,
+    reading: CountFlags,
 }
 
 impl ProfileFlags {
-    pub fn reader<'a>(&'a self, output: &'a OutputFlag) -> Result<Reader<'a>> {
-        Ok(Reader { loading: &self.loading, reading: self.names.add_to(self.reading.reading()?)?, output })
+    pub fn reader<'a>(&'a self, output: &'a OutputFlag) -> Result<BreakdownReader<'a>> {
+        Ok(BreakdownReader { loading: &self.loading, reading: self.names.add_to(self.reading.reading()?)?, output })
     }
 }
 
 /// Reads profiles for a report, and prints their warnings.
-pub(super) struct Reader<'a> {
+pub(super) struct BreakdownReader<'a> {
     pub loading: &'a LoadingFlag,
-    pub reading: Reading,
+    pub reading: BreakdownOptions,
     /// No profile may be this file.
     pub output: &'a OutputFlag,
 }
 
-impl Reader<'_> {
+impl BreakdownReader<'_> {
     pub fn one(&self, path: &Path) -> Result<Breakdown> {
         self.read(path).inspect(|profile| REMEDIES.warn(profile.warnings.iter().cloned()))
     }
@@ -112,7 +112,7 @@ impl Reader<'_> {
 }
 
 /// Says that a pattern has chosen nothing. `which` narrows the functions that it was tried on.
-pub(in crate::cli) fn warn_of_no_match(pattern: &Pattern, which: &str) {
+pub(in crate::cli) fn warn_of_no_match(pattern: &NameSearch, which: &str) {
     let pattern = Printable::name(pattern.source());
     messages::warning(format_args!("no function {which} matches '{pattern}', by its mangled or its demangled name"));
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::ListFlags;
-use super::reading::{REMEDIES, Reader, ReadingFlags};
+use super::reading::{BreakdownReader, CountFlags, REMEDIES};
 use crate::cli::messages;
 use crate::cli::report::{LoadingFlag, percentage, refuse_to_overwrite};
 use crate::diagnostic::Result;
@@ -17,7 +17,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(in crate::cli) struct Args {
+pub(in crate::cli) struct StaleArgs {
     /// The profile, or - for standard input
     #[arg(value_name = "PROFILE")]
     profile: PathBuf,
@@ -37,13 +37,14 @@ pub(in crate::cli) struct Args {
     loading: LoadingFlag,
 
     #[command(flatten)]
-    reading: ReadingFlags,
+    reading: CountFlags,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: StaleArgs) -> Result<ExitCode> {
     args.list.threads.start()?;
     args.program.iter().try_for_each(|program| refuse_to_overwrite(program, &args.list.output))?;
-    let reader = Reader { loading: &args.loading, reading: args.reading.reading()?, output: &args.list.output };
+    let reader =
+        BreakdownReader { loading: &args.loading, reading: args.reading.reading()?, output: &args.list.output };
     let profile = reader.one(&args.profile)?;
     let staleness = Staleness::new(&profile, &args.program)?;
     REMEDIES.warn(staleness.warnings().iter().cloned());

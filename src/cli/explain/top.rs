@@ -16,7 +16,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(in crate::cli) struct Args {
+pub(in crate::cli) struct TopArgs {
     /// The profile, or - for standard input
     #[arg(value_name = "PROFILE")]
     profile: PathBuf,
@@ -31,7 +31,7 @@ pub(in crate::cli) struct Args {
     reading: ProfileFlags,
 }
 
-pub(super) fn run(args: Args) -> Result<ExitCode> {
+pub(super) fn run(args: TopArgs) -> Result<ExitCode> {
     args.list.threads.start()?;
     let pattern = args.choice.pattern()?;
     let layout = args.list.layout();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::cli::flags::{self, DiscriminatorFlags};
 use crate::diagnostic::{Error, Result};
-use crate::inspect::with_profile;
+use crate::inspect::ProfileLoader;
 use crate::instr::SupplementOptions;
 use crate::sample::{self, ColdContexts, Layout, MergeOptions, Version, WriteOptions};
 use crate::system::Loader;
@@ -178,7 +178,7 @@ impl Args {
     pub fn supplement(&self) -> Result<Option<Supplement>> {
         let Some(path) = &self.supplement_instr_with_sample else { return Ok(None) };
         let mut merger = sample::Merger::new(self.discriminators.options());
-        with_profile(path, |samples| merger.add_bytes(samples.name, samples.bytes, 1))?;
+        ProfileLoader::default().with_profile(path, |samples| merger.add_bytes(samples.name, samples.bytes, 1))?;
         let options = SupplementOptions {
             zero_counter_ratio: self.zero_counter_threshold,
             min_counters: self.suppl_min_size_threshold,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::binary::Binaries;
 use crate::diagnostic::{Result, Warning, WarningKind};
-use crate::inspect::Subject;
+use crate::inspect::report::ReportSubject;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof::{self, AllocationReader};
@@ -29,7 +29,7 @@ const FLAGS: [(Kind, &str, u32); 8] = [
 
 /// A sound profile.
 #[derive(Default)]
-pub(crate) struct Description {
+pub(crate) struct ProfileDescription {
     kind: &'static str,
     /// Absent for an empty file.
     format: Option<&'static str>,
@@ -60,17 +60,19 @@ impl Describer {
     }
 
     /// Checks an input whole, as a merge would.
-    pub fn describe(&self, input: &Input<'_>) -> Result<Description> {
-        let described = match Subject::of(input.bytes) {
-            _ if input.bytes.is_empty() => Ok(Description { kind: "empty", releases: since(0), ..Default::default() }),
-            Subject::Memory => self.check_heap(input.bytes),
-            Subject::Sample => check_sample(input),
-            Subject::Instr => self.check_instr(input).inspect(|_| self.checker.tidy()),
+    pub fn describe(&self, input: &Input<'_>) -> Result<ProfileDescription> {
+        let described = match ReportSubject::of(input.bytes) {
+            _ if input.bytes.is_empty() => {
+                Ok(ProfileDescription { kind: "empty", releases: since(0), ..Default::default() })
+            }
+            ReportSubject::Memory => self.check_heap(input.bytes),
+            ReportSubject::Sample => check_sample(input),
+            ReportSubject::Instr => self.check_instr(input).inspect(|_| self.checker.tidy()),
         };
         described.map_err(|error| error.in_file(input.name))
     }
 
-    fn check_heap(&self, bytes: &[u8]) -> Result<Description> {
+    fn check_heap(&self, bytes: &[u8]) -> Result<ProfileDescription> {
         let memprof::Checked { raw_version: version, build_ids, releases } = memprof::check(bytes)?;
         let warnings = match (version, &self.heap_reader) {
             (None, _) => Vec::new(),
@@ -78,10 +80,10 @@ impl Describer {
             (Some(_), None) => vec![without_program("stacks")],
         };
         let format = Some(if version.is_some() { "raw" } else { "yaml" });
-        Ok(Description { kind: "memprof", format, version, flags: Vec::new(), releases, build_ids, warnings })
+        Ok(ProfileDescription { kind: "memprof", format, version, flags: Vec::new(), releases, build_ids, warnings })
     }
 
-    fn check_instr(&self, input: &Input<'_>) -> Result<Description> {
+    fn check_instr(&self, input: &Input<'_>) -> Result<ProfileDescription> {
         let file = InstrFile::new(input.bytes, self.checker.read(input.bytes, &self.correlated)?);
         file.contents.check_kinds()?;
         if let Some(offset) = file.contents.memprof_offset {
@@ -100,7 +102,7 @@ impl Describer {
             contents.warnings.push(without_program("counters"));
         }
         let (format, version) = describe_encoding(contents.encoding);
-        Ok(Description {
+        Ok(ProfileDescription {
             kind: "instr",
             format: Some(format),
             version: version.map(u64::from),
@@ -122,7 +124,7 @@ fn since(first: u32) -> Option<RangeInclusive<u32>> {
     Some(first.max(Release::OLDEST.major())..=first.max(Release::NEWEST.major()))
 }
 
-fn check_sample(input: &Input<'_>) -> Result<Description> {
+fn check_sample(input: &Input<'_>) -> Result<ProfileDescription> {
     let sample::Single { profile, encoding, first_release, .. } =
         sample::read(input.name, input.bytes, Default::default())?;
     let kind = profile.kind();
@@ -163,7 +165,7 @@ fn check_sample(input: &Input<'_>) -> Result<Description> {
         (has("md5") || has("fixlenmd5") || encoding == sample::Encoding::Compact, "md5"),
         (has("compressed"), "compressed"),
     ];
-    Ok(Description {
+    Ok(ProfileDescription {
         kind: "sample",
         format: Some(format),
         version,
@@ -207,7 +209,7 @@ pub(in crate::inspect) fn instrumentation_flags(contents: &Contents<'_>) -> impl
         .chain(contents.lightweight.then_some("counters-only"))
 }
 
-impl Description {
+impl ProfileDescription {
     /// The programs and libraries that a raw heap profile came from.
     pub(super) fn heap_build_ids(&self) -> &[Vec<u8>] {
         if self.kind == "memprof" { &self.build_ids } else { &[] }
@@ -227,7 +229,7 @@ impl Description {
 }
 
 /// Prints as `instr, raw version 10 (ir), read by LLVM 19 to 22, build ids 35f9 a1c0`.
-impl fmt::Display for Description {
+impl fmt::Display for ProfileDescription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.kind)?;
         let Some(format) = self.format else { return Ok(()) };

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use hashbrown::HashSet;
 
-use self::describe::{Describer, Description};
+use self::describe::{Describer, ProfileDescription};
 pub(crate) use self::listing::{CheckTotals, print_json, print_text};
 use crate::binary::Binaries;
 use crate::diagnostic::{Fault, Result, Warning, WarningKind, Warnings};
@@ -20,7 +20,7 @@ use crate::profile::Input;
 pub(crate) enum CheckedInput {
     Sound {
         name: String,
-        description: Description,
+        description: ProfileDescription,
     },
     Bad(Rejection),
     /// It may be sound, but something that it needs, such as its program, is not to be had now.
@@ -40,7 +40,7 @@ pub(crate) fn check_all(
     let mut skipped = Vec::new();
     let mut unused: HashSet<_> = binaries.profiled().iter().map(|program| &program.build_id[..]).collect();
     let describer = Describer::new(binaries);
-    let deliver = |Outcome { name, verdict, .. }: Outcome<Description>| {
+    let deliver = |Outcome { name, verdict, .. }: Outcome<ProfileDescription>| {
         match verdict {
             Verdict::Done(mut description) => {
                 // Those about a program come with whichever of its profiles was read first.

@@ -17,7 +17,7 @@ use std::io::Write;
 
 use rayon::prelude::*;
 
-pub(crate) use self::breakdown::{Attribution, Breakdown, Reading};
+pub(crate) use self::breakdown::{Attribution, Breakdown, BreakdownOptions};
 use super::share::share;
 use crate::diagnostic::Result;
 use crate::text::{TableColumn, TextTable, put};
@@ -27,7 +27,7 @@ const LEAST_NAME_WIDTH: usize = 24;
 
 /// How a report is printed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct ListLayout {
     pub json: bool,
     /// The most rows of each list.
     pub rows: usize,
@@ -35,7 +35,7 @@ pub(crate) struct Layout {
     pub width: Option<usize>,
 }
 
-impl Layout {
+impl ListLayout {
     /// Prints a blank line and the table, unless it has no rows. The names in its last column are cut to fit.
     fn print_table(self, mut table: TextTable<'_>, out: &mut dyn Write) -> Result<()> {
         if table.is_empty() {

@@ -5,32 +5,32 @@ use std::io::Write;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::breakdown::Function;
-use super::{Attribution, Breakdown, Layout, keep_first, share};
+use super::breakdown::FunctionCounts;
+use super::{Attribution, Breakdown, ListLayout, keep_first, share};
 use crate::diagnostic::{Printable, Result, counted};
 use crate::inspect::explain::names::{JsonName, readable};
 use crate::inspect::explain::ranking_table;
-use crate::inspect::{Pattern, Subject};
+use crate::inspect::report::{NameSearch, ReportSubject};
 use crate::text::{JsonObject, grouped, percent};
 
 /// The hottest functions, in order.
 pub(crate) struct Top<'a> {
     profile: &'a Breakdown,
     by: Attribution,
-    rows: Vec<Row<'a>>,
+    rows: Vec<TopRow<'a>>,
     /// How many functions that have counts match the pattern, and the sum of their counts.
     pub matching: usize,
     matching_total: u128,
 }
 
-struct Row<'a> {
-    function: &'a Function,
+struct TopRow<'a> {
+    function: &'a FunctionCounts,
     /// The counts of this row and those above it.
     running_total: u128,
 }
 
 #[derive(Serialize)]
-struct JsonRow<'a> {
+struct TopJson<'a> {
     #[serde(flatten)]
     name: JsonName<'a>,
     share: f64,
@@ -40,41 +40,41 @@ struct JsonRow<'a> {
 }
 
 impl<'a> Top<'a> {
-    pub fn new(profile: &'a Breakdown, by: Attribution, pattern: Option<&Pattern>, rows: usize) -> Self {
-        let is_chosen = |function: &&Function| {
+    pub fn new(profile: &'a Breakdown, by: Attribution, pattern: Option<&NameSearch>, rows: usize) -> Self {
+        let is_chosen = |function: &&FunctionCounts| {
             function.count(by) != 0
                 && pattern.is_none_or(|pattern| pattern.matches(profile.name(function), function.md5))
         };
-        let with_count = |function: &'a Function| (function.count(by), function);
+        let with_count = |function: &'a FunctionCounts| (function.count(by), function);
         let mut chosen: Vec<_> = profile.functions.par_iter().filter(is_chosen).map(with_count).collect();
         let matching = chosen.len();
         let matching_total = chosen.iter().map(|&(count, _)| u128::from(count)).sum();
         keep_first(&mut chosen, rows, |a, b| b.0.cmp(&a.0).then_with(|| profile.name(a.1).cmp(profile.name(b.1))));
         let rows = chosen.into_iter().scan(0, |running_total, (count, function)| {
             *running_total += u128::from(count);
-            Some(Row { function, running_total: *running_total })
+            Some(TopRow { function, running_total: *running_total })
         });
         Self { profile, by, rows: rows.collect(), matching, matching_total }
     }
 
-    pub fn print(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    pub fn print(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         if layout.json { self.print_json(out) } else { self.print_text(layout, out) }
     }
 
-    fn print_text(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    fn print_text(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         let Self { profile, by, .. } = *self;
         let total = profile.total(by);
         let with_counts = profile.functions.iter().filter(|function| function.count(by) != 0).count();
         let counts = counted(grouped(total), profile.subject.unit());
         let functions = counted(grouped(with_counts), "function");
         writeln!(out, "{}: {counts} in {functions}", Printable::new(&profile.file))?;
-        let has_inlinees = profile.subject != Subject::Instr;
+        let has_inlinees = profile.subject != ReportSubject::Instr;
         let mut table = if has_inlinees {
             ranking_table(&["Share", "Running", "With inlinees", "Without"], "Function")
         } else {
             ranking_table(&["Share", "Running", "Counts"], "Function")
         };
-        for &Row { function, running_total } in &self.rows {
+        for &TopRow { function, running_total } in &self.rows {
             let shares = [profile.share(function, by), share(running_total, total)].map(percent);
             let counts = [function.total]
                 .into_iter()
@@ -96,7 +96,7 @@ impl<'a> Top<'a> {
             .field("path", &profile.file)?
             .field("kind", profile.subject.name())?
             .field("total", profile.total(by))?
-            .list("functions", &self.rows, |&Row { function, running_total }| JsonRow {
+            .list("functions", &self.rows, |&TopRow { function, running_total }| TopJson {
                 name: JsonName::new(profile.name(function)),
                 share: profile.share(function, by),
                 running_share: share(running_total, profile.total(by)),

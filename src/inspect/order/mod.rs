@@ -8,12 +8,11 @@ use std::io::Write;
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 
-use self::partition::{Call, Function, Run};
-use super::Warn;
-use super::names::Symbols;
+use self::partition::{FirstCall, TracedFunction, WeightedTrace};
 use super::source::InstrFile;
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::inspect::report::{TargetNames, Warn};
 use crate::instr::Trace;
 use crate::text::put;
 
@@ -42,7 +41,7 @@ pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write, warn:
         warn(&[Warning::new(WarningKind::Notice, advice)]);
     }
     let (training, tests) = traces.split_at(traces.len() - test_traces);
-    let (order, symbols) = rayon::join(|| arrange(training), || Symbols::of(file));
+    let (order, symbols) = rayon::join(|| arrange(training), || TargetNames::of(file));
     let text = &mut Vec::new();
     put!(text, "# Ordered ", order.len(), " functions\n");
     if !tests.is_empty() {
@@ -55,23 +54,25 @@ pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write, warn:
 
 /// The hashes of the traced functions in their new order.
 fn arrange(traces: &[Trace]) -> Vec<u64> {
-    let mut calls = HashMap::<u64, Vec<Call>>::new();
+    let mut calls = HashMap::<u64, Vec<FirstCall>>::new();
     for (trace, Trace { functions, .. }) in traces.iter().enumerate() {
         for (time, &hash) in functions.iter().enumerate() {
             let calls = calls.entry(hash).or_default();
             if calls.last().is_none_or(|call| call.trace != trace) {
-                calls.push(Call { trace, time });
+                calls.push(FirstCall { trace, time });
             }
         }
     }
     let heaviest = traces.iter().map(|trace| trace.weight).max().unwrap_or(0).max(1);
-    let run = |trace: &Trace| Run { length: trace.functions.len(), weight: trace.weight as f32 / heaviest as f32 };
-    let functions: Vec<_> = calls.into_iter().map(|(hash, calls)| Function { hash, calls }).collect();
+    let run =
+        |trace: &Trace| WeightedTrace { length: trace.functions.len(), weight: trace.weight as f32 / heaviest as f32 };
+    let functions: Vec<_> = calls.into_iter().map(|(hash, calls)| TracedFunction { hash, calls }).collect();
     let mut order: Vec<_> = functions.iter().collect();
     // First come those whose pages stay loaded longest. A trace counts as often as its weight says.
-    let time_loaded = |function: &Function| {
-        let after =
-            |&Call { trace, time }| (traces[trace].functions.len() - time) as u128 * u128::from(traces[trace].weight);
+    let time_loaded = |function: &TracedFunction| {
+        let after = |&FirstCall { trace, time }| {
+            (traces[trace].functions.len() - time) as u128 * u128::from(traces[trace].weight)
+        };
         function.calls.iter().map(after).sum::<u128>()
     };
     order.sort_by_cached_key(|function| (Reverse(time_loaded(function)), function.hash));

@@ -24,27 +24,27 @@ const PARALLEL_FROM: usize = 512;
 
 /// The first call of a function in a trace.
 #[derive(Clone, Copy)]
-pub(super) struct Call {
+pub(super) struct FirstCall {
     pub trace: usize,
     pub time: usize,
 }
 
-pub(super) struct Function {
+pub(super) struct TracedFunction {
     pub hash: u64,
     /// By ascending trace.
-    pub calls: Vec<Call>,
+    pub calls: Vec<FirstCall>,
 }
 
 /// What matters of a trace beside its calls.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(super) struct WeightedTrace {
     pub length: usize,
     /// From 0 to 1.
     pub weight: f32,
 }
 
 /// Orders `functions`, whose given order decides what the traces leave open.
-pub(super) fn arrange(functions: &mut [&Function], runs: &[Run]) {
+pub(super) fn arrange(functions: &mut [&TracedFunction], runs: &[WeightedTrace]) {
     // Both sides of the gain of a move, `n log(n + 1)` against its neighbour, come from this table.
     let cost = |members: usize| members as f64 * (members as f64 + 1.0).log2();
     let steps = (0..=functions.len()).map(|members| (cost(members + 1) - cost(members)) as f32).collect();
@@ -58,7 +58,7 @@ fn stage_of(time: usize) -> usize {
 }
 
 /// A page fault costs more the longer its stage lasts, but early stages must still have a say.
-fn stage_weights(Run { length, weight }: Run) -> Vec<f32> {
+fn stage_weights(WeightedTrace { length, weight }: WeightedTrace) -> Vec<f32> {
     let stages: Vec<_> = (0..length).map(stage_of).collect();
     stages.chunk_by(usize::eq).map(|stage| weight * (stage.len() as f32).sqrt()).collect()
 }
@@ -71,13 +71,13 @@ struct Partitioner {
 }
 
 impl Partitioner {
-    fn bisect(&self, functions: &mut [&Function]) {
+    fn bisect(&self, functions: &mut [&TracedFunction]) {
         if functions.len() <= LEAF {
             return;
         }
         let unit = if functions.len() > FUNCTIONS_PER_PAGE { FUNCTIONS_PER_PAGE } else { 1 };
         let middle = functions.len().div_ceil(unit) / 2 * unit;
-        let sides = Cut::new(self, functions, middle).improve();
+        let sides = Bisection::new(self, functions, middle).improve();
         let on = |wanted| functions.iter().zip(&sides).filter(move |&(_, &side)| side == wanted).map(|(&f, _)| f);
         let sorted: Vec<_> = on(0).chain(on(1)).collect();
         functions.copy_from_slice(&sorted);
@@ -87,9 +87,9 @@ impl Partitioner {
 }
 
 /// One list on its way to being cut. A slot is a stage of a trace that calls one of its functions.
-struct Cut<'a> {
+struct Bisection<'a> {
     partitioner: &'a Partitioner,
-    functions: &'a [&'a Function],
+    functions: &'a [&'a TracedFunction],
     /// For each trace that matters here, its first slot and the weights of its stages.
     traces: Vec<(usize, &'a [f32])>,
     /// For each function, the slots of its calls.
@@ -99,13 +99,13 @@ struct Cut<'a> {
     calls: Vec<[usize; 2]>,
 }
 
-impl<'a> Cut<'a> {
-    fn new(partitioner: &'a Partitioner, functions: &'a [&'a Function], middle: usize) -> Self {
+impl<'a> Bisection<'a> {
+    fn new(partitioner: &'a Partitioner, functions: &'a [&'a TracedFunction], middle: usize) -> Self {
         let sides: Vec<_> = (0..functions.len()).map(|index| usize::from(index >= middle)).collect();
         let mut traces = Vec::new();
         let mut calls = Vec::new();
         let mut first_slots = HashMap::new();
-        let mut slot_of = |call: &Call, side: usize| {
+        let mut slot_of = |call: &FirstCall, side: usize| {
             let first = *first_slots.entry(call.trace).or_insert_with(|| {
                 let first = calls.len();
                 let weights = &partitioner.weights[call.trace][..];
@@ -215,6 +215,6 @@ mod tests {
     fn stages_follow_each_other_without_gaps() {
         let starts: Vec<_> = (1..24).filter(|&time| stage_of(time) == stage_of(time - 1) + 1).collect();
         assert_eq!(starts, [1, 2, 3, 5, 7, 11, 15, 23]);
-        assert_eq!(stage_weights(Run { length: 24, weight: 1.0 }).len(), stage_of(23) + 1);
+        assert_eq!(stage_weights(WeightedTrace { length: 24, weight: 1.0 }).len(), stage_of(23) + 1);
     }
 }

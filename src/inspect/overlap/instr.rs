@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::OverlapOptions;
 use crate::binary::Binaries;
 use crate::diagnostic::{Result, Warning};
-use crate::inspect::Named;
+use crate::inspect::NamedProfile;
 use crate::inspect::join::join;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Encoding, Kind, RecordRef, Scratch, ValueEntry, ValueKind};
@@ -98,8 +98,8 @@ impl Measure {
 }
 
 pub(super) fn overlap(
-    base: Named<'_>,
-    test: Named<'_>,
+    base: NamedProfile<'_>,
+    test: NamedProfile<'_>,
     options: &OverlapOptions,
     warnings: &mut Vec<Warning>,
 ) -> Result<InstrOverlap> {
@@ -120,7 +120,7 @@ pub(super) fn overlap(
     Ok(compare(&InstrFile::read(&indexed, &Binaries::default())?, &test_file, program, options))
 }
 
-fn read<'a>(input: Named<'a>, options: &OverlapOptions) -> Result<(ByKind<f64>, InstrFile<'a>)> {
+fn read<'a>(input: NamedProfile<'a>, options: &OverlapOptions) -> Result<(ByKind<f64>, InstrFile<'a>)> {
     let file = InstrFile::read(input.bytes, &Binaries::default()).map_err(|error| error.in_file(input.name))?;
     Ok((total_sums(&file, options.context_sensitive), file))
 }
@@ -130,7 +130,7 @@ fn is_indexed(file: &InstrFile<'_>) -> bool {
 }
 
 /// Raw and text profiles may hold a function several times; in the base profile those add up.
-fn to_indexed(input: Named<'_>, file: InstrFile<'_>) -> Result<Vec<u8>> {
+fn to_indexed(input: NamedProfile<'_>, file: InstrFile<'_>) -> Result<Vec<u8>> {
     let mut merger = instr::Merger::new(instr::MergeOptions { allow_mixed_kinds: true, ..Default::default() });
     // A merge refuses some files that a report takes with a warning. Their records can still be added one by one.
     if merger.add_bytes(input.name, input.bytes, 1).is_err() {
@@ -176,9 +176,9 @@ fn compare(
     let mut scratch: Vec<_> = (0..base.contents.parts()).map(|_| Scratch::default()).collect();
     let parts = scratch.par_iter_mut().enumerate().map(|(part, scratch)| base.contents.records(part, scratch));
     let parts: Vec<_> = parts.inspect(|_| base.finish_part()).collect();
-    let index = Index::new(base.contents.record_count(), parts.iter().flat_map(|records| records.iter()));
+    let index = BaseRecords::new(base.contents.record_count(), parts.iter().flat_map(|records| records.iter()));
     let compare_part = |records: &[RecordRef<'_>]| {
-        let mut findings = Findings::default();
+        let mut findings = PartOverlap::default();
         records.iter().for_each(|record| findings.compare(&index, record, &program, options));
         // Two indexed files have their names in much the same order, so each page of the base is needed only briefly.
         if is_indexed(test) {
@@ -187,13 +187,13 @@ fn compare(
         findings
     };
     let mut whole = InstrOverlap::default();
-    for Findings { terms, mut counted } in test.in_parts(compare_part) {
+    for PartOverlap { terms, mut counted } in test.in_parts(compare_part) {
         for (outcome, kind, term) in terms {
             let measure = &mut program[usize::from(kind)];
             match outcome {
-                Outcome::Matched => measure.overlap += term,
-                Outcome::Mismatched => measure.mismatched += term,
-                Outcome::TestOnly => measure.test_only += term,
+                RecordMatch::Matched => measure.overlap += term,
+                RecordMatch::Mismatched => measure.mismatched += term,
+                RecordMatch::TestOnly => measure.test_only += term,
             }
         }
         whole.matched_functions += counted.matched_functions;
@@ -205,14 +205,14 @@ fn compare(
 }
 
 /// The records of the base profile.
-struct Index<'a> {
+struct BaseRecords<'a> {
     /// The first of each name, placed by the name's hash as in an indexed profile. Records arrive
     /// in that order, so this table is walked from front to back.
     firsts: HashTable<&'a RecordRef<'a>>,
     others: HashMap<(u64, u64), &'a RecordRef<'a>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> BaseRecords<'a> {
     fn new(count: usize, records: impl Iterator<Item = &'a RecordRef<'a>>) -> Self {
         let mut index = Self { firsts: HashTable::with_capacity(count), others: HashMap::new() };
         for record in records {
@@ -235,7 +235,7 @@ impl<'a> Index<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Outcome {
+enum RecordMatch {
     Matched,
     Mismatched,
     TestOnly,
@@ -243,17 +243,17 @@ enum Outcome {
 
 /// What one part of the test profile adds.
 #[derive(Default)]
-struct Findings {
+struct PartOverlap {
     /// Shares, each with the index of its kind.
-    terms: Vec<(Outcome, u8, f64)>,
+    terms: Vec<(RecordMatch, u8, f64)>,
     counted: InstrOverlap,
 }
 
-impl Findings {
+impl PartOverlap {
     #[inline]
     fn compare(
         &mut self,
-        index: &Index<'_>,
+        index: &BaseRecords<'_>,
         test: &RecordRef<'_>,
         program: &ByKind<Measure>,
         options: &OverlapOptions,
@@ -262,13 +262,13 @@ impl Findings {
         match index.find(test) {
             None => {
                 self.counted.test_only_functions += 1;
-                self.add_shares(Outcome::TestOnly, test_sums, program);
+                self.add_shares(RecordMatch::TestOnly, test_sums, program);
             }
             // A function that never ran agrees with any shape.
             Some(_) if test_sums[0] < 1.0 => self.counted.matched_functions += 1,
             Some(Some(base)) if have_one_shape(base, test) => {
                 self.counted.matched_functions += 1;
-                score(base, test, program, |kind, term| self.terms.push((Outcome::Matched, kind as u8, term)));
+                score(base, test, program, |kind, term| self.terms.push((RecordMatch::Matched, kind as u8, term)));
                 let is_large = options.value_cutoff.is_some_and(|cutoff| test.counts().any(|count| count >= cutoff));
                 if is_large || options.asks_for(test.name) {
                     self.counted.functions.push(compare_function(base, test));
@@ -276,12 +276,12 @@ impl Findings {
             }
             Some(_) => {
                 self.counted.mismatched_functions += 1;
-                self.add_shares(Outcome::Mismatched, test_sums, program);
+                self.add_shares(RecordMatch::Mismatched, test_sums, program);
             }
         }
     }
 
-    fn add_shares(&mut self, outcome: Outcome, sums: ByKind<f64>, program: &ByKind<Measure>) {
+    fn add_shares(&mut self, outcome: RecordMatch, sums: ByKind<f64>, program: &ByKind<Measure>) {
         let kinds = (0..).zip(sums).zip(program).filter(|((_, sum), whole)| *sum != 0.0 && whole.test_sum >= 1.0);
         self.terms.extend(kinds.map(|((kind, sum), whole)| (outcome, kind, sum / whole.test_sum)));
     }

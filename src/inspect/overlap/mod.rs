@@ -4,9 +4,7 @@ pub(super) mod instr;
 pub(super) mod sample;
 
 #[cfg(feature = "cli")]
-mod json;
-#[cfg(feature = "cli")]
-mod text;
+mod print;
 
 use std::path::Path;
 
@@ -15,7 +13,7 @@ use bstr::ByteSlice;
 use self::instr::InstrOverlap;
 use self::sample::SampleOverlap;
 use super::source::InstrFile;
-use super::{Hot, Named, SampleReading, with_profile};
+use super::{HotRule, NamedProfile, ProfileLoader, SampleReading};
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::fleet::Kind;
@@ -34,7 +32,7 @@ pub struct OverlapOptions {
     pub value_cutoff: Option<u64>,
     /// For sample profiles: describes the functions whose similarity, from 0 to 1, is below this.
     pub similarity_cutoff: f64,
-    pub(crate) hot: Hot,
+    pub(crate) hot: HotRule,
     pub(crate) sample_reading: SampleReading,
 }
 
@@ -68,14 +66,19 @@ impl Overlap {
 
 /// Compares two files, which may be compressed with gzip or zstd.
 pub fn overlap_files(base: impl AsRef<Path>, test: impl AsRef<Path>, options: &OverlapOptions) -> Result<Overlap> {
-    let compare_with = |base: Named<'_>| with_profile(test.as_ref(), |test| compare(base, test, options));
-    Ok(with_profile(base.as_ref(), compare_with)?.overlap)
+    let loader = ProfileLoader::default();
+    let compare_with = |base: NamedProfile<'_>| loader.with_profile(test.as_ref(), |test| compare(base, test, options));
+    Ok(loader.with_profile(base.as_ref(), compare_with)?.overlap)
 }
 
 /// Compares two profiles that are in memory.
 pub fn overlap_bytes(base: &[u8], test: &[u8], options: &OverlapOptions) -> Result<Overlap> {
-    compare(Named { name: "base profile", bytes: base }, Named { name: "test profile", bytes: test }, options)
-        .map(|compared| compared.overlap)
+    compare(
+        NamedProfile { name: "base profile", bytes: base },
+        NamedProfile { name: "test profile", bytes: test },
+        options,
+    )
+    .map(|compared| compared.overlap)
 }
 
 /// An overlap, and what was found wrong with either profile.
@@ -84,7 +87,7 @@ pub(crate) struct Compared {
     pub warnings: Vec<Warning>,
 }
 
-pub(crate) fn compare(base: Named<'_>, test: Named<'_>, options: &OverlapOptions) -> Result<Compared> {
+pub(crate) fn compare(base: NamedProfile<'_>, test: NamedProfile<'_>, options: &OverlapOptions) -> Result<Compared> {
     let kind = match (options.kind, [base, test].map(|input| crate::sample::detect(input.bytes))) {
         (Some(kind), _) => kind,
         (None, [true, true]) => Kind::Sample,

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 
 use super::OverlapOptions;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::inspect::Named;
+use crate::inspect::NamedProfile;
 use crate::inspect::join::join;
-use crate::inspect::samples::{Lines, Samples};
+use crate::inspect::samples::{LineTotals, SampleFile};
 use crate::inspect::share::share;
 use crate::sample::{Body, Lookup, NameRef, Names, Node, Position};
 
@@ -110,11 +110,15 @@ impl SetOverlap {
     }
 }
 
-pub(super) fn overlap(base: Named<'_>, test: Named<'_>, options: &OverlapOptions) -> Result<SampleOverlap> {
-    let read = |input| Samples::read(input, &options.sample_reading);
+pub(super) fn overlap(
+    base: NamedProfile<'_>,
+    test: NamedProfile<'_>,
+    options: &OverlapOptions,
+) -> Result<SampleOverlap> {
+    let read = |input| SampleFile::read(input, &options.sample_reading);
     let (base, test) = rayon::join(|| read(base), || read(test));
     let profiles = [&base?, &test?];
-    let [base_kind, test_kind] = profiles.map(Samples::kind);
+    let [base_kind, test_kind] = profiles.map(SampleFile::kind);
     let clash =
         |what| Error::new(ErrorKind::Incompatible, format!("cannot compare {what} profile with non-{what} profile"));
     if base_kind.probe_based != test_kind.probe_based {
@@ -123,9 +127,9 @@ pub(super) fn overlap(base: Named<'_>, test: Named<'_>, options: &OverlapOptions
     if base_kind.context_sensitive != test_kind.context_sensitive {
         return Err(clash("CS"));
     }
-    let names = profiles.map(Samples::names);
+    let names = profiles.map(SampleFile::names);
     let has_md5s = |names: &&Names| names.ids().next().is_some_and(|first| matches!(names.get(first), NameRef::Md5(_)));
-    let comparison = Comparison {
+    let comparison = SampleComparison {
         names,
         by_md5: names.iter().any(has_md5s),
         hot_thresholds: profiles.map(|profile| options.hot.threshold(&profile.summary().cutoffs)),
@@ -134,7 +138,7 @@ pub(super) fn overlap(base: Named<'_>, test: Named<'_>, options: &OverlapOptions
 }
 
 /// Arrays hold the base profile's part, then the test profile's.
-struct Comparison<'a> {
+struct SampleComparison<'a> {
     names: [&'a Names; 2],
     /// Whether inlinees are matched by MD5, because a profile has nothing else.
     by_md5: bool,
@@ -143,18 +147,18 @@ struct Comparison<'a> {
 
 /// What comparing one function finds.
 #[derive(Default)]
-struct Findings {
+struct FunctionFindings {
     /// Absent for the side that lacks the function.
-    lines: [Option<Lines>; 2],
+    lines: [Option<LineTotals>; 2],
     samples: SampleCounts,
     hot_blocks: SetOverlap,
     /// How alike the samples are spread within the function.
     likeness: f64,
 }
 
-impl Comparison<'_> {
+impl SampleComparison<'_> {
     /// Functions are compared in parallel, and added up in LLVM's order for the sake of the last digit.
-    fn of_programs(&self, [base, test]: [&Samples; 2], options: &OverlapOptions) -> SampleOverlap {
+    fn of_programs(&self, [base, test]: [&SampleFile; 2], options: &OverlapOptions) -> SampleOverlap {
         let mut unmatched: HashMap<_, _> = base.functions().iter().map(|node| (node.context.key, node)).collect();
         let pairs = test.in_map_order().into_iter().map(|node| [unmatched.remove(&node.context.key), Some(node)]);
         let mut pairs: Vec<_> = pairs.collect();
@@ -188,7 +192,7 @@ impl Comparison<'_> {
     }
 
     /// Returns the function's similarity.
-    fn add_function(&self, whole: &mut SampleOverlap, found: &Findings) -> f64 {
+    fn add_function(&self, whole: &mut SampleOverlap, found: &FunctionFindings) -> f64 {
         let SampleCounts { base, test, .. } = found.samples;
         let similarity = found.likeness * (1.0 - whole.samples.distance(base, test));
         whole.similarity +=
@@ -203,9 +207,9 @@ impl Comparison<'_> {
         similarity
     }
 
-    fn of_function(&self, pair: [Option<&Node>; 2]) -> Findings {
+    fn of_function(&self, pair: [Option<&Node>; 2]) -> FunctionFindings {
         let bodies = pair.map(|node| node.map(Node::body));
-        let mut found = Findings { lines: self.lines(bodies), ..Findings::default() };
+        let mut found = FunctionFindings { lines: self.lines(bodies), ..FunctionFindings::default() };
         [found.samples.base, found.samples.test] = found.lines.map(|lines| lines.map_or(0, |lines| lines.sum));
         if let [Some(base), Some(test)] = bodies {
             let likeness = self.of_bodies([base, test], &mut found);
@@ -216,12 +220,12 @@ impl Comparison<'_> {
         found
     }
 
-    fn lines(&self, bodies: [Option<Body<'_>>; 2]) -> [Option<Lines>; 2] {
-        [0, 1].map(|side| bodies[side].map(|body| Lines::of(body, self.hot_thresholds[side])))
+    fn lines(&self, bodies: [Option<Body<'_>>; 2]) -> [Option<LineTotals>; 2] {
+        [0, 1].map(|side| bodies[side].map(|body| LineTotals::of(body, self.hot_thresholds[side])))
     }
 
     /// From 0 to 1: how alike the samples of two bodies are spread.
-    fn of_bodies(&self, [base, test]: [Body<'_>; 2], found: &mut Findings) -> f64 {
+    fn of_bodies(&self, [base, test]: [Body<'_>; 2], found: &mut FunctionFindings) -> f64 {
         let mut difference = 0.0;
         for (base, test) in join(base.lines(), test.lines(), |a, b| a.0.position().cmp(&b.0.position())) {
             difference += self.of_counts([base, test].map(|line| line.map(|(line, _)| line.count)), 1, found);
@@ -248,14 +252,14 @@ impl Comparison<'_> {
     }
 
     /// A function or inlinee that one side lacks counts as one line with all its samples.
-    fn of_unmatched(&self, lines: [Option<Lines>; 2], found: &mut Findings) -> f64 {
+    fn of_unmatched(&self, lines: [Option<LineTotals>; 2], found: &mut FunctionFindings) -> f64 {
         let hot_blocks = lines.iter().flatten().map(|lines| lines.hot).sum();
         self.of_counts(lines.map(|lines| lines.map(|lines| lines.sum)), hot_blocks, found)
     }
 
     /// Notes the counts of one line, and returns how far their shares of the function differ.
     #[inline]
-    fn of_counts(&self, counts: [Option<u64>; 2], blocks: u64, found: &mut Findings) -> f64 {
+    fn of_counts(&self, counts: [Option<u64>; 2], blocks: u64, found: &mut FunctionFindings) -> f64 {
         let [base, test] = counts.map(|count| count.unwrap_or(0));
         found.samples.add(SampleCounts {
             base_only: if counts[1].is_none() { base } else { 0 },

@@ -1,18 +1,22 @@
 //! `show`: what one profile holds.
 
+mod debug_info;
 mod instr;
 mod sample;
+mod summary;
 
 use std::io::Write;
 
-use super::{Hot, Named, SampleReading, Spelling, Subject, Warn};
+pub(crate) use self::debug_info::show_debug_info;
+use super::{HotRule, NamedProfile, SampleReading};
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result};
+use crate::inspect::report::{ReportSubject, Spelling, Warn};
 use crate::instr::IndexedHeader;
 use crate::memprof;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Format {
+pub(crate) enum ShowFormat {
     #[default]
     Text,
     Json,
@@ -21,17 +25,17 @@ pub(crate) enum Format {
 
 /// What to print. The flags of `show` describe each field.
 #[derive(Debug, Default)]
-pub(crate) struct Options {
+pub(crate) struct ShowOptions {
     /// Detected, if absent.
-    pub subject: Option<Subject>,
-    pub format: Format,
+    pub subject: Option<ReportSubject>,
+    pub format: ShowFormat,
     pub spelling: Spelling,
     pub all_functions: bool,
     pub function: Vec<u8>,
     pub detailed_summary: bool,
     pub top: usize,
     pub hot_functions: bool,
-    pub hot: Hot,
+    pub hot: HotRule,
 
     pub counts: bool,
     pub call_targets: bool,
@@ -54,23 +58,23 @@ pub(crate) struct Options {
     pub binaries: Binaries,
 }
 
-impl Options {
+impl ShowOptions {
     fn ranks_functions(&self) -> bool {
         self.top != 0 || self.hot_functions
     }
 }
 
-pub(crate) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+pub(crate) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
     let bytes = input.bytes;
-    match options.subject.unwrap_or_else(|| Subject::of(bytes)) {
-        Subject::Instr => instr::show(input, options, out, warn),
-        Subject::Sample => sample::show(input, options, out, warn),
-        Subject::Memory => show_memory(bytes, options, out),
+    match options.subject.unwrap_or_else(|| ReportSubject::of(bytes)) {
+        ReportSubject::Instr => instr::show(input, options, out, warn),
+        ReportSubject::Sample => sample::show(input, options, out, warn),
+        ReportSubject::Memory => show_memory(bytes, options, out),
     }
 }
 
-fn show_memory(bytes: &[u8], options: &Options, out: &mut dyn Write) -> Result<()> {
-    if options.format == Format::Json {
+fn show_memory(bytes: &[u8], options: &ShowOptions, out: &mut dyn Write) -> Result<()> {
+    if options.format == ShowFormat::Json {
         Err(Error::usage("JSON output is not supported for MemProf"))
     } else if memprof::detect(bytes) {
         memprof::show(bytes, &options.binaries, out)

@@ -7,12 +7,12 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use self::weigh::{Contribution, Scale};
-use super::{Attribution, Layout, Reading, keep_first, share};
+use self::weigh::{Contribution, InputWeigher};
+use super::{Attribution, BreakdownOptions, ListLayout, keep_first, share};
 use crate::diagnostic::{Error, ErrorKind, Fault, Printable, Result, Warning, counted, shortened};
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
 use crate::inspect::explain::ranking_table;
-use crate::inspect::{Pattern, Subject};
+use crate::inspect::report::{NameSearch, ReportSubject};
 use crate::profile::Input;
 use crate::text::{JsonObject, grouped, percent};
 
@@ -25,20 +25,20 @@ const MOST_FINDINGS: usize = 10;
 
 /// Which counts are meant.
 #[derive(Clone, Copy)]
-pub(crate) struct Question<'a> {
+pub(crate) struct BlameQuestion<'a> {
     /// Without one, those of all functions.
-    pub pattern: Option<&'a Pattern>,
+    pub pattern: Option<&'a NameSearch>,
     pub by: Attribution,
-    pub reading: &'a Reading,
+    pub reading: &'a BreakdownOptions,
 }
 
 /// The inputs that give the most. It holds only as many as are to be printed.
 #[derive(Default)]
 pub(crate) struct Blame {
     /// That of the first input that holds any data.
-    subject: Option<Subject>,
+    subject: Option<ReportSubject>,
     /// Largest first.
-    rows: Vec<Row>,
+    rows: Vec<BlameRow>,
     total: u128,
     /// How many inputs were counted, and how many of those gave anything.
     pub inputs: u64,
@@ -49,7 +49,7 @@ pub(crate) struct Blame {
     pub warnings: Vec<Warning>,
 }
 
-struct Row {
+struct BlameRow {
     path: String,
     total: u128,
     /// Its place among the inputs, which settles ties.
@@ -57,7 +57,7 @@ struct Row {
 }
 
 #[derive(Serialize)]
-struct JsonRow<'a> {
+struct BlameJson<'a> {
     path: &'a str,
     total: u128,
     share: f64,
@@ -66,8 +66,8 @@ struct JsonRow<'a> {
 
 impl Blame {
     /// Reads `inputs` in parallel, and keeps the largest `rows` of them.
-    pub fn new(ingest: &Ingest, inputs: &Inputs, question: Question<'_>, rows: usize) -> Result<Self> {
-        let scale = Scale::new(question);
+    pub fn new(ingest: &Ingest, inputs: &Inputs, question: BlameQuestion<'_>, rows: usize) -> Result<Self> {
+        let scale = InputWeigher::new(question);
         let mut blame = Self::default();
         let kept = rows.max(MOST_OUTLIERS + 1);
         ingest.run(
@@ -121,7 +121,7 @@ impl Blame {
         if total != 0 {
             self.contributors += 1;
             self.total = self.total.saturating_add(total);
-            self.rows.push(Row { path: shortened(path), total, order: self.inputs });
+            self.rows.push(BlameRow { path: shortened(path), total, order: self.inputs });
         }
     }
 
@@ -132,7 +132,7 @@ impl Blame {
     }
 
     fn keep_largest(&mut self, count: usize) {
-        let key = |row: &Row| (Reverse(row.total), row.order);
+        let key = |row: &BlameRow| (Reverse(row.total), row.order);
         keep_first(&mut self.rows, count, |a, b| key(a).cmp(&key(b)));
     }
 
@@ -143,13 +143,13 @@ impl Blame {
         (1..=most).rfind(has_gap).unwrap_or(0)
     }
 
-    pub fn print(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    pub fn print(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         let rows = &self.rows[..self.rows.len().min(layout.rows)];
         if layout.json { self.print_json(rows, out) } else { self.print_text(rows, layout, out) }
     }
 
-    fn print_text(&self, rows: &[Row], layout: Layout, out: &mut dyn Write) -> Result<()> {
-        let subject = self.subject.unwrap_or(Subject::Instr);
+    fn print_text(&self, rows: &[BlameRow], layout: ListLayout, out: &mut dyn Write) -> Result<()> {
+        let subject = self.subject.unwrap_or(ReportSubject::Instr);
         let total = counted(grouped(self.total), subject.unit());
         let inputs = counted(grouped(self.inputs), "input");
         writeln!(out, "{total} from {} of {inputs}", grouped(self.contributors))?;
@@ -161,7 +161,7 @@ impl Blame {
             table.push([own, so_far, grouped(row.total).to_string(), Printable::new(&row.path).to_string()]);
         }
         // A path that has lost its middle is of no use.
-        Layout { width: None, ..layout }.print_table(table, out)?;
+        ListLayout { width: None, ..layout }.print_table(table, out)?;
         if let left_out @ 1.. = self.contributors - rows.len() as u64 {
             let rest = percent(share(self.total - running, self.total));
             writeln!(out, "\n{} with {rest}", counted(grouped(left_out), "more input"))?;
@@ -178,14 +178,14 @@ impl Blame {
         Ok(())
     }
 
-    fn print_json(&self, rows: &[Row], out: &mut dyn Write) -> Result<()> {
+    fn print_json(&self, rows: &[BlameRow], out: &mut dyn Write) -> Result<()> {
         let largest_ordinary = self.rows.get(self.outliers()).map_or(0, |row| row.total);
         JsonObject::new(out)
-            .field("kind", self.subject.map(Subject::name))?
+            .field("kind", self.subject.map(ReportSubject::name))?
             .field("total", self.total)?
             .field("counted", self.inputs)?
             .field("rejected", self.rejected)?
-            .list("inputs", rows, |Row { path, total, .. }| JsonRow {
+            .list("inputs", rows, |BlameRow { path, total, .. }| BlameJson {
                 path,
                 total: *total,
                 share: share(*total, self.total),

@@ -3,13 +3,14 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Question;
+use super::BlameQuestion;
 use crate::binary::Binaries;
 use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::inspect::NamedProfile;
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::total_of;
+use crate::inspect::report::{NameSearch, ReportSubject};
 use crate::inspect::source::InstrFile;
-use crate::inspect::{Named, Pattern, Subject};
 use crate::instr::{self, Kind, RecordRef};
 use crate::memprof::AllocationReader;
 use crate::profile::Input;
@@ -21,15 +22,15 @@ const REMEMBERED_NAMES: usize = 1 << 18;
 #[derive(Default)]
 pub(super) struct Contribution {
     /// Absent for an empty file.
-    pub subject: Option<Subject>,
+    pub subject: Option<ReportSubject>,
     /// With its weight.
     pub total: u128,
     pub warnings: Vec<Warning>,
 }
 
 /// Weighs inputs on any thread, and remembers what the runs of one program have in common.
-pub(super) struct Scale<'a> {
-    question: Question<'a>,
+pub(super) struct InputWeigher<'a> {
+    question: BlameQuestion<'a>,
     checker: instr::Checker,
     heap_reader: AllocationReader,
     /// The MD5s of recent names, each with whether it matches in place of its lowest bit, which its place tells.
@@ -38,13 +39,13 @@ pub(super) struct Scale<'a> {
 
 /// The sums of some records.
 #[derive(Default)]
-struct Sums {
+struct StageSums {
     before_inlining: Option<u128>,
     after_inlining: Option<u128>,
 }
 
-impl<'a> Scale<'a> {
-    pub fn new(question: Question<'a>) -> Self {
+impl<'a> InputWeigher<'a> {
+    pub fn new(question: BlameQuestion<'a>) -> Self {
         let places = if question.pattern.is_some() { REMEMBERED_NAMES } else { 0 };
         Self {
             question,
@@ -59,17 +60,19 @@ impl<'a> Scale<'a> {
         if input.bytes.is_empty() {
             return Ok(Contribution::default());
         }
-        let named = Named { name: input.name, bytes: input.bytes };
+        let named = NamedProfile { name: input.name, bytes: input.bytes };
         let reading = self.question.reading;
-        let subject = reading.subject.unwrap_or_else(|| Subject::with_counts(input.bytes));
+        let subject = reading.subject.unwrap_or_else(|| ReportSubject::with_counts(input.bytes));
         let (total, warnings) = match subject {
-            Subject::Instr => self.of_counters(input, &reading.binaries).map_err(|error| error.in_file(input.name))?,
-            Subject::Sample => self.of_breakdown(Breakdown::read(named, reading)?),
-            Subject::Memory => self.of_breakdown(Breakdown::of_heap(named, &self.heap_reader, reading)?),
+            ReportSubject::Instr => {
+                self.of_counters(input, &reading.binaries).map_err(|error| error.in_file(input.name))?
+            }
+            ReportSubject::Sample => self.of_breakdown(Breakdown::read(named, reading)?),
+            ReportSubject::Memory => self.of_breakdown(Breakdown::of_heap(named, &self.heap_reader, reading)?),
         };
         let total = match input.weight.as_whole() {
             // A merge does not weight heap data.
-            _ if subject == Subject::Memory || total == 0 => total,
+            _ if subject == ReportSubject::Memory || total == 0 => total,
             Some(weight) => total.saturating_mul(weight.into()),
             None => ((total as f64 * input.weight.to_f64()).round() as u128).max(1),
         };
@@ -87,7 +90,7 @@ impl<'a> Scale<'a> {
         let is_ir = contents.kind.contains(Kind::IR);
         let file = InstrFile::new(input.bytes, contents);
         let parts = file.in_parts(|records| self.sum(records, is_ir));
-        let sum = |stage: fn(&Sums) -> Option<u128>| parts.iter().filter_map(stage).reduce(|a, b| a + b);
+        let sum = |stage: fn(&StageSums) -> Option<u128>| parts.iter().filter_map(stage).reduce(|a, b| a + b);
         // The runs of a build with -fcs-profile-generate have only the later counts.
         let before_inlining = sum(|sums| sums.before_inlining).filter(|_| !self.question.reading.context_sensitive);
         let total = before_inlining.or(sum(|sums| sums.after_inlining)).unwrap_or(0);
@@ -101,8 +104,8 @@ impl<'a> Scale<'a> {
         Ok((total, warnings))
     }
 
-    fn sum(&self, records: &[RecordRef<'_>], is_ir: bool) -> Sums {
-        let mut sums = Sums::default();
+    fn sum(&self, records: &[RecordRef<'_>], is_ir: bool) -> StageSums {
+        let mut sums = StageSums::default();
         for record in records {
             let is_later = is_ir && record.is_context_sensitive();
             let sum = if is_later { &mut sums.after_inlining } else { &mut sums.before_inlining }.get_or_insert(0);
@@ -116,7 +119,7 @@ impl<'a> Scale<'a> {
 
     #[inline]
     fn matches(&self, name: &[u8], md5: u64) -> bool {
-        let remembering = |pattern: &Pattern| {
+        let remembering = |pattern: &NameSearch| {
             let place = &self.verdicts[md5 as usize % REMEMBERED_NAMES];
             let remembered = place.load(Relaxed);
             if remembered >> 1 == md5 >> 1 {

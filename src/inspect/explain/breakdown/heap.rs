@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::{Breakdown, Distribution, FrameKey, Label, Reading, StackBuilder};
+use super::{Breakdown, BreakdownOptions, Distribution, FrameKey, FunctionLabel, StackBuilder};
 use crate::codec::summary::{CUTOFFS, Histogram};
 use crate::diagnostic::{Error, Result};
 use crate::inspect::source::InstrFile;
@@ -10,7 +10,12 @@ use crate::instr::{IndexedHeader, IndexedProfile, RecordRef};
 use crate::memprof::{self, AllocationReader, Allocations};
 
 impl Breakdown {
-    pub(super) fn read_heap(&mut self, bytes: &[u8], reader: &AllocationReader, reading: &Reading) -> Result<()> {
+    pub(super) fn read_heap(
+        &mut self,
+        bytes: &[u8],
+        reader: &AllocationReader,
+        reading: &BreakdownOptions,
+    ) -> Result<()> {
         let allocations = if memprof::detect(bytes) { reader.read(bytes)? } else { read_indexed(bytes, reading)? };
         let Allocations { calls, names, warnings } = allocations;
         self.warnings = warnings;
@@ -25,7 +30,7 @@ impl Breakdown {
             let key = FrameKey { caller: call.caller.map(|caller| frames[caller]), md5, is_inlined: host.is_some() };
             let frame = stacks.frame(key, || {
                 let name = names.get(&md5).map(|name| &**name).or_else(|| reading.programs.name(md5));
-                name.map_or_else(|| Label::Hash(format!("{md5:#018x}")), Label::Name)
+                name.map_or_else(|| FunctionLabel::Hash(format!("{md5:#018x}")), FunctionLabel::Name)
             })?;
             frames.push(frame);
             hosts.push(host.unwrap_or(frame));
@@ -43,7 +48,7 @@ impl Breakdown {
 }
 
 /// The heap section has no names, but the counters beside it may.
-fn read_indexed(bytes: &[u8], reading: &Reading) -> Result<Allocations> {
+fn read_indexed(bytes: &[u8], reading: &BreakdownOptions) -> Result<Allocations> {
     let header = IndexedProfile::detect(bytes).then(|| IndexedHeader::read(bytes)).transpose()?;
     let offset = header.and_then(|header| header.memprof_offset());
     let offset = offset.ok_or_else(|| Error::unsupported("the profile has no heap data (no MemProf section)"))?;

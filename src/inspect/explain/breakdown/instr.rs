@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Breakdown, Distribution, Function, NameSpan, Reading, Shape, narrow};
+use super::{Breakdown, BreakdownOptions, Distribution, FunctionCounts, FunctionShape, NameSpan, narrow};
 use crate::codec::summary::CUTOFFS;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::inspect::source::InstrFile;
@@ -13,8 +13,8 @@ const PARTS_PER_THREAD: usize = 8;
 
 /// The functions of one part of the records.
 #[derive(Default)]
-struct Batch {
-    functions: Vec<Function>,
+struct FunctionBatch {
+    functions: Vec<FunctionCounts>,
     names: Vec<u8>,
     summary: SummaryBuilder,
 }
@@ -33,7 +33,7 @@ pub(in crate::inspect::explain) fn total_of(record: &RecordRef<'_>) -> u64 {
 }
 
 impl Breakdown {
-    pub(super) fn read_instr(&mut self, bytes: &[u8], reading: &Reading) -> Result<()> {
+    pub(super) fn read_instr(&mut self, bytes: &[u8], reading: &BreakdownOptions) -> Result<()> {
         let file = InstrFile::read_as_stored(bytes, &reading.binaries)?;
         self.warnings.clone_from(&file.contents.warnings);
         let kind = file.contents.kind;
@@ -55,7 +55,7 @@ impl Breakdown {
         Ok(())
     }
 
-    fn add_records(&mut self, file: &InstrFile<'_>, context_sensitive: bool, reading: &Reading) -> Result<()> {
+    fn add_records(&mut self, file: &InstrFile<'_>, context_sensitive: bool, reading: &BreakdownOptions) -> Result<()> {
         let contents = &file.contents;
         let mut summary = SummaryBuilder::default();
         self.functions.try_reserve_exact(contents.record_count())?;
@@ -64,7 +64,7 @@ impl Breakdown {
         let read_part = |part: usize| {
             file.visit(part, |records| {
                 let counted = records.iter().filter(|record| is_counted(record, contents.kind, context_sensitive));
-                Batch::of(counted, narrow(part)?, reading)
+                FunctionBatch::of(counted, narrow(part)?, reading)
             })
         };
         let window = PARTS_PER_THREAD * rayon::current_num_threads();
@@ -83,7 +83,7 @@ impl Breakdown {
 
     /// A raw file may repeat a function, and any file may have one name in several shapes.
     #[inline]
-    fn add_record(&mut self, record: Function) -> Result<()> {
+    fn add_record(&mut self, record: FunctionCounts) -> Result<()> {
         let Some(index) = self.insert(record)? else { return Ok(()) };
         let known = &mut self.functions[index];
         if known.shape != record.shape && !std::mem::replace(&mut known.has_several_shapes, true) {
@@ -103,19 +103,23 @@ impl Breakdown {
     }
 }
 
-impl Batch {
-    fn of<'a>(records: impl Iterator<Item = &'a RecordRef<'a>>, block: u32, reading: &Reading) -> Result<Self> {
+impl FunctionBatch {
+    fn of<'a>(
+        records: impl Iterator<Item = &'a RecordRef<'a>>,
+        block: u32,
+        reading: &BreakdownOptions,
+    ) -> Result<Self> {
         let mut batch = Self::default();
         batch.functions.reserve_exact(records.size_hint().1.unwrap_or(0));
         for record in records {
             let total = total_of(record);
             let is_named = total != 0 || reading.with_idle_names;
             let name = if is_named { record.name } else { &[] };
-            batch.functions.push(Function {
+            batch.functions.push(FunctionCounts {
                 md5: record.name_hash,
                 total,
                 own: total,
-                shape: Shape { hash: record.hash, counters: narrow(record.counters.len())? },
+                shape: FunctionShape { hash: record.hash, counters: narrow(record.counters.len())? },
                 name: NameSpan { block, start: narrow(batch.names.len())?, length: narrow(name.len())? },
                 is_top_level: true,
                 has_several_shapes: false,

@@ -13,16 +13,17 @@ use super::share;
 use crate::binary::{Binaries, ProgramFunctions};
 use crate::codec::summary::Cutoff;
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, counted};
-use crate::inspect::{Named, Subject};
+use crate::inspect::NamedProfile;
+use crate::inspect::report::ReportSubject;
 use crate::instr::Kind;
 use crate::memprof::AllocationReader;
 use crate::text::grouped;
 
 /// How profiles are read.
 #[derive(Default)]
-pub(crate) struct Reading {
+pub(crate) struct BreakdownOptions {
     /// Detected, if absent.
-    pub subject: Option<Subject>,
+    pub subject: Option<ReportSubject>,
     /// For IR profiles: whether to take the counts from after inlining.
     pub context_sensitive: bool,
     /// Whether to work out [`Breakdown::distribution`].
@@ -46,7 +47,7 @@ pub(crate) enum Attribution {
 
 /// What a compiler compares to see that counts fit a function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Shape {
+pub(super) struct FunctionShape {
     /// The structural hash, or the checksum of pseudo-probes.
     pub hash: u64,
     pub counters: u32,
@@ -54,13 +55,13 @@ pub(super) struct Shape {
 
 /// All that a profile has under one name.
 #[derive(Clone, Copy)]
-pub(super) struct Function {
+pub(super) struct FunctionCounts {
     pub md5: u64,
     /// With what was inlined into it, and without its own inlined copies.
     pub total: u64,
     /// In its own code, wherever that was inlined.
     pub own: u64,
-    shape: Shape,
+    shape: FunctionShape,
     name: NameSpan,
     /// False for a function that appears only as an inlinee or as a caller in a context.
     is_top_level: bool,
@@ -78,7 +79,7 @@ struct NameSpan {
 }
 
 /// A function as reached through one stack of callers.
-pub(super) struct Frame {
+pub(super) struct StackFrame {
     /// The index of an earlier frame.
     pub caller: Option<u32>,
     pub function: u32,
@@ -101,13 +102,13 @@ pub(super) struct Distribution {
 /// A profile, by function and by stack. It borrows nothing from its file.
 pub(crate) struct Breakdown {
     pub file: String,
-    pub subject: Subject,
+    pub subject: ReportSubject,
     pub warnings: Vec<Warning>,
     /// How the program was instrumented. It has `CONTEXT_SENSITIVE` if the counts are those from after inlining.
     pub(super) instrumentation: Kind,
-    pub(super) functions: Vec<Function>,
+    pub(super) functions: Vec<FunctionCounts>,
     /// Empty for an instrumentation profile, which knows no stacks.
-    pub(super) frames: Vec<Frame>,
+    pub(super) frames: Vec<StackFrame>,
     pub(super) distribution: Distribution,
     total: u128,
     own_total: u128,
@@ -115,10 +116,10 @@ pub(crate) struct Breakdown {
     /// Placed by MD5 as in an indexed profile, whose records therefore walk it from front to back.
     by_md5: HashTable<u32>,
     /// The total of each shape of the functions that have several.
-    shapes: BTreeMap<(u64, Shape), u64>,
+    shapes: BTreeMap<(u64, FunctionShape), u64>,
 }
 
-impl Function {
+impl FunctionCounts {
     pub fn count(&self, by: Attribution) -> u64 {
         match by {
             Attribution::WithInlinees => self.total,
@@ -132,19 +133,20 @@ impl Function {
     }
 
     /// Its shape, if it has exactly one. Samples without pseudo-probes give none.
-    pub fn only_shape(&self) -> Option<Shape> {
-        (!self.has_several_shapes && self.shape != Shape::default()).then_some(self.shape)
+    pub fn only_shape(&self) -> Option<FunctionShape> {
+        (!self.has_several_shapes && self.shape != FunctionShape::default()).then_some(self.shape)
     }
 }
 
 impl Breakdown {
     /// Reads a profile. Errors name it.
-    pub fn read(input: Named<'_>, reading: &Reading) -> Result<Self> {
-        let mut breakdown = Self::new(input.name, reading.subject.unwrap_or_else(|| Subject::with_counts(input.bytes)));
+    pub fn read(input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<Self> {
+        let mut breakdown =
+            Self::new(input.name, reading.subject.unwrap_or_else(|| ReportSubject::with_counts(input.bytes)));
         match breakdown.subject {
-            Subject::Instr => breakdown.read_instr(input.bytes, reading),
-            Subject::Sample => breakdown.read_samples(input, reading),
-            Subject::Memory => {
+            ReportSubject::Instr => breakdown.read_instr(input.bytes, reading),
+            ReportSubject::Sample => breakdown.read_samples(input, reading),
+            ReportSubject::Memory => {
                 breakdown.read_heap(input.bytes, &AllocationReader::new(reading.binaries.clone()), reading)
             }
         }
@@ -153,13 +155,17 @@ impl Breakdown {
     }
 
     /// Reads one of many heap profiles, whose programs `reader` remembers.
-    pub(super) fn of_heap(input: Named<'_>, reader: &AllocationReader, reading: &Reading) -> Result<Self> {
-        let mut breakdown = Self::new(input.name, Subject::Memory);
+    pub(super) fn of_heap(
+        input: NamedProfile<'_>,
+        reader: &AllocationReader,
+        reading: &BreakdownOptions,
+    ) -> Result<Self> {
+        let mut breakdown = Self::new(input.name, ReportSubject::Memory);
         breakdown.read_heap(input.bytes, reader, reading).map_err(|error| error.in_file(input.name))?;
         Ok(breakdown.finish())
     }
 
-    fn new(file: &str, subject: Subject) -> Self {
+    fn new(file: &str, subject: ReportSubject) -> Self {
         Self {
             file: file.to_owned(),
             subject,
@@ -201,29 +207,29 @@ impl Breakdown {
         }
     }
 
-    pub(super) fn share(&self, function: &Function, by: Attribution) -> f64 {
+    pub(super) fn share(&self, function: &FunctionCounts, by: Attribution) -> f64 {
         share(function.count(by), self.total(by))
     }
 
     /// The name as the profile stores it.
-    pub(super) fn name(&self, function: &Function) -> &[u8] {
+    pub(super) fn name(&self, function: &FunctionCounts) -> &[u8] {
         let NameSpan { block, start, length } = function.name;
         &self.names[block as usize][start as usize..][..length as usize]
     }
 
-    pub(super) fn find(&self, md5: u64) -> Option<&Function> {
+    pub(super) fn find(&self, md5: u64) -> Option<&FunctionCounts> {
         let function = |&index: &u32| &self.functions[index as usize];
         self.by_md5.find(md5, |index| function(index).md5 == md5).map(function)
     }
 
-    pub(super) fn function_of(&self, frame: &Frame) -> &Function {
+    pub(super) fn function_of(&self, frame: &StackFrame) -> &FunctionCounts {
         &self.functions[frame.function as usize]
     }
 
     /// Each shape of a function in ascending order, with its total.
-    pub(super) fn shapes(&self, function: &Function) -> impl Iterator<Item = (Shape, u64)> {
+    pub(super) fn shapes(&self, function: &FunctionCounts) -> impl Iterator<Item = (FunctionShape, u64)> {
         let md5 = function.md5;
-        let several = function.has_several_shapes.then(|| self.shapes.range((md5, Shape::default())..));
+        let several = function.has_several_shapes.then(|| self.shapes.range((md5, FunctionShape::default())..));
         let several = several.into_iter().flatten().take_while(move |((owner, _), _)| *owner == md5);
         let only = function.only_shape().map(|shape| (shape, function.total));
         several.map(|(&(_, shape), &total)| (shape, total)).chain(only)
@@ -231,7 +237,7 @@ impl Breakdown {
 
     /// Adds `function`, or returns the index of the one that has its name.
     #[inline]
-    fn insert(&mut self, function: Function) -> Result<Option<usize>> {
+    fn insert(&mut self, function: FunctionCounts) -> Result<Option<usize>> {
         let md5_of = |&index: &u32| self.functions[index as usize].md5;
         match self.by_md5.entry(function.md5, |index| md5_of(index) == function.md5, md5_of) {
             hash_table::Entry::Occupied(known) => Ok(Some(*known.get() as usize)),
@@ -258,7 +264,7 @@ struct FrameKey {
 }
 
 /// What to call a function.
-enum Label<'a> {
+enum FunctionLabel<'a> {
     Name(&'a [u8]),
     /// Its MD5, written as LLVM writes it for this kind of profile.
     Hash(String),
@@ -271,39 +277,39 @@ impl<'a> StackBuilder<'a> {
     }
 
     /// The index of a frame. `label` is called only for a new function.
-    fn frame<'n>(&mut self, key: FrameKey, label: impl FnOnce() -> Label<'n>) -> Result<u32> {
+    fn frame<'n>(&mut self, key: FrameKey, label: impl FnOnce() -> FunctionLabel<'n>) -> Result<u32> {
         if let Some(&index) = self.frames.get(&key) {
             return Ok(index);
         }
         let FrameKey { caller, md5, is_inlined } = key;
         let index = narrow(self.breakdown.frames.len())?;
         let function = narrow(self.function(md5, label)?)?;
-        self.breakdown.frames.push(Frame { caller, function, is_inlined, checksum: 0, own: 0, objects: 0 });
+        self.breakdown.frames.push(StackFrame { caller, function, is_inlined, checksum: 0, own: 0, objects: 0 });
         self.frames.insert(key, index);
         Ok(index)
     }
 
-    fn function<'n>(&mut self, md5: u64, label: impl FnOnce() -> Label<'n>) -> Result<usize> {
+    fn function<'n>(&mut self, md5: u64, label: impl FnOnce() -> FunctionLabel<'n>) -> Result<usize> {
         let Breakdown { names, functions, by_md5, .. } = self.breakdown;
         if let Some(&known) = by_md5.find(md5, |&index| functions[index as usize].md5 == md5) {
             return Ok(known as usize);
         }
         let label = label();
         let text = match &label {
-            Label::Name(name) => name,
-            Label::Hash(digits) => digits.as_bytes(),
+            FunctionLabel::Name(name) => name,
+            FunctionLabel::Hash(digits) => digits.as_bytes(),
         };
         let name = NameSpan { block: 0, start: narrow(names[0].len())?, length: narrow(text.len())? };
         names[0].extend_from_slice(text);
-        self.breakdown.insert(Function {
+        self.breakdown.insert(FunctionCounts {
             md5,
             total: 0,
             own: 0,
-            shape: Shape::default(),
+            shape: FunctionShape::default(),
             name,
             is_top_level: false,
             has_several_shapes: false,
-            is_named: matches!(label, Label::Name(_)),
+            is_named: matches!(label, FunctionLabel::Name(_)),
         })?;
         Ok(self.breakdown.functions.len() - 1)
     }

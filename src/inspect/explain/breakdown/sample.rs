@@ -1,20 +1,20 @@
 //! The functions, contexts and inlinees of a sample profile.
 
-use super::{Breakdown, Distribution, FrameKey, Label, Reading, StackBuilder};
+use super::{Breakdown, BreakdownOptions, Distribution, FrameKey, FunctionLabel, StackBuilder};
 use crate::diagnostic::Result;
-use crate::inspect::samples::Samples;
-use crate::inspect::{Named, SampleReading};
+use crate::inspect::samples::SampleFile;
+use crate::inspect::{NamedProfile, SampleReading};
 use crate::sample::{Body, Lookup, NameId, NameRef, Names};
 
 struct SampleStacks<'a> {
     stacks: StackBuilder<'a>,
     names: &'a Names,
-    reading: &'a Reading,
+    reading: &'a BreakdownOptions,
 }
 
 impl Breakdown {
-    pub(super) fn read_samples(&mut self, input: Named<'_>, reading: &Reading) -> Result<()> {
-        let samples = Samples::read(input, &SampleReading::default())?;
+    pub(super) fn read_samples(&mut self, input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<()> {
+        let samples = SampleFile::read(input, &SampleReading::default())?;
         self.warnings.extend_from_slice(samples.single.profile.warnings());
         if reading.with_distribution {
             let summary = samples.summary();
@@ -42,10 +42,12 @@ impl SampleStacks<'_> {
 
     fn frame(&mut self, key: FrameKey, name: NameId) -> Result<u32> {
         self.stacks.frame(key, || match self.names.get(name) {
-            NameRef::Text(text) => Label::Name(text),
-            NameRef::Md5(md5) => {
-                self.reading.programs.name(md5).map_or_else(|| Label::Hash(md5.to_string()), Label::Name)
-            }
+            NameRef::Text(text) => FunctionLabel::Name(text),
+            NameRef::Md5(md5) => self
+                .reading
+                .programs
+                .name(md5)
+                .map_or_else(|| FunctionLabel::Hash(md5.to_string()), FunctionLabel::Name),
         })
     }
 

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 pub(crate) use self::print::Diff;
-use super::breakdown::Function;
+use super::breakdown::FunctionCounts;
 use super::{Attribution, Breakdown};
 use crate::diagnostic::{Error, ErrorKind, Result, Warning, WarningKind};
 
@@ -17,7 +17,7 @@ const ROUNDING: f64 = 1e-14;
 
 /// What became of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Status {
+pub(super) enum ChangeStatus {
     Same,
     Changed,
     /// Its hash or its number of counters is another, so old counts no longer fit it.
@@ -26,7 +26,7 @@ pub(super) enum Status {
     Gone,
 }
 
-impl Status {
+impl ChangeStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::Same => "same",
@@ -40,15 +40,15 @@ impl Status {
 
 /// One name in two profiles, at least one of which has it.
 #[derive(Clone, Copy)]
-pub(super) struct Pair<'a> {
-    pub base: Option<&'a Function>,
-    pub test: Option<&'a Function>,
-    pub status: Status,
+pub(super) struct FunctionPair<'a> {
+    pub base: Option<&'a FunctionCounts>,
+    pub test: Option<&'a FunctionCounts>,
+    pub status: ChangeStatus,
     /// Its new share less its old one.
     pub change: f64,
 }
 
-impl Pair<'_> {
+impl FunctionPair<'_> {
     fn has_counts(&self) -> bool {
         [self.base, self.test].into_iter().flatten().any(|function| function.total != 0 || function.own != 0)
     }
@@ -86,32 +86,32 @@ impl<'a> Comparison<'a> {
     }
 
     /// Every name of either profile.
-    pub(super) fn pairs(self) -> impl ParallelIterator<Item = Pair<'a>> {
+    pub(super) fn pairs(self) -> impl ParallelIterator<Item = FunctionPair<'a>> {
         let in_test = self.test.functions.par_iter().map(move |test| self.pair(self.base.find(test.md5), Some(test)));
         let only_in_base = self.base.functions.par_iter().filter(move |base| self.test.find(base.md5).is_none());
         in_test.chain(only_in_base.map(move |base| self.pair(Some(base), None)))
     }
 
     #[inline]
-    fn pair(self, base: Option<&'a Function>, test: Option<&'a Function>) -> Pair<'a> {
-        let unjudged = Pair { base, test, status: Status::Same, change: 0.0 };
+    fn pair(self, base: Option<&'a FunctionCounts>, test: Option<&'a FunctionCounts>) -> FunctionPair<'a> {
+        let unjudged = FunctionPair { base, test, status: ChangeStatus::Same, change: 0.0 };
         let base_share = self.base_share(&unjudged);
         let test_share = self.test_share(&unjudged);
         let change = test_share - base_share;
         let status = match [base, test].map(|function| function.filter(|function| function.is_present(self.by))) {
-            [None, None] => Status::Same,
-            [None, Some(_)] => Status::New,
-            [Some(_), None] => Status::Gone,
-            [Some(base), Some(test)] if self.differ_in_shape(base, test) => Status::Reshaped,
-            _ if change.abs() <= ROUNDING * base_share => Status::Same,
-            _ => Status::Changed,
+            [None, None] => ChangeStatus::Same,
+            [None, Some(_)] => ChangeStatus::New,
+            [Some(_), None] => ChangeStatus::Gone,
+            [Some(base), Some(test)] if self.differ_in_shape(base, test) => ChangeStatus::Reshaped,
+            _ if change.abs() <= ROUNDING * base_share => ChangeStatus::Same,
+            _ => ChangeStatus::Changed,
         };
-        Pair { status, change, ..unjudged }
+        FunctionPair { status, change, ..unjudged }
     }
 
     /// A function without a shape, as in samples without pseudo-probes, fits any.
     #[inline]
-    fn differ_in_shape(self, base: &Function, test: &Function) -> bool {
+    fn differ_in_shape(self, base: &FunctionCounts, test: &FunctionCounts) -> bool {
         if let (Some(base), Some(test)) = (base.only_shape(), test.only_shape()) {
             return base != test;
         }
@@ -120,16 +120,16 @@ impl<'a> Comparison<'a> {
         base.peek().is_some() && test.peek().is_some() && base.ne(test)
     }
 
-    pub(super) fn base_share(self, pair: &Pair<'_>) -> f64 {
+    pub(super) fn base_share(self, pair: &FunctionPair<'_>) -> f64 {
         pair.base.map_or(0.0, |function| self.base.share(function, self.by))
     }
 
-    pub(super) fn test_share(self, pair: &Pair<'_>) -> f64 {
+    pub(super) fn test_share(self, pair: &FunctionPair<'_>) -> f64 {
         pair.test.map_or(0.0, |function| self.test.share(function, self.by))
     }
 
     /// The stored name, from the profile that has more than its MD5.
-    pub(super) fn name(self, pair: &Pair<'_>) -> &'a [u8] {
+    pub(super) fn name(self, pair: &FunctionPair<'_>) -> &'a [u8] {
         match (pair.base, pair.test) {
             (Some(base), Some(test)) if base.is_named && !test.is_named => self.base.name(base),
             (_, Some(test)) => self.test.name(test),
@@ -138,12 +138,12 @@ impl<'a> Comparison<'a> {
     }
 
     /// Largest change of share first.
-    fn by_change(self, a: &Pair<'_>, b: &Pair<'_>) -> Ordering {
+    fn by_change(self, a: &FunctionPair<'_>, b: &FunctionPair<'_>) -> Ordering {
         b.change.abs().total_cmp(&a.change.abs()).then_with(|| self.name(a).cmp(self.name(b)))
     }
 
     /// Largest share, in either profile, first.
-    fn by_share(self, a: &Pair<'_>, b: &Pair<'_>) -> Ordering {
+    fn by_share(self, a: &FunctionPair<'_>, b: &FunctionPair<'_>) -> Ordering {
         let larger = |pair| self.base_share(pair).max(self.test_share(pair));
         larger(b).total_cmp(&larger(a)).then_with(|| self.name(a).cmp(self.name(b)))
     }

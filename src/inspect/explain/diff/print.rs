@@ -6,40 +6,41 @@ use hashbrown::HashSet;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::renames::{self, Rename};
-use super::{Comparison, Pair, Status};
+use super::renames::{self, LikelyRename};
+use super::{ChangeStatus, Comparison, FunctionPair};
 use crate::diagnostic::{Printable, Result, counted};
-use crate::inspect::Pattern;
 use crate::inspect::explain::names::{JsonName, readable};
 use crate::inspect::explain::ranking_table;
-use crate::inspect::explain::{Layout, keep_first};
+use crate::inspect::explain::{ListLayout, keep_first};
+use crate::inspect::report::NameSearch;
 use crate::text::{JsonObject, TextTable, grouped, percent};
 
 /// The statuses that a summary lists.
-const DIFFERENT: [Status; 4] = [Status::Changed, Status::Reshaped, Status::New, Status::Gone];
+const DIFFERENT: [ChangeStatus; 4] =
+    [ChangeStatus::Changed, ChangeStatus::Reshaped, ChangeStatus::New, ChangeStatus::Gone];
 
 /// What differs between two profiles.
 pub(crate) struct Diff<'a> {
     comparison: Comparison<'a>,
     /// Those that match the pattern, largest change first.
-    largest: Vec<Pair<'a>>,
+    largest: Vec<FunctionPair<'a>>,
     /// The hottest of the other functions that came, went or changed shape, whose change of share may be small.
-    edited: Vec<Pair<'a>>,
-    renames: Vec<Rename<'a>>,
+    edited: Vec<FunctionPair<'a>>,
+    renames: Vec<LikelyRename<'a>>,
     /// For each status, by its number.
-    tallies: [Tally; 5],
+    tallies: [StatusTotals; 5],
 }
 
 /// Some functions, and the sums of their shares.
 #[derive(Clone, Copy, Default, Serialize)]
-struct Tally {
+struct StatusTotals {
     functions: u64,
     base_share: f64,
     test_share: f64,
 }
 
 #[derive(Serialize)]
-struct JsonRow<'a> {
+struct ChangeJson<'a> {
     #[serde(flatten)]
     name: JsonName<'a>,
     status: &'static str,
@@ -50,24 +51,24 @@ struct JsonRow<'a> {
 }
 
 #[derive(Serialize)]
-struct JsonRename<'a> {
+struct RenameJson<'a> {
     from: JsonName<'a>,
     to: JsonName<'a>,
 }
 
 impl<'a> Diff<'a> {
     /// Text does not list the functions that have no counts in either profile. JSON and patterns need their names.
-    pub fn new(comparison: Comparison<'a>, pattern: Option<&Pattern>, layout: Layout) -> Self {
+    pub fn new(comparison: Comparison<'a>, pattern: Option<&NameSearch>, layout: ListLayout) -> Self {
         let rows = layout.rows;
         let matches =
-            |pair: &Pair<'_>| pattern.is_none_or(|pattern| pattern.matches(comparison.name(pair), pair.md5()));
-        let mut largest: Vec<_> = comparison.pairs().filter(|pair| pair.status != Status::Same).collect();
+            |pair: &FunctionPair<'_>| pattern.is_none_or(|pattern| pattern.matches(comparison.name(pair), pair.md5()));
+        let mut largest: Vec<_> = comparison.pairs().filter(|pair| pair.status != ChangeStatus::Same).collect();
         let mut renames = renames::find(comparison, &largest);
         if pattern.is_some() {
             renames.retain(|rename| matches(&rename.gone) || matches(&rename.new));
             largest = largest.into_par_iter().filter(matches).collect();
         }
-        let mut tallies = [Tally::default(); 5];
+        let mut tallies = [StatusTotals::default(); 5];
         for pair in &largest {
             let tally = &mut tallies[pair.status as usize];
             tally.functions += 1;
@@ -77,11 +78,11 @@ impl<'a> Diff<'a> {
         if !layout.json {
             largest.retain(|pair| pair.has_counts());
         }
-        let is_edited = |pair: &&Pair<'_>| pair.status != Status::Changed && rows < largest.len();
+        let is_edited = |pair: &&FunctionPair<'_>| pair.status != ChangeStatus::Changed && rows < largest.len();
         let mut edited: Vec<_> = largest.iter().filter(is_edited).copied().collect();
         keep_first(&mut largest, rows, |a, b| comparison.by_change(a, b));
         if !edited.is_empty() {
-            let listed: HashSet<_> = largest.iter().map(Pair::md5).collect();
+            let listed: HashSet<_> = largest.iter().map(FunctionPair::md5).collect();
             edited.retain(|pair| !listed.contains(&pair.md5()));
             keep_first(&mut edited, rows, |a, b| comparison.by_share(a, b));
         }
@@ -93,11 +94,11 @@ impl<'a> Diff<'a> {
         self.tallies.iter().all(|tally| tally.functions == 0)
     }
 
-    pub fn print(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    pub fn print(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         if layout.json { self.print_json(out) } else { self.print_text(layout, out) }
     }
 
-    fn print_text(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    fn print_text(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         let comparison = self.comparison;
         for (title, profile) in [("Old", comparison.base), ("New", comparison.test)] {
             let total = counted(grouped(profile.total(comparison.by)), profile.subject.unit());
@@ -108,7 +109,7 @@ impl<'a> Diff<'a> {
         }
         let mut summary = ranking_table(&["Functions", "Old", "New"], "Status");
         for status in DIFFERENT {
-            if let Tally { functions: count @ 1.., base_share, test_share } = self.tallies[status as usize] {
+            if let StatusTotals { functions: count @ 1.., base_share, test_share } = self.tallies[status as usize] {
                 // A sum of rounded shares can miss 1 by a hair.
                 let [old, new] = [base_share, test_share].map(|sum| percent(if sum > 1.0 - 1e-9 { 1.0 } else { sum }));
                 summary.push([grouped(count).to_string(), old, new, status.name().to_owned()]);
@@ -118,7 +119,7 @@ impl<'a> Diff<'a> {
         layout.print_table(self.table(&self.largest, "Function, by change of share"), out)?;
         layout.print_table(self.table(&self.edited, "Also reshaped, new or gone"), out)?;
         let mut renames = ranking_table(&["Old", "New"], "Probably renamed");
-        for Rename { gone, new } in self.renames.iter().take(layout.rows) {
+        for LikelyRename { gone, new } in self.renames.iter().take(layout.rows) {
             let [old_name, new_name] = [gone, new].map(|pair| readable(comparison.name(pair)));
             let [old, new] = [comparison.base_share(gone), comparison.test_share(new)].map(percent);
             renames.push([old, new, format!("{old_name} -> {new_name}")]);
@@ -126,15 +127,15 @@ impl<'a> Diff<'a> {
         layout.print_table(renames, out)
     }
 
-    fn table<'h>(&self, pairs: &[Pair<'_>], heading: &'h str) -> TextTable<'h> {
+    fn table<'h>(&self, pairs: &[FunctionPair<'_>], heading: &'h str) -> TextTable<'h> {
         let comparison = self.comparison;
         let mut table = ranking_table(&["Change", "Old", "New", "Status"], heading);
         for pair in pairs {
             let cell = |share, absent| if pair.status == absent { "-".to_owned() } else { percent(share) };
             table.push([
                 format!("{:+.2}", pair.change * 100.0),
-                cell(comparison.base_share(pair), Status::New),
-                cell(comparison.test_share(pair), Status::Gone),
+                cell(comparison.base_share(pair), ChangeStatus::New),
+                cell(comparison.test_share(pair), ChangeStatus::Gone),
                 pair.status.name().to_owned(),
                 readable(comparison.name(pair)),
             ]);
@@ -152,8 +153,11 @@ impl<'a> Diff<'a> {
             object.field(status.name(), self.tallies[status as usize])?;
         }
         object
-            .list("renames", &self.renames, |Rename { gone, new }| JsonRename { from: name(gone), to: name(new) })?
-            .list("functions", &self.largest, |pair| JsonRow {
+            .list("renames", &self.renames, |LikelyRename { gone, new }| RenameJson {
+                from: name(gone),
+                to: name(new),
+            })?
+            .list("functions", &self.largest, |pair| ChangeJson {
                 name: name(pair),
                 status: pair.status.name(),
                 base_share: comparison.base_share(pair),

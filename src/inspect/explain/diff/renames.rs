@@ -2,64 +2,73 @@
 
 use std::cmp::Ordering;
 
-use super::{Comparison, Pair, Status};
-use crate::inspect::explain::breakdown::Shape;
+use super::{ChangeStatus, Comparison, FunctionPair};
+use crate::inspect::explain::breakdown::FunctionShape;
 use crate::inspect::join::join;
 
 /// A function that went, and the one that took its place.
-pub(super) struct Rename<'a> {
-    pub gone: Pair<'a>,
-    pub new: Pair<'a>,
+pub(super) struct LikelyRename<'a> {
+    pub gone: FunctionPair<'a>,
+    pub new: FunctionPair<'a>,
 }
 
 #[derive(Clone, Copy)]
-struct Candidate<'a> {
-    pair: Pair<'a>,
-    shape: Shape,
+struct RenameCandidate<'a> {
+    pair: FunctionPair<'a>,
+    shape: FunctionShape,
     count: f64,
     share: f64,
 }
 
 /// Equal runs keep a function's counts, and longer or shorter ones its share.
 #[derive(Clone, Copy)]
-enum Figure {
+enum ComparedFigure {
     Count,
     Share,
 }
 
 /// What is compared in each round, and the least that the smaller figure must be of the larger. Small functions often
 /// have one shape, so close matches go first.
-const ROUNDS: [(Figure, f64); 4] =
-    [(Figure::Count, 1.0), (Figure::Share, 0.98), (Figure::Count, 0.75), (Figure::Share, 0.75)];
+const ROUNDS: [(ComparedFigure, f64); 4] = [
+    (ComparedFigure::Count, 1.0),
+    (ComparedFigure::Share, 0.98),
+    (ComparedFigure::Count, 0.75),
+    (ComparedFigure::Share, 0.75),
+];
 
 /// The likely renames among `pairs`, largest new share first.
-pub(super) fn find<'a>(comparison: Comparison<'a>, pairs: &[Pair<'a>]) -> Vec<Rename<'a>> {
+pub(super) fn find<'a>(comparison: Comparison<'a>, pairs: &[FunctionPair<'a>]) -> Vec<LikelyRename<'a>> {
     let candidates = |status| {
-        let describe = |&pair: &Pair<'a>| {
-            let function = if status == Status::Gone { pair.base } else { pair.test }?;
+        let describe = |&pair: &FunctionPair<'a>| {
+            let function = if status == ChangeStatus::Gone { pair.base } else { pair.test }?;
             let count = function.count(comparison.by) as f64;
-            (count != 0.0).then_some(Candidate { pair, shape: function.only_shape()?, count, share: pair.change.abs() })
+            (count != 0.0).then_some(RenameCandidate {
+                pair,
+                shape: function.only_shape()?,
+                count,
+                share: pair.change.abs(),
+            })
         };
         let mut candidates: Vec<_> = pairs.iter().filter(|pair| pair.status == status).filter_map(describe).collect();
         // Within one profile, counts and shares have the same order.
         candidates.sort_unstable_by(|a, b| a.shape.cmp(&b.shape).then_with(|| comparison.by_change(&a.pair, &b.pair)));
         candidates
     };
-    let mut gone = candidates(Status::Gone);
-    let mut new = candidates(Status::New);
+    let mut gone = candidates(ChangeStatus::Gone);
+    let mut new = candidates(ChangeStatus::New);
     let mut renames = Vec::new();
     for (figure, likeness) in ROUNDS {
-        let compare = |a: &Candidate<'_>, b: &Candidate<'_>| {
+        let compare = |a: &RenameCandidate<'_>, b: &RenameCandidate<'_>| {
             let [first, second] = match figure {
-                Figure::Count => [a.count, b.count],
-                Figure::Share => [a.share, b.share],
+                ComparedFigure::Count => [a.count, b.count],
+                ComparedFigure::Share => [a.share, b.share],
             };
             let are_alike = first.min(second) >= likeness * first.max(second);
             a.shape.cmp(&b.shape).then(if are_alike { Ordering::Equal } else { second.total_cmp(&first) })
         };
         for matched in join(std::mem::take(&mut gone), std::mem::take(&mut new), compare) {
             match matched {
-                (Some(old), Some(fresh)) => renames.push(Rename { gone: old.pair, new: fresh.pair }),
+                (Some(old), Some(fresh)) => renames.push(LikelyRename { gone: old.pair, new: fresh.pair }),
                 (old, fresh) => {
                     gone.extend(old);
                     new.extend(fresh);

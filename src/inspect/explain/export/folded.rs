@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rayon::prelude::*;
 
-use super::Stacks;
+use super::ExportedStacks;
 use crate::diagnostic::{Printable, Result};
 use crate::system::write_in_order;
 use crate::text::demangle;
@@ -12,7 +12,7 @@ use crate::text::put;
 
 const STACKS_PER_TASK: usize = 1024;
 
-pub(crate) fn write_folded(stacks: &Stacks<'_>, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn write_folded(stacks: &ExportedStacks<'_>, out: &mut dyn Write) -> Result<()> {
     let profile = stacks.profile;
     let functions = profile.functions.par_iter().zip(stacks.used_functions());
     let label = |(function, is_used)| if is_used { label(profile.name(function)) } else { String::new() };

@@ -6,11 +6,11 @@ mod pprof;
 pub(crate) use self::folded::write_folded;
 pub(crate) use self::pprof::write_pprof;
 use super::Breakdown;
-use crate::inspect::Pattern;
+use crate::inspect::report::NameSearch;
 
 /// A stack that has counts of its own.
 #[derive(Clone, Copy)]
-struct Stack {
+struct ExportedStack {
     /// Its innermost frame, or for an instrumentation profile nothing, as each function then stands alone.
     frame: Option<u32>,
     function: u32,
@@ -19,14 +19,14 @@ struct Stack {
 }
 
 /// The stacks of a profile that are to be written.
-pub(crate) struct Stacks<'a> {
+pub(crate) struct ExportedStacks<'a> {
     profile: &'a Breakdown,
-    stacks: Vec<Stack>,
+    stacks: Vec<ExportedStack>,
 }
 
-impl<'a> Stacks<'a> {
+impl<'a> ExportedStacks<'a> {
     /// With a pattern, only the stacks that pass through a function that matches it.
-    pub fn new(profile: &'a Breakdown, pattern: Option<&Pattern>) -> Self {
+    pub fn new(profile: &'a Breakdown, pattern: Option<&NameSearch>) -> Self {
         let matches = |function: u32| {
             let function = &profile.functions[function as usize];
             pattern.is_none_or(|pattern| pattern.matches(profile.name(function), function.md5))
@@ -35,7 +35,7 @@ impl<'a> Stacks<'a> {
         if profile.frames.is_empty() {
             let counted =
                 (0..).zip(&profile.functions).filter(|&(index, function)| function.own != 0 && matches(index));
-            stacks.extend(counted.map(|(function, counted)| Stack {
+            stacks.extend(counted.map(|(function, counted)| ExportedStack {
                 frame: None,
                 function,
                 count: counted.own,
@@ -53,7 +53,7 @@ impl<'a> Stacks<'a> {
                 let function = frame.function;
                 let count = frame.own;
                 let objects = frame.objects;
-                stacks.push(Stack { frame: Some(index), function, count, objects });
+                stacks.push(ExportedStack { frame: Some(index), function, count, objects });
             }
         }
         Self { profile, stacks }
@@ -64,7 +64,7 @@ impl<'a> Stacks<'a> {
     }
 
     /// The indices of the functions on a stack, innermost first.
-    fn functions(&self, stack: &Stack) -> impl Iterator<Item = u32> {
+    fn functions(&self, stack: &ExportedStack) -> impl Iterator<Item = u32> {
         let caller = |frame: &u32| self.profile.frames[*frame as usize].caller;
         let callers = std::iter::successors(stack.frame.as_ref().and_then(caller), caller);
         [stack.function].into_iter().chain(callers.map(|frame| self.profile.frames[frame as usize].function))

@@ -6,33 +6,33 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use super::Stacks;
+use super::ExportedStacks;
 use crate::diagnostic::{Printable, Result};
-use crate::inspect::Subject;
+use crate::inspect::report::ReportSubject;
 use crate::text::demangle;
 
 /// Messages that follow each other are read as one, with their lists joined, so a profile is written in pieces.
 const ITEMS_PER_PIECE: usize = 4096;
 
 #[derive(Message)]
-struct Profile {
+struct PprofProfile {
     #[prost(message, repeated, tag = "1")]
-    sample_types: Vec<ValueType>,
+    sample_types: Vec<PprofValueType>,
     #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
+    samples: Vec<PprofSample>,
     #[prost(message, repeated, tag = "3")]
-    mappings: Vec<Mapping>,
+    mappings: Vec<PprofMapping>,
     #[prost(message, repeated, tag = "4")]
-    locations: Vec<Location>,
+    locations: Vec<PprofLocation>,
     #[prost(message, repeated, tag = "5")]
-    functions: Vec<Function>,
+    functions: Vec<PprofFunction>,
     /// The other messages give strings as indices into this list, which starts with the empty string.
     #[prost(string, repeated, tag = "6")]
     strings: Vec<String>,
 }
 
 #[derive(Message)]
-struct ValueType {
+struct PprofValueType {
     #[prost(int64, tag = "1")]
     name: i64,
     #[prost(int64, tag = "2")]
@@ -40,7 +40,7 @@ struct ValueType {
 }
 
 #[derive(Message)]
-struct Sample {
+struct PprofSample {
     /// Innermost first.
     #[prost(uint64, repeated, tag = "1")]
     locations: Vec<u64>,
@@ -49,7 +49,7 @@ struct Sample {
 }
 
 #[derive(Message)]
-struct Mapping {
+struct PprofMapping {
     #[prost(uint64, tag = "1")]
     id: u64,
     /// Keeps pprof from looking for a program to symbolize with.
@@ -58,23 +58,23 @@ struct Mapping {
 }
 
 #[derive(Message)]
-struct Location {
+struct PprofLocation {
     #[prost(uint64, tag = "1")]
     id: u64,
     #[prost(uint64, tag = "2")]
     mapping: u64,
     #[prost(message, repeated, tag = "4")]
-    lines: Vec<Line>,
+    lines: Vec<PprofLine>,
 }
 
 #[derive(Message)]
-struct Line {
+struct PprofLine {
     #[prost(uint64, tag = "1")]
     function: u64,
 }
 
 #[derive(Message)]
-struct Function {
+struct PprofFunction {
     #[prost(uint64, tag = "1")]
     id: u64,
     #[prost(int64, tag = "2")]
@@ -86,13 +86,13 @@ struct Function {
 const MAPPING: u64 = 1;
 
 /// Writes a profile a piece at a time.
-struct Writer<'a> {
+struct PprofWriter<'a> {
     out: GzEncoder<&'a mut dyn Write>,
-    piece: Profile,
+    piece: PprofProfile,
     strings: i64,
 }
 
-impl Writer<'_> {
+impl PprofWriter<'_> {
     fn string(&mut self, text: impl Into<String>) -> i64 {
         self.piece.strings.push(text.into());
         self.strings += 1;
@@ -108,33 +108,34 @@ impl Writer<'_> {
 }
 
 /// Profiles know lines only relative to their function, so each function is one location. Its id is its index plus 1.
-pub(crate) fn write_pprof(stacks: &Stacks<'_>, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn write_pprof(stacks: &ExportedStacks<'_>, out: &mut dyn Write) -> Result<()> {
     let profile = stacks.profile;
-    let mut writer = Writer { out: GzEncoder::new(out, Compression::fast()), piece: Profile::default(), strings: 0 };
+    let mut writer =
+        PprofWriter { out: GzEncoder::new(out, Compression::fast()), piece: PprofProfile::default(), strings: 0 };
     writer.string("");
     // pprof shows the last type unless it is told otherwise.
     let types: &[[&str; 2]] = match profile.subject {
-        Subject::Instr => &[["counts", "count"]],
-        Subject::Sample => &[["samples", "count"]],
-        Subject::Memory => &[["alloc_objects", "count"], ["alloc_space", "bytes"]],
+        ReportSubject::Instr => &[["counts", "count"]],
+        ReportSubject::Sample => &[["samples", "count"]],
+        ReportSubject::Memory => &[["alloc_objects", "count"], ["alloc_space", "bytes"]],
     };
     for texts in types {
         let [name, unit] = texts.map(|text| writer.string(text));
-        writer.piece.sample_types.push(ValueType { name, unit });
+        writer.piece.sample_types.push(PprofValueType { name, unit });
     }
-    writer.piece.mappings.push(Mapping { id: MAPPING, has_functions: true });
+    writer.piece.mappings.push(PprofMapping { id: MAPPING, has_functions: true });
     for ((id, function), _) in (1..).zip(&profile.functions).zip(stacks.used_functions()).filter(|&(_, used)| used) {
         let stored = profile.name(function);
         let name = writer.string(Printable::new(&*demangle(stored)).to_string());
         let system_name = writer.string(Printable::new(stored).to_string());
-        writer.piece.functions.push(Function { id, name, system_name });
-        writer.piece.locations.push(Location { id, mapping: MAPPING, lines: vec![Line { function: id }] });
+        writer.piece.functions.push(PprofFunction { id, name, system_name });
+        writer.piece.locations.push(PprofLocation { id, mapping: MAPPING, lines: vec![PprofLine { function: id }] });
         writer.write_piece_from(ITEMS_PER_PIECE)?;
     }
     for stack in &stacks.stacks {
         let values = [stack.objects, stack.count].map(|value| i64::try_from(value).unwrap_or(i64::MAX));
         let locations = stacks.functions(stack).map(|function| u64::from(function) + 1).collect();
-        writer.piece.samples.push(Sample { locations, values: values[values.len() - types.len()..].to_vec() });
+        writer.piece.samples.push(PprofSample { locations, values: values[values.len() - types.len()..].to_vec() });
         writer.write_piece_from(ITEMS_PER_PIECE)?;
     }
     writer.write_piece_from(0)?;

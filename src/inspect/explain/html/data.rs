@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::diagnostic::Printable;
-use crate::inspect::explain::diff::{Comparison, Pair, Status};
+use crate::inspect::explain::diff::{ChangeStatus, Comparison, FunctionPair};
 use crate::inspect::explain::names::readable;
 use crate::inspect::explain::{Attribution, Breakdown, keep_first};
 use crate::text::page::Escaped;
@@ -99,7 +99,7 @@ impl<'a> PageData<'a> {
         let (frames, frames_left_out) = widest_frames(profile, &mut names);
         // The order of a sum of shares shows in its last digits, so the sum is not made in parallel.
         let smaller_shares = |comparison: Comparison<'a>| {
-            let smaller = |pair: Pair<'_>| comparison.base_share(&pair).min(comparison.test_share(&pair));
+            let smaller = |pair: FunctionPair<'_>| comparison.base_share(&pair).min(comparison.test_share(&pair));
             comparison.pairs().map(smaller).collect::<Vec<_>>().iter().sum()
         };
         let cutoffs = profile.distribution.cutoffs.iter().map(|entry| [entry.cutoff, entry.min_count, entry.counters]);
@@ -125,18 +125,18 @@ fn hottest_functions<'a>(
     comparison: Option<Comparison<'a>>,
     names: &mut NameList,
 ) -> (Vec<FunctionRow>, usize) {
-    let rank = |pair: Pair<'a>| {
+    let rank = |pair: FunctionPair<'a>| {
         let of_test = |by| pair.test.map_or(0.0, |function| profile.share(function, by));
         let of_base = comparison.map_or(0.0, |comparison| comparison.base_share(&pair));
         let largest = of_test(Attribution::WithInlinees).max(of_test(Attribution::Own)).max(of_base);
         (largest > 0.0).then_some((largest, pair))
     };
-    let alone = |function| Pair { base: None, test: Some(function), status: Status::Same, change: 0.0 };
+    let alone = |function| FunctionPair { base: None, test: Some(function), status: ChangeStatus::Same, change: 0.0 };
     let mut ranked: Vec<_> = match comparison {
         Some(comparison) => comparison.pairs().filter_map(rank).collect(),
         None => profile.functions.par_iter().map(alone).filter_map(rank).collect(),
     };
-    let name = |pair: &Pair<'_>| match comparison {
+    let name = |pair: &FunctionPair<'_>| match comparison {
         Some(comparison) => comparison.name(pair),
         None => pair.test.map_or(&[][..], |function| profile.name(function)),
     };

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use crate::binary::{CodeFunctions, CountedFunctions};
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, counted};
-use crate::inspect::Subject;
-use crate::inspect::explain::breakdown::Function;
+use crate::inspect::explain::breakdown::FunctionCounts;
 use crate::inspect::explain::{Attribution, Breakdown, share};
+use crate::inspect::report::ReportSubject;
 use crate::instr::Kind;
 use crate::profile::StaticName;
 use crate::text::{grouped, percent};
@@ -38,7 +38,7 @@ impl Evidence {
 /// Counts that cannot be used, and the function that is to blame.
 #[derive(Clone, Copy)]
 pub(super) struct Loss<'a> {
-    pub function: &'a Function,
+    pub function: &'a FunctionCounts,
     pub count: u64,
 }
 
@@ -171,6 +171,6 @@ fn evidence(profile: &Breakdown, build: &CodeFunctions) -> Vec<(Evidence, Option
         (Evidence::Symbols, (build.without_symbols != 0).then_some(no_symbols)),
         (Evidence::DebugInfo, (build.without_debug_info != 0).then_some(no_debug_info)),
     ];
-    evidence.extend((profile.subject == Subject::Sample).then_some((Evidence::ProbeChecksums, no_checksums)));
+    evidence.extend((profile.subject == ReportSubject::Sample).then_some((Evidence::ProbeChecksums, no_checksums)));
     evidence
 }

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use self::judge::{Evidence, Judgement, Loss};
-use super::{Attribution, Breakdown, Layout, keep_first, share};
+use super::{Attribution, Breakdown, ListLayout, keep_first, share};
 use crate::binary::{CodeFunctions, CountedFunctions};
 use crate::diagnostic::{Printable, Result, Warning, counted};
-use crate::inspect::Subject;
 use crate::inspect::explain::names::{JsonName, readable};
 use crate::inspect::explain::ranking_table;
+use crate::inspect::report::ReportSubject;
 use crate::text::{JsonObject, grouped, percent};
 
 /// A profile's total, divided by what a build can do with it.
@@ -37,8 +37,10 @@ impl<'a> Staleness<'a> {
     /// Compares `profile` with a build, which consists of `programs`.
     pub fn new(profile: &'a Breakdown, programs: &'a [PathBuf]) -> Result<Self> {
         let (judgement, code) = match profile.subject {
-            Subject::Instr => (judge::counters(profile, &CountedFunctions::read(programs)?), CodeFunctions::default()),
-            Subject::Sample | Subject::Memory => {
+            ReportSubject::Instr => {
+                (judge::counters(profile, &CountedFunctions::read(programs)?), CodeFunctions::default())
+            }
+            ReportSubject::Sample | ReportSubject::Memory => {
                 let code = CodeFunctions::read(programs)?;
                 (judge::stacks(profile, &code)?, code)
             }
@@ -83,11 +85,11 @@ impl<'a> Staleness<'a> {
         losses
     }
 
-    pub fn print(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    pub fn print(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         if layout.json { self.print_json(layout, out) } else { self.print_text(layout, out) }
     }
 
-    fn print_text(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    fn print_text(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         let Judgement { reshaped, gone, checked, unchecked, .. } = &self.judgement;
         let programs: Vec<_> = self.programs.iter().map(|path| path.to_string_lossy()).collect();
         let file = Printable::new(&self.profile.file);
@@ -103,7 +105,7 @@ impl<'a> Staleness<'a> {
         ] {
             summary.push([percent(self.share(count)), grouped(count).to_string(), verdict]);
         }
-        Layout { width: None, ..layout }.print_table(summary, out)?;
+        ListLayout { width: None, ..layout }.print_table(summary, out)?;
         for (losses, title) in [(reshaped, "Reshaped"), (gone, "Gone")] {
             let mut table = ranking_table(&["Share", heading], title);
             for loss in self.hottest(losses, layout.rows) {
@@ -122,7 +124,7 @@ impl<'a> Staleness<'a> {
         Ok(())
     }
 
-    fn print_json(&self, layout: Layout, out: &mut dyn Write) -> Result<()> {
+    fn print_json(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         let Judgement { reshaped, gone, checked, unchecked, .. } = &self.judgement;
         let row = |loss: &Loss<'a>| JsonRow {
             name: JsonName::new(self.name(loss)),

@@ -6,11 +6,11 @@ use std::io::Write;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Role, View};
+use super::{InstrView, RecordRole};
 use crate::codec::vector::Word;
 use crate::diagnostic::Result;
 use crate::inspect::check::describe::{describe_encoding, instrumentation_flags};
-use crate::inspect::names::Spelling;
+use crate::inspect::report::Spelling;
 use crate::instr::{PSEUDO_HOT, RecordRef, Summary, ValueEntry, ValueKind};
 use crate::text::{Hex, JsonObject, demangle, put};
 
@@ -54,7 +54,7 @@ fn numbers<S: Serializer>(words: &[Word], serializer: S) -> Result<S::Ok, S::Err
     serializer.collect_seq(words.iter().map(|word| word.get()))
 }
 
-pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
+pub(super) fn print(view: &InstrView<'_>, out: &mut dyn Write) -> Result<()> {
     let summary = view.summary();
     let (format, version) = describe_encoding(view.contents.encoding);
     let mut object = JsonObject::new(out);
@@ -70,7 +70,7 @@ pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
     }
     object.list_in_parts("functions", view.listed_parts(), |part, rows| {
         view.file.visit(part, |records| {
-            for record in records.iter().filter(|record| view.role(record) != Role::Hidden) {
+            for record in records.iter().filter(|record| view.role(record) != RecordRole::Hidden) {
                 rows.push(view.function_json(record));
             }
         });
@@ -78,7 +78,7 @@ pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
     object.end()
 }
 
-impl View<'_> {
+impl InstrView<'_> {
     fn spelled<'a>(&self, name: &'a [u8]) -> Cow<'a, str> {
         match self.options.spelling {
             Spelling::Stored => String::from_utf8_lossy(name),

@@ -9,24 +9,24 @@ use std::io::Write;
 use bstr::ByteSlice;
 use rayon::prelude::*;
 
-use super::{Format, Options};
+use super::{ShowFormat, ShowOptions};
 use crate::binary::Binaries;
 use crate::codec::summary::CUTOFFS;
 use crate::diagnostic::{Error, Result};
-use crate::inspect::names::{Spelling, Symbols};
+use crate::inspect::report::{Spelling, TargetNames, Warn, search_failure};
 use crate::inspect::source::InstrFile;
-use crate::inspect::{Hot, Named, Warn, unmatched};
+use crate::inspect::{HotRule, NamedProfile};
 use crate::instr::{Contents, IndexedHeader, Kind, RecordRef, Summary, SummaryBuilder, ValueKind};
 
 /// Older summaries count the markers of hot and warm functions.
 const FIRST_VERSION_WITH_EXACT_SUMMARY: u32 = 9;
 
-pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
     let bytes = input.bytes;
     let print = match options.format {
-        Format::Text => text::print,
-        Format::Json => json::print,
-        Format::Yaml => return Err(Error::usage("YAML output is not supported for instr profiles")),
+        ShowFormat::Text => text::print,
+        ShowFormat::Json => json::print,
+        ShowFormat::Yaml => return Err(Error::usage("YAML output is not supported for instr profiles")),
     };
     let header = IndexedHeader::read(bytes).ok();
     let stored = header.as_ref().and_then(|header| stored_summary(header, options));
@@ -35,15 +35,15 @@ pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, war
         None => InstrFile::read_as_stored(bytes, &Binaries::default())?,
     };
     warn(&file.contents.warnings);
-    let symbols = if options.needs_symbols() { Symbols::of(file) } else { Symbols::default() };
+    let symbols = if options.needs_symbols() { TargetNames::of(file) } else { TargetNames::default() };
     let mut view =
-        View { file, contents: &file.contents, has_selection: options.all_functions, options, stored, symbols };
+        InstrView { file, contents: &file.contents, has_selection: options.all_functions, options, stored, symbols };
     if !options.all_functions && !options.function.is_empty() {
         let any_selected = |records: &[RecordRef<'_>]| records.iter().any(|record| view.is_selected(record.name));
         view.has_selection = (0..file.contents.parts()).into_par_iter().any(|part| file.visit(part, any_selected));
         if !view.has_selection {
             warn(
-                unmatched(input, &options.function)?
+                search_failure(input, &options.function)?
                     .map(|how| how.warning(&options.function, "add --demangle"))
                     .as_slice(),
             );
@@ -56,7 +56,7 @@ pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, war
 ///
 /// That of a front-end profile may not be: it leaves out every function whose hash happens to have
 /// the bit that marks context-sensitive IR functions, and nothing says whether there are any.
-fn stored_summary(header: &IndexedHeader, options: &Options) -> Option<Summary> {
+fn stored_summary(header: &IndexedHeader, options: &ShowOptions) -> Option<Summary> {
     let summary = if options.context_sensitive { &header.context_summary } else { &header.summary };
     let is_exact = header.kind.contains(Kind::IR) && header.version >= FIRST_VERSION_WITH_EXACT_SUMMARY;
     let summary = summary.as_ref().filter(|_| is_exact)?;
@@ -65,7 +65,7 @@ fn stored_summary(header: &IndexedHeader, options: &Options) -> Option<Summary> 
     Some(Summary { cutoffs, ..*summary })
 }
 
-impl Options {
+impl ShowOptions {
     fn selects_functions(&self) -> bool {
         self.all_functions || !self.function.is_empty()
     }
@@ -79,7 +79,8 @@ impl Options {
     }
 
     fn needs_symbols(&self) -> bool {
-        let prints_targets = self.call_targets || self.vtables || self.as_text_profile || self.format == Format::Json;
+        let prints_targets =
+            self.call_targets || self.vtables || self.as_text_profile || self.format == ShowFormat::Json;
         self.traces || (self.lists_functions() && prints_targets)
     }
 
@@ -93,7 +94,7 @@ impl Options {
     /// The listed cutoffs, and after them the hot one if none reaches it.
     fn needed_cutoffs(&self) -> Vec<u64> {
         let mut cutoffs = self.listed_cutoffs();
-        if let Hot::Cutoff(hot) = self.hot
+        if let HotRule::Cutoff(hot) = self.hot
             && self.hot_functions
             && cutoffs.last() < Some(&hot)
         {
@@ -112,19 +113,19 @@ impl Options {
 }
 
 /// A profile as the options see it.
-struct View<'a> {
+struct InstrView<'a> {
     file: &'a InstrFile<'a>,
     contents: &'a Contents<'a>,
     /// Whether the options choose any function to describe.
     has_selection: bool,
-    options: &'a Options,
+    options: &'a ShowOptions,
     stored: Option<Summary>,
-    symbols: Symbols,
+    symbols: TargetNames,
 }
 
 /// What the options make of one record.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum RecordRole {
     Hidden,
     /// Printed as a record of a text profile.
     Dumped,
@@ -135,14 +136,14 @@ enum Role {
 
 /// What a look at every record finds.
 #[derive(Default)]
-struct Ranking {
+struct FunctionRanking {
     below_cutoff: u64,
     /// Names and largest counts, descending: the top and the hot functions at least.
     functions: Vec<(Vec<u8>, u64)>,
     hot_threshold: u64,
 }
 
-impl Ranking {
+impl FunctionRanking {
     fn top(&self, count: usize) -> &[(Vec<u8>, u64)] {
         &self.functions[..count.min(self.functions.len())]
     }
@@ -152,7 +153,7 @@ impl Ranking {
     }
 }
 
-impl View<'_> {
+impl InstrView<'_> {
     fn is_ir(&self) -> bool {
         self.contents.kind.contains(Kind::IR)
     }
@@ -165,28 +166,28 @@ impl View<'_> {
 
     #[inline]
     fn is_selected(&self, name: &[u8]) -> bool {
-        let Options { all_functions, function, spelling, .. } = self.options;
+        let ShowOptions { all_functions, function, spelling, .. } = self.options;
         let as_printed = || *spelling == Spelling::Demangled && spelling.of(name).contains_str(function);
         *all_functions || (!function.is_empty() && (name.contains_str(function) || as_printed()))
     }
 
     #[inline(always)]
-    fn role(&self, record: &RecordRef<'_>) -> Role {
+    fn role(&self, record: &RecordRef<'_>) -> RecordRole {
         let options = self.options;
-        let provided = |condition, role| if condition { role } else { Role::Hidden };
+        let provided = |condition, role| if condition { role } else { RecordRole::Hidden };
         let selected = self.is_selected(record.name);
         if !self.includes(record) {
-            Role::Hidden
+            RecordRole::Hidden
         } else if selected && options.as_text_profile {
-            Role::Dumped
+            RecordRole::Dumped
         } else if options.covered {
-            provided(record.counts().any(|count| count != 0), Role::Covered)
+            provided(record.counts().any(|count| count != 0), RecordRole::Covered)
         } else if record.is_pseudo() {
-            provided(selected, Role::Detailed)
+            provided(selected, RecordRole::Detailed)
         } else if options.value_cutoff != 0 && max_count(record) < options.value_cutoff {
-            provided(options.list_below_cutoff, Role::BelowCutoff)
+            provided(options.list_below_cutoff, RecordRole::BelowCutoff)
         } else {
-            provided(selected && !options.list_below_cutoff, Role::Detailed)
+            provided(selected && !options.list_below_cutoff, RecordRole::Detailed)
         }
     }
 
@@ -204,9 +205,10 @@ impl View<'_> {
         })
     }
 
-    fn ranking(&self, summary: &Summary) -> Ranking {
+    fn ranking(&self, summary: &Summary) -> FunctionRanking {
         let options = self.options;
-        let mut whole = Ranking { hot_threshold: options.hot.threshold(&summary.cutoffs), ..Ranking::default() };
+        let mut whole =
+            FunctionRanking { hot_threshold: options.hot.threshold(&summary.cutoffs), ..FunctionRanking::default() };
         if options.ranks_functions() || options.value_cutoff != 0 {
             let hot_threshold = whole.hot_threshold;
             for mut part in self.file.in_parts(|records| self.rank_part(records, hot_threshold)) {
@@ -218,7 +220,7 @@ impl View<'_> {
         whole
     }
 
-    fn rank_part(&self, records: &[RecordRef<'_>], hot_threshold: u64) -> Ranking {
+    fn rank_part(&self, records: &[RecordRef<'_>], hot_threshold: u64) -> FunctionRanking {
         let options = self.options;
         let counted = records.iter().filter(|record| self.includes(record) && !record.is_pseudo());
         let mut ranked: Vec<_> = counted.map(|record| (Reverse(max_count(record)), record.name)).collect();
@@ -231,11 +233,11 @@ impl View<'_> {
         ranked.sort_by_key(|&(max, _)| max);
         let hot = ranked.partition_point(|&(Reverse(max), _)| options.hot_functions && max >= hot_threshold);
         let kept = ranked.iter().take(hot.max(options.top)).map(|&(Reverse(max), name)| (name.to_vec(), max));
-        Ranking { below_cutoff, functions: kept.collect(), hot_threshold }
+        FunctionRanking { below_cutoff, functions: kept.collect(), hot_threshold }
     }
 
     /// The part and index of the first record that has a role for which `wanted` holds.
-    fn first_with(&self, wanted: impl Fn(Role) -> bool + Sync) -> Option<(usize, usize)> {
+    fn first_with(&self, wanted: impl Fn(RecordRole) -> bool + Sync) -> Option<(usize, usize)> {
         let find = |records: &[RecordRef<'_>]| records.iter().position(|record| wanted(self.role(record)));
         (0..self.listed_parts()).into_par_iter().find_map_first(|part| Some((part, self.file.visit(part, find)?)))
     }

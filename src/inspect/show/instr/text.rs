@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Mutex;
 
-use super::{Role, View, max_count};
+use super::{InstrView, RecordRole, max_count};
 use crate::codec::vector::Word;
 use crate::diagnostic::Result;
-use crate::inspect::summary::{Totals, push_cutoffs, push_totals};
+use crate::inspect::show::summary::{SummaryTotals, push_cutoffs, push_totals};
 use crate::instr::{Encoding, Kind, PSEUDO_HOT, RecordRef, Summary, ValueEntry, ValueKind, push_text_record};
 use crate::system::{into_inner, lock, write_in_order};
 use crate::text::{Hex, Percent, put};
@@ -22,13 +22,13 @@ const SITE_TITLES: [(ValueKind, &str, &str); 3] = [
 
 /// What was printed in detail.
 #[derive(Default)]
-struct Shown {
+struct ShownTotals {
     functions: u64,
     /// For each kind, how many sites have each number of values.
     sites: [BTreeMap<usize, usize>; 3],
 }
 
-impl Shown {
+impl ShownTotals {
     fn add(&mut self, other: Self) {
         self.functions += other.functions;
         for (ours, theirs) in self.sites.iter_mut().zip(other.sites) {
@@ -37,7 +37,7 @@ impl Shown {
     }
 }
 
-pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
+pub(super) fn print(view: &InstrView<'_>, out: &mut dyn Write) -> Result<()> {
     let options = view.options;
     if options.as_text_profile && view.is_ir() {
         writeln!(out, ":ir")?;
@@ -54,13 +54,13 @@ pub(super) fn print(view: &View<'_>, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-impl View<'_> {
-    fn print_records(&self, out: &mut dyn Write) -> Result<Shown> {
+impl InstrView<'_> {
+    fn print_records(&self, out: &mut dyn Write) -> Result<ShownTotals> {
         let has_details = self.options.selects_functions() && !self.options.as_text_profile;
-        let first = has_details.then(|| self.first_with(|role| role == Role::Detailed)).flatten();
-        let all_shown = Mutex::new(Shown::default());
+        let first = has_details.then(|| self.first_with(|role| role == RecordRole::Detailed)).flatten();
+        let all_shown = Mutex::new(ShownTotals::default());
         write_in_order(out, self.listed_parts(), |part, out| {
-            let mut shown = Shown::default();
+            let mut shown = ShownTotals::default();
             self.file.visit(part, |records| {
                 for (index, record) in records.iter().enumerate() {
                     if first == Some((part, index)) {
@@ -75,17 +75,17 @@ impl View<'_> {
     }
 
     #[inline]
-    fn push_record(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut Shown) {
+    fn push_record(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut ShownTotals) {
         let name = || self.options.spelling.of(record.name);
         match self.role(record) {
-            Role::Hidden => {}
-            Role::Dumped => push_text_record(out, record, None, &|hash| self.symbols.get(hash)),
-            Role::Covered => put!(out, &*name(), "\n"),
-            Role::BelowCutoff => {
+            RecordRole::Hidden => {}
+            RecordRole::Dumped => push_text_record(out, record, None, &|hash| self.symbols.get(hash)),
+            RecordRole::Covered => put!(out, &*name(), "\n"),
+            RecordRole::BelowCutoff => {
                 let sum = record.counts().fold(0, u64::wrapping_add);
                 put!(out, "  ", &*name(), ": (Max = ", max_count(record), " Sum = ", sum, ")\n");
             }
-            Role::Detailed => {
+            RecordRole::Detailed => {
                 shown.functions += 1;
                 put!(out, "  ", &*name(), ":\n    Hash: ", Hex(record.hash), "\n    Counters: ", record.counters.len());
                 match record.counts().next() {
@@ -98,7 +98,7 @@ impl View<'_> {
     }
 
     #[inline]
-    fn push_details(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut Shown) {
+    fn push_details(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut ShownTotals) {
         let options = self.options;
         let mut counts = record.counters;
         put!(out, "\n");
@@ -135,7 +135,7 @@ impl View<'_> {
         }
     }
 
-    fn push_sites(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut Shown) {
+    fn push_sites(&self, out: &mut Vec<u8>, record: &RecordRef<'_>, shown: &mut ShownTotals) {
         for (kind, title, _) in SITE_TITLES.into_iter().filter(|&(kind, ..)| self.has_section(record, kind)) {
             put!(out, "    ", title, " Results:\n");
             for (index, site) in record.sites(kind).enumerate() {
@@ -162,7 +162,7 @@ impl View<'_> {
         self.options.spelling.of(self.symbols.get(hash).unwrap_or_default())
     }
 
-    fn push_summary(&self, out: &mut Vec<u8>, shown: &Shown) {
+    fn push_summary(&self, out: &mut Vec<u8>, shown: &ShownTotals) {
         let options = self.options;
         let summary = self.summary();
         let flag = |flag| u64::from(self.contents.kind.contains(flag));
@@ -175,7 +175,7 @@ impl View<'_> {
         if options.selects_functions() {
             put!(out, "Functions shown: ", shown.functions, "\n");
         }
-        push_totals(out, Totals::from(&summary));
+        push_totals(out, SummaryTotals::from(&summary));
         self.push_ranking(out, &summary);
         for (kind, _, title) in SITE_TITLES {
             if shown.functions != 0 && options.shows_sites(kind) {

@@ -5,19 +5,19 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use crate::inspect::hot::HOT_CUTOFF;
-use crate::inspect::samples::{Lines, Samples};
+use crate::inspect::samples::{LineTotals, SampleFile};
 use crate::inspect::share::share;
-use crate::inspect::show::Options;
+use crate::inspect::show::ShowOptions;
 use crate::sample::{Node, Summary};
 use crate::text::{PadTo, Percent, put};
 
 const COLUMNS: [(usize, &str); 4] =
     [(0, "Total sample (%)"), (24, "Max sample"), (42, "Entry sample"), (58, "Function name")];
 
-pub(super) fn push_list(out: &mut Vec<u8>, samples: &Samples, summary: &Summary, options: &Options) {
+pub(super) fn push_list(out: &mut Vec<u8>, samples: &SampleFile, summary: &Summary, options: &ShowOptions) {
     let threshold = summary.cutoffs.iter().find(|entry| entry.cutoff == HOT_CUTOFF).map_or(0, |entry| entry.min_count);
     let functions = samples.in_map_order();
-    let with_max = functions.par_iter().map(|&function| (function, Lines::of(function.body(), threshold).max));
+    let with_max = functions.par_iter().map(|&function| (function, LineTotals::of(function.body(), threshold).max));
     let mut hot: Vec<_> = with_max.filter(|&(_, max)| max >= threshold).collect();
     hot.sort_by_key(|(function, _)| Reverse(function.totals.total));
 

@@ -6,12 +6,13 @@ mod text;
 
 use std::io::Write;
 
-use super::{Format, Options};
+use super::{ShowFormat, ShowOptions};
 use crate::codec::name_hash;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
-use crate::inspect::samples::Samples;
-use crate::inspect::summary::{Totals, push_cutoffs, push_totals};
-use crate::inspect::{Named, Spelling, Warn};
+use crate::inspect::NamedProfile;
+use crate::inspect::report::{Spelling, Warn};
+use crate::inspect::samples::SampleFile;
+use crate::inspect::show::summary::{SummaryTotals, push_cutoffs, push_totals};
 use crate::sample::{self, Encoding, Entry, Lookup, NameId, Names, Node};
 use crate::system::write_in_order;
 use crate::text::put;
@@ -19,23 +20,23 @@ use crate::text::put;
 /// Entries that one thread formats at a time. The hottest functions are far larger than the rest.
 const PART_ENTRIES: usize = 4096;
 
-pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
     let shows_all = options.all_functions || options.function.is_empty();
     match options.format {
-        Format::Yaml => return Err(Error::usage("YAML output is not supported for sample profiles")),
+        ShowFormat::Yaml => return Err(Error::usage("YAML output is not supported for sample profiles")),
         _ if options.sections_only => return show_sections(input, options, out, warn),
-        Format::Json if !shows_all => {
+        ShowFormat::Json if !shows_all => {
             return Err(Error::usage("the JSON format is supported only when all functions are to be printed"));
         }
         _ => {}
     }
-    let samples = &Samples::read(input, &options.sample_reading)?;
+    let samples = &SampleFile::read(input, &options.sample_reading)?;
     warn(samples.single.profile.warnings());
     let text = &mut Vec::new();
     if shows_all {
         print_all(samples, options, out)?;
     } else if let Some(function) = find(samples, &options.function, options.spelling) {
-        Printer::new(samples, options, text).text_function(function);
+        SamplePrinter::new(samples, options, text).text_function(function);
     } else {
         let hint = match find(samples, &options.function, Spelling::Demangled) {
             Some(_) => "; it would match a demangled name, so add --demangle",
@@ -56,7 +57,7 @@ pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, war
     if options.detailed_summary || options.ranks_functions() {
         let summary = samples.summary();
         if options.detailed_summary {
-            push_totals(text, Totals::from(&summary));
+            push_totals(text, SummaryTotals::from(&summary));
             push_cutoffs(text, summary.lines, &summary.cutoffs);
         }
         if options.ranks_functions() {
@@ -66,16 +67,16 @@ pub(super) fn show(input: Named<'_>, options: &Options, out: &mut dyn Write, war
     Ok(out.write_all(text)?)
 }
 
-fn print_all(samples: &Samples, options: &Options, out: &mut dyn Write) -> Result<()> {
+fn print_all(samples: &SampleFile, options: &ShowOptions, out: &mut dyn Write) -> Result<()> {
     let mut entries = 0;
     let fills_part = |function: &Node| {
         entries = if entries >= PART_ENTRIES { 0 } else { entries } + function.body().size() + 4;
         entries >= PART_ENTRIES
     };
     let parts: Vec<_> = samples.functions().split_inclusive(fills_part).collect();
-    let is_json = options.format == Format::Json;
+    let is_json = options.format == ShowFormat::Json;
     write_in_order(out, parts.len(), |part, text| {
-        let mut printer = Printer::new(samples, options, text);
+        let mut printer = SamplePrinter::new(samples, options, text);
         for (index, function) in parts[part].iter().enumerate() {
             if is_json { printer.json_function(function, part + index == 0) } else { printer.text_function(function) }
         }
@@ -87,7 +88,7 @@ fn print_all(samples: &Samples, options: &Options, out: &mut dyn Write) -> Resul
 }
 
 /// The function of the given name, which a profile with MD5 names knows by its hash.
-fn find<'a>(samples: &'a Samples, mut wanted: &[u8], spelling: Spelling) -> Option<&'a Node> {
+fn find<'a>(samples: &'a SampleFile, mut wanted: &[u8], spelling: Spelling) -> Option<&'a Node> {
     let names = samples.names();
     let has_contexts = samples.kind().context_sensitive;
     if has_contexts {
@@ -102,9 +103,9 @@ fn find<'a>(samples: &'a Samples, mut wanted: &[u8], spelling: Spelling) -> Opti
     })
 }
 
-fn show_sections(input: Named<'_>, options: &Options, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+fn show_sections(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
     if sample::encoding(input.bytes) != Some(Encoding::Extensible) {
-        Samples::read(input, &options.sample_reading)?;
+        SampleFile::read(input, &options.sample_reading)?;
         let finding = "-show-sec-info-only is only supported for sample profile in extbinary format and is ignored \
             for other formats.";
         warn(&[Warning::new(WarningKind::Notice, finding)]);
@@ -124,7 +125,7 @@ fn show_sections(input: Named<'_>, options: &Options, out: &mut dyn Write, warn:
 }
 
 /// Appends functions to a piece of the output.
-struct Printer<'a> {
+struct SamplePrinter<'a> {
     out: &'a mut Vec<u8>,
     names: &'a Names,
     spelling: Spelling,
@@ -132,8 +133,8 @@ struct Printer<'a> {
     sorted: Vec<Entry>,
 }
 
-impl<'a> Printer<'a> {
-    fn new(samples: &'a Samples, options: &Options, out: &'a mut Vec<u8>) -> Self {
+impl<'a> SamplePrinter<'a> {
+    fn new(samples: &'a SampleFile, options: &ShowOptions, out: &'a mut Vec<u8>) -> Self {
         Self { out, names: samples.names(), spelling: options.spelling, sorted: Vec::new() }
     }
 

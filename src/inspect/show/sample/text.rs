@@ -1,6 +1,6 @@
 //! A function of a sample profile in the words of llvm-profdata.
 
-use super::Printer;
+use super::SamplePrinter;
 use crate::sample::{Body, Entry, Node, Position, push_position};
 use crate::text::{Piece, Spaces, put};
 
@@ -16,7 +16,7 @@ impl Piece for Position {
     }
 }
 
-impl Printer<'_> {
+impl SamplePrinter<'_> {
     pub(super) fn text_function(&mut self, function: &Node) {
         put!(self.out, "Function: ", &*self.spelling.of(&function.context.text(self.names)), ": ");
         self.text_body(function.totals.total, function.totals.head, function.body(), 0);

@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::source::InstrFile;
 use crate::codec::name_hash;
+use crate::inspect::source::InstrFile;
 use crate::instr::{RecordRef, ValueKind};
 use crate::text::demangle;
 
 /// The names that the value sites and traces of a profile refer to.
 #[derive(Default)]
-pub(super) struct Symbols(HashMap<u64, Vec<u8>>);
+pub(in crate::inspect) struct TargetNames(HashMap<u64, Vec<u8>>);
 
-impl Symbols {
+impl TargetNames {
     pub fn of(file: &InstrFile<'_>) -> Self {
         let contents = &file.contents;
         let targets = |records: &[RecordRef<'_>]| {
@@ -46,7 +46,7 @@ pub(crate) enum Spelling {
 
 impl Spelling {
     #[inline]
-    pub(super) fn of(self, name: &[u8]) -> Cow<'_, [u8]> {
+    pub fn of(self, name: &[u8]) -> Cow<'_, [u8]> {
         match self {
             Self::Stored => name.into(),
             Self::Demangled => demangle(name).into_owned().into_bytes().into(),

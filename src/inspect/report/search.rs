@@ -6,12 +6,12 @@ use bstr::ByteSlice;
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 
-use super::samples::Samples;
-use super::source::InstrFile;
-use super::{Named, SampleReading};
 use crate::binary::Binaries;
 use crate::codec::name_hash;
 use crate::diagnostic::{Printable, Result, Warning, WarningKind};
+use crate::inspect::samples::SampleFile;
+use crate::inspect::source::InstrFile;
+use crate::inspect::{NamedProfile, SampleReading};
 use crate::instr::RecordRef;
 use crate::profile::FunctionFilter;
 use crate::sample;
@@ -28,7 +28,7 @@ const DEMANGLER_WORDS: &str = "_BitInt _Float __float __int __vector abi alignof
     unnamed unsafe unsigned usize variable virtual volatile vtable VTT wchar_t wrapper";
 
 /// A pattern for function names.
-pub(crate) struct Pattern {
+pub(crate) struct NameSearch {
     source: String,
     filter: FunctionFilter,
     /// Letters that every match holds and that demangling cannot add. Demangling costs a hundred times a search.
@@ -37,7 +37,7 @@ pub(crate) struct Pattern {
     md5: u64,
 }
 
-impl Pattern {
+impl NameSearch {
     pub fn new(source: &str) -> Result<Self> {
         let words = needed_words(source).into_iter().filter(|word| !DEMANGLER_WORDS.contains(word));
         Ok(Self {
@@ -57,7 +57,7 @@ impl Pattern {
         &self.source
     }
 
-    pub(super) fn matches(&self, name: &[u8], md5: u64) -> bool {
+    pub fn matches(&self, name: &[u8], md5: u64) -> bool {
         let is_msvc = || memchr::memchr(b'?', name).is_some();
         let may_match = self.needed.as_ref().is_none_or(|word| word.find(name).is_some() || is_msvc());
         let matches_demangled = || matches!(demangle(name), Cow::Owned(text) if self.filter.keeps(text.as_bytes()));
@@ -70,12 +70,12 @@ type Search<'a> = &'a (dyn Fn(&[u8]) -> bool + Sync);
 
 /// How a search among the stored names has failed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Unmatched {
+pub(crate) enum SearchFailure {
     Wholly,
     UnlessDemangled,
 }
 
-impl Unmatched {
+impl SearchFailure {
     /// `advice` follows if a demangled name would match.
     pub fn warning(self, text: &[u8], advice: &str) -> Warning {
         let mut finding = format!("no function matches '{}'", Printable::name(text));
@@ -87,13 +87,13 @@ impl Unmatched {
 }
 
 /// Nothing if the stored name or context of any function holds `text`.
-pub(crate) fn unmatched(input: Named<'_>, text: &[u8]) -> Result<Option<Unmatched>> {
-    let pattern = Pattern::literal(&String::from_utf8_lossy(text)).ok();
+pub(crate) fn search_failure(input: NamedProfile<'_>, text: &[u8]) -> Result<Option<SearchFailure>> {
+    let pattern = NameSearch::literal(&String::from_utf8_lossy(text)).ok();
     let as_stored = |name: &[u8]| name.contains_str(text);
     let demangled = |name: &[u8]| pattern.as_ref().is_some_and(|pattern| pattern.matches(name, 0));
     let searches: [Search<'_>; 2] = [&as_stored, &demangled];
     let first_to_find = if sample::detect(input.bytes) {
-        let samples = Samples::read(input, &SampleReading::default())?;
+        let samples = SampleFile::read(input, &SampleReading::default())?;
         let contexts = || samples.functions().par_iter().map(|function| function.context.text(samples.names()));
         searches.iter().position(|matches| contexts().any(|context| matches(&context)))
     } else {
@@ -103,7 +103,8 @@ pub(crate) fn unmatched(input: Named<'_>, text: &[u8]) -> Result<Option<Unmatche
             (0..file.contents.parts()).into_par_iter().any(|part| file.visit(part, has_match))
         })
     };
-    Ok(first_to_find.map_or(Some(Unmatched::Wholly), |search| (search != 0).then_some(Unmatched::UnlessDemangled)))
+    Ok(first_to_find
+        .map_or(Some(SearchFailure::Wholly), |search| (search != 0).then_some(SearchFailure::UnlessDemangled)))
 }
 
 /// The runs of letters that every match holds. It gives up at anything but the simplest syntax.
@@ -133,12 +134,12 @@ fn needed_words(pattern: &str) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::inspect::*;
 
     #[test]
     fn either_spelling_matches() {
         let name = b"_ZN3geo5Shape4areaESsm";
-        let matches = |pattern| Pattern::new(pattern).unwrap().matches(name, 0);
+        let matches = |pattern| NameSearch::new(pattern).unwrap().matches(name, 0);
         for pattern in ["^_ZN3geo", "geo::Shape", r"areas?\(std::string", "unsigned long", "(?i)SHAPE::", "zz|::area"] {
             assert!(matches(pattern), "{pattern}");
         }

@@ -5,7 +5,7 @@ use crate::text::{Percent, put};
 use crate::{instr, sample};
 
 /// What the summaries of both kinds of profile print.
-pub(super) struct Totals {
+pub(super) struct SummaryTotals {
     functions: u64,
     max_first: u64,
     max_internal: u64,
@@ -13,19 +13,19 @@ pub(super) struct Totals {
     total: u64,
 }
 
-impl From<&instr::Summary> for Totals {
+impl From<&instr::Summary> for SummaryTotals {
     fn from(&instr::Summary { functions, max_first, max_internal, counters, total, .. }: &instr::Summary) -> Self {
         Self { functions, max_first, max_internal, counters, total }
     }
 }
 
-impl From<&sample::Summary> for Totals {
+impl From<&sample::Summary> for SummaryTotals {
     fn from(&sample::Summary { functions, max_head, lines, total, .. }: &sample::Summary) -> Self {
         Self { functions, max_first: max_head, max_internal: 0, counters: lines, total }
     }
 }
 
-pub(super) fn push_totals(out: &mut Vec<u8>, summary: Totals) {
+pub(super) fn push_totals(out: &mut Vec<u8>, summary: SummaryTotals) {
     put!(out, "Total functions: ", summary.functions, "\nMaximum function count: ", summary.max_first);
     put!(out, "\nMaximum internal block count: ", summary.max_internal);
     put!(out, "\nTotal number of blocks: ", summary.counters, "\nTotal count: ", summary.total, "\n");

@@ -4,10 +4,10 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::Overlap;
-use super::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
-use super::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap, SetOverlap};
 use crate::diagnostic::Result;
+use crate::inspect::overlap::Overlap;
+use crate::inspect::overlap::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
+use crate::inspect::overlap::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap, SetOverlap};
 use crate::text::JsonObject;
 
 impl Overlap {

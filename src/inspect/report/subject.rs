@@ -4,15 +4,15 @@ use crate::instr::IndexedHeader;
 use crate::{memprof, sample};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Subject {
+pub(crate) enum ReportSubject {
     Instr,
     Sample,
     Memory,
 }
 
-impl Subject {
+impl ReportSubject {
     /// The kind that `bytes` start as. An indexed profile is taken for its counters, as llvm-profdata takes it.
-    pub(super) fn of(bytes: &[u8]) -> Self {
+    pub fn of(bytes: &[u8]) -> Self {
         if memprof::detect(bytes) {
             Self::Memory
         } else if sample::detect(bytes) {
@@ -23,13 +23,13 @@ impl Subject {
     }
 
     /// The same, but an indexed profile that has only heap data is taken for that.
-    pub(super) fn with_counts(bytes: &[u8]) -> Self {
+    pub fn with_counts(bytes: &[u8]) -> Self {
         let has_only_heap = |header: IndexedHeader| header.names == 0 && header.memprof_offset().is_some();
         if IndexedHeader::read(bytes).is_ok_and(has_only_heap) { Self::Memory } else { Self::of(bytes) }
     }
 
     /// What JSON calls it.
-    pub(super) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Instr => "instr",
             Self::Sample => "sample",
@@ -38,7 +38,7 @@ impl Subject {
     }
 
     /// What messages call it.
-    pub(super) fn description(self) -> &'static str {
+    pub fn description(self) -> &'static str {
         match self {
             Self::Instr => "instrumentation",
             Self::Sample => "sample",
@@ -47,7 +47,7 @@ impl Subject {
     }
 
     /// One of what it counts.
-    pub(super) fn unit(self) -> &'static str {
+    pub fn unit(self) -> &'static str {
         match self {
             Self::Instr => "count",
             Self::Sample => "sample",
@@ -56,7 +56,7 @@ impl Subject {
     }
 
     /// The heading of a column of its counts.
-    pub(super) fn heading(self) -> &'static str {
+    pub fn heading(self) -> &'static str {
         match self {
             Self::Instr => "Counts",
             Self::Sample => "Samples",

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use super::Overlap;
-use super::instr::{InstrFunctionOverlap, InstrOverlap, Measures};
-use super::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap};
 use crate::diagnostic::Result;
+use crate::inspect::overlap::Overlap;
+use crate::inspect::overlap::instr::{InstrFunctionOverlap, InstrOverlap, Measures};
+use crate::inspect::overlap::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap};
 use crate::inspect::share::share;
 use crate::system::write_in_order;
 use crate::text::{PadTo, Percent, put};

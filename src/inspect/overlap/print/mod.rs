@@ -1,0 +1,4 @@
+//! The output of the `overlap` command.
+
+mod json;
+mod text;
