@@ -40,7 +40,10 @@ pub use architecture::Architecture;
 pub(crate) use correlation::{Correlation, Function as CorrelatedFunction, Lightweight};
 use correlator::Correlator;
 pub(crate) use finder::Finder;
-pub(crate) use functions::{CodeFunctions, CountedFunctions, CounterDescription, DescribedCounters, ProgramFunctions};
+pub(crate) use functions::{
+    CodeFunctions, CountedFunctions, CounterDescription, DescribedCounters, Fit, FunctionTable, NameMatcher,
+    NameMatches, ProgramFunctions,
+};
 pub(crate) use program::Program;
 pub(crate) use symbolize::{Profiled, SourceFrame};
 

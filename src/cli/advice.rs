@@ -40,6 +40,7 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
         Remedy::UseNewestHeapVersion => "use --memprof-version=4",
         Remedy::KeepAllHeapFields => "--memprof-full-schema keeps them",
         Remedy::MapPaths => "merge --map-path=OLD=NEW and --translate-static-names rename them",
+        Remedy::FitToProgram => "merge --for-program=PROGRAM saves it",
         Remedy::NameFunctions => "--program=FILE gives their names",
         Remedy::Route => "--route=directory or --route=build-id keeps a result for each",
         Remedy::RetainLonger => "--retain must be at least as long as --window",

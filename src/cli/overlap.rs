@@ -117,7 +117,7 @@ fn compare_and_search(base: NamedProfile<'_>, test: NamedProfile<'_>, options: &
     let mut compared = compare(base, test, options)?;
     if !options.function.is_empty() && !compared.overlap.describes_functions() {
         let advice = "give the mangled one, or use profweld diff";
-        let warning = search_failure(test, &options.function)?.map(|how| how.warning(&options.function, advice));
+        let warning = search_failure(test, &options.function, advice)?;
         compared.warnings.extend(warning.map(|warning| warning.in_input(test.name, 0)));
     }
     Ok(compared)

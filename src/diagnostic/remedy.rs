@@ -44,6 +44,8 @@ pub enum Remedy {
     KeepAllHeapFields,
     /// Rename the files in the names of static functions.
     MapPaths,
+    /// Give the functions of a profile the names that a build has for them.
+    FitToProgram,
     /// Name the program that has the names behind MD5s.
     NameFunctions,
     /// Collect a result for each program.

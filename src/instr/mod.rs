@@ -63,6 +63,7 @@ pub use kind::Kind;
 pub(crate) use kind::Traits;
 pub use merger::Merger;
 pub use profile::Profile;
+pub(crate) use provenance::is_digest;
 pub(crate) use reader::{could_start_with, read};
 pub use record::{Marker, Record, ValueCount};
 pub(crate) use record::{PSEUDO_HOT, RecordRef};

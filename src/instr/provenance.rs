@@ -74,6 +74,6 @@ impl Digests {
 }
 
 /// The hash of a small function is no digest, but up to ten 6-bit codes for its statements, each below 32.
-fn is_digest(hash: u64) -> bool {
+pub(crate) fn is_digest(hash: u64) -> bool {
     hash >> 48 != 0 && (0..10).any(|code| hash >> (6 * code) & 32 != 0)
 }

@@ -9,8 +9,12 @@ use msvc_demangler::DemangleFlags;
 const MOST_TEXT_BYTES: usize = 64 << 10;
 /// The most that the tree of an MSVC symbol may grow to, in bytes of symbol, if each back reference copies all it can.
 const MOST_MSVC_EXPANSION: usize = 1 << 20;
-/// The most codes in an MSVC symbol that may open a level of recursion: pointers, references, arrays and templates.
-const MOST_MSVC_NESTING: usize = 128;
+/// Compilers replace a longer MSVC symbol by its MD5.
+const MOST_MSVC_BYTES: usize = 4096;
+/// More than the stack that the MSVC demangler needs for one level of nesting, even where it is not optimised.
+const MSVC_STACK_PER_LEVEL: usize = 32 << 10;
+/// So many levels fit on the stack of any thread.
+const MSVC_LEVELS_ON_ANY_STACK: usize = 64;
 
 /// `name` with each Itanium, Rust or MSVC symbol in it demangled.
 ///
@@ -43,7 +47,7 @@ pub(crate) fn demangle(name: &[u8]) -> Cow<'_, str> {
 
 /// Text that refuses to grow past [`MOST_TEXT_BYTES`], which stops the demangler that writes it.
 #[derive(Default)]
-struct BoundedText(String);
+pub(crate) struct BoundedText(pub String);
 
 impl Write for BoundedText {
     fn write_str(&mut self, text: &str) -> fmt::Result {
@@ -84,37 +88,56 @@ fn demangle_msvc(symbol: &str) -> Option<String> {
         | DemangleFlags::NO_MS_KEYWORDS
         | DemangleFlags::NO_CLASS_TYPE;
     // What starts with `?$` is a type or a guard variable, never a function.
-    if symbol.starts_with("?$") || !is_cheap_msvc(symbol) {
+    if symbol.starts_with("?$") {
         return None;
     }
-    msvc_demangler::demangle(symbol, flags).ok()
+    let levels = msvc_levels(symbol)?;
+    let run = || msvc_demangler::demangle(symbol, flags).ok();
+    if levels <= MSVC_LEVELS_ON_ANY_STACK {
+        return run();
+    }
+    // The demangler recurses without a limit, so a symbol that may be deep gets a stack of its own.
+    let builder = std::thread::Builder::new().stack_size(levels * MSVC_STACK_PER_LEVEL);
+    std::thread::scope(|scope| builder.spawn_scoped(scope, run).ok()?.join().ok()?)
 }
 
-/// The MSVC demangler has no limits, and copies a subtree for each back reference, so this bounds its work beforehand.
+/// The most levels that an MSVC symbol could nest, or `None` if it could be too costly to demangle.
+///
+/// The demangler copies a subtree for each back reference, so this bounds its work beforehand.
 ///
 /// No code is a small letter, so an identifier runs from one to the next `@`. Any other digit may refer back to
 /// something that has ended, and only `@` and `Z` end what can hold a reference.
-fn is_cheap_msvc(symbol: &str) -> bool {
+///
+/// A string literal breaks that rule, since it has small letters and no `@` after them. It is never part of a
+/// function's name, so a symbol with its code, `_0` or `_1`, is refused.
+fn msvc_levels(symbol: &str) -> Option<usize> {
+    let bytes = symbol.as_bytes();
+    if bytes.len() > MOST_MSVC_BYTES {
+        return None;
+    }
     let mut size = 0;
+    let mut levels = 0;
     let mut largest_ended = 0;
-    let mut nesting = 0;
     let mut in_identifier = false;
-    for byte in symbol.bytes() {
-        in_identifier = byte != b'@' && (in_identifier || byte.is_ascii_lowercase());
+    for (index, &byte) in bytes.iter().enumerate() {
         size += 1;
-        if !in_identifier {
-            nesting += usize::from(b"PQRSABY?0123456789".contains(&byte));
-            match byte {
-                b'0'..=b'9' => size += largest_ended,
-                b'@' | b'Z' => largest_ended = size,
-                _ => {}
-            }
+        in_identifier = byte != b'@' && (in_identifier || byte.is_ascii_lowercase());
+        if in_identifier {
+            continue;
         }
-        if size > MOST_MSVC_EXPANSION || nesting > MOST_MSVC_NESTING {
-            return false;
+        // Each level takes the code of a pointer, a reference, an array or one of its sizes, or a template.
+        levels += usize::from(b"PQRSABY?@0123456789".contains(&byte));
+        match bytes[index..] {
+            [b'@' | b'0'..=b'9', b'_', b'0' | b'1', ..] => return None,
+            [b'0'..=b'9', ..] => size += largest_ended,
+            [b'@' | b'Z', ..] => largest_ended = size,
+            _ => {}
+        }
+        if size > MOST_MSVC_EXPANSION {
+            return None;
         }
     }
-    true
+    Some(levels)
 }
 
 #[cfg(test)]
@@ -150,17 +173,20 @@ mod tests {
             format!("_ZN{}E", "1a".repeat(30_000)),
             format!("?f@@YAXPAH{}@Z", String::from_iter(multiplying)),
             format!("?f@@YAX{}H@Z", "PA".repeat(20_000)),
+            format!("?f@??x@@_000a?$?0{}H@@@YAXXZ", "PA".repeat(1000)),
         ] {
             assert!(demangle(name.as_bytes()) == name, "{}", &name[..40]);
         }
     }
 
     #[test]
-    fn the_deepest_msvc_name_that_is_allowed_fits_the_stack() {
-        for level in ["P", "PA"] {
-            let name = format!("?f@@YAX{}H@Z", level.repeat((MOST_MSVC_NESTING - 4) / level.len()));
-            assert!(is_cheap_msvc(&name));
-            assert_eq!(demangle(name.as_bytes()).starts_with("f(int"), level == "PA");
+    fn the_deepest_msvc_names_that_are_allowed_do_not_overflow_the_stack() {
+        let nested = |level: &str| level.repeat((MOST_MSVC_BYTES - 20) / level.len());
+        for parameter in [nested("P"), nested("PA"), nested("P6A"), nested("V?$a@"), format!("YPPP@{}", nested("@"))] {
+            let name = format!("?f@@YAX{parameter}H@Z");
+            assert!(msvc_levels(&name).is_some());
+            assert!(!demangle(name.as_bytes()).is_empty());
         }
+        assert!(demangle(format!("?f@@YAX{}H@Z", nested("PA")).as_bytes()).starts_with("f(int"));
     }
 }

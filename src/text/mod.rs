@@ -25,7 +25,7 @@ mod table;
 pub(crate) mod yaml;
 
 pub(crate) use append::{Append, Color, Colored, Hex, PadTo, Piece, Spaces, put, put_separated};
-pub(crate) use demangle::demangle;
+pub(crate) use demangle::{BoundedText, demangle};
 pub(crate) use figures::{Percent, grouped, percent};
 pub(crate) use json::{JsonObject, JsonRows, JsonString};
 pub(crate) use lines::{decode, lines, reader};

@@ -62,6 +62,30 @@ fn a_rename_needs_the_same_hash_and_like_counts() {
 }
 
 #[test]
+fn a_name_that_the_compiler_made_up_anew_is_neither_gone_nor_new() {
+    let scratch = scratch();
+    for (release, hash, edited) in [("old", 10, 7), ("new", 20, 8)] {
+        let [by_number, by_name, parse] = &[("sort", hash), ("sort", hash + 1), ("read", hash)]
+            .map(|(name, hash)| format!("_ZN3app4{name}17h{hash:016x}E"));
+        let [helper, idle, twin, other_twin] =
+            &["a.c;helper", "a.c;idle", "x/b.c;f", "y/b.c;f"].map(|name| format!("/ci/{release}/{name}"));
+        let functions: [(&str, _, &[_]); 7] = [
+            (by_number, 1, &[40]),
+            (by_name, 2, &[30]),
+            (parse, edited, &[15]),
+            (helper, 1, &[10]),
+            (idle, 1, &[0]),
+            (twin, edited, &[3]),
+            (other_twin, edited + 2, &[2]),
+        ];
+        scratch.write(release, counters(&functions));
+    }
+    let listed = rows(&printed_json(&scratch, "diff --json old new")["functions"], &["name", "status"]);
+    let in_doubt = ["/ci/new/x/b.c;f new", "/ci/old/x/b.c;f gone", "/ci/new/y/b.c;f new", "/ci/old/y/b.c;f gone"];
+    assert_eq!(listed, [&in_doubt[..], &["app::read reshaped"]].concat());
+}
+
+#[test]
 fn samples_are_reshaped_by_their_checksum_and_matched_by_md5() {
     let scratch = scratch();
     let profile = |checksum, other| {

@@ -38,6 +38,28 @@ fn repeats_add_up_and_markers_are_no_counts() {
 }
 
 #[test]
+fn names_that_differ_only_in_what_the_compiler_made_up_are_one_function() {
+    let scratch = scratch();
+    let [first, second, third] = &[1, 2, 3].map(|hash| format!("app.{hash}-cgu.0;_ZN3app4sort17h{hash:016x}E"));
+    let functions: [(&str, _, &[_]); 5] =
+        [(first, 1, &[5]), (second, 1, &[60]), (third, 2, &[20]), ("a/util.c;f", 3, &[10]), ("b/util.c;f", 4, &[5])];
+    scratch.write("profile", counters(&functions));
+    let listed = printed_json(&scratch, "top --json profile")["functions"].take();
+    assert_eq!(rows(&listed, &["total"]), ["65", "20", "10", "5"]);
+    assert_eq!([&listed[0]["mangled_name"], &listed[0]["aliases"][0]], [second, first]);
+    assert_has(&printed(&scratch, "top profile --function=17h0+1E"), "65  app::sort\n");
+
+    let function = |name, count| format!("{name}:{count}:1\n 1: {count}\n");
+    let names = ["f", "f.llvm.1", "_RNvCs1_3app1g", "_RNvCs2_3app1g", "h.__uniq.1", "h.__uniq.2"];
+    scratch.write(
+        "samples",
+        String::from_iter(names.into_iter().zip([32, 16, 8, 4, 2, 1]).map(|(name, count)| function(name, count))),
+    );
+    let listed = rows(&printed_json(&scratch, "top --json samples")["functions"], &["name", "total"]);
+    assert_eq!(listed, ["f 48", "app::g 12", "h.__uniq.1 2", "h.__uniq.2 1"]);
+}
+
+#[test]
 fn counts_from_before_and_after_inlining_are_kept_apart() {
     let scratch = scratch();
     let after = |text: String| text.replace(":ir", ":csir");

@@ -2,25 +2,22 @@
 
 use addr2line::SplitDwarfLoad;
 use bstr::ByteSlice;
-use hashbrown::HashMap;
 use object::{BinaryFormat, Endian, Object, ObjectSymbol, SymbolKind};
 use rayon::prelude::*;
 
-use super::counters::contents;
+use super::sections_named;
+use super::table::{FunctionTable, NameUse};
 use crate::binary::dwarf::{Bytes, DebugInfo, Unit, damaged};
-use crate::binary::program::Program;
+use crate::binary::program::{Program, with_program};
 use crate::codec::{Cursor, name_hash};
 use crate::diagnostic::Result;
-
-/// What optimisers add to the symbol of a part or a copy of a function. Profiles know it without them.
-const SUFFIXES: [&str; 5] = [".llvm.", ".part.", ".cold", ".__part.", ".__uniq."];
+use crate::profile::{PROMOTED_SUFFIX, UNIQUE_SUFFIX, older_rust_symbol_length};
 
 /// The functions in the symbols, debug info and pseudo-probes of a build.
 #[derive(Debug, Default)]
 pub(crate) struct CodeFunctions {
-    names: HashMap<u64, Vec<u8>>,
-    /// The checksum of the control flow of each function that has pseudo-probes.
-    checksums: HashMap<u64, u64>,
+    /// The shapes are the checksums of pseudo-probes.
+    pub table: FunctionTable,
     /// How many of the files had no symbol table but the dynamic one, which lacks private functions.
     pub without_symbols: usize,
     /// How many had no debug info with linkage names.
@@ -35,17 +32,16 @@ impl CodeFunctions {
     /// Reads programs, libraries or their debug files.
     pub fn read(paths: &[impl AsRef<std::path::Path>]) -> Result<Self> {
         let mut functions = Self::default();
-        paths
-            .iter()
-            .try_for_each(|path| super::with_program(path.as_ref(), |program| functions.add(program).map(drop)))?;
+        for path in paths {
+            with_program(path.as_ref(), |program| functions.add(program))?;
+        }
         Ok(functions)
     }
 
     /// Returns whether the program names any function.
     pub(super) fn add(&mut self, program: &Program<'_>) -> Result<bool> {
-        let symbols = symbols(program, program.object.symbols());
-        let exported = program.object.dynamic_symbols();
-        let exported = self::symbols(program, exported);
+        let symbols = function_symbols(program, program.object.symbols());
+        let exported = function_symbols(program, program.object.dynamic_symbols());
         let (described, is_whole) = debug_info_names(program)?;
         // Line tables alone give the plain names of C++ functions, which no profile has.
         let is_mangled = |name: &[u8]| name.starts_with(b"_Z") || name.starts_with(b"_R");
@@ -57,15 +53,29 @@ impl CodeFunctions {
         self.without_debug_info += usize::from(!has_debug_info);
         self.without_probes += usize::from(!has_probes);
         self.without_inlinees += usize::from(!has_debug_info && !has_probes);
-        let names = symbols.iter().chain(&exported).copied().chain(described.iter().map(|name| &**name));
-        Ok(names.map(|name| self.add_name(name)).count() != 0 || has_probes)
+        let has_names = has_probes || !symbols.is_empty() || !exported.is_empty() || !described.is_empty();
+        for name in symbols.into_iter().chain(exported).chain(described.iter().map(|name| &**name)) {
+            self.add_symbol(name);
+        }
+        Ok(has_names)
     }
 
-    /// Adds a name, and what is left of it before each suffix.
-    fn add_name(&mut self, name: &[u8]) {
-        let ends = name.find_iter(".").filter(|&dot| SUFFIXES.iter().any(|suffix| name[dot..].starts_with_str(suffix)));
-        for end in ends.take(SUFFIXES.len()).chain([name.len()]) {
-            self.names.entry(name_hash(&name[..end])).or_insert_with(|| name[..end].to_vec());
+    /// Adds the names under which a compiler may have looked for the counts of this symbol's function.
+    fn add_symbol(&mut self, symbol: &[u8]) {
+        let mut add = |name: &[u8], name_use| self.table.add_name(name, name_hash(name), name_use);
+        let (source_name, unique_name) = original_names(symbol);
+        add(unique_name, NameUse::Own);
+        if source_name != unique_name {
+            // LLVM falls back on this name for a profile that has no unique names.
+            add(source_name, NameUse::Alternative);
+        }
+        if symbol != unique_name {
+            // Some suffixes come from the front end, as in `f.avx2` and `main.omp_outlined`, and belong to the name.
+            let is_promoted = symbol.contains_str(PROMOTED_SUFFIX);
+            add(symbol, if is_promoted { NameUse::Mentioned } else { NameUse::Alternative });
+            if let Some((name, _)) = symbol.split_once_str(PROMOTED_SUFFIX) {
+                add(name, NameUse::Alternative);
+            }
         }
     }
 
@@ -73,41 +83,42 @@ impl CodeFunctions {
     fn add_probes(&mut self, program: &Program<'_>) -> Result<bool> {
         let order = program.object.endianness();
         let mut found = false;
-        for section in contents(program, &[".pseudo_probe_desc", "__probe_descs"]) {
+        for section in sections_named(program, &[".pseudo_probe_desc", "__probe_descs"]) {
             let section = section?;
             let mut cursor = Cursor::new(&section);
             while !cursor.is_empty() {
-                let guid = cursor.u64()?;
-                let checksum = cursor.u64()?;
+                let guid = order.read_u64(cursor.u64()?.to_le_bytes());
+                let checksum = order.read_u64(cursor.u64()?.to_le_bytes());
                 let length = cursor.uleb()?;
-                self.add_name(cursor.take(length)?);
-                self.checksums.insert(order.read_u64(guid.to_le_bytes()), order.read_u64(checksum.to_le_bytes()));
+                let name = cursor.take(length)?;
+                self.add_symbol(name);
+                self.table.add_name(name, guid, NameUse::Own);
+                self.table.add_shape(guid, checksum);
                 found = true;
             }
         }
         Ok(found)
     }
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.names.is_empty()
+/// A symbol without any suffix, and with only the one that `-funique-internal-linkage-names` gave it.
+///
+/// Passes that run after a profile has been applied add a suffix to each function that they split, copy or move:
+/// `.cold`, `.part.1`, `.specialized.2`, `.llvm.123`, `.cfi`, or the hash of a module for control-flow integrity.
+fn original_names(symbol: &[u8]) -> (&[u8], &[u8]) {
+    let next_dot = |from: usize| symbol.get(from..).and_then(|rest| rest.find_byte(b'.')).map(|dot| from + dot);
+    // Rust's older mangling has dots of its own, and a name may start with one.
+    let body_length = older_rust_symbol_length(symbol).unwrap_or(1);
+    let Some(suffixes) = next_dot(body_length) else { return (symbol, symbol) };
+    let mut end = suffixes;
+    if symbol[suffixes..].starts_with_str(UNIQUE_SUFFIX) {
+        end = next_dot(suffixes + UNIQUE_SUFFIX.len()).unwrap_or(symbol.len());
     }
-
-    pub fn has(&self, md5: u64) -> bool {
-        self.names.contains_key(&md5)
-    }
-
-    /// The name that has this hash.
-    pub fn name(&self, md5: u64) -> Option<&[u8]> {
-        self.names.get(&md5).map(Vec::as_slice)
-    }
-
-    pub fn checksum(&self, md5: u64) -> Option<u64> {
-        self.checksums.get(&md5).copied()
-    }
+    (&symbol[..suffixes], &symbol[..end])
 }
 
 /// The names of the functions that the file defines.
-fn symbols<'a>(program: &Program<'a>, symbols: impl Iterator<Item = impl ObjectSymbol<'a>>) -> Vec<&'a [u8]> {
+fn function_symbols<'a>(program: &Program<'a>, symbols: impl Iterator<Item = impl ObjectSymbol<'a>>) -> Vec<&'a [u8]> {
     let prefix: &[u8] = if program.object.format() == BinaryFormat::MachO { b"_" } else { b"" };
     let functions = symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
     let names = functions.filter_map(|symbol| symbol.name_bytes().ok());
@@ -159,4 +170,26 @@ fn push_functions(debug_info: &DebugInfo, unit: Unit<'_>, names: &mut Vec<Bytes>
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_is_known_by_its_name_from_before_it_was_optimised() {
+        let rust = "_ZN8a..b..cd1e17h0123456789abcdefE";
+        let mut functions = CodeFunctions::default();
+        for symbol in ["a.9d5ed678fe57bcca610140957afab571", "b.cfi", "c.__uniq.1.llvm.2", "d.avx2.llvm.3"] {
+            functions.add_symbol(symbol.as_bytes());
+        }
+        functions.add_symbol(format!("{rust}.specialized.1").as_bytes());
+        let has = |name: &str| functions.table.has(name_hash(name.as_bytes()));
+        for name in ["a", "b", "c", "c.__uniq.1", "d.avx2", rust] {
+            assert!(has(name), "{name}");
+        }
+        for name in ["c.__uniq.1.llvm.2", "c.__uniq.2", "_ZN8a"] {
+            assert!(!has(name), "{name}");
+        }
+    }
 }

@@ -1,16 +1,16 @@
 //! The functions that have counters in an instrumented or coverage build.
 
-use std::borrow::Cow;
+use std::path::Path;
 
-use hashbrown::{HashMap, HashSet};
 use object::{Endian, Object, ObjectSection, ObjectSymbol};
 
-use crate::binary::compression::plain_content;
+use super::table::{FunctionTable, NameUse};
+use super::{compiler, sections_named};
 use crate::binary::correlation::{Findings, Layout};
 use crate::binary::probes;
-use crate::binary::program::Program;
+use crate::binary::program::{Program, with_program};
 use crate::codec::{Cursor, name_hashes, names};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 
 /// The sections with names, as ELF and Mach-O and as COFF call them: loaded, and for binary correlation.
 const NAME_SECTIONS: [&str; 4] = ["__llvm_prf_names", ".lprfn", "__llvm_covnames", ".lcovn"];
@@ -24,27 +24,26 @@ const VERSION_SYMBOL: &str = "__llvm_profile_raw_version";
 /// The names and structural hashes that a build would put in its raw profiles.
 #[derive(Debug, Default)]
 pub(crate) struct CountedFunctions {
-    names: HashMap<u64, Vec<u8>>,
-    /// The name hash and the structural hash of each record.
-    records: HashSet<[u64; 2]>,
+    /// The shapes are structural hashes.
+    pub table: FunctionTable,
+    releases: Vec<Option<u32>>,
     /// The version word of its raw profiles, if the program has symbols.
     pub version_word: Option<u64>,
 }
 
 impl CountedFunctions {
     /// Reads programs and libraries, each of which must be instrumented.
-    pub fn read(paths: &[impl AsRef<std::path::Path>]) -> Result<Self> {
+    pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut functions = Self::default();
         for path in paths {
-            super::with_program(path.as_ref(), |program| {
+            with_program(path.as_ref(), |program| {
                 if functions.add(program)? {
-                    Ok(())
-                } else {
-                    Err(crate::Error::unsupported(
-                        "the program has no profile counters, so it has no hashes to compare; \
-                 name a build that is instrumented as the profiled one was",
-                    ))
+                    return Ok(());
                 }
+                Err(Error::unsupported(
+                    "the program has no profile counters, so it has no hashes to compare; \
+                     name a build that is instrumented as the profiled one was",
+                ))
             })?;
         }
         Ok(functions)
@@ -52,20 +51,24 @@ impl CountedFunctions {
 
     /// Returns whether the program has any function with counters.
     pub(super) fn add(&mut self, program: &Program<'_>) -> Result<bool> {
-        for section in contents(program, &NAME_SECTIONS) {
+        for section in sections_named(program, &NAME_SECTIONS) {
             let names = names::read(Cursor::new(&section?)).map_err(|error| error.context("profile names"))?;
             let hashes = name_hashes(&Vec::from_iter(names.iter().map(Vec::as_slice)));
-            self.names.extend(hashes.into_iter().zip(names));
+            for (name, md5) in names.iter().zip(hashes) {
+                self.table.add_name(name, md5, NameUse::Mentioned);
+            }
         }
         let mut found = false;
-        for section in contents(program, &RECORD_SECTIONS) {
+        for section in sections_named(program, &RECORD_SECTIONS) {
             // The size of a record differs between releases, and linkers pad between records. But each starts, at a
             // multiple of 8, with the hash of a known name and then the structural hash.
             let section = section?;
             let order = program.object.endianness();
             let mut words = section.as_chunks::<8>().0.iter().map(|&word| order.read_u64(word));
-            while let Some((name, hash)) = words.find(|word| self.names.contains_key(word)).zip(words.next()) {
-                self.records.insert([name, hash]);
+            while let Some(md5) = words.find(|&word| self.table.name(word).is_some())
+                && let Some(hash) = words.next()
+            {
+                self.table.add_shape(md5, hash);
                 found = true;
             }
         }
@@ -74,48 +77,29 @@ impl CountedFunctions {
             && !program.is_coff()
         {
             for function in probes::functions(program, &layout, &mut Findings::new(program, 1))? {
-                self.records.insert([function.name_hash, function.hash]);
-                self.names.insert(function.name_hash, function.name);
+                self.table.add_name(&function.name, function.name_hash, NameUse::Own);
+                self.table.add_shape(function.name_hash, function.hash);
                 found = true;
             }
         }
         self.version_word = self.version_word.or_else(|| version_word(program));
+        let releases = compiler::llvm_releases(program)?;
+        self.releases.extend(if releases.is_empty() { vec![None] } else { releases });
         Ok(found)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.names.is_empty()
+        self.table.is_empty()
     }
 
-    /// The name that has this hash.
-    pub fn name(&self, md5: u64) -> Option<&[u8]> {
-        self.names.get(&md5).map(Vec::as_slice)
+    /// The newest release of LLVM that compiled a part of the build, if all its compilers tell theirs.
+    pub fn llvm_release(&self) -> Option<u32> {
+        if self.releases.contains(&None) { None } else { self.releases.iter().flatten().copied().max() }
     }
-
-    /// The name of each function with counters, once for each of its structural hashes, with that hash.
-    pub fn records(&self) -> impl Iterator<Item = CountedFunction<'_>> {
-        self.records.iter().filter_map(|&[md5, hash]| Some(CountedFunction { name: self.name(md5)?, md5, hash }))
-    }
-}
-
-/// What a data record says about a function.
-#[derive(Clone, Copy)]
-pub(crate) struct CountedFunction<'a> {
-    pub name: &'a [u8],
-    pub md5: u64,
-    pub hash: u64,
-}
-
-/// The content of each section with one of these names. An object file has one for each inline function, and in COFF
-/// they have a suffix such as `$M`.
-pub(super) fn contents<'a>(program: &Program<'a>, names: &[&str]) -> impl Iterator<Item = Result<Cow<'a, [u8]>>> {
-    let is_wanted = |name: &str| names.contains(&name.split('$').next().unwrap_or(name));
-    let sections = program.object.sections().filter(move |section| section.name().is_ok_and(is_wanted));
-    sections.map(|section| plain_content(&section))
 }
 
 fn has_correlation_mark(program: &Program<'_>) -> Result<bool> {
-    let strings = contents(program, &[".debug_str", "__debug_str"]).next().transpose()?;
+    let strings = sections_named(program, &[".debug_str", "__debug_str"]).next().transpose()?;
     Ok(strings.is_some_and(|strings| memchr::memmem::find(&strings, CORRELATION_MARK).is_some()))
 }
 

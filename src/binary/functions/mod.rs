@@ -1,20 +1,28 @@
 //! Which functions a build has, by its profile records, symbols, debug info and pseudo-probes.
 
 mod code;
+mod compiler;
 mod counters;
 mod described;
+mod matcher;
+mod table;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use bstr::ByteSlice;
+use object::{Object, ObjectSection};
 
 pub(crate) use self::code::CodeFunctions;
 pub(crate) use self::counters::CountedFunctions;
 pub(crate) use self::described::{CounterDescription, DescribedCounters};
-use super::program::with_program;
+pub(crate) use self::matcher::{Fit, NameMatcher, NameMatches};
+pub(crate) use self::table::FunctionTable;
+use super::compression::plain_content;
+use super::program::{Program, with_program};
 use crate::codec::name_hash;
 use crate::diagnostic::{Error, Result};
-use crate::profile::StaticName;
+use crate::profile::{PROMOTED_SUFFIX, StaticName};
 
 /// Everything that some programs and libraries say about their functions.
 #[derive(Debug, Default)]
@@ -29,7 +37,9 @@ impl ProgramFunctions {
         let mut functions = Self::default();
         for path in paths {
             with_program(path.as_ref(), |program| {
-                if functions.counted.add(program)? | functions.code.add(program)? {
+                let has_counters = functions.counted.add(program)?;
+                let has_code = functions.code.add(program)?;
+                if has_counters || has_code {
                     return Ok(());
                 }
                 Err(Error::unsupported(
@@ -43,16 +53,32 @@ impl ProgramFunctions {
 
     /// Whether the build has the function with this name hash, or with this name where the profile spells it.
     pub fn has(&self, name: Option<&[u8]>, md5: u64) -> bool {
+        if self.name(md5).is_some() {
+            return true;
+        }
+        let Some(mut symbol) = name else { return false };
         // Only profile names say which file a static function is in. Without them, its symbol has to do.
-        let has_symbol = |name| {
-            let symbol = StaticName::parse(name).filter(|_| self.counted.is_empty()).map_or(name, |name| name.symbol);
-            self.code.has(name_hash(symbol.rsplit_once_str(".llvm.").map_or(symbol, |(symbol, _)| symbol)))
-        };
-        self.name(md5).is_some() || name.is_some_and(has_symbol)
+        if self.counted.is_empty()
+            && let Some(name) = StaticName::parse(symbol)
+        {
+            symbol = name.symbol;
+        }
+        if let Some((before, _)) = symbol.rsplit_once_str(PROMOTED_SUFFIX) {
+            symbol = before;
+        }
+        self.code.table.has(name_hash(symbol))
     }
 
     /// The name that has this hash.
     pub fn name(&self, md5: u64) -> Option<&[u8]> {
-        self.counted.name(md5).or_else(|| self.code.name(md5))
+        self.counted.table.name(md5).or_else(|| self.code.table.name(md5))
     }
+}
+
+/// The content of each section with one of these names. An object file has one for each inline function, and in COFF
+/// they have a suffix such as `$M`.
+fn sections_named<'a>(program: &Program<'a>, names: &[&str]) -> impl Iterator<Item = Result<Cow<'a, [u8]>>> {
+    let is_wanted = |name: &str| names.contains(&name.split('$').next().unwrap_or(name));
+    let sections = program.object.sections().filter(move |section| section.name().is_ok_and(is_wanted));
+    sections.map(|section| plain_content(&section))
 }

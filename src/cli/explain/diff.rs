@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use super::reading::{ProfileFlags, REMEDIES, warn_of_no_match};
 use super::{ChoiceFlags, ListFlags};
 use crate::diagnostic::Result;
+use crate::inspect::explain::AliasRule;
 use crate::inspect::explain::diff::{Comparison, Diff};
 
 const EXAMPLES: &str = "\
@@ -40,10 +41,11 @@ pub(super) fn run(args: DiffArgs) -> Result<ExitCode> {
     let layout = args.list.layout();
     let mut reader = args.reading.reader(&args.list.output)?;
     reader.reading.with_idle_names = layout.json || pattern.is_some();
+    reader.reading.aliases = AliasRule::UniteAll;
     let [base, test] = reader.two(&args.base, &args.test)?;
     let comparison = Comparison::new(&base, &test, args.choice.attribution())?;
     REMEDIES.warn(comparison.warning());
-    let diff = Diff::new(comparison, pattern.as_ref(), layout);
+    let diff = Diff::new(&comparison, pattern.as_ref(), layout);
     pattern.iter().filter(|_| diff.is_empty()).for_each(|pattern| warn_of_no_match(pattern, "that differs"));
     args.list.output.print(|out| diff.print(layout, out))?;
     Ok(ExitCode::SUCCESS)

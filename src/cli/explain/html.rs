@@ -7,9 +7,9 @@ use super::reading::{ProfileFlags, REMEDIES};
 use crate::cli::flags::{OutputFlag, ThreadsFlag};
 use crate::cli::report::is_terminal;
 use crate::diagnostic::{Error, Result};
-use crate::inspect::explain::Attribution;
 use crate::inspect::explain::diff::Comparison;
 use crate::inspect::explain::html::write_page;
+use crate::inspect::explain::{AliasRule, Attribution};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,11 +44,12 @@ pub(super) fn run(args: HtmlArgs) -> Result<ExitCode> {
     args.threads.start()?;
     let mut reader = args.reading.reader(&args.output)?;
     reader.reading.with_distribution = true;
+    reader.reading.aliases = if args.base.is_some() { AliasRule::UniteAll } else { AliasRule::UniteCounted };
     if let Some(base) = &args.base {
         let [base, test] = reader.two(base, &args.profile)?;
         let comparison = Comparison::new(&base, &test, Attribution::WithInlinees)?;
         REMEDIES.warn(comparison.warning().into_iter().chain(test.unnamed_warning()));
-        args.output.print(|out| write_page(&test, Some(comparison), out))?;
+        args.output.print(|out| write_page(&test, Some(&comparison), out))?;
     } else {
         let profile = reader.one(&args.profile)?;
         REMEDIES.warn(profile.unnamed_warning());

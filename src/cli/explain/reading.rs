@@ -15,7 +15,7 @@ pub(super) const REMEDIES: Remedies = Remedies(&[
     Remedy::NameProgram,
     Remedy::NameProfiledBinary,
     Remedy::NameFunctions,
-    Remedy::MapPaths,
+    Remedy::FitToProgram,
 ]);
 
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use super::ListFlags;
 use super::reading::{BreakdownReader, CountFlags, REMEDIES};
+use crate::binary::ProgramFunctions;
 use crate::cli::messages;
 use crate::cli::report::{LoadingFlag, percentage, refuse_to_overwrite};
 use crate::diagnostic::Result;
@@ -43,11 +44,15 @@ pub(in crate::cli) struct StaleArgs {
 pub(super) fn run(args: StaleArgs) -> Result<ExitCode> {
     args.list.threads.start()?;
     args.program.iter().try_for_each(|program| refuse_to_overwrite(program, &args.list.output))?;
-    let reader =
-        BreakdownReader { loading: &args.loading, reading: args.reading.reading()?, output: &args.list.output };
+    let mut reading = args.reading.reading()?;
+    reading.with_idle_names = true;
+    // The program that a heap profile came from names the functions that the new build lacks.
+    reading.programs =
+        ProgramFunctions::read(&Vec::from_iter(reading.binaries.profiled().iter().map(|old| &old.path)))?;
+    let reader = BreakdownReader { loading: &args.loading, reading, output: &args.list.output };
     let profile = reader.one(&args.profile)?;
     let staleness = Staleness::new(&profile, &args.program)?;
-    REMEDIES.warn(staleness.warnings().iter().cloned());
+    REMEDIES.warn(staleness.warnings());
     let printed = args.list.output.print(|out| staleness.print(args.list.layout(), out));
     // A closed pipe does not hide the verdict.
     if let Some(least) = args.min_usable.filter(|&least| !staleness.reaches(least)) {

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use super::reading::{ProfileFlags, REMEDIES, warn_of_no_match};
 use super::{ChoiceFlags, ListFlags};
 use crate::diagnostic::Result;
+use crate::inspect::explain::AliasRule;
 use crate::inspect::explain::top::Top;
 
 const EXAMPLES: &str = "\
@@ -35,7 +36,9 @@ pub(super) fn run(args: TopArgs) -> Result<ExitCode> {
     args.list.threads.start()?;
     let pattern = args.choice.pattern()?;
     let layout = args.list.layout();
-    let profile = args.reading.reader(&args.list.output)?.one(&args.profile)?;
+    let mut reader = args.reading.reader(&args.list.output)?;
+    reader.reading.aliases = AliasRule::UniteCounted;
+    let profile = reader.one(&args.profile)?;
     REMEDIES.warn(profile.unnamed_warning());
     let top = Top::new(&profile, args.choice.attribution(), pattern.as_ref(), layout.rows);
     pattern.iter().filter(|_| top.matching == 0).for_each(|pattern| warn_of_no_match(pattern, "with counts"));

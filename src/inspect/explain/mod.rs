@@ -4,6 +4,7 @@
 
 mod breakdown;
 mod names;
+mod outline;
 
 pub(crate) mod blame;
 pub(crate) mod diff;
@@ -17,7 +18,7 @@ use std::io::Write;
 
 use rayon::prelude::*;
 
-pub(crate) use self::breakdown::{Attribution, Breakdown, BreakdownOptions};
+pub(crate) use self::breakdown::{AliasRule, Attribution, Breakdown, BreakdownOptions};
 use super::share::share;
 use crate::diagnostic::Result;
 use crate::text::{TableColumn, TextTable, put};
@@ -42,7 +43,7 @@ impl ListLayout {
             return Ok(());
         }
         if let Some(width) = self.width {
-            table.shorten_last_column(width, |name, room| names::fit(name, room.max(LEAST_NAME_WIDTH)));
+            table.shorten_last_column(width, |name, room| names::shorten(name, room.max(LEAST_NAME_WIDTH)));
         }
         let mut text = Vec::new();
         put!(text, "\n", &table);

@@ -1,11 +1,13 @@
-//! Function names as reports print them.
+//! Function names as reports print them: readable, and shortened to fit.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::outline::NameOutline;
 use crate::diagnostic::Printable;
+use crate::profile::without_codegen_unit;
 use crate::text::demangle;
 
 /// Both spellings of a function's name, for JSON.
@@ -23,60 +25,37 @@ impl<'a> JsonName<'a> {
 
 /// A function's name, demangled and safe to print.
 pub(super) fn readable(name: &[u8]) -> String {
-    Printable::name(&*demangle(name)).to_string()
+    Printable::new(&*demangle(without_codegen_unit(name))).to_string()
 }
 
-/// `name` within `width` columns. It loses its template arguments, then its parameters, its Rust trait and its middle.
-pub(super) fn fit(name: &str, width: usize) -> String {
-    let mut name = name.to_owned();
-    for brackets in [['<', '>'], ['(', ')']] {
-        if name.width() > width {
-            name = collapse(&name, brackets);
-        }
-    }
-    if name.width() > width
-        && let Some((of_type, rest)) = name.split_once(" as ")
-        && let Some((_, method)) = rest.rsplit_once(">::")
-    {
-        name = format!("{of_type} as …>::{method}");
-    }
+/// A readable name within `width` columns. The function's own name is the last part to go.
+pub(super) fn shorten(name: &str, width: usize) -> String {
     if name.width() <= width {
-        return name;
+        return name.to_owned();
     }
-    let take = |letters: &mut dyn Iterator<Item = char>, columns: usize| {
-        let mut used = 0;
-        let fits = |letter: &char| {
-            used += letter.width().unwrap_or(0);
-            used <= columns
-        };
-        letters.take_while(fits).map(char::len_utf8).sum::<usize>()
-    };
-    let front = take(&mut name.chars(), width / 3);
-    let back = take(&mut name.chars().rev(), width - width / 3 - 1);
-    format!("{}…{}", &name[..front], &name[name.len() - back..])
+    let outline = NameOutline::of(name);
+    let fitting = outline.shorter_forms().find(|form| form.width() <= width);
+    fitting.unwrap_or_else(|| without_middle(&outline.own, width))
 }
 
-/// Puts `…` for what stands in brackets directly after a name, which leaves `<T as Trait>::f` and `operator<` alone.
-fn collapse(name: &str, [open, close]: [char; 2]) -> String {
-    let mut short = String::new();
-    let mut depth = 0;
-    let mut previous = ' ';
-    for letter in name.chars() {
-        let follows_name = (previous.is_alphanumeric() || "_>".contains(previous)) && !short.ends_with("operator");
-        if depth == 0 {
-            short.push(letter);
-            depth = usize::from(letter == open && follows_name);
-        } else if letter == open {
-            depth += 1;
-        } else if letter == close && previous != '-' {
-            depth -= 1;
-            if depth == 0 {
-                short.extend((previous != open).then_some('…').into_iter().chain([close]));
-            }
+fn without_middle(text: &str, width: usize) -> String {
+    let front = bytes_within(text.chars(), width / 3);
+    let back = bytes_within(text.chars().rev(), (width - width / 3).saturating_sub(1));
+    format!("{}…{}", &text[..front], &text[text.len() - back..])
+}
+
+/// The length in bytes of as many of `letters` as fit into `columns`.
+fn bytes_within(letters: impl Iterator<Item = char>, columns: usize) -> usize {
+    let mut used = 0;
+    let mut bytes = 0;
+    for letter in letters {
+        used += letter.width().unwrap_or(0);
+        if used > columns {
+            break;
         }
-        previous = letter;
+        bytes += letter.len_utf8();
     }
-    if depth == 0 { short } else { name.to_owned() }
+    bytes
 }
 
 #[cfg(test)]
@@ -85,11 +64,23 @@ mod tests {
 
     #[test]
     fn a_long_name_loses_its_least_telling_parts_first() {
-        let name = "geo::Grid<std::pair<int, int>>::operator<(geo::Cell const&)";
-        assert_eq!(fit(name, 80), name);
-        assert_eq!(fit(name, 50), "geo::Grid<…>::operator<(geo::Cell const&)");
-        assert_eq!(fit("<a::B as c::D>::run(int, int, int)", 25), "<a::B as c::D>::run(…)");
-        assert_eq!(fit("<a::B as core::cmp::Eq<T>>::eq", 20), "<a::B as …>::eq");
-        assert_eq!(fit("一二三四五六七八九十", 12), "一二…八九十");
+        let name = "/ci/grid.cpp;bool geo::Grid<std::pair<int, int>>::operator<(geo::Cell const&) const";
+        for (width, shortened) in [
+            (90, name),
+            (60, "grid.cpp;geo::Grid::operator<(geo::Cell const&)"),
+            (35, "grid.cpp;geo::Grid::operator<(…)"),
+            (20, "geo::Grid::operator<"),
+            (18, "…::Grid::operator<"),
+            (9, "operator<"),
+            (7, "op…tor<"),
+        ] {
+            assert_eq!(shorten(name, width), shortened);
+        }
+        assert_eq!(shorten("一二三四五六七八九十", 12), "一二…八九十");
+    }
+
+    #[test]
+    fn a_codegen_unit_is_no_part_of_a_name() {
+        assert_eq!(readable(b"app.5f3a-cgu.0;_ZN3app5parse17h0123456789abcdefE"), "app::parse");
     }
 }

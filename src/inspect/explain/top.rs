@@ -1,5 +1,6 @@
 //! `top`: the functions with the largest shares of a profile.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use rayon::prelude::*;
@@ -37,24 +38,28 @@ struct TopJson<'a> {
     running_share: f64,
     total: u64,
     own: u64,
+    /// The other mangled names that were counted as this function.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<Cow<'a, str>>,
 }
 
 impl<'a> Top<'a> {
     pub fn new(profile: &'a Breakdown, by: Attribution, pattern: Option<&NameSearch>, rows: usize) -> Self {
         let is_chosen = |function: &&FunctionCounts| {
-            function.count(by) != 0
-                && pattern.is_none_or(|pattern| pattern.matches(profile.name(function), function.md5))
+            function.count(by) != 0 && pattern.is_none_or(|pattern| profile.is_found(function, pattern))
         };
         let with_count = |function: &'a FunctionCounts| (function.count(by), function);
         let mut chosen: Vec<_> = profile.functions.par_iter().filter(is_chosen).map(with_count).collect();
         let matching = chosen.len();
         let matching_total = chosen.iter().map(|&(count, _)| u128::from(count)).sum();
         keep_first(&mut chosen, rows, |a, b| b.0.cmp(&a.0).then_with(|| profile.name(a.1).cmp(profile.name(b.1))));
-        let rows = chosen.into_iter().scan(0, |running_total, (count, function)| {
-            *running_total += u128::from(count);
-            Some(TopRow { function, running_total: *running_total })
-        });
-        Self { profile, by, rows: rows.collect(), matching, matching_total }
+        let mut rows = Vec::with_capacity(chosen.len());
+        let mut running_total = 0;
+        for (count, function) in chosen {
+            running_total += u128::from(count);
+            rows.push(TopRow { function, running_total });
+        }
+        Self { profile, by, rows, matching, matching_total }
     }
 
     pub fn print(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
@@ -64,9 +69,8 @@ impl<'a> Top<'a> {
     fn print_text(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
         let Self { profile, by, .. } = *self;
         let total = profile.total(by);
-        let with_counts = profile.functions.iter().filter(|function| function.count(by) != 0).count();
         let counts = counted(grouped(total), profile.subject.unit());
-        let functions = counted(grouped(with_counts), "function");
+        let functions = counted(grouped(profile.counted(by)), "function");
         writeln!(out, "{}: {counts} in {functions}", Printable::new(&profile.file))?;
         let has_inlinees = profile.subject != ReportSubject::Instr;
         let mut table = if has_inlinees {
@@ -75,12 +79,13 @@ impl<'a> Top<'a> {
             ranking_table(&["Share", "Running", "Counts"], "Function")
         };
         for &TopRow { function, running_total } in &self.rows {
-            let shares = [profile.share(function, by), share(running_total, total)].map(percent);
-            let counts = [function.total]
-                .into_iter()
-                .chain(has_inlinees.then_some(function.own))
-                .map(|count| grouped(count).to_string());
-            table.push(shares.into_iter().chain(counts).chain([readable(profile.name(function))]));
+            let mut cells = vec![percent(profile.share(function, by)), percent(share(running_total, total))];
+            cells.push(grouped(function.total).to_string());
+            if has_inlinees {
+                cells.push(grouped(function.own).to_string());
+            }
+            cells.push(readable(profile.name(function)));
+            table.push(cells);
         }
         layout.print_table(table, out)?;
         if let left_out @ 1.. = self.matching - self.rows.len() {
@@ -102,6 +107,7 @@ impl<'a> Top<'a> {
                 running_share: share(running_total, profile.total(by)),
                 total: function.total,
                 own: function.own,
+                aliases: profile.aliases(function).map(String::from_utf8_lossy).collect(),
             })?
             .end()
     }

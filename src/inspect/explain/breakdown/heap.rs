@@ -2,7 +2,8 @@
 
 use hashbrown::HashSet;
 
-use super::{Breakdown, BreakdownOptions, Distribution, FrameKey, FunctionLabel, StackBuilder};
+use super::stacks::{FrameKey, FunctionLabel, StackBuilder};
+use super::{Breakdown, BreakdownOptions, Distribution};
 use crate::codec::summary::{CUTOFFS, Histogram};
 use crate::diagnostic::{Error, Result};
 use crate::inspect::source::InstrFile;

@@ -6,7 +6,7 @@ use super::{Breakdown, BreakdownOptions, Distribution, FunctionCounts, FunctionS
 use crate::codec::summary::CUTOFFS;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::inspect::source::InstrFile;
-use crate::instr::{Kind, RecordRef, SummaryBuilder};
+use crate::instr::{Encoding, Kind, RecordRef, SummaryBuilder};
 
 /// Parts that are read before their functions are entered, so that their buffers stay few and warm.
 const PARTS_PER_THREAD: usize = 8;
@@ -36,6 +36,9 @@ impl Breakdown {
     pub(super) fn read_instr(&mut self, bytes: &[u8], reading: &BreakdownOptions) -> Result<()> {
         let file = InstrFile::read_as_stored(bytes, &reading.binaries)?;
         self.warnings.clone_from(&file.contents.warnings);
+        if let Encoding::Indexed(version) = file.contents.encoding {
+            self.indexed_version = Some(version);
+        }
         let kind = file.contents.kind;
         let mut context_sensitive = reading.context_sensitive;
         self.add_records(&file, context_sensitive, reading)?;
@@ -97,6 +100,7 @@ impl Breakdown {
         known.own = known.total;
         if !known.is_named {
             known.name = record.name;
+            known.stable_key = record.stable_key;
             known.is_named = record.is_named;
         }
         Ok(())
@@ -117,6 +121,7 @@ impl FunctionBatch {
             let name = if is_named { record.name } else { &[] };
             batch.functions.push(FunctionCounts {
                 md5: record.name_hash,
+                stable_key: reading.aliases.key(record.name, record.name_hash, total != 0),
                 total,
                 own: total,
                 shape: FunctionShape { hash: record.hash, counters: narrow(record.counters.len())? },

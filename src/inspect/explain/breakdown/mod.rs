@@ -1,12 +1,15 @@
 //! A profile of any kind as its functions with their totals, and the stacks that lead to them.
 
+mod aliases;
 mod heap;
 mod instr;
 mod sample;
+mod stacks;
 
 use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashTable, hash_table};
+use rayon::prelude::*;
 
 pub(super) use self::instr::total_of;
 use super::share;
@@ -14,9 +17,10 @@ use crate::binary::{Binaries, ProgramFunctions};
 use crate::codec::summary::Cutoff;
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, counted};
 use crate::inspect::NamedProfile;
-use crate::inspect::report::ReportSubject;
+use crate::inspect::report::{NameSearch, ReportSubject};
 use crate::instr::Kind;
 use crate::memprof::AllocationReader;
+use crate::profile::stable_key;
 use crate::text::grouped;
 
 /// How profiles are read.
@@ -30,10 +34,35 @@ pub(crate) struct BreakdownOptions {
     pub with_distribution: bool,
     /// Whether instrumented functions that never ran keep their names. They are most functions, and few reports list them.
     pub with_idle_names: bool,
+    /// Which names count as one function if they differ only in what the compiler made up.
+    pub aliases: AliasRule,
     /// The programs of lightweight and raw heap profiles.
     pub binaries: Binaries,
     /// Names for the functions that a profile knows only by their MD5.
     pub programs: ProgramFunctions,
+}
+
+/// Which names are compared without what the compiler made up. That costs a demangling for each Rust name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum AliasRule {
+    /// Each name is a function of its own, as it is to a compiler.
+    #[default]
+    KeepApart,
+    /// Those of the functions that have counts.
+    UniteCounted,
+    UniteAll,
+}
+
+impl AliasRule {
+    /// The key by which a name finds its aliases.
+    #[inline]
+    fn key(self, name: &[u8], md5: u64, has_counts: bool) -> u64 {
+        match self {
+            Self::UniteAll => stable_key(name, md5),
+            Self::UniteCounted if has_counts => stable_key(name, md5),
+            _ => md5,
+        }
+    }
 }
 
 /// Which function gets the counts of inlined code.
@@ -46,7 +75,7 @@ pub(crate) enum Attribution {
 }
 
 /// What a compiler compares to see that counts fit a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct FunctionShape {
     /// The structural hash, or the checksum of pseudo-probes.
     pub hash: u64,
@@ -57,6 +86,8 @@ pub(super) struct FunctionShape {
 #[derive(Clone, Copy)]
 pub(super) struct FunctionCounts {
     pub md5: u64,
+    /// The MD5 of its name without what the compiler made up, or `md5` if the [`AliasRule`] did not ask for that.
+    pub stable_key: u64,
     /// With what was inlined into it, and without its own inlined copies.
     pub total: u64,
     /// In its own code, wherever that was inlined.
@@ -84,8 +115,8 @@ pub(super) struct StackFrame {
     pub caller: Option<u32>,
     pub function: u32,
     pub is_inlined: bool,
-    /// Of its pseudo-probes, or 0.
-    pub checksum: u64,
+    /// The checksum of its pseudo-probes.
+    pub checksum: Option<u64>,
     /// Its counts, without those of the frames below it.
     pub own: u64,
     /// In a heap profile, how many allocations gave those bytes.
@@ -106,6 +137,10 @@ pub(crate) struct Breakdown {
     pub warnings: Vec<Warning>,
     /// How the program was instrumented. It has `CONTEXT_SENSITIVE` if the counts are those from after inlining.
     pub(super) instrumentation: Kind,
+    /// The version of the format, if the profile is an indexed one.
+    pub(super) indexed_version: Option<u32>,
+    /// Whether samples are placed by pseudo-probes, and not by lines.
+    pub(super) is_probe_based: bool,
     pub(super) functions: Vec<FunctionCounts>,
     /// Empty for an instrumentation profile, which knows no stacks.
     pub(super) frames: Vec<StackFrame>,
@@ -115,6 +150,8 @@ pub(crate) struct Breakdown {
     names: Vec<Vec<u8>>,
     /// Placed by MD5 as in an indexed profile, whose records therefore walk it from front to back.
     by_md5: HashTable<u32>,
+    /// The other names of the functions that have several, by the MD5 of the name that was kept.
+    aliases: HashMap<u64, Vec<FunctionCounts>>,
     /// The total of each shape of the functions that have several.
     shapes: BTreeMap<(u64, FunctionShape), u64>,
 }
@@ -151,7 +188,7 @@ impl Breakdown {
             }
         }
         .map_err(|error| error.in_file(input.name))?;
-        Ok(breakdown.finish())
+        Ok(breakdown.finish(reading.aliases))
     }
 
     /// Reads one of many heap profiles, whose programs `reader` remembers.
@@ -162,7 +199,7 @@ impl Breakdown {
     ) -> Result<Self> {
         let mut breakdown = Self::new(input.name, ReportSubject::Memory);
         breakdown.read_heap(input.bytes, reader, reading).map_err(|error| error.in_file(input.name))?;
-        Ok(breakdown.finish())
+        Ok(breakdown.finish(reading.aliases))
     }
 
     fn new(file: &str, subject: ReportSubject) -> Self {
@@ -171,6 +208,8 @@ impl Breakdown {
             subject,
             warnings: Vec::new(),
             instrumentation: Kind::default(),
+            indexed_version: None,
+            is_probe_based: false,
             functions: Vec::new(),
             frames: Vec::new(),
             distribution: Distribution::default(),
@@ -178,11 +217,23 @@ impl Breakdown {
             own_total: 0,
             names: Vec::new(),
             by_md5: HashTable::new(),
+            aliases: HashMap::new(),
             shapes: BTreeMap::new(),
         }
     }
 
-    fn finish(mut self) -> Self {
+    fn finish(mut self, aliases: AliasRule) -> Self {
+        if aliases != AliasRule::KeepApart {
+            // The records of an instrumentation profile got their keys as they were read, since some lose their names.
+            if self.subject != ReportSubject::Instr {
+                let key = |function: &FunctionCounts| stable_key(self.name(function), function.md5);
+                let keys: Vec<_> = self.functions.par_iter().map(key).collect();
+                for (function, key) in self.functions.iter_mut().zip(keys) {
+                    function.stable_key = key;
+                }
+            }
+            self.unite_aliases();
+        }
         for function in &self.functions {
             self.total += u128::from(function.total);
             self.own_total += u128::from(function.own);
@@ -217,9 +268,28 @@ impl Breakdown {
         &self.names[block as usize][start as usize..][..length as usize]
     }
 
+    /// The other names of a function, as the profile stores them.
+    pub(super) fn aliases(&self, function: &FunctionCounts) -> impl Iterator<Item = &[u8]> {
+        self.aliases.get(&function.md5).into_iter().flatten().map(|alias| self.name(alias))
+    }
+
+    /// Whether the search finds the function by any of its names.
+    pub(super) fn is_found(&self, function: &FunctionCounts, search: &NameSearch) -> bool {
+        let mut names = [function].into_iter().chain(self.aliases.get(&function.md5).into_iter().flatten());
+        names.any(|named| search.matches(self.name(named), named.md5))
+    }
+
+    /// How many functions have counts.
+    pub(super) fn counted(&self, by: Attribution) -> usize {
+        self.functions.iter().filter(|function| function.count(by) != 0).count()
+    }
+
     pub(super) fn find(&self, md5: u64) -> Option<&FunctionCounts> {
-        let function = |&index: &u32| &self.functions[index as usize];
-        self.by_md5.find(md5, |index| function(index).md5 == md5).map(function)
+        self.index_of(md5).map(|index| &self.functions[index as usize])
+    }
+
+    fn index_of(&self, md5: u64) -> Option<u32> {
+        self.by_md5.find(md5, |&index| self.functions[index as usize].md5 == md5).copied()
     }
 
     pub(super) fn function_of(&self, frame: &StackFrame) -> &FunctionCounts {
@@ -228,9 +298,8 @@ impl Breakdown {
 
     /// Each shape of a function in ascending order, with its total.
     pub(super) fn shapes(&self, function: &FunctionCounts) -> impl Iterator<Item = (FunctionShape, u64)> {
-        let md5 = function.md5;
-        let several = function.has_several_shapes.then(|| self.shapes.range((md5, FunctionShape::default())..));
-        let several = several.into_iter().flatten().take_while(move |((owner, _), _)| *owner == md5);
+        let last = FunctionShape { hash: u64::MAX, counters: u32::MAX };
+        let several = self.shapes.range((function.md5, FunctionShape::default())..=(function.md5, last));
         let only = function.only_shape().map(|shape| (shape, function.total));
         several.map(|(&(_, shape), &total)| (shape, total)).chain(only)
     }
@@ -247,86 +316,6 @@ impl Breakdown {
                 Ok(None)
             }
         }
-    }
-}
-
-/// Adds frames, and the functions that they name, to a breakdown. Calls from one frame to one function become one.
-struct StackBuilder<'a> {
-    breakdown: &'a mut Breakdown,
-    frames: HashMap<FrameKey, u32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct FrameKey {
-    caller: Option<u32>,
-    md5: u64,
-    is_inlined: bool,
-}
-
-/// What to call a function.
-enum FunctionLabel<'a> {
-    Name(&'a [u8]),
-    /// Its MD5, written as LLVM writes it for this kind of profile.
-    Hash(String),
-}
-
-impl<'a> StackBuilder<'a> {
-    fn new(breakdown: &'a mut Breakdown) -> Self {
-        breakdown.names.push(Vec::new());
-        Self { breakdown, frames: HashMap::new() }
-    }
-
-    /// The index of a frame. `label` is called only for a new function.
-    fn frame<'n>(&mut self, key: FrameKey, label: impl FnOnce() -> FunctionLabel<'n>) -> Result<u32> {
-        if let Some(&index) = self.frames.get(&key) {
-            return Ok(index);
-        }
-        let FrameKey { caller, md5, is_inlined } = key;
-        let index = narrow(self.breakdown.frames.len())?;
-        let function = narrow(self.function(md5, label)?)?;
-        self.breakdown.frames.push(StackFrame { caller, function, is_inlined, checksum: 0, own: 0, objects: 0 });
-        self.frames.insert(key, index);
-        Ok(index)
-    }
-
-    fn function<'n>(&mut self, md5: u64, label: impl FnOnce() -> FunctionLabel<'n>) -> Result<usize> {
-        let Breakdown { names, functions, by_md5, .. } = self.breakdown;
-        if let Some(&known) = by_md5.find(md5, |&index| functions[index as usize].md5 == md5) {
-            return Ok(known as usize);
-        }
-        let label = label();
-        let text = match &label {
-            FunctionLabel::Name(name) => name,
-            FunctionLabel::Hash(digits) => digits.as_bytes(),
-        };
-        let name = NameSpan { block: 0, start: narrow(names[0].len())?, length: narrow(text.len())? };
-        names[0].extend_from_slice(text);
-        self.breakdown.insert(FunctionCounts {
-            md5,
-            total: 0,
-            own: 0,
-            shape: FunctionShape::default(),
-            name,
-            is_top_level: false,
-            has_several_shapes: false,
-            is_named: matches!(label, FunctionLabel::Name(_)),
-        })?;
-        Ok(self.breakdown.functions.len() - 1)
-    }
-
-    /// Adds counts that lie in a frame's own code.
-    fn add_own(&mut self, frame: u32, count: u64) {
-        let frame = &mut self.breakdown.frames[frame as usize];
-        let function = &mut self.breakdown.functions[frame.function as usize];
-        frame.own = frame.own.saturating_add(count);
-        function.own = function.own.saturating_add(count);
-    }
-
-    /// Adds counts that lie in a frame that is not inlined, or in its inlinees.
-    fn add_total(&mut self, frame: u32, count: u64) {
-        let function = &mut self.breakdown.functions[self.breakdown.frames[frame as usize].function as usize];
-        function.total = function.total.saturating_add(count);
-        function.is_top_level = true;
     }
 }
 

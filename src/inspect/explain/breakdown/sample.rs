@@ -1,6 +1,7 @@
 //! The functions, contexts and inlinees of a sample profile.
 
-use super::{Breakdown, BreakdownOptions, Distribution, FrameKey, FunctionLabel, StackBuilder};
+use super::stacks::{FrameKey, FunctionLabel, StackBuilder};
+use super::{Breakdown, BreakdownOptions, Distribution};
 use crate::diagnostic::Result;
 use crate::inspect::samples::SampleFile;
 use crate::inspect::{NamedProfile, SampleReading};
@@ -16,6 +17,7 @@ impl Breakdown {
     pub(super) fn read_samples(&mut self, input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<()> {
         let samples = SampleFile::read(input, &SampleReading::default())?;
         self.warnings.extend_from_slice(samples.single.profile.warnings());
+        self.is_probe_based = samples.kind().probe_based;
         if reading.with_distribution {
             let summary = samples.summary();
             self.distribution = Distribution { counters: summary.lines, cutoffs: summary.cutoffs };
@@ -57,7 +59,7 @@ impl SampleStacks<'_> {
         if let checksum @ 1.. = body.checksum() {
             let breakdown = &mut *self.stacks.breakdown;
             let frame = &mut breakdown.frames[frame as usize];
-            frame.checksum = checksum;
+            frame.checksum = Some(checksum);
             breakdown.functions[frame.function as usize].shape.hash = checksum;
         }
         let mut own = total;

@@ -1,5 +1,6 @@
 //! `diff`: which functions gained or lost share between two profiles, and which came, went or changed shape.
 
+mod counterparts;
 mod print;
 mod renames;
 
@@ -7,10 +8,12 @@ use std::cmp::Ordering;
 
 use rayon::prelude::*;
 
+use self::counterparts::Counterparts;
 pub(crate) use self::print::Diff;
 use super::breakdown::FunctionCounts;
 use super::{Attribution, Breakdown};
 use crate::diagnostic::{Error, ErrorKind, Result, Warning, WarningKind};
+use crate::inspect::report::NameSearch;
 
 /// Shares that differ by less than this part of themselves differ only by rounding.
 const ROUNDING: f64 = 1e-14;
@@ -38,7 +41,7 @@ impl ChangeStatus {
     }
 }
 
-/// One name in two profiles, at least one of which has it.
+/// One function in two profiles, at least one of which has it.
 #[derive(Clone, Copy)]
 pub(super) struct FunctionPair<'a> {
     pub base: Option<&'a FunctionCounts>,
@@ -59,11 +62,11 @@ impl FunctionPair<'_> {
 }
 
 /// Two profiles of one kind.
-#[derive(Clone, Copy)]
 pub(crate) struct Comparison<'a> {
     pub(super) base: &'a Breakdown,
     pub(super) test: &'a Breakdown,
     by: Attribution,
+    counterparts: Counterparts<'a>,
 }
 
 impl<'a> Comparison<'a> {
@@ -76,7 +79,7 @@ impl<'a> Comparison<'a> {
             );
             return Err(Error::new(ErrorKind::Incompatible, cause));
         }
-        Ok(Self { base, test, by })
+        Ok(Self { base, test, by, counterparts: Counterparts::find(base, test) })
     }
 
     /// Why the result may mislead.
@@ -85,15 +88,27 @@ impl<'a> Comparison<'a> {
         (self.base.instrumentation != self.test.instrumentation).then(|| Warning::new(WarningKind::Notice, finding))
     }
 
-    /// Every name of either profile.
-    pub(super) fn pairs(self) -> impl ParallelIterator<Item = FunctionPair<'a>> {
-        let in_test = self.test.functions.par_iter().map(move |test| self.pair(self.base.find(test.md5), Some(test)));
-        let only_in_base = self.base.functions.par_iter().filter(move |base| self.test.find(base.md5).is_none());
-        in_test.chain(only_in_base.map(move |base| self.pair(Some(base), None)))
+    /// Every function of either profile.
+    pub(super) fn pairs(&self) -> impl ParallelIterator<Item = FunctionPair<'a>> {
+        let in_test = self.test.functions.par_iter().map(|test| {
+            let base = self.base.find(test.md5).or_else(|| self.counterparts.in_base.get(&test.md5).copied());
+            self.pair(base, Some(test))
+        });
+        let is_only_in_base = |base: &&FunctionCounts| {
+            self.test.find(base.md5).is_none() && !self.counterparts.in_test.contains_key(&base.md5)
+        };
+        let only_in_base = self.base.functions.par_iter().filter(is_only_in_base);
+        in_test.chain(only_in_base.map(|base| self.pair(Some(base), None)))
+    }
+
+    /// Whether the search finds the function by its name in either profile.
+    fn is_found(&self, pair: &FunctionPair<'_>, search: &NameSearch) -> bool {
+        let is_found_in_test = pair.test.is_some_and(|test| self.test.is_found(test, search));
+        is_found_in_test || pair.base.is_some_and(|base| self.base.is_found(base, search))
     }
 
     #[inline]
-    fn pair(self, base: Option<&'a FunctionCounts>, test: Option<&'a FunctionCounts>) -> FunctionPair<'a> {
+    fn pair(&self, base: Option<&'a FunctionCounts>, test: Option<&'a FunctionCounts>) -> FunctionPair<'a> {
         let unjudged = FunctionPair { base, test, status: ChangeStatus::Same, change: 0.0 };
         let base_share = self.base_share(&unjudged);
         let test_share = self.test_share(&unjudged);
@@ -111,7 +126,7 @@ impl<'a> Comparison<'a> {
 
     /// A function without a shape, as in samples without pseudo-probes, fits any.
     #[inline]
-    fn differ_in_shape(self, base: &FunctionCounts, test: &FunctionCounts) -> bool {
+    fn differ_in_shape(&self, base: &FunctionCounts, test: &FunctionCounts) -> bool {
         if let (Some(base), Some(test)) = (base.only_shape(), test.only_shape()) {
             return base != test;
         }
@@ -120,16 +135,16 @@ impl<'a> Comparison<'a> {
         base.peek().is_some() && test.peek().is_some() && base.ne(test)
     }
 
-    pub(super) fn base_share(self, pair: &FunctionPair<'_>) -> f64 {
+    pub(super) fn base_share(&self, pair: &FunctionPair<'_>) -> f64 {
         pair.base.map_or(0.0, |function| self.base.share(function, self.by))
     }
 
-    pub(super) fn test_share(self, pair: &FunctionPair<'_>) -> f64 {
+    pub(super) fn test_share(&self, pair: &FunctionPair<'_>) -> f64 {
         pair.test.map_or(0.0, |function| self.test.share(function, self.by))
     }
 
     /// The stored name, from the profile that has more than its MD5.
-    pub(super) fn name(self, pair: &FunctionPair<'_>) -> &'a [u8] {
+    pub(super) fn name(&self, pair: &FunctionPair<'_>) -> &'a [u8] {
         match (pair.base, pair.test) {
             (Some(base), Some(test)) if base.is_named && !test.is_named => self.base.name(base),
             (_, Some(test)) => self.test.name(test),
@@ -138,12 +153,12 @@ impl<'a> Comparison<'a> {
     }
 
     /// Largest change of share first.
-    fn by_change(self, a: &FunctionPair<'_>, b: &FunctionPair<'_>) -> Ordering {
+    fn by_change(&self, a: &FunctionPair<'_>, b: &FunctionPair<'_>) -> Ordering {
         b.change.abs().total_cmp(&a.change.abs()).then_with(|| self.name(a).cmp(self.name(b)))
     }
 
     /// Largest share, in either profile, first.
-    fn by_share(self, a: &FunctionPair<'_>, b: &FunctionPair<'_>) -> Ordering {
+    fn by_share(&self, a: &FunctionPair<'_>, b: &FunctionPair<'_>) -> Ordering {
         let larger = |pair| self.base_share(pair).max(self.test_share(pair));
         larger(b).total_cmp(&larger(a)).then_with(|| self.name(a).cmp(self.name(b)))
     }

@@ -9,9 +9,9 @@ use serde::Serialize;
 use super::renames::{self, LikelyRename};
 use super::{ChangeStatus, Comparison, FunctionPair};
 use crate::diagnostic::{Printable, Result, counted};
-use crate::inspect::explain::names::{JsonName, readable};
+use crate::inspect::explain::names::{JsonName, readable, shorten};
 use crate::inspect::explain::ranking_table;
-use crate::inspect::explain::{ListLayout, keep_first};
+use crate::inspect::explain::{LEAST_NAME_WIDTH, ListLayout, keep_first};
 use crate::inspect::report::NameSearch;
 use crate::text::{JsonObject, TextTable, grouped, percent};
 
@@ -21,7 +21,7 @@ const DIFFERENT: [ChangeStatus; 4] =
 
 /// What differs between two profiles.
 pub(crate) struct Diff<'a> {
-    comparison: Comparison<'a>,
+    comparison: &'a Comparison<'a>,
     /// Those that match the pattern, largest change first.
     largest: Vec<FunctionPair<'a>>,
     /// The hottest of the other functions that came, went or changed shape, whose change of share may be small.
@@ -58,10 +58,9 @@ struct RenameJson<'a> {
 
 impl<'a> Diff<'a> {
     /// Text does not list the functions that have no counts in either profile. JSON and patterns need their names.
-    pub fn new(comparison: Comparison<'a>, pattern: Option<&NameSearch>, layout: ListLayout) -> Self {
+    pub fn new(comparison: &'a Comparison<'a>, pattern: Option<&NameSearch>, layout: ListLayout) -> Self {
         let rows = layout.rows;
-        let matches =
-            |pair: &FunctionPair<'_>| pattern.is_none_or(|pattern| pattern.matches(comparison.name(pair), pair.md5()));
+        let matches = |pair: &FunctionPair<'_>| pattern.is_none_or(|pattern| comparison.is_found(pair, pattern));
         let mut largest: Vec<_> = comparison.pairs().filter(|pair| pair.status != ChangeStatus::Same).collect();
         let mut renames = renames::find(comparison, &largest);
         if pattern.is_some() {
@@ -118,13 +117,16 @@ impl<'a> Diff<'a> {
         layout.print_table(summary, out)?;
         layout.print_table(self.table(&self.largest, "Function, by change of share"), out)?;
         layout.print_table(self.table(&self.edited, "Also reshaped, new or gone"), out)?;
+        // The two names share what the figures and the arrow leave of a line.
+        let room = |width: usize| width.saturating_sub("100.00%  100.00%   -> ".len()) / 2;
+        let name_width = layout.width.map_or(usize::MAX, |width| room(width).max(LEAST_NAME_WIDTH));
         let mut renames = ranking_table(&["Old", "New"], "Probably renamed");
         for LikelyRename { gone, new } in self.renames.iter().take(layout.rows) {
-            let [old_name, new_name] = [gone, new].map(|pair| readable(comparison.name(pair)));
+            let [old_name, new_name] = [gone, new].map(|pair| shorten(&readable(comparison.name(pair)), name_width));
             let [old, new] = [comparison.base_share(gone), comparison.test_share(new)].map(percent);
             renames.push([old, new, format!("{old_name} -> {new_name}")]);
         }
-        layout.print_table(renames, out)
+        ListLayout { width: None, ..layout }.print_table(renames, out)
     }
 
     fn table<'h>(&self, pairs: &[FunctionPair<'_>], heading: &'h str) -> TextTable<'h> {
@@ -144,7 +146,8 @@ impl<'a> Diff<'a> {
     }
 
     fn print_json(&self, out: &mut dyn Write) -> Result<()> {
-        let comparison @ Comparison { base, test, by } = self.comparison;
+        let comparison = self.comparison;
+        let Comparison { base, test, by, .. } = *comparison;
         let name = |pair| JsonName::new(comparison.name(pair));
         let mut object = JsonObject::new(out);
         object.field("kind", test.subject.name())?.field("base", &base.file)?.field("test", &test.file)?;

@@ -37,7 +37,7 @@ const ROUNDS: [(ComparedFigure, f64); 4] = [
 ];
 
 /// The likely renames among `pairs`, largest new share first.
-pub(super) fn find<'a>(comparison: Comparison<'a>, pairs: &[FunctionPair<'a>]) -> Vec<LikelyRename<'a>> {
+pub(super) fn find<'a>(comparison: &'a Comparison<'a>, pairs: &[FunctionPair<'a>]) -> Vec<LikelyRename<'a>> {
     let candidates = |status| {
         let describe = |&pair: &FunctionPair<'a>| {
             let function = if status == ChangeStatus::Gone { pair.base } else { pair.test }?;

@@ -92,13 +92,13 @@ impl<'a> Totals<'a> {
 }
 
 impl<'a> PageData<'a> {
-    pub fn new(profile: &'a Breakdown, comparison: Option<Comparison<'a>>) -> Self {
+    pub fn new(profile: &'a Breakdown, comparison: Option<&'a Comparison<'a>>) -> Self {
         let mut names = NameList { bytes_left: FUNCTION_NAME_BYTES, ..NameList::default() };
         let (functions, functions_left_out) = hottest_functions(profile, comparison, &mut names);
         names.bytes_left += FRAME_NAME_BYTES;
         let (frames, frames_left_out) = widest_frames(profile, &mut names);
         // The order of a sum of shares shows in its last digits, so the sum is not made in parallel.
-        let smaller_shares = |comparison: Comparison<'a>| {
+        let smaller_shares = |comparison: &'a Comparison<'a>| {
             let smaller = |pair: FunctionPair<'_>| comparison.base_share(&pair).min(comparison.test_share(&pair));
             comparison.pairs().map(smaller).collect::<Vec<_>>().iter().sum()
         };
@@ -122,7 +122,7 @@ impl<'a> PageData<'a> {
 /// The functions with the largest share by any measure, and how many others have counts.
 fn hottest_functions<'a>(
     profile: &'a Breakdown,
-    comparison: Option<Comparison<'a>>,
+    comparison: Option<&'a Comparison<'a>>,
     names: &mut NameList,
 ) -> (Vec<FunctionRow>, usize) {
     let rank = |pair: FunctionPair<'a>| {

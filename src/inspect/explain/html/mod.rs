@@ -24,7 +24,11 @@ const SCRIPT: &str = concat!(
 );
 
 /// Writes the page of `profile`. A comparison must have it as its test profile.
-pub(crate) fn write_page(profile: &Breakdown, comparison: Option<Comparison<'_>>, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn write_page(
+    profile: &Breakdown,
+    comparison: Option<&'_ Comparison<'_>>,
+    out: &mut dyn Write,
+) -> Result<()> {
     let data = serde_json::to_string(&PageData::new(profile, comparison)).map_err(io::Error::from)?;
     let title = Path::new(&profile.file).file_name().map_or(profile.file.as_bytes(), |name| name.as_encoded_bytes());
     let shell = Shell { title, assets: Assets::Inline { style: STYLE, script: SCRIPT } };

@@ -1,18 +1,19 @@
 //! `stale`: how much of a profile a build can still use.
 
-mod judge;
+mod counters;
+mod judgement;
+mod stacks;
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use self::judge::{Evidence, Judgement, Loss};
-use super::{Attribution, Breakdown, ListLayout, keep_first, share};
-use crate::binary::{CodeFunctions, CountedFunctions};
-use crate::diagnostic::{Printable, Result, Warning, counted};
-use crate::inspect::explain::names::{JsonName, readable};
-use crate::inspect::explain::ranking_table;
+use self::judgement::{Judgement, LossCause, LostCounts, sum};
+use super::names::{JsonName, readable};
+use super::{Attribution, Breakdown, ListLayout, keep_first, ranking_table, share};
+use crate::binary::{CodeFunctions, CountedFunctions, FunctionTable};
+use crate::diagnostic::{Printable, Remedy, Result, Warning, WarningKind, counted};
 use crate::inspect::report::ReportSubject;
 use crate::text::{JsonObject, grouped, percent};
 
@@ -20,13 +21,13 @@ use crate::text::{JsonObject, grouped, percent};
 pub(crate) struct Staleness<'a> {
     profile: &'a Breakdown,
     programs: &'a [PathBuf],
-    /// Gives names to functions that the profile knows only by their MD5.
-    code: CodeFunctions,
+    /// Gives names to the functions that the profile knows only by their MD5.
+    build: FunctionTable,
     judgement: Judgement<'a>,
 }
 
 #[derive(Serialize)]
-struct JsonRow<'a> {
+struct LossJson<'a> {
     #[serde(flatten)]
     name: JsonName<'a>,
     total: u64,
@@ -34,23 +35,33 @@ struct JsonRow<'a> {
 }
 
 impl<'a> Staleness<'a> {
-    /// Compares `profile` with a build, which consists of `programs`.
+    /// Compares `profile` with a build, which consists of `programs`. Even its idle functions must have their names.
     pub fn new(profile: &'a Breakdown, programs: &'a [PathBuf]) -> Result<Self> {
-        let (judgement, code) = match profile.subject {
-            ReportSubject::Instr => {
-                (judge::counters(profile, &CountedFunctions::read(programs)?), CodeFunctions::default())
-            }
-            ReportSubject::Sample | ReportSubject::Memory => {
-                let code = CodeFunctions::read(programs)?;
-                (judge::stacks(profile, &code)?, code)
-            }
-        };
-        Ok(Self { profile, programs, code, judgement })
+        if profile.subject == ReportSubject::Instr {
+            let build = CountedFunctions::read(programs)?;
+            let judgement = counters::judge(profile, &build);
+            return Ok(Self { profile, programs, build: build.table, judgement });
+        }
+        let build = CodeFunctions::read(programs)?;
+        let judgement = stacks::judge(profile, &build)?;
+        Ok(Self { profile, programs, build: build.table, judgement })
     }
 
-    /// What may explain a poor result.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.judgement.warnings
+    /// What explains a poor result, and what would help.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = self.judgement.warnings.clone();
+        let ignored = self.lost(LossCause::Ignored);
+        if ignored != 0 {
+            let share = percent(self.share(ignored));
+            let finding = format!("the compiler would ignore {share} of the profile: {}", self.judgement.why_ignored);
+            warnings.push(Warning::new(WarningKind::Notice, finding));
+        }
+        if self.recoverable() != 0 {
+            let share = percent(self.share(self.recoverable()));
+            let finding = format!("{share} of the profile is lost only to names that the compiler made up");
+            warnings.push(Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::FitToProgram));
+        }
+        warnings
     }
 
     /// The share that the build can use. It is 0 for a profile without counts.
@@ -60,27 +71,46 @@ impl<'a> Staleness<'a> {
 
     /// Whether the usable share is at least so many percent. Only a profile that loses nothing reaches 100.
     pub fn reaches(&self, percent: f64) -> bool {
-        let total = self.profile.total(Attribution::Own);
+        let total = self.total();
         // One division rounds just as the parsing of the percentage did, so an exact tie passes.
         let usable = if total == 0 { 0.0 } else { self.usable_total() as f64 * 100.0 / total as f64 };
         usable >= percent && (percent < 100.0 || self.usable_total() == total)
     }
 
+    fn total(&self) -> u128 {
+        self.profile.total(Attribution::Own)
+    }
+
     fn usable_total(&self) -> u128 {
-        self.profile.total(Attribution::Own).saturating_sub(sum(&self.judgement.reshaped) + sum(&self.judgement.gone))
+        self.total().saturating_sub(sum(&self.judgement.losses))
+    }
+
+    /// The lost counts that fitting the profile's names to the build would make usable.
+    fn recoverable(&self) -> u128 {
+        sum(&self.judgement.losses).saturating_sub(self.judgement.lost_after_renaming)
+    }
+
+    fn losses(&self, cause: LossCause) -> impl Iterator<Item = &LostCounts<'a>> {
+        self.judgement.losses.iter().filter(move |loss| loss.cause == cause)
+    }
+
+    fn lost(&self, cause: LossCause) -> u128 {
+        sum(self.losses(cause))
     }
 
     fn share(&self, count: impl Into<u128>) -> f64 {
-        share(count, self.profile.total(Attribution::Own))
+        share(count, self.total())
     }
 
-    fn name(&self, loss: &Loss<'a>) -> &[u8] {
-        let from_program = || self.code.name(loss.function.md5).filter(|_| !loss.function.is_named);
-        from_program().unwrap_or_else(|| self.profile.name(loss.function))
+    fn name(&self, loss: &LostCounts<'a>) -> &[u8] {
+        match self.build.name(loss.function.md5) {
+            Some(name) if !loss.function.is_named => name,
+            _ => self.profile.name(loss.function),
+        }
     }
 
-    fn hottest(&self, losses: &[Loss<'a>], rows: usize) -> Vec<Loss<'a>> {
-        let mut losses = losses.to_vec();
+    fn hottest(&self, cause: LossCause, rows: usize) -> Vec<LostCounts<'a>> {
+        let mut losses = Vec::from_iter(self.losses(cause).copied());
         keep_first(&mut losses, rows, |a, b| b.count.cmp(&a.count).then_with(|| self.name(a).cmp(self.name(b))));
         losses
     }
@@ -90,62 +120,60 @@ impl<'a> Staleness<'a> {
     }
 
     fn print_text(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
-        let Judgement { reshaped, gone, checked, unchecked, .. } = &self.judgement;
-        let programs: Vec<_> = self.programs.iter().map(|path| path.to_string_lossy()).collect();
+        let programs = Vec::from_iter(self.programs.iter().map(|path| path.to_string_lossy())).join(", ");
         let file = Printable::new(&self.profile.file);
-        let usable = percent(self.usable());
-        writeln!(out, "{} can use {usable} of {file}", Printable::new(&programs.join(", ")))?;
-        let heading = self.profile.subject.heading();
-        let functions = |losses: &[Loss<'_>]| counted(grouped(losses.len()), "function");
-        let mut summary = ranking_table(&["Share", heading], "Verdict");
-        for (count, verdict) in [
-            (self.usable_total(), "usable".to_owned()),
-            (sum(reshaped), format!("reshaped: {} with other control flow", functions(reshaped))),
-            (sum(gone), format!("gone: {} not in the build", functions(gone))),
-        ] {
-            summary.push([percent(self.share(count)), grouped(count).to_string(), verdict]);
-        }
-        ListLayout { width: None, ..layout }.print_table(summary, out)?;
-        for (losses, title) in [(reshaped, "Reshaped"), (gone, "Gone")] {
-            let mut table = ranking_table(&["Share", heading], title);
-            for loss in self.hottest(losses, layout.rows) {
-                table.push([
-                    percent(self.share(loss.count)),
-                    grouped(loss.count).to_string(),
-                    readable(self.name(&loss)),
-                ]);
+        writeln!(out, "{} can use {} of {file}", Printable::new(&programs), percent(self.usable()))?;
+        self.print_verdicts(layout, out)?;
+        for cause in LossCause::ALL {
+            let mut table = ranking_table(&["Share", self.profile.subject.heading()], cause.heading());
+            for loss in self.hottest(cause, layout.rows) {
+                let name = readable(self.name(&loss));
+                table.push([percent(self.share(loss.count)), grouped(loss.count).to_string(), name]);
             }
             layout.print_table(table, out)?;
         }
-        writeln!(out, "\nChecked: {}", Vec::from_iter(checked.iter().map(|found| found.description())).join(", "))?;
-        for (missing, consequence) in unchecked {
+        let checked = Vec::from_iter(self.judgement.checked.iter().map(|evidence| evidence.description()));
+        writeln!(out, "\nChecked: {}", checked.join(", "))?;
+        for (missing, consequence) in &self.judgement.unchecked {
             writeln!(out, "Not checked: {}, {consequence}", missing.description())?;
         }
         Ok(())
     }
 
-    fn print_json(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
-        let Judgement { reshaped, gone, checked, unchecked, .. } = &self.judgement;
-        let row = |loss: &Loss<'a>| JsonRow {
-            name: JsonName::new(self.name(loss)),
-            total: loss.count,
-            share: self.share(loss.count),
-        };
-        JsonObject::new(out)
-            .field("path", &self.profile.file)?
-            .field("kind", self.profile.subject.name())?
-            .field("total", self.profile.total(Attribution::Own))?
-            .field("usable", self.usable())?
-            .field("reshaped", self.share(sum(reshaped)))?
-            .field("gone", self.share(sum(gone)))?
-            .field("checked", checked)?
-            .field("unchecked", unchecked.iter().map(|&(missing, _)| missing).collect::<Vec<Evidence>>())?
-            .list("reshaped_functions", &self.hottest(reshaped, layout.rows), row)?
-            .list("gone_functions", &self.hottest(gone, layout.rows), row)?
-            .end()
+    fn print_verdicts(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
+        let mut table = ranking_table(&["Share", self.profile.subject.heading()], "Verdict");
+        let mut push = |count, verdict| table.push([percent(self.share(count)), grouped(count).to_string(), verdict]);
+        push(self.usable_total(), "usable".to_owned());
+        for cause in LossCause::ALL {
+            let functions = self.losses(cause).count();
+            if functions != 0 || cause != LossCause::Ignored {
+                let functions = counted(grouped(functions), "function");
+                push(self.lost(cause), format!("{}: {functions} {}", cause.name(), cause.description()));
+            }
+        }
+        if self.recoverable() != 0 {
+            push(self.recoverable(), "of those gone, usable again under the build's names".to_owned());
+        }
+        ListLayout { width: None, ..layout }.print_table(table, out)
     }
-}
 
-fn sum(losses: &[Loss<'_>]) -> u128 {
-    losses.iter().map(|loss| u128::from(loss.count)).sum()
+    fn print_json(&self, layout: ListLayout, out: &mut dyn Write) -> Result<()> {
+        let mut object = JsonObject::new(out);
+        object.field("path", &self.profile.file)?;
+        object.field("kind", self.profile.subject.name())?;
+        object.field("total", self.total())?;
+        object.field("usable", self.usable())?;
+        for cause in LossCause::ALL {
+            object.field(cause.name(), self.share(self.lost(cause)))?;
+        }
+        object.field("recoverable", self.share(self.recoverable()))?;
+        object.field("checked", &self.judgement.checked)?;
+        object.field("unchecked", Vec::from_iter(self.judgement.unchecked.iter().map(|&(missing, _)| missing)))?;
+        for cause in LossCause::ALL {
+            object.list(&format!("{}_functions", cause.name()), &self.hottest(cause, layout.rows), |loss| {
+                LossJson { name: JsonName::new(self.name(loss)), total: loss.count, share: self.share(loss.count) }
+            })?;
+        }
+        object.end()
+    }
 }

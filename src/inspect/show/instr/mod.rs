@@ -42,11 +42,7 @@ pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn
         let any_selected = |records: &[RecordRef<'_>]| records.iter().any(|record| view.is_selected(record.name));
         view.has_selection = (0..file.contents.parts()).into_par_iter().any(|part| file.visit(part, any_selected));
         if !view.has_selection {
-            warn(
-                search_failure(input, &options.function)?
-                    .map(|how| how.warning(&options.function, "add --demangle"))
-                    .as_slice(),
-            );
+            warn(search_failure(input, &options.function, "add --demangle")?.as_slice());
         }
     }
     print(&view, out)

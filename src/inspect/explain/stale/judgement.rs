@@ -1,0 +1,94 @@
+//! What `stale` finds: the counts that a build cannot use, and what the finding rests on.
+
+use serde::Serialize;
+
+use crate::diagnostic::Warning;
+use crate::inspect::explain::breakdown::FunctionCounts;
+
+/// Why a build cannot use some counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LossCause {
+    /// The function has other control flow.
+    Reshaped,
+    Gone,
+    /// The function may be unchanged, but the compiler does not apply this profile to it.
+    Ignored,
+}
+
+impl LossCause {
+    pub const ALL: [Self; 3] = [Self::Reshaped, Self::Gone, Self::Ignored];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reshaped => "reshaped",
+            Self::Gone => "gone",
+            Self::Ignored => "ignored",
+        }
+    }
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Reshaped => "Reshaped",
+            Self::Gone => "Gone",
+            Self::Ignored => "Ignored",
+        }
+    }
+
+    /// What follows a number of functions.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Reshaped => "with other control flow",
+            Self::Gone => "not in the build",
+            Self::Ignored => "whose counts the compiler would not apply",
+        }
+    }
+}
+
+/// Counts that cannot be used, and the function that is to blame.
+#[derive(Clone, Copy)]
+pub(super) struct LostCounts<'a> {
+    pub function: &'a FunctionCounts,
+    pub cause: LossCause,
+    pub count: u64,
+}
+
+/// What a build can tell about its functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Evidence {
+    Names,
+    Hashes,
+    Symbols,
+    DebugInfo,
+    ProbeChecksums,
+}
+
+impl Evidence {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Names => "names",
+            Self::Hashes => "structural hashes",
+            Self::Symbols => "symbols",
+            Self::DebugInfo => "debug info",
+            Self::ProbeChecksums => "probe checksums",
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Judgement<'a> {
+    /// A function appears at most once for each cause.
+    pub losses: Vec<LostCounts<'a>>,
+    /// The sum of the losses that remain once names are fitted to the build.
+    pub lost_after_renaming: u128,
+    /// Why counts are ignored, if any are, and what to do about it.
+    pub why_ignored: String,
+    pub checked: Vec<Evidence>,
+    /// Each comes with why it was not checked, and what follows from that.
+    pub unchecked: Vec<(Evidence, &'static str)>,
+    pub warnings: Vec<Warning>,
+}
+
+pub(super) fn sum<'a>(losses: impl IntoIterator<Item = &'a LostCounts<'a>>) -> u128 {
+    losses.into_iter().map(|loss| u128::from(loss.count)).sum()
+}
