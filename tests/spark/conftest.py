@@ -94,7 +94,7 @@ def object_store(closed_environment):
 
     endpoint = os.environ["AWS_ENDPOINT_URL"]
     port = int(endpoint.rpartition(":")[2])
-    command = [sys.executable, "-m", "moto.server", "--host", LOOPBACK, "--port", str(port)]
+    command = [sys.executable, Path(__file__).with_name("object_store.py"), LOOPBACK, str(port)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
         try:
             wait_until(lambda: listens(port), "the object store")

@@ -3,14 +3,21 @@
 import contextlib
 import json
 import os
+import pickle
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
+import pytest
+import s3fs
 from conftest import FIXTURES, JOB, LOOPBACK, PROFWELD, flat_merge, wait_until
-from profweld_spark import storage
+from object_store import LIMITED_KEY, PRIVATE_PREFIX
+from profweld_spark import JobError, storage
+from profweld_spark.cluster import Allowance
 from profweld_spark.command import main
+from profweld_spark.task import Task
 
 RAW = [FIXTURES / "instr" / mode / f"{run}.profraw" for mode in ("ir", "vtables") for run in (1, 2)]
 
@@ -112,6 +119,46 @@ def test_everything_can_live_in_an_object_store(tmp_path, object_store):
     assert left == {*objects, "in/out.profdata", "report.json"}
 
 
+def test_a_role_that_has_rights_on_one_prefix_alone_is_enough(object_store):
+    object_store.pipe_file(f"fleet/{PRIVATE_PREFIX}in/run", RAW[0].read_bytes())
+    top = f"s3://fleet/{PRIVATE_PREFIX}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(storage, "_open_store", lambda _: s3fs.S3FileSystem(key=LIMITED_KEY, secret="any"))
+        with pytest.raises(JobError):
+            storage.find("s3://fleet/elsewhere", ours=[])
+        with storage.temporary_directory(f"{top}work[1]") as work:
+            storage.write(f"{work}/result", b"1")
+            assert f"{work}/result" in storage.files_in(work)
+        assert storage.find(f"{top}in", ours=[]) == [storage.File(f"{top}in/run", RAW[0].stat().st_size)]
+    assert object_store.find("fleet") == [f"fleet/{PRIVATE_PREFIX}in/run"]
+
+
+def test_a_killed_attempt_leaves_neither_its_merge_nor_its_files(tmp_path):
+    wrapper = tmp_path / "wrapper"
+    wrapper.write_text(
+        f"#!/bin/sh\nsleep 600 &\necho $! >{tmp_path}/pid.new\nmv {tmp_path}/pid.new {tmp_path}/pid\nwait\n"
+    )
+    wrapper.chmod(0o755)
+    (tmp_path / "local").mkdir()
+    task = Task(str(wrapper), Allowance(1, None), [], [], str(tmp_path / "out"), stem=str(tmp_path / "stem"))
+    attempt = [sys.executable, "-c", "import pickle, sys; pickle.load(sys.stdin.buffer).run()"]
+    environment = {**os.environ, "SPARK_LOCAL_DIRS": str(tmp_path / "local")}
+    with subprocess.Popen(attempt, stdin=subprocess.PIPE, cwd=JOB.parent, env=environment) as worker:
+        pickle.dump(task, worker.stdin)
+        worker.stdin.close()
+        wait_until((tmp_path / "pid").exists, "the merge")
+        merge = psutil.Process(int((tmp_path / "pid").read_text()))
+        worker.kill()
+    wait_until(lambda: has_ended(merge), "the end of the merge")
+    wait_until(lambda: not any((tmp_path / "local").iterdir()), "the removal of its files")
+
+
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 def test_a_mistyped_url_is_an_error_and_makes_no_bucket(tmp_path, object_store, capsys):
     for source, output, named in [
         ("s3://fleet/nowhere", tmp_path / "out", "s3://fleet/nowhere"),
@@ -124,6 +171,7 @@ def test_a_mistyped_url_is_an_error_and_makes_no_bucket(tmp_path, object_store, 
 
 def test_an_empty_object_that_marks_a_folder_is_no_input(object_store):
     keys = {"in": b"", "in/": b"", "in/a": b"1", "in/deep": b"", "in/deep/empty": b"", "inner": b"2", "lone": b""}
+    keys |= {"in/deep_$folder$": b"", "in/unused_$folder$": b""}
     for key, content in keys.items():
         object_store.call_s3("put_object", Bucket="fleet", Key=key, Body=content)
     for name, expected in [("in", ["in/a", "in/deep/empty"]), ("in/deep/", ["in/deep/empty"]), ("lone", ["lone"])]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import FIXTURES, PROFWELD, flat_merge
+from profweld_spark import cluster, program, storage
 from profweld_spark.command import main
 
 HEAP_PROFILE = """---
@@ -209,3 +210,18 @@ def test_an_output_among_the_inputs_is_left_out():
     subprocess.run([PROFWELD, "merge", "in", "-o", "in/merged"], check=True)
     assert job("in", "-o", "in/merged") == 0
     assert Path("in/merged").read_bytes() == expected
+
+
+def test_there_is_one_context_and_it_comes_before_the_listing(monkeypatch):
+    """YARN's cluster mode demands both. The driver has no copy of the program here, so its questions need Spark too."""
+    write_inputs(counts("f", 1))
+    steps = []
+
+    def noting(step, work):
+        return lambda *arguments: steps.append(step) or work(*arguments)
+
+    monkeypatch.setattr(cluster, "context", noting("context", cluster.context))
+    monkeypatch.setattr(storage, "find", noting("listing", storage.find))
+    monkeypatch.setattr(program, "_search", lambda _: None)
+    assert job("in", "--", "--exclude=*.txt") == 0
+    assert steps == ["context", "listing"]

@@ -6,17 +6,19 @@ from fractions import Fraction
 import pytest
 from conftest import PROFWELD, flat_merge
 from profweld_spark import JobError, inputs, text, weights
+from profweld_spark.cluster import Allowance
 from profweld_spark.flags import Flag, Level, MergeFlags
+from profweld_spark.program import Program
 from profweld_spark.report import Budget
 
 
 def ask(*words):
-    return MergeFlags.ask(str(PROFWELD), words)
+    return MergeFlags.ask(Program(str(PROFWELD)), words)
 
 
 def find(*words):
     flags = ask(*words)
-    return list(inputs.filtered(inputs.find(inputs.named([], flags), ours=[]), flags, str(PROFWELD)))
+    return list(inputs.filtered(inputs.find(inputs.named([], flags), ours=[]), flags, Program(str(PROFWELD))))
 
 
 def assert_finds_what_a_flat_merge_does(*words):
@@ -112,3 +114,19 @@ def test_the_budget_is_exact(mode, most, tolerated):
     budget.check({"total": 200, "rejected": tolerated})
     with pytest.raises(JobError, match=f"{tolerated + 1} of 200"):
         budget.check({"total": 200, "rejected": tolerated + 1})
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ("master=local[4] task.cpus=2", Allowance(2, None)),
+        ("master=yarn", Allowance(1, 192)),
+        (
+            "master=yarn executor.cores=4 task.cpus=2 executor.memoryOverhead=1G executor.pyspark.memory=1024",
+            Allowance(2, 512),
+        ),
+        ("master=k8s://cluster executor.cores=2 executor.memory=10gb", Allowance(1, 1024)),
+    ],
+)
+def test_a_task_gets_its_part_of_the_executor(settings, expected):
+    assert Allowance.of(dict(f"spark.{setting}".split("=") for setting in settings.split())) == expected

@@ -8,8 +8,11 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from pathlib import Path
 
+from pyspark import SparkContext
+
 from . import JobError, cluster, inputs, storage, text
 from .flags import MergeFlags
+from .program import Program
 from .report import Budget, Report
 from .shares import Shares
 from .tree import Findings, Tree
@@ -19,8 +22,10 @@ SHOWN_LINES = 20
 
 def main(line: Sequence[str]) -> int:
     try:
-        options, flags = _parse(list(text.expand_response_files(line)))
-        _run_and_report(options, flags)
+        options, merge_words = _parse(list(text.expand_response_files(line)))
+        with cluster.context() as spark:
+            flags = MergeFlags.ask(Program(options.profweld, spark), merge_words)
+            _run_and_report(spark, options, flags)
     except (JobError, OSError) as error:
         print(f"error: {_describe(error)}", file=sys.stderr)
         return 1
@@ -46,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _parse(line: list[str]) -> tuple[argparse.Namespace, MergeFlags]:
+def _parse(line: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The options of the job, and the words that are for `merge`."""
     split = line.index("--") if "--" in line else len(line)
     options = _parser().parse_intermixed_args(line[:split])
     if min(options.leaf_inputs, options.leaf_mib) < 1 or options.fan_in < 2:
@@ -60,17 +66,18 @@ def _parse(line: list[str]) -> tuple[argparse.Namespace, MergeFlags]:
     words = [f"--{name}={value}" for name, value in earlier.items() if value]
     if os.sep in options.profweld:
         options.profweld = str(Path(options.profweld).absolute())
-    return options, MergeFlags.ask(options.profweld, [*words, *line[split + 1 :]])
+    return options, [*words, *line[split + 1 :]]
 
 
-def _run_and_report(options: argparse.Namespace, flags: MergeFlags) -> None:
+def _run_and_report(spark: SparkContext, options: argparse.Namespace, flags: MergeFlags) -> None:
     report_name = flags.value("report")
     report_location = storage.locate(report_name) if report_name else None
     if report_location == storage.locate(options.output):
         raise JobError("--report and --output name the same file")
-    findings, failure = Findings(), None
+    findings = Findings()
+    failure = None
     try:
-        _run(options, flags, report_location, findings)
+        _run(spark, options, flags, report_location, findings)
     except BaseException as error:
         failure = _describe(error)
         raise
@@ -83,13 +90,16 @@ def _run_and_report(options: argparse.Namespace, flags: MergeFlags) -> None:
             storage.write(report_location, json.dumps(report, indent=2).encode() + b"\n")
 
 
-def _run(options: argparse.Namespace, flags: MergeFlags, report_location: str | None, findings: Findings) -> None:
+def _run(
+    spark: SparkContext, options: argparse.Namespace, flags: MergeFlags, report_location: str | None, findings: Findings
+) -> None:
     budget = Budget.parse(flags.value("failure-mode"), flags.value("max-rejected"))
     output = storage.locate(options.output)
-    ours, limits = [output, report_location or output], (options.leaf_inputs, options.leaf_mib << 20)
+    ours = [output, report_location or output]
+    limits = (options.leaf_inputs, options.leaf_mib << 20)
 
     def files(names: Iterable[tuple[Fraction, str]]) -> Iterable[inputs.Input]:
-        return inputs.filtered(inputs.find(names, ours), flags, options.profweld)
+        return inputs.filtered(inputs.find(names, ours), flags, Program(options.profweld, spark))
 
     divide = inputs.leaves_by_directory if flags.value("normalize") == "operand" else inputs.leaves
     leaves = list(divide(files(inputs.named(options.inputs, flags)), *limits))
@@ -100,8 +110,9 @@ def _run(options: argparse.Namespace, flags: MergeFlags, report_location: str | 
     if to_subtract and not subtracted:
         raise JobError("--subtract: no input files found in the given paths")
     work_parent = storage.locate(options.work_dir) if options.work_dir else storage.parent_of(output)
-    with storage.temporary_directory(work_parent) as work_directory, cluster.context() as spark:
-        tree = Tree(spark, options.profweld, flags, options.fan_in, f"{work_directory}/", findings)
+    with storage.temporary_directory(work_parent) as work_directory:
+        allowance = cluster.Allowance.of(dict(spark.getConf().getAll()))
+        tree = Tree(spark, options.profweld, allowance, flags, options.fan_in, f"{work_directory}/", findings)
         tree.merge(leaves, subtracted, budget, output)
 
 

@@ -6,7 +6,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import JobError, program, storage
+from . import JobError, storage
+from .program import Program
 
 
 class Level(enum.Enum):
@@ -50,10 +51,10 @@ class MergeFlags:
     normalize_total: int
 
     @classmethod
-    def ask(cls, profweld: str, words: Sequence[str]) -> "MergeFlags":
+    def ask(cls, profweld: Program, words: Sequence[str]) -> "MergeFlags":
         """Has the command read `words`. It opens none of the files that they name."""
         try:
-            plan = json.loads(program.ask(profweld, ["--print-levels", *words]))
+            plan = json.loads(profweld.ask(["--print-levels", *words]))
         except ValueError as error:
             raise JobError("ask profweld itself for its help and its version") from error
         flags = tuple(

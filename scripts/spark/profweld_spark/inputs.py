@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from . import JobError, program, storage, text, weights
+from . import JobError, storage, text, weights
 from .flags import MergeFlags
+from .program import Program
 
 ONE = Fraction(1)
 
@@ -60,7 +61,7 @@ def find(names: Iterable[tuple[Fraction, str]], ours: Collection[str]) -> Iterat
     return itertools.chain.from_iterable(storage.overlapped(below, operands))
 
 
-def filtered(found: Iterable[Input], flags: MergeFlags, profweld: str) -> Iterable[Input]:
+def filtered(found: Iterable[Input], flags: MergeFlags, profweld: Program) -> Iterable[Input]:
     """Without the files of directories that `--include` and `--exclude` leave out. The command judges each path."""
     globs = [f"--{name}={glob}" for name in ("include", "exclude") for glob in flags.values(name)]
     if not globs:
@@ -68,7 +69,7 @@ def filtered(found: Iterable[Input], flags: MergeFlags, profweld: str) -> Iterab
     items = list(found)
     below = (item.location.removeprefix(item.directory.location).lstrip("/") for item in items if item.directory)
     paths = b"".join(os.fsencode(path) + b"\0" for path in below)
-    verdicts = iter(program.ask(profweld, ["--filter-paths", *globs], paths).split())
+    verdicts = iter(profweld.ask(["--filter-paths", *globs], paths).split())
     return [item for item in items if not item.directory or next(verdicts) == b"take"]
 
 

@@ -1,17 +1,57 @@
-"""Finding the profweld program, and asking it what the driver must know before it can plan."""
+"""Finding and running the profweld program, and asking it what the driver must know before it can plan."""
 
+import functools
 import itertools
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from pyspark import SparkFiles, TaskContext
+from pyspark import SparkContext, SparkFiles, TaskContext
 
-from . import JobError, cluster
+from . import JobError
+
+# Spark ends an attempt with SIGKILL to its Python worker, which can then stop nothing. So a guard waits on a pipe that
+# closes with the worker. The merge has a process group of its own, which also holds whatever a wrapper script starts.
+_GUARD = """
+import contextlib, os, shutil, signal, sys
+scratch, executable, *line = sys.argv[1:]
+group = os.getpid()
+if os.fork():
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.execv(executable, line)
+if not os.read(0, 4):
+    os.setpgid(0, 0)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+    shutil.rmtree(scratch, ignore_errors=True)
+"""
+
+
+@dataclass(frozen=True)
+class Program:
+    """The program as the driver sees it."""
+
+    name: str
+    # Needed only if the driver has no copy of the program.
+    spark: SparkContext | None = None
+
+    def ask(self, words: Sequence[str], stdin: bytes = b"") -> bytes:
+        """What `profweld merge WORDS` prints. It runs on the driver if the program is there, or else on an executor."""
+        question = functools.partial(_answer, self.name, words)
+        if self.spark and not _search(self.name):
+            answer = self.spark.parallelize([stdin], 1).map(question).collect()[0]
+        else:
+            answer = question(stdin)
+        if isinstance(answer, JobError):
+            raise answer
+        return answer
 
 
 def find(profweld: str) -> str:
@@ -20,16 +60,16 @@ def find(profweld: str) -> str:
     return found
 
 
-def ask(profweld: str, words: Sequence[str], stdin: bytes = b"") -> bytes:
-    """What `profweld merge WORDS` prints. It runs on the driver if the program is there, or else on an executor."""
-    if _search(profweld):
-        answer = _answer(profweld, words, stdin)
-    else:
-        with cluster.context() as spark:
-            answer = spark.parallelize([stdin], 1).map(lambda given: _answer(profweld, words, given)).collect()[0]
-    if isinstance(answer, JobError):
-        raise answer
-    return answer
+def run(profweld: str, words: Sequence[str], log: BinaryIO, scratch: Path) -> int:
+    """The exit status of `profweld WORDS`. If this process is killed, so is that one, and `scratch` is removed."""
+    # A release that the environment or the program's name chose would cut partial results down.
+    environment = {**os.environ, "PROFWELD_LLVM_VERSION": ""}
+    line = [sys.executable, "-I", "-S", "-c", _GUARD, str(scratch), find(profweld), "profweld", *words]
+    reading, writing = os.pipe()
+    with open(reading, "rb") as watched, open(writing, "wb") as lifeline:  # noqa: PTH123
+        status = subprocess.call(line, env=environment, stdin=watched, stderr=log, start_new_session=True)
+        lifeline.write(b"done")
+    return status
 
 
 def _search(profweld: str) -> str | None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import glob
 import itertools
 import os
 import re
@@ -105,14 +104,11 @@ def temporary_directory(parent: str) -> Iterator[str]:
     location = f"{parent}/.profweld-{uuid.uuid4().hex}"
     if is_url(location):
         with _store(parent) as store:
-            # With its parents, s3fs would make the bucket of a mistyped URL.
-            store.mkdir(location, create_parents=False)
+            _prepare_folder(store, location)
         try:
             yield location
         finally:
-            # Of the calls here, only `rm` takes its path for a pattern.
-            with _store(parent) as store, contextlib.suppress(FileNotFoundError):
-                store.rm(glob.escape(location), recursive=True)
+            _remove_folder(location)
     else:
         Path(location).mkdir()
         try:
@@ -120,6 +116,17 @@ def temporary_directory(parent: str) -> Iterator[str]:
         finally:
             # A task that Spark has given up on may still be writing there.
             shutil.rmtree(location, ignore_errors=True)
+
+
+def files_in(directory: str) -> set[str]:
+    """The locations of the files directly in a directory.
+
+    A role that may list only its own prefix is told "access denied" for a missing object, so it must list to find out.
+    """
+    if not is_url(directory):
+        return {str(path) for path in Path(directory).iterdir()}
+    with _store(directory) as store:
+        return {f"{directory}/{name.rpartition('/')[2]}" for name in store.find(directory)}
 
 
 def parent_of(location: str) -> str:
@@ -175,15 +182,45 @@ def _open_store(url: str) -> Any:
         raise JobError(f"{url}: URLs need fsspec and its package for the store: {error}") from error
 
 
+def _prepare_folder(store: Any, url: str) -> None:
+    """Makes sure that files can be written below `url`, with no rights beyond it.
+
+    An object store needs no folder, and `mkdir` there looks at the whole bucket. So a write is tried first.
+    """
+    try:
+        store.pipe_file(f"{url}/started", b"")
+    except FileNotFoundError:
+        # With its parents, s3fs would make the bucket of a mistyped URL.
+        store.mkdir(url, create_parents=False)
+        store.pipe_file(f"{url}/started", b"")
+
+
+def _remove_folder(url: str) -> None:
+    """`rm` would take the path for a pattern, and list all that lies above the first bracket in it."""
+    files = files_in(url)
+    with _store(url) as store:
+        list(overlapped(store.rm_file, files))
+        # Only a store with real folders has one left.
+        with contextlib.suppress(OSError, ValueError):
+            store.rmdir(url)
+
+
 def _find_objects(url: str, ours: Collection[str]) -> list[File]:
     with _store(url) as store:
-        top = store.info(url)
-        if top["type"] == "file" and top["size"]:
-            return [File(url, top["size"])]
-        prefix = top["name"].rstrip("/")
+        try:
+            top = store.info(url)
+            if top["type"] == "file" and top["size"]:
+                return [File(url, top["size"])]
+        except PermissionError:
+            # No object has this very name, or we may not read it. The listing tells which.
+            pass
+        prefix = store._strip_protocol(url).rstrip("/")
         sizes = {name.removeprefix(prefix): entry["size"] for name, entry in store.find(url, detail=True).items()}
-    # Tools mark a folder by an empty object, with or without a slash at the end of its key.
+    # Tools mark a folder by an empty object, whose key is the folder's, bare or with a slash or Hadoop's suffix.
     folders = {name[: slash.start()] for name in sizes for slash in re.finditer("/", name)}
-    markers = {name for name, size in sizes.items() if name.endswith("/") or (name in folders and not size)}
-    names = (name for name in sizes if name not in markers and "/.profweld-" not in name)
-    return [File(url + name, sizes[name]) for name in sorted(names) if url + name not in ours]
+    files = []
+    for name, size in sorted(sizes.items()):
+        is_marker = name.endswith("/") or (size == 0 and (name in folders or name.endswith("_$folder$")))
+        if not is_marker and "/.profweld-" not in name and url + name not in ours:
+            files.append(File(url + name, size))
+    return files

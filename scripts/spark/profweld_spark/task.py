@@ -4,14 +4,14 @@ import dataclasses
 import json
 import os
 import re
-import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from . import JobError, program, shares, storage, weights
+from .cluster import Allowance
 from .flags import Flag
 from .inputs import Input
 from .report import Report
@@ -26,11 +26,8 @@ class Outcome:
     report: Report | None
 
     @classmethod
-    def read(cls, location: str) -> "Outcome | None":
-        try:
-            return cls(**json.loads(storage.read(location)))
-        except FileNotFoundError:
-            return None
+    def read(cls, location: str) -> "Outcome":
+        return cls(**json.loads(storage.read(location)))
 
     def write(self, location: str) -> None:
         storage.write(location, json.dumps(dataclasses.asdict(self)).encode())
@@ -39,6 +36,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Task:
     profweld: str
+    allowance: Allowance
     flags: Sequence[Flag]
     inputs: Sequence[Input]
     output: str
@@ -58,9 +56,12 @@ class Task:
                 raise
             self._outcome(scratch, None).write(f"{self.stem}.done")
 
-    def outcome(self) -> Outcome | None:
-        """Nothing if no attempt ran to its end."""
-        return Outcome.read(f"{self.stem}.done") or Outcome.read(f"{self.stem}.failed")
+    def outcome(self, written: Collection[str]) -> Outcome | None:
+        """Nothing if no attempt ran to its end. `written` has the files of the work directory."""
+        for location in (f"{self.stem}.done", f"{self.stem}.failed"):
+            if location in written:
+                return Outcome.read(location)
+        return None
 
     def _outcome(self, scratch: "Scratch", failure: str | None) -> Outcome:
         # The driver gives the error of the whole job.
@@ -74,14 +75,13 @@ class Task:
         listing.write_text("".join(f"{weights.spell(item.weight)},{copy}\n" for item, copy in copies))
         # With --sync, the result outlives this machine as soon as Spark counts the task as done.
         words = ["merge", "--sync", f"--input-files={listing}", f"--report={scratch.report}", f"--output={output}"]
-        # The driver speaks of the inputs, from the reports. The user's own --temp-dir comes later, and wins.
-        words += ["--quiet-inputs", f"--temp-dir={scratch.root}"]
+        # The driver speaks of the inputs, from the reports.
+        words += ["--quiet-inputs"]
+        # The user's own flags come later, and win over these.
+        words += [f"--temp-dir={scratch.root}", *self.allowance.flags()]
         words += (scratch.spell(flag) for flag in self.flags)
-        # A release that the environment or the program's name chose would cut partial results down.
-        environment = {**os.environ, "PROFWELD_LLVM_VERSION": ""}
-        executable = program.find(self.profweld)
         with scratch.log.open("wb") as log:
-            status = subprocess.call(["profweld", *words], executable=executable, env=environment, stderr=log)
+            status = program.run(self.profweld, words, log, scratch.root)
         if status != 0:
             errors = [line.removeprefix("error: ") for line in scratch.messages() if line.startswith("error: ")]
             raise JobError("; ".join(errors) or f"profweld ended with status {status}")

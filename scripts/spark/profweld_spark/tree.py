@@ -11,6 +11,7 @@ from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 from pyspark import SparkContext
 
 from . import JobError, report, storage, text, weights
+from .cluster import Allowance
 from .flags import Flag, Level, MergeFlags
 from .inputs import ONE, Input, Operand
 from .report import Budget, Report
@@ -53,6 +54,7 @@ class Findings:
 class Tree:
     spark: SparkContext
     profweld: str
+    allowance: Allowance
     flags: MergeFlags
     fan_in: int
     # The start of the names of its files in the work directory.
@@ -64,7 +66,7 @@ class Tree:
         budget.check(report.count_inputs(_reports(self.findings.leaves)))
         partials = self._merge_down_to(self.fan_in, partials)
         flags = (*self.flags.at(Level.LAST), *self._subtraction(subtracted), *self._chosen_release())
-        root = Task(self.profweld, flags, _as_inputs(partials), output, stem=f"{self.prefix}root")
+        root = Task(self.profweld, self.allowance, flags, _as_inputs(partials), output, stem=f"{self.prefix}root")
         self._run_stage("root", [root], self.findings.above)
         self.findings.output = {**_reports(self.findings.above)[-1]["output"], "path": text.printable(output)}
 
@@ -146,7 +148,7 @@ class Tree:
 
     def _task(self, level: int, index: int, flags: Sequence[Flag], inputs: Sequence[Input]) -> Task:
         stem = f"{self.prefix}{level}-{index}"
-        return Task(self.profweld, (*flags, _LOSSLESS), inputs, output=f"{stem}.profdata", stem=stem)
+        return Task(self.profweld, self.allowance, (*flags, _LOSSLESS), inputs, output=f"{stem}.profdata", stem=stem)
 
     def _run_stage(self, name: str, tasks: Sequence[Task], outcomes: list[Outcome]) -> None:
         """Adds the outcomes of the tasks to `outcomes`, those of a stage that fails too."""
@@ -156,7 +158,8 @@ class Tree:
             self.spark.parallelize(tasks, len(tasks)).foreach(Task.run)
         except Py4JJavaError as error:
             failure = str(error.java_exception)
-        found = [outcome for outcome in storage.overlapped(Task.outcome, tasks) if outcome]
+        written = storage.files_in(storage.parent_of(self.prefix))
+        found = [outcome for outcome in storage.overlapped(lambda task: task.outcome(written), tasks) if outcome]
         outcomes.extend(found)
         if failure is not None:
             raise JobError(next((outcome.failure for outcome in found if outcome.failure), failure))
