@@ -48,6 +48,11 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
             "if the earlier files were the strays, run collect once with --start-over (=ROUTE, if there are routes) \
              and --retry-rejected; --route keeps a result for each program"
         }
+        Remedy::AssumeClosed => {
+            "if no program writes here with %c, pass --assume-closed; otherwise run the collector as the owner of the \
+             files or with CAP_LEASE, on a local disk that is no overlay"
+        }
+        Remedy::KeepInputs => "if the spool is a mirror, --keep-inputs spares it from fetching them again",
         Remedy::RaiseRouteLimit => "--max-routes raises it, and --retry-rejected puts rejected files back",
         Remedy::ChoosePeriod => "set one with --period, as in --period=1d",
         Remedy::ExactCoverage => "--exact gives the right answer",

@@ -16,6 +16,8 @@ pub(super) struct Moment(pub u64);
 impl Moment {
     /// The last second of the year 9999, past which a date cannot be printed.
     const LAST: u64 = 253_402_300_799_000;
+    /// The start of 2 January 2000. Tools make up dates in 1970, 1980 and 1985, and the first day of 2000.
+    const LAST_MADE_UP: Self = Self(946_771_200_000);
 
     pub fn now() -> Self {
         SystemTime::now().into()
@@ -49,6 +51,15 @@ pub(super) struct Bounds {
     pub end: Moment,
 }
 
+impl Bounds {
+    /// The span of this length that holds `time`, counted from the Unix epoch.
+    pub fn around(time: Moment, length: Duration) -> Self {
+        let length = milliseconds(length);
+        let start = time.0 / length * length;
+        Self { start: Moment(start), end: Moment(start.saturating_add(length)) }
+    }
+}
+
 /// The options about periods, at one moment.
 ///
 /// A stored period is judged by its latest file, so periods of another length need no conversion.
@@ -71,16 +82,18 @@ impl Calendar {
         Self { now, period: period.map(milliseconds), window, half_life, retain }
     }
 
-    /// The time that a file counts for. A date in the future was copied from another clock.
+    /// The time that a file counts for.
+    ///
+    /// A date in the future was copied from another clock. A very old one was made up by a tool that fixes dates, as
+    /// reproducible archives do, and would have the file expire at once. Both stand for now.
     pub fn time_of(&self, modified: SystemTime) -> Moment {
-        self.now.min(modified.into())
+        let modified = Moment::from(modified);
+        if modified <= Moment::LAST_MADE_UP { self.now } else { modified.min(self.now) }
     }
 
     /// The period that holds `time`, if there are periods.
     pub fn period_of(&self, time: Moment) -> Option<Bounds> {
-        let length = self.period?;
-        let start = time.0 / length * length;
-        Some(Bounds { start: Moment(start), end: Moment(start.saturating_add(length)) })
+        Some(Bounds::around(time, Duration::from_millis(self.period?)))
     }
 
     /// Whether the output holds the period whose latest file is from `latest`.

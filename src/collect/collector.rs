@@ -1,189 +1,182 @@
-//! A pass over the spool: each batch is claimed, committed, told of, and only then deleted.
+//! A look at the spool: each batch is claimed, committed, told of, and only then deleted.
 
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::calendar::Calendar;
-use super::commit::{Committer, Outcome};
-use super::files;
+use super::calendar::{Calendar, Moment};
+use super::commit::{BatchOutcome, Committer};
 use super::options::CollectOptions;
-use super::route::{Routing, UNROUTED, safe_name};
-use super::spool::batch::Batch;
-use super::spool::{Left, Spool, Walk};
-use super::state::State;
-use super::state::receipts::Receipts;
+use super::spool::{Batch, Left, Spool, SpoolWalk, place};
+use super::state::kept::{KeptFiles, PlaceKey, Standing};
+use super::state::names::{self, RETRY};
+use super::state::receipts;
 use super::store::Store;
-use crate::diagnostic::{Error, Result, Warning, WarningKind};
-use crate::fleet::{Profile, Report};
+use super::{files, rejected, repeats, route};
+use crate::diagnostic::{Error, Result};
 
-/// A batch that now counts.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Committed {
-    /// What became of its inputs. The bad ones are kept in `rejected` in the state directory.
-    pub report: Report,
-    /// Everything collected so far, unless this batch added nothing or there are routes.
-    pub profile: Option<Profile>,
-}
+/// NFS fails a call with a stale handle when another machine has replaced a file or folder. The next call looks the
+/// path up anew, so a look is started again this often.
+const RESTARTS_AFTER_STALE_HANDLE: usize = 3;
 
 /// Moves the profiles of a spool directory into the results of a state directory.
-///
-/// A [`Service`](super::Service) also keeps output files and metrics up to date.
-///
-/// ```
-/// use std::ops::ControlFlow;
-/// use profweld::collect::{CollectOptions, Collector};
-///
-/// # let folder = tempfile::tempdir()?;
-/// # let (spool, state) = (folder.path().join("spool"), folder.path().join("state"));
-/// # std::fs::create_dir(&spool)?;
-/// std::fs::write(spool.join("run.proftext"), "main\n1\n1\n7\n")?;
-/// let mut options = CollectOptions::default();
-/// options.settle = std::time::Duration::ZERO;
-/// let mut collector = Collector::open(&spool, &state, options)?;
-/// collector.drain(|batch| {
-///     println!("merged {} files", batch.report.merged);
-///     Ok(ControlFlow::Continue(()))
-/// })?;
-/// assert!(collector.profile()?.is_some() && spool.read_dir()?.next().is_none());
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub struct Collector {
-    pub(super) spool: Spool,
-    pub(super) store: Store,
-    pub(super) options: CollectOptions,
-    receipts: Option<Receipts>,
-    /// Whether a pass has failed, which may have left a commit half done.
-    needs_recovery: bool,
+pub(super) struct Collector {
+    pub spool: Spool,
+    pub store: Store,
+    pub options: CollectOptions,
+    /// Nothing before the first look, and after one that has failed, which may have left a commit half done.
+    kept: Option<KeptFiles>,
 }
 
-/// What a pass tells its caller of each batch, before the files are deleted.
-pub(super) struct Step<'a> {
-    pub collector: &'a mut Collector,
-    pub outcome: Outcome,
-    /// What the pass has left so far.
-    pub left: &'a Left,
-}
+/// Is told of each batch before its files are deleted, with what the look has left so far. It may end the look.
+pub(super) trait AfterBatch: FnMut(&mut Collector, BatchOutcome, &Left) -> Result<ControlFlow<()>> {}
+
+impl<F: FnMut(&mut Collector, BatchOutcome, &Left) -> Result<ControlFlow<()>>> AfterBatch for F {}
 
 impl Collector {
     /// Opens, makes or migrates the state, and holds its lock.
     ///
     /// It fails if the manifest is damaged, if the state has a collector, or if it was made with another routing.
-    pub fn open(spool: impl AsRef<Path>, state: impl AsRef<Path>, mut options: CollectOptions) -> Result<Self> {
+    pub fn open(spool: &Path, state: &Path, mut options: CollectOptions) -> Result<Self> {
         options.check()?;
-        // The usual retry is a whole upload after a broken one, whose members would then count twice.
-        options.merge.rejects_cut_archives = options.dedupe.is_some();
+        // A broken upload is usually followed by a whole one, whose members would then count twice.
+        options.merge.rejects_cut_archives = true;
         options.merge.instr.is_partial = true;
-        let root = files::canonical(spool.as_ref())?;
-        files::create_folder(state.as_ref())?;
-        let folder = files::canonical(state.as_ref())?;
+        let root = files::canonical(spool)?;
+        files::create_folder(state)?;
+        let folder = files::canonical(state)?;
         let mut left_out: Vec<_> =
             options.merge.exclude.iter().filter_map(|output| files::destination(output)).collect();
         if root == folder {
             return Err(Error::usage("the state directory cannot be the spool itself").in_file(root.display()));
         }
-        if let Some(path) = left_out.iter().chain([&root]).find(|path| State::reserves(&folder, path)) {
+        if let Some(path) = left_out.iter().chain([&root]).find(|path| names::is_reserved(&folder, path)) {
             return Err(Error::usage("this place belongs to the state").in_file(path.display()));
         }
         let store = Store::open(&folder, &options)?;
         // The state may also lie above the spool.
-        left_out.extend(folder.starts_with(&root).then_some(folder));
+        if folder.starts_with(&root) {
+            left_out.push(folder);
+        }
         let spool = Spool::new(root, store.manifest().id.clone(), left_out);
-        Ok(Self { spool, store, options, receipts: None, needs_recovery: false })
+        Ok(Self { spool, store, options, kept: None })
     }
 
     /// Finishes the batches that are in flight, then goes over the spool once.
     ///
-    /// `committed` is told of each batch before its files are deleted, and may end the pass. A failure that holds up
-    /// only some files is returned once the others are done. After any error, another pass or another collector takes
-    /// up where this one stopped.
-    pub fn drain(&mut self, mut committed: impl FnMut(Committed) -> Result<ControlFlow<()>>) -> Result<Left> {
-        let mut failures = Vec::new();
-        let mut warnings = Vec::new();
-        let mut left = self.pass(|Step { collector, mut outcome, .. }| {
-            failures.append(&mut outcome.failures);
-            warnings.extend(outcome.postponed.iter().map(waiting));
-            let Some(report) = outcome.report else { return Ok(ControlFlow::Continue(())) };
-            let calendar = Calendar::now(&collector.options);
-            failures.extend(collector.store.age(&calendar)?);
-            let has_added = report.merged + report.empty > 0 && collector.options.routing.is_none();
-            let profile = has_added.then(|| collector.store.read_and_repair(UNROUTED, &calendar)).transpose()?;
-            committed(Committed { report, profile: profile.flatten() })
-        })?;
-        failures.extend(self.store.age(&Calendar::now(&self.options))?);
-        if let Some(failure) = failures.into_iter().next() {
-            return Err(failure);
+    /// After an error, another look or another collector takes up where this one stopped.
+    pub fn look(&mut self, mut after_batch: impl AfterBatch) -> Result<Left> {
+        for _ in 0..RESTARTS_AFTER_STALE_HANDLE {
+            match self.look_once(&mut after_batch) {
+                Err(error) if files::is_stale(&error) => {}
+                outcome => return outcome,
+            }
         }
-        left.warnings.extend(warnings.into_iter().chain(self.store.warnings.drain(..)));
-        Ok(left)
+        self.look_once(&mut after_batch)
     }
 
-    /// Everything collected so far that the window holds, if there is anything. With routes there is nothing here.
-    pub fn profile(&self) -> Result<Option<Profile>> {
-        self.profile_of(UNROUTED)
-    }
-
-    /// The same for one route. [`Status`](super::Status) lists them.
-    pub fn profile_of(&self, route: &str) -> Result<Option<Profile>> {
-        self.store.read(route, &Calendar::now(&self.options))
-    }
-
-    pub(super) fn pass(&mut self, mut tell: impl FnMut(Step<'_>) -> Result<ControlFlow<()>>) -> Result<Left> {
-        if std::mem::replace(&mut self.needs_recovery, true) {
+    fn look_once(&mut self, after_batch: &mut impl AfterBatch) -> Result<Left> {
+        let loaded = self.kept.take();
+        if loaded.is_none() {
             self.store.state.remove_leftovers()?;
-            self.receipts = None;
         }
-        self.load_receipts()?;
+        // This comes before anything else is written, since the disk may be full.
+        self.store.expire(&Calendar::now(&self.options))?;
+        let mut kept = match loaded {
+            Some(kept) => kept,
+            None => self.load_lists()?,
+        };
+        self.allow_retries(&mut kept)?;
+        kept.begin_walk();
+        // A collector that no longer keeps its inputs must know them as repeats before it deletes them.
+        if !self.options.keep_inputs {
+            self.release_departed(&mut kept)?;
+        }
+
         let mut left = Left::default();
-        let mut walk = Walk::new(&self.options);
+        let mut walk = SpoolWalk::new(&self.options);
         let mut in_flight = self.spool.batches_in_flight(&mut left)?.into_iter();
-        let is_whole = loop {
+        loop {
             let batch = match in_flight.next() {
                 Some(name) => Some(Batch::resume(&self.spool.root, &self.spool.state_id, &name)?),
-                None => walk.claim(&mut self.spool, &mut left)?,
+                None => walk.next_batch(&mut self.spool, &mut kept, &mut left)?,
             };
-            let Some(batch) = batch else { break true };
-            if self.finish(batch, &mut left, &mut tell)?.is_break() {
-                break false;
+            let Some(batch) = batch else {
+                self.end_walk(walk);
+                self.release_departed(&mut kept)?;
+                break;
+            };
+            if self.finish_batch(batch, &mut kept, &mut left, after_batch)?.is_break() {
+                break;
             }
-        };
-        if is_whole {
-            // The folder of a route may have an owner and permissions that its producers could not give it again.
-            let routes = &self.store.manifest().routes;
-            let by_directory = self.options.routing == Some(Routing::Directory);
-            let is_route = |place: &Path| {
-                let route = routes.get(&safe_name(place.as_os_str().as_encoded_bytes()));
-                by_directory && route.is_some_and(|route| !route.periods.is_empty())
-            };
-            walk.finish(&mut self.spool, is_route);
         }
-        self.needs_recovery = false;
+        self.kept = Some(kept);
         Ok(left)
     }
 
-    fn load_receipts(&mut self) -> Result<()> {
-        let Some(lifetime) = self.options.dedupe.filter(|_| self.receipts.is_none()) else { return Ok(()) };
+    fn load_lists(&mut self) -> Result<KeptFiles> {
         let mut change = self.store.state.begin();
-        let receipts = Receipts::load(&mut change, lifetime)?;
-        if !change.warnings.is_empty() {
+        if receipts::verify(&mut change)? {
             self.store.commit(change)?;
         }
-        self.receipts = Some(receipts);
-        Ok(())
+        KeptFiles::load(&self.store.state.folder, self.store.manifest())
     }
 
-    fn finish(
+    /// Forgets the rejected, kept files that the user wants tried again, so that the walk finds them new.
+    fn allow_retries(&mut self, kept: &mut KeptFiles) -> Result<()> {
+        let folder = self.store.state.folder.join(RETRY);
+        let requests = if folder.is_dir() { rejected::list(&folder)? } else { Vec::new() };
+        if requests.is_empty() {
+            return Ok(());
+        }
+        let mut updates = Vec::new();
+        for place in requests.iter().filter_map(|request| request.place.as_deref()) {
+            let key = PlaceKey::of(&place::to_bytes(place));
+            if kept.get(key).is_some_and(|file| file.standing == Standing::Uncounted) {
+                updates.push((key, None));
+            }
+        }
+        let mut change = self.store.state.begin();
+        kept.store(&mut change, &updates)?;
+        self.store.commit(change)?;
+        requests.iter().try_for_each(|request| files::remove(&request.reason_path))
+    }
+
+    fn release_departed(&mut self, kept: &mut KeptFiles) -> Result<()> {
+        if kept.unmet().next().is_none() {
+            return Ok(());
+        }
+        let mut change = self.store.state.begin();
+        repeats::release_departed(kept, &mut change, Moment::now())?;
+        self.store.commit(change)
+    }
+
+    /// The folder of a route stays for its producers, whether or not they have used it yet. It goes only if all that
+    /// came through it was of no use.
+    fn end_walk(&mut self, walk: SpoolWalk) {
+        let routes = &self.store.manifest().routes;
+        let route_depth = self.options.folders_in_route();
+        let stays = |folder: &Path| {
+            let is_useless = routes.get(&route::of_folder(folder)).is_some_and(|route| route.periods.is_empty());
+            folder.iter().count() <= route_depth && !is_useless
+        };
+        walk.finish(&mut self.spool, stays);
+    }
+
+    fn finish_batch(
         &mut self,
         mut batch: Batch,
+        kept: &mut KeptFiles,
         left: &mut Left,
-        tell: &mut impl FnMut(Step<'_>) -> Result<ControlFlow<()>>,
+        after_batch: &mut impl AfterBatch,
     ) -> Result<ControlFlow<()>> {
         let mut flow = ControlFlow::Continue(());
         if !self.store.manifest().has_counted(&batch.name) {
-            let Self { store, receipts, options, .. } = self;
-            let outcome = Committer { store, receipts: receipts.as_mut(), options }.commit(&mut batch)?;
+            let outcome = Committer { store: &mut self.store, kept, options: &self.options }.commit(&mut batch)?;
             self.spool.note_outcome(&batch, left);
-            flow = tell(Step { collector: self, outcome, left })?;
+            for path in &outcome.changed {
+                left.note_changed(path);
+            }
+            flow = after_batch(self, outcome, left)?;
         }
         if self.store.manifest().has_counted(&batch.name) {
             if !batch.delete_files()? {
@@ -197,11 +190,4 @@ impl Collector {
         batch.remove();
         Ok(flow)
     }
-}
-
-/// Tells that a file has gone back to the spool because of `error`.
-pub(super) fn waiting(error: &Error) -> Warning {
-    let finding = Warning::new(WarningKind::Notice, format_args!("waits in the spool: {}", error.message()));
-    let finding = error.remedy().into_iter().fold(finding, Warning::with_remedy);
-    error.file().into_iter().fold(finding, |finding, file| finding.in_input(file, 0))
 }

@@ -1,7 +1,7 @@
 //! Making a batch count: its files become segments, rejected files and receipts, in one change of the state.
 
-use hashbrown::HashSet;
-use rayon::prelude::*;
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 use super::calendar::Calendar;
 use super::deposit::Deposit;
@@ -9,106 +9,127 @@ use super::ledger::Ledger;
 use super::options::CollectOptions;
 use super::plan::Planner;
 use super::rejected::{self, Faults};
-use super::route::{Routing, UNROUTED, safe_name};
-use super::spool::batch::Batch;
-use super::spool::place;
-use super::state::receipts::{Fingerprint, Receipts, fingerprint};
-use super::state::{Change, REJECTED};
+use super::repeats::{Arrival, Arrivals};
+use super::route::{self, UNROUTED};
+use super::spool::Batch;
+use super::state::Change;
+use super::state::kept::KeptFiles;
+use super::state::names::REJECTED;
 use super::store::Store;
-use crate::diagnostic::{Error, Fault, Result, Warning, WarningKind};
+use crate::diagnostic::{Error, Fault, Remedy, Result, Warning, WarningKind};
 use crate::fleet::{Rejection, Report};
 
 /// What a batch came to.
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(super) struct BatchOutcome {
     /// Nothing if all its files went back to the spool.
     pub report: Option<Report>,
     /// Why files went back to wait, once for each.
     pub postponed: Vec<Error>,
+    /// The kept files that have changed since they counted.
+    pub changed: Vec<PathBuf>,
     /// Failures of the system that held up only some files, or only compaction.
     pub failures: Vec<Error>,
 }
 
 pub(super) struct Committer<'a> {
     pub store: &'a mut Store,
-    pub receipts: Option<&'a mut Receipts>,
+    pub kept: &'a mut KeptFiles,
     pub options: &'a CollectOptions,
 }
 
 /// A batch that has been merged, and does not count yet.
-struct Prepared {
+struct MergedBatch {
     change: Change,
     ledger: Ledger,
-    /// By the index of the file, and nothing for a duplicate. It is empty if retries are not looked for.
-    fingerprints: Vec<Option<Fingerprint>>,
+    arrivals: Arrivals,
+    /// The files that are past the retention.
+    expired: HashSet<usize>,
     failures: Vec<Error>,
 }
 
 impl Committer<'_> {
     /// Starts again whenever a file that has given counts must go back to the spool.
-    pub fn commit(&mut self, batch: &mut Batch) -> Result<Outcome> {
+    pub fn commit(&mut self, batch: &mut Batch) -> Result<BatchOutcome> {
         // A new build's program may have come since the last batch.
         self.options.merge.instr.binaries.forget_failures();
         rejected::undo(&self.store.state.folder.join(REJECTED), batch)?;
-        let mut outcome = Outcome::default();
+        let mut outcome = BatchOutcome::default();
         loop {
             batch.seal()?;
             if batch.files.is_empty() {
                 return Ok(outcome);
             }
             let calendar = Calendar::now(self.options);
-            let prepared = self.prepare(batch, &calendar);
+            // A file that changed while it was read may be the cause of a failure, so that is looked at first.
+            let merged = self.merge(batch, &calendar);
             if !batch.confirm()? {
                 continue;
             }
-            let mut prepared = prepared?;
-            outcome.failures.append(&mut prepared.failures);
-            let mut postponed = Vec::new();
-            let mut spoils_counts = false;
-            for (&file, fate) in &mut prepared.ledger.fates {
-                let Some(error) = fate.postponed.take() else { continue };
-                spoils_counts |= fate.is_tallied();
-                postponed.push(file);
-                if error.fault() == Fault::System { &mut outcome.failures } else { &mut outcome.postponed }.push(error);
-            }
-            batch.postpone(&postponed)?;
+            let mut merged = merged?;
+            outcome.failures.append(&mut merged.failures);
+            let spoils_counts = postpone_files(batch, &mut merged.ledger, &mut outcome)?;
             if batch.places().next().is_none() {
                 return Ok(outcome);
-            } else if !spoils_counts {
-                return Ok(Outcome { report: Some(self.finish(batch, prepared, &calendar)?), ..outcome });
+            }
+            if !spoils_counts {
+                let verdicts = batch.files.iter().zip(&merged.arrivals.verdicts);
+                let changed = verdicts.filter(|&(_, &verdict)| verdict == Arrival::Changed);
+                outcome.changed = changed.map(|(file, _)| file.path.clone()).collect();
+                outcome.report = Some(self.finish(batch, merged, &calendar)?);
+                return Ok(outcome);
             }
         }
     }
 
-    fn prepare(&self, batch: &Batch, calendar: &Calendar) -> Result<Prepared> {
-        let mut deposit = Deposit::new(self.store, self.options, calendar);
-        let fingerprints = self.fingerprints(batch, calendar)?;
-        let (duplicates, new): (Vec<_>, Vec<_>) =
-            (0..batch.files.len()).partition(|&file| fingerprints.get(file).is_some_and(Option::is_none));
+    fn merge(&self, batch: &Batch, calendar: &Calendar) -> Result<MergedBatch> {
         let CollectOptions { merge: options, routing, .. } = self.options;
-        for file in duplicates {
-            // A duplicate is not parsed, so its build id is not known.
-            let folder = place::top_folder(&batch.files[file].place).filter(|_| *routing == Some(Routing::Directory));
-            deposit.tally(&folder.map(safe_name).unwrap_or_default(), Ledger { duplicates: 1, ..Ledger::default() });
+        let route_depth = self.options.folders_in_route();
+        let arrivals = Arrivals::of(batch, &self.store.state, self.kept, self.options, calendar.now)?;
+        let mut deposit = Deposit::new(self.store, self.options, calendar);
+        let mut new = Vec::new();
+        for (index, verdict) in arrivals.verdicts.iter().enumerate() {
+            match verdict {
+                Arrival::New => new.push(index),
+                Arrival::Repeat => {
+                    // A repeat is not parsed, so a route by build id is not known.
+                    let route = route::of_file(&batch.files[index].place, route_depth).unwrap_or_default();
+                    deposit.tally(&route, Ledger { duplicates: 1, ..Ledger::default() });
+                }
+                Arrival::Touched | Arrival::Changed => {}
+            }
         }
-        let planner = Planner { options, routing: *routing, calendar, drafts: &deposit.change.drafts };
+        let planner = Planner { options, routing: *routing, route_depth, calendar, drafts: &deposit.change.drafts };
         let plan = planner.plan(batch, new.into_iter())?;
         deposit.tally(UNROUTED, plan.unrouted);
-        plan.destinations.into_iter().try_for_each(|(destination, sources)| deposit.add(&destination, sources))?;
-        let Deposit { change, ledger, failures, .. } = deposit;
-        Ok(Prepared { change, ledger, fingerprints, failures })
+        for (destination, sources) in plan.destinations {
+            deposit.add(&destination, sources)?;
+        }
+        let Deposit { change, ledger, failures, expired, .. } = deposit;
+        Ok(MergedBatch { change, ledger, arrivals, expired, failures })
     }
 
-    fn fingerprints(&self, batch: &Batch, calendar: &Calendar) -> Result<Vec<Option<Fingerprint>>> {
-        let Some(receipts) = &self.receipts else { return Ok(Vec::new()) };
-        let all = batch.files.par_iter().map(|file| fingerprint(&place::to_bytes(&file.place), &file.path));
-        let mut met = HashSet::new();
-        let is_new = |fingerprint: &Fingerprint| !receipts.has(fingerprint, calendar.now);
-        let all: Vec<_> = all.collect::<Result<_>>()?;
-        Ok(all.into_iter().map(|fingerprint| Some(fingerprint).filter(|new| is_new(new) && met.insert(*new))).collect())
+    fn finish(&mut self, batch: &Batch, merged: MergedBatch, calendar: &Calendar) -> Result<Report> {
+        let MergedBatch { mut change, ledger, arrivals, expired, .. } = merged;
+        rejected::keep(&self.store.state.folder.join(REJECTED), batch, &self.faults(batch, &ledger, &arrivals))?;
+        let has_counted =
+            |file| ledger.fates.get(&file).is_some_and(|fate| fate.has_merged) && !expired.contains(&file);
+        arrivals.store(batch, has_counted, self.kept, &mut change, calendar.now)?;
+        change.manifest.generation = change.manifest.generation.saturating_add(1);
+        if !batch.is_in_place() {
+            change.manifest.counted_batches.push(batch.name.clone());
+        }
+        let mut warnings = std::mem::take(&mut change.warnings);
+        self.store.commit(change)?;
+        if ledger.duplicates > 0 {
+            warnings.push(tell_of_repeats(ledger.duplicates, batch, &arrivals));
+        }
+        let mut report = ledger.into_report();
+        report.warnings.extend(warnings);
+        Ok(report)
     }
 
-    fn faults(&self, ledger: &Ledger) -> Vec<Faults> {
+    fn faults(&self, batch: &Batch, ledger: &Ledger, arrivals: &Arrivals) -> Vec<Faults> {
         let reason = |rejection: &Rejection| match rejection.error.remedy().zip(self.options.advice) {
             Some((remedy, advice)) => format!("{rejection}; {}", advice(remedy)),
             None => rejection.to_string(),
@@ -118,27 +139,36 @@ impl Committer<'_> {
             file,
             reasons: fate.rejections.iter().map(reason).collect(),
             partly_merged: fate.has_merged,
+            identity: arrivals.identity(batch, file),
         })
         .collect()
     }
+}
 
-    fn finish(&mut self, batch: &Batch, prepared: Prepared, calendar: &Calendar) -> Result<Report> {
-        let Prepared { mut change, ledger, fingerprints, .. } = prepared;
-        rejected::keep(&self.store.state.folder.join(REJECTED), batch, &self.faults(&ledger))?;
-        let counted = ledger.fates.iter().filter(|(_, fate)| fate.has_merged);
-        let receipts: Vec<_> = counted.filter_map(|(&file, _)| *fingerprints.get(file)?).collect();
-        self.receipts.iter().try_for_each(|known| known.store(&mut change, &receipts, calendar.now))?;
-        change.manifest.generation = change.manifest.generation.saturating_add(1);
-        change.manifest.counted_batches.push(batch.name.clone());
-        let mut warnings = std::mem::take(&mut change.warnings);
-        self.store.commit(change)?;
-        self.receipts.iter_mut().for_each(|known| known.remember(&receipts, calendar.now));
-        if ledger.duplicates > 0 {
-            let finding = format_args!("deleted as repeats of files that have been counted: {}", ledger.duplicates);
-            warnings.push(Warning::new(WarningKind::Notice, finding));
+/// Gives back the files that must wait. Says whether one of them is in the counts, as a part of an archive can be.
+fn postpone_files(batch: &mut Batch, ledger: &mut Ledger, outcome: &mut BatchOutcome) -> Result<bool> {
+    let mut postponed = Vec::new();
+    let mut spoils_counts = false;
+    for (&file, fate) in &mut ledger.fates {
+        let Some(error) = fate.postponed.take() else { continue };
+        spoils_counts |= fate.is_tallied();
+        postponed.push(file);
+        if error.fault() == Fault::System {
+            outcome.failures.push(error);
+        } else {
+            outcome.postponed.push(error);
         }
-        let mut report = ledger.into_report();
-        report.warnings.extend(warnings);
-        Ok(report)
+    }
+    batch.postpone(&postponed)?;
+    Ok(spoils_counts)
+}
+
+fn tell_of_repeats(count: u64, batch: &Batch, arrivals: &Arrivals) -> Warning {
+    let fate = if batch.is_in_place() { "passed over" } else { "deleted" };
+    let finding = Warning::new(WarningKind::Notice, format_args!("{fate} as repeats of counted files: {count}"));
+    if arrivals.has_mirrored_repeats && !batch.is_in_place() {
+        finding.with_remedy(Remedy::KeepInputs)
+    } else {
+        finding
     }
 }

@@ -1,5 +1,7 @@
 //! Adding the files of a batch to their routes and periods, within a change that does not count yet.
 
+use std::collections::HashSet;
+
 use super::calendar::Calendar;
 use super::fold::{Folded, Source, fold, union};
 use super::ledger::Ledger;
@@ -19,6 +21,8 @@ pub(super) struct Deposit<'a> {
     pub ledger: Ledger,
     /// Failures of the system that held up only one route, or only its compaction.
     pub failures: Vec<Error>,
+    /// The files whose period is past the retention, so that they reach no output.
+    pub expired: HashSet<usize>,
     store: &'a Store,
     options: &'a CollectOptions,
     calendar: &'a Calendar,
@@ -34,7 +38,15 @@ struct Merged {
 
 impl<'a> Deposit<'a> {
     pub fn new(store: &'a Store, options: &'a CollectOptions, calendar: &'a Calendar) -> Self {
-        Self { change: store.state.begin(), ledger: Ledger::default(), failures: Vec::new(), store, options, calendar }
+        Self {
+            change: store.state.begin(),
+            ledger: Ledger::default(),
+            failures: Vec::new(),
+            expired: HashSet::new(),
+            store,
+            options,
+            calendar,
+        }
     }
 
     /// If the system fails on one of many routes, that route's files wait and the others go on.
@@ -42,7 +54,7 @@ impl<'a> Deposit<'a> {
         let name = &*destination.route;
         if !self.has_space_for(name) {
             let limit = self.options.max_routes;
-            let cause = format!("its route {name} is new, and the state has reached its limit of {limit} routes");
+            let cause = format!("the state has reached its limit of routes: it holds {limit}, and {name} is new");
             self.fail(name, &sources, || Error::limit(&cause).with_remedy(Remedy::RaiseRouteLimit));
             return Ok(());
         }
@@ -63,7 +75,6 @@ impl<'a> Deposit<'a> {
         };
         if let Some(segment) = segment {
             let route = self.change.manifest.routes.entry(name.to_owned()).or_default();
-            route.release = route.release.max(release.map(Release::major));
             route.count_builds(&ledger.report.build_ids, self.calendar.now);
             let is_counted =
                 |source: &&Source| ledger.fates.get(&source.file).is_some_and(|fate| fate.has_merged || fate.has_empty);
@@ -71,7 +82,11 @@ impl<'a> Deposit<'a> {
             let times = sources.iter().filter(is_counted).map(|source| self.calendar.time_of(source.modified));
             period.latest = times.fold(period.latest, Ord::max);
             period.inputs = period.inputs.saturating_add(ledger.report.merged);
+            period.release = period.release.max(release.map(Release::major));
             period.shapes_noted = false;
+            if self.calendar.has_expired(period.latest) {
+                self.expired.extend(sources.iter().map(|source| source.file));
+            }
             period.segments.push(segment);
             match self.store.segments.compact(period, &self.change.drafts, &mut self.change.warnings) {
                 Ok(damage) => self.change.drop_damaged(name, damage)?,

@@ -2,8 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind::NotFound;
-use std::io::{self};
+use std::io;
+use std::io::ErrorKind::{NotADirectory, NotFound, QuotaExceeded, StaleNetworkFileHandle, StorageFull};
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -93,6 +93,19 @@ pub(super) fn remove(file: &Path) -> Result<()> {
 /// Removes a folder with all that it holds, if it is there.
 pub(super) fn remove_folder(folder: &Path) -> Result<()> {
     unless_gone(fs::remove_dir_all(folder).map_err(|error| Error::io(folder, error)))
+}
+
+/// Whether a file or folder has been removed or replaced. NFS says that its handle is stale if another machine did it.
+pub(super) fn is_gone(error: &Error) -> bool {
+    matches!(error.io_kind(), Some(NotFound | NotADirectory)) || is_stale(error)
+}
+
+pub(super) fn is_stale(error: &Error) -> bool {
+    error.io_kind() == Some(StaleNetworkFileHandle)
+}
+
+pub(super) fn is_disk_full(error: &Error) -> bool {
+    matches!(error.io_kind(), Some(StorageFull | QuotaExceeded))
 }
 
 pub(super) fn unless_gone(result: Result<()>) -> Result<()> {

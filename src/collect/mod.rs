@@ -1,7 +1,7 @@
 //! Folding the profiles that appear in a directory into running results, each file exactly once.
 //!
-//! A [`Collector`] moves files from a spool into a state directory, which keeps a result for each route and period. A
-//! [`Service`] also writes those results out, with metrics.
+//! A [`Service`] moves files from a spool into a state directory, which keeps a result for each route and period. It
+//! also writes those results out, with metrics.
 //!
 //! A batch is claimed by rename, merged, committed by replacing the manifest, and only then deleted. Each step is
 //! durable before the next begins, and the manifest tells a restart which side of the commit a batch is on.
@@ -15,8 +15,9 @@ mod options;
 
 mod calendar;
 
-mod spool;
 mod state;
+
+mod spool;
 
 mod ledger;
 mod rejected;
@@ -32,6 +33,7 @@ mod programs;
 mod screen;
 
 mod deposit;
+mod repeats;
 
 mod commit;
 
@@ -39,12 +41,11 @@ mod collector;
 
 mod service;
 
-pub use collector::{Collector, Committed};
 pub use options::CollectOptions;
 pub use repair::{Retried, retry_rejected, start_over};
 pub use route::Routing;
 pub use service::{Event, Handler, Publication, PublishOptions, Service};
+pub(crate) use spool::GRACE;
 pub use spool::Left;
-pub(crate) use spool::batch::GRACE;
 pub use state::manifest::InputCounts;
 pub use status::{BuildStatus, PeriodStatus, RouteStatus, Status};

@@ -6,7 +6,7 @@ use super::route::Routing;
 use crate::diagnostic::{Error, Remedy, Result};
 use crate::fleet::Options;
 
-/// How a [`Collector`](super::Collector) takes files, and what it keeps of them.
+/// How a [`Service`](super::Service) takes files, and what it keeps of them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CollectOptions {
@@ -18,12 +18,20 @@ pub struct CollectOptions {
     pub settle: Duration,
     /// How long a merge-pool (`%m`) file may stay unsettled before it is taken under the runtime's lock.
     pub max_wait: Option<Duration>,
+    /// Whether no program counts into the spool in continuous mode (`%c`).
+    ///
+    /// Without this promise, a raw profile stays in the spool where the system cannot tell that it is closed.
+    pub assume_closed: bool,
+    /// Change nothing in the spool, and remember which of its files have counted.
+    pub keep_inputs: bool,
     /// How long a folder of the spool must have been unused before it goes, once empty. The default is an hour.
     pub keep_folders: Duration,
     /// For how long a file with the path and the bytes of a counted one is taken for a retry, and not counted.
     pub dedupe: Option<Duration>,
     /// How files are sorted into separate results. Without it there is one result.
     pub routing: Option<Routing>,
+    /// With [`Routing::Directory`], how many folders deep a route is. The default is 1.
+    pub route_depth: usize,
     /// The most routes that the state may hold. The default is 10,000.
     pub max_routes: usize,
     /// Keep a result for each period of this length, counted from the Unix epoch. The next three fields need it.
@@ -44,9 +52,12 @@ impl Default for CollectOptions {
             merge: Options::default(),
             settle: Duration::from_secs(5),
             max_wait: None,
+            assume_closed: false,
+            keep_inputs: false,
             keep_folders: Duration::from_secs(3600),
             dedupe: None,
             routing: None,
+            route_depth: 1,
             max_routes: 10_000,
             period: None,
             window: None,
@@ -58,7 +69,21 @@ impl Default for CollectOptions {
 }
 
 impl CollectOptions {
+    /// How many folders make a route, or 0 if folders make none.
+    pub(super) fn folders_in_route(&self) -> usize {
+        if self.routing == Some(Routing::Directory) { self.route_depth } else { 0 }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
+        if self.route_depth == 0 {
+            return Err(Error::usage("a route must be at least one folder deep"));
+        }
+        if self.route_depth > 1 && self.routing != Some(Routing::Directory) {
+            return Err(Error::usage("only routes by directory have a depth"));
+        }
+        if self.keep_inputs && self.max_wait.is_some() {
+            return Err(Error::usage("a busy merge pool can only be taken by moving it, so it cannot be kept"));
+        }
         let by_period = [("a window", self.window), ("a half-life", self.half_life), ("retention", self.retain)];
         for (what, length) in by_period.into_iter().chain([("a period", self.period)]) {
             match length {

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::calendar::{Bounds, Calendar};
 use super::fold::{Source, ingest, inputs_of};
 use super::ledger::Ledger;
-use super::route::{Routing, UNROUTED, safe_name};
-use super::spool::batch::Batch;
-use super::spool::place;
+use super::route::{self, Routing, UNROUTED, safe_name};
+use super::spool::Batch;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
 use crate::diagnostic::{Error, Fault, Result};
@@ -34,6 +33,7 @@ pub(super) struct Plan {
 pub(super) struct Planner<'a> {
     pub options: &'a Options,
     pub routing: Option<Routing>,
+    pub route_depth: usize,
     pub calendar: &'a Calendar,
     pub drafts: &'a Drafts,
 }
@@ -54,7 +54,7 @@ impl Planner<'_> {
                 file,
                 path: claimed.path.clone(),
                 member: None,
-                modified: claimed.seen.modified.unwrap_or(self.calendar.now.into()),
+                modified: claimed.status.modified.unwrap_or(self.calendar.now.into()),
             }
         });
         let mut plan = Plan { destinations: BTreeMap::new(), unrouted: Ledger::default() };
@@ -62,13 +62,9 @@ impl Planner<'_> {
             None => sources.for_each(|source| self.assign(&mut plan, UNROUTED.to_owned(), source)),
             Some(Routing::Directory) => {
                 for source in sources {
-                    match place::top_folder(&batch.files[source.file].place) {
-                        Some(folder) => self.assign(&mut plan, safe_name(folder), source),
-                        None => {
-                            let cause =
-                                "it lies directly in the spool, so it fits no route; put it into a folder there";
-                            plan.unrouted.note_failure(source.file, source.name(), Error::unsupported(cause));
-                        }
+                    match route::of_file(&batch.files[source.file].place, self.route_depth) {
+                        Some(route) => self.assign(&mut plan, route, source),
+                        None => plan.unrouted.note_failure(source.file, source.name(), self.too_shallow()),
                     }
                 }
             }
@@ -79,6 +75,11 @@ impl Planner<'_> {
             }
         }
         Ok(plan)
+    }
+
+    fn too_shallow(&self) -> Error {
+        let folders = crate::diagnostic::counted(self.route_depth as u64, "folder");
+        Error::unsupported(format_args!("it fits no route; put it at least {folders} deep into the spool"))
     }
 
     fn assign(&self, plan: &mut Plan, route: String, source: Source) {

@@ -10,13 +10,13 @@ use bstr::{ByteSlice, ByteVec};
 use rayon::prelude::*;
 
 use super::files::{self, names_in, short_name, with_suffix};
-use super::spool::batch::{Batch, Claimed};
-use super::spool::place;
+use super::spool::{Batch, BatchFile, place};
 use crate::diagnostic::{Error, Printable, Result};
 use crate::system::Output;
 
 const REASON_SUFFIX: &str = ".reason";
 const PARTLY_MERGED: &str = "note: its other members were merged, and would count twice if it were collected again";
+const IN_SPOOL: &str = "note: it has stayed in the spool";
 
 /// What was wrong with one file of a batch. An archive may have many faults, and sound members.
 pub(super) struct Faults {
@@ -24,6 +24,8 @@ pub(super) struct Faults {
     pub file: usize,
     pub reasons: Vec<String>,
     pub partly_merged: bool,
+    /// What tells this very file if it is rejected again, as one is that a mirror keeps bringing.
+    pub identity: Option<String>,
 }
 
 /// A rejected file, as its reason tells of it.
@@ -36,6 +38,9 @@ pub(super) struct Rejected {
     pub place: Option<PathBuf>,
     pub origin: PathBuf,
     pub partly_merged: bool,
+    /// Whether only its reason is kept here, because the collector changes nothing in the spool.
+    pub is_in_spool: bool,
+    identity: Option<String>,
 }
 
 /// Copies the bad files of a batch into `folder`, durably, before the batch is committed.
@@ -46,8 +51,14 @@ pub(super) fn keep(folder: &Path, batch: &Batch, bad_files: &[Faults]) -> Result
         let file = &batch.files[faults.file];
         let label = format!("{}-{}", batch.name, faults.file);
         let plain = folder.join(short_name(&file.place));
-        let is_free = [reason_path(&plain), plain.clone()].into_iter().all(|path| !path.exists() && names.insert(path));
-        kept.push((if is_free { plain } else { with_suffix(&plain, format!(".{label}")) }, label, file, faults));
+        let is_its_own = faults.identity.is_some() && identity_at(&plain) == faults.identity;
+        let mut claim = |path: PathBuf| (is_its_own || !path.exists()) && names.insert(path);
+        let target = if claim(reason_path(&plain)) && claim(plain.clone()) {
+            plain
+        } else {
+            with_suffix(&plain, format!(".{}", faults.identity.as_ref().unwrap_or(&label)))
+        };
+        kept.push((target, label, file, faults));
     }
     if kept.is_empty() {
         return Ok(());
@@ -55,8 +66,8 @@ pub(super) fn keep(folder: &Path, batch: &Batch, bad_files: &[Faults]) -> Result
     files::create_folder(folder)?;
     // The reason comes first, since a restart knows by it what to undo.
     kept.par_iter().try_for_each(|(target, label, file, faults)| {
-        write_reason(&reason_path(target), label, file, faults)?;
-        files::duplicate(&file.path, target)
+        write_reason(&reason_path(target), label, file, faults, batch.is_in_place())?;
+        if batch.is_in_place() { Ok(()) } else { files::duplicate(&file.path, target) }
     })?;
     files::sync(folder)
 }
@@ -100,20 +111,35 @@ impl Rejected {
             place: field("place: ").map(|place| Vec::unescape_bytes(place.to_str_lossy()).into_path_buf_lossy()),
             origin: origin.to_path_lossy().into_owned(),
             partly_merged: field(PARTLY_MERGED).is_some(),
+            is_in_spool: field(IN_SPOOL).is_some(),
+            identity: field("identity: ").map(|identity| identity.to_str_lossy().into_owned()),
             reason_path,
         }))
     }
+}
+
+/// The identity of the file that was kept as `target`, if there is one.
+fn identity_at(target: &Path) -> Option<String> {
+    Rejected::read(reason_path(target)).ok()??.identity
 }
 
 fn reason_path(target: &Path) -> PathBuf {
     with_suffix(target, REASON_SUFFIX)
 }
 
-fn write_reason(path: &Path, label: &str, file: &Claimed, faults: &Faults) -> Result<()> {
+fn write_reason(path: &Path, label: &str, file: &BatchFile, faults: &Faults, is_in_spool: bool) -> Result<()> {
     let written = Output::file(path).sync(true).produce(|sink| {
         writeln!(sink, "batch: {label}\nfile: {}", Printable::new(&place::origin_name(&file.path)))?;
         writeln!(sink, "place: {}", place::to_bytes(&file.place).escape_bytes())?;
-        faults.reasons.iter().try_for_each(|reason| writeln!(sink, "reason: {reason}"))?;
+        if let Some(identity) = &faults.identity {
+            writeln!(sink, "identity: {identity}")?;
+        }
+        for reason in &faults.reasons {
+            writeln!(sink, "reason: {reason}")?;
+        }
+        if is_in_spool {
+            writeln!(sink, "{IN_SPOOL}")?;
+        }
         if faults.partly_merged {
             writeln!(sink, "{PARTLY_MERGED}")?;
         }

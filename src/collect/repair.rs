@@ -7,10 +7,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::files::{self, HIDDEN_PREFIX};
 use super::rejected::{self, Rejected};
 use super::route::UNROUTED;
-use super::spool::batch::Batch;
-use super::spool::place;
+use super::spool::{Batch, place};
+use super::state::State;
 use super::state::manifest::Manifest;
-use super::state::{REJECTED, RETRY_LOCK, SET_ASIDE, State};
+use super::state::names::{REJECTED, RETRY, RETRY_LOCK, SET_ASIDE};
 use super::sum;
 use crate::diagnostic::{Error, Printable, Result, Warning, WarningKind};
 
@@ -26,6 +26,7 @@ pub struct Retried {
 
 /// Puts the rejected files of a state back where they were in the spool, with their dates.
 ///
+/// Files that never left the spool, because the collector keeps its inputs, are read again at its next look.
 /// A collector may be running meanwhile. If this is interrupted, another call finishes it, and no file returns twice.
 pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Result<Retried> {
     let spool = files::canonical(spool.as_ref())?;
@@ -42,18 +43,30 @@ pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Resul
     let manifest = State::peek(state)?;
     for file in listed {
         let is_in_flight = Batch::folder_of(&spool, &id, file.batch()).exists() && !manifest.has_counted(file.batch());
-        let cause = if !file.path.exists() || !(file.partly_merged || is_in_flight) {
-            retried.files += u64::from(move_back(&file, &spool, &folder)?);
-            continue;
-        } else if file.partly_merged {
+        let is_there = file.is_in_spool || file.path.exists();
+        let cause = if is_there && file.partly_merged {
             "its sound members are counted already; unpack it, and put only the rejected ones into the spool"
-        } else {
+        } else if is_there && is_in_flight {
             "its batch is not finished; try again once a collector has run"
+        } else {
+            let is_back =
+                if file.is_in_spool { ask_for_retry(&file, state)? } else { move_back(&file, &spool, &folder)? };
+            retried.files += u64::from(is_back);
+            continue;
         };
         let finding = Warning::new(WarningKind::Notice, format_args!("stays rejected: {cause}"));
         retried.warnings.push(finding.in_input(&file.path.to_string_lossy(), 0));
     }
     Ok(retried)
+}
+
+/// Only a collector can change the list of kept files, so the reason is handed to it.
+fn ask_for_retry(file: &Rejected, state: &Path) -> Result<bool> {
+    let folder = state.join(RETRY);
+    files::create_folder(&folder)?;
+    files::rename(&file.reason_path, &folder.join(format!("{}.reason", files::unique_name())))?;
+    files::sync(&folder)?;
+    Ok(true)
 }
 
 /// The spool may be on another file system, so the file gets there as a hidden copy, which is shown only once the
@@ -83,22 +96,24 @@ fn move_back(file: &Rejected, spool: &Path, folder: &Path) -> Result<bool> {
 /// Nothing is deleted: the segments move to the folder that is returned. No collector may be running.
 pub fn start_over(state: impl AsRef<Path>, route: Option<&str>) -> Result<PathBuf> {
     let folder = state.as_ref();
-    let name = route.unwrap_or(UNROUTED);
     let has_route = |manifest: &Manifest| match (manifest.routing, route) {
         (Some(_), None) => Err(Error::usage("the state has routes; name the one that is to start over")),
-        (_, Some(route)) if !manifest.routes.contains_key(route) => {
+        (_, Some(route)) if manifest.route_named(route).is_none() => {
             Err(Error::usage(format_args!("the state has no route named '{}'", Printable::name(route))))
         }
         _ => Ok(()),
     };
     State::peek(folder)?;
     let mut state = State::open(folder, has_route, sum::variant_of)?;
+    let name = &route.and_then(|route| state.manifest().route_named(route)).unwrap_or_else(|| UNROUTED.to_owned());
     let mut change = state.begin();
     for file in state.manifest().routes.get(name).into_iter().flat_map(|route| route.files()) {
         change.set_aside(&file.name)?;
     }
     if let Some(route) = change.manifest.routes.get_mut(name) {
-        (route.periods, route.shapes, route.build_ids, route.release) = Default::default();
+        route.periods.clear();
+        route.build_ids.clear();
+        route.shapes = None;
     }
     change.manifest.program = None;
     state.commit(change).map(|()| folder.join(SET_ASIDE))

@@ -1,6 +1,7 @@
 //! Routes: the separate results of one collector, and their names.
 
 use std::fmt::Write;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
@@ -17,19 +18,30 @@ const MAX_NAME_BYTES: usize = 128;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Routing {
-    /// By the folder directly in the spool that a file lies below.
+    /// By the folder of the spool that a file lies below.
     Directory,
     /// By program, which is the first build id of a profile.
     BuildId,
 }
 
 /// How messages name a way of routing.
-pub(super) fn describe(routing: Option<Routing>) -> &'static str {
+pub(super) fn describe(routing: Option<Routing>, depth: usize) -> String {
     match routing {
-        None => "without routes",
-        Some(Routing::Directory) => "with routes by directory",
-        Some(Routing::BuildId) => "with routes by build id",
+        None => "without routes".to_owned(),
+        Some(Routing::Directory) => format!("with routes by directory, {depth} deep"),
+        Some(Routing::BuildId) => "with routes by build id".to_owned(),
     }
+}
+
+/// The route of the file at `place` in the spool: its first `depth` folders. Nothing if it lies above those.
+pub(super) fn of_file(place: &Path, depth: usize) -> Option<String> {
+    let folders: Vec<_> = place.parent()?.iter().take(depth).collect();
+    (depth > 0 && folders.len() == depth).then(|| of_folder(&folders.iter().collect::<PathBuf>()))
+}
+
+/// The name of the route that a folder of the spool stands for. Its parts are joined by a slash on every system.
+pub(super) fn of_folder(place: &Path) -> String {
+    place.iter().map(|folder| safe_name(folder.as_encoded_bytes())).collect::<Vec<_>>().join("/")
 }
 
 /// What a message about a route starts with.
@@ -47,8 +59,10 @@ pub(super) fn safe_name(word: &[u8]) -> String {
         let is_plain = letter.is_alphanumeric() || letter == '_' || (is_inside && ".-+=@,".contains(letter));
         if is_plain && !(start == 0 && is_device(word)) {
             name.push(letter);
-        } else {
-            word[start..end].iter().for_each(|byte| _ = write!(name, "%{byte:02X}"));
+            continue;
+        }
+        for byte in &word[start..end] {
+            _ = write!(name, "%{byte:02X}");
         }
     }
     if name.len() > MAX_NAME_BYTES {

@@ -17,6 +17,8 @@ use crate::fleet::Kind;
 pub struct Status {
     /// How files are sorted into routes.
     pub routing: Option<Routing>,
+    /// How many folders make a route, or 0 if folders make none.
+    pub route_depth: usize,
     /// How many batches have been committed.
     pub batches: u64,
     /// The inputs of the state's whole life.
@@ -94,6 +96,7 @@ impl Status {
     pub(super) fn of(manifest: &Manifest) -> Self {
         Self {
             routing: manifest.routing,
+            route_depth: manifest.route_depth,
             batches: manifest.generation,
             inputs: manifest.inputs,
             bytes: manifest.files().map(|file| file.size).sum(),
@@ -132,7 +135,7 @@ impl PeriodStatus {
             latest: period.latest.into(),
             inputs: period.inputs,
             bytes: period.segments.iter().map(Segment::size).sum(),
-            files: period.segments.iter().flat_map(|segment| &segment.files).map(|file| file.name.clone()).collect(),
+            files: period.files().map(|file| file.name.clone()).collect(),
         }
     }
 }

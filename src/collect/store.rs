@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::calendar::Calendar;
+use super::calendar::{Bounds, Calendar};
+use super::files;
 use super::options::CollectOptions;
 use super::route::{self, UNROUTED};
 use super::state::manifest::{Manifest, Period, Route};
@@ -24,9 +25,10 @@ impl Store {
     pub fn open(folder: &Path, options: &CollectOptions) -> Result<Self> {
         let state = State::open(folder, |manifest| check(manifest, options), sum::variant_of)?;
         let mut store = Self { state, segments: Segments::new(folder, &options.merge), warnings: Vec::new() };
-        if store.manifest().routing != options.routing {
+        if !has_routing(store.manifest(), options) {
             let mut change = store.state.begin();
             change.manifest.routing = options.routing;
+            change.manifest.route_depth = options.folders_in_route();
             change.manifest.routes = Default::default();
             store.commit(change)?;
         }
@@ -77,31 +79,62 @@ impl Store {
         change.drop_damaged(name, damage).map(|()| value)
     }
 
-    /// Notes the shapes of the periods that have left the output, and deletes those that have expired.
-    ///
-    /// Returns the failures of single routes, which keep their periods for now.
-    pub fn age(&mut self, calendar: &Calendar) -> Result<Vec<Error>> {
-        let is_due = |period: &Period| must_note(period, calendar) || calendar.has_expired(period.latest);
-        let is_stale = |route: &Route| route.periods.is_empty() && calendar.has_expired(route.last_arrival);
-        let due = self
-            .manifest()
-            .routes
-            .iter()
-            .filter(|(name, route)| route.periods.iter().any(is_due) || (*name != UNROUTED && is_stale(route)));
-        let due: Vec<_> = due.map(|(name, _)| name.clone()).collect();
+    /// Deletes the periods that have expired. It needs no space and no readable segment, since it may be what frees a
+    /// full disk or ends the life of a bad file.
+    pub fn expire(&mut self, calendar: &Calendar) -> Result<()> {
+        self.note_departed_shapes(calendar);
+        let has_expired = |period: &&Period| calendar.has_expired(period.latest);
+        let is_forgotten = |name: &str, route: &Route| {
+            name != UNROUTED && route.periods.is_empty() && calendar.has_expired(route.last_arrival)
+        };
+        let routes = &self.manifest().routes;
+        let expired = routes.values().flat_map(|route| &route.periods).filter(has_expired);
+        let files: Vec<_> = expired.flat_map(Period::files).map(|file| self.state.folder.join(&file.name)).collect();
+        if files.is_empty() && !routes.iter().any(|(name, route)| is_forgotten(name, route)) {
+            return Ok(());
+        }
+        let without_expired = |store: &Self| {
+            let mut change = store.state.begin();
+            for (name, route) in &mut change.manifest.routes {
+                change.warnings.extend(remove_expired(route, name, calendar));
+            }
+            change.manifest.routes.retain(|name, route| !is_forgotten(name, route));
+            change
+        };
+        match self.commit(without_expired(self)) {
+            // The new manifest needs the space that the old files take. A kill in between only repeats this.
+            Err(error) if files::is_disk_full(&error) => {
+                files.iter().try_for_each(|file| files::remove(file))?;
+                self.commit(without_expired(self))
+            }
+            committed => committed,
+        }
+    }
+
+    /// Remembers the order of the shapes in the periods that have left the output. That only breaks ties, so a failure
+    /// holds nothing up.
+    fn note_departed_shapes(&mut self, calendar: &Calendar) {
+        let is_due = |route: &Route| route.periods.iter().any(|period| must_note(period, calendar));
+        let due: Vec<_> = self.manifest().routes.iter().filter(|(_, route)| is_due(route)).collect();
         if due.is_empty() {
-            return Ok(Vec::new());
+            return;
         }
         let mut change = self.state.begin();
-        let mut failures = Vec::new();
-        for name in due {
-            match self.note_shapes(&mut change, &name, calendar) {
-                Ok(()) => delete_expired(&mut change, &name, calendar),
-                Err(error) => failures.push(error),
-            }
+        for (name, _) in due {
+            _ = self.note_shapes(&mut change, name, calendar);
         }
-        change.manifest.routes.retain(|name, route| name == UNROUTED || !is_stale(route));
-        self.commit(change).map(|()| failures)
+        _ = self.commit(change);
+    }
+
+    /// Moves the periods of a route that overlap `day` to the folder of what is set aside, and returns them.
+    pub fn set_periods_aside(&self, change: &mut Change, name: &str, day: Bounds) -> Result<Vec<Period>> {
+        let Some(route) = change.manifest.routes.get_mut(name) else { return Ok(Vec::new()) };
+        let overlaps = |period: &mut Period| period.start < day.end && period.end.is_some_and(|end| end > day.start);
+        let periods: Vec<_> = route.periods.extract_if(.., overlaps).collect();
+        for file in periods.iter().flat_map(Period::files) {
+            change.set_aside(&file.name)?;
+        }
+        Ok(periods)
     }
 
     fn note_shapes(&self, change: &mut Change, name: &str, calendar: &Calendar) -> Result<()> {
@@ -133,23 +166,27 @@ fn must_note(period: &Period, calendar: &Calendar) -> bool {
     !period.shapes_noted && !calendar.includes(period.latest)
 }
 
-fn delete_expired(change: &mut Change, name: &str, calendar: &Calendar) {
-    let Some(route) = change.manifest.routes.get_mut(name) else { return };
+/// Takes the expired periods out of a route, and says how much they were.
+fn remove_expired(route: &mut Route, name: &str, calendar: &Calendar) -> Option<Warning> {
     let expired: Vec<_> = route.periods.extract_if(.., |period| calendar.has_expired(period.latest)).collect();
-    let Some(latest) = expired.iter().map(|period| period.latest).max() else { return };
+    let latest = expired.iter().map(|period| period.latest).max()?;
     let finding = format_args!(
         "{}deleted {} up to {}, past the retention",
         route::prefix(name),
         crate::diagnostic::counted(expired.iter().map(|period| period.inputs).sum::<u64>(), "input"),
         humantime::format_rfc3339_seconds(latest.into())
     );
-    change.warnings.push(Warning::new(WarningKind::Notice, finding));
+    Some(Warning::new(WarningKind::Notice, finding))
+}
+
+fn has_routing(manifest: &Manifest, options: &CollectOptions) -> bool {
+    manifest.routing == options.routing && manifest.route_depth == options.folders_in_route()
 }
 
 fn check(manifest: &Manifest, options: &CollectOptions) -> Result<()> {
-    if manifest.routing != options.routing && manifest.routes.values().any(|route| !route.periods.is_empty()) {
-        let old = route::describe(manifest.routing);
-        let new = route::describe(options.routing);
+    if !has_routing(manifest, options) && manifest.routes.values().any(|route| !route.periods.is_empty()) {
+        let old = route::describe(manifest.routing, manifest.route_depth);
+        let new = route::describe(options.routing, options.route_depth);
         return Err(Error::usage(format_args!(
             "the state was collected {old}, and cannot go on {new}; keep the routing as it was, or start a new \
              state and copy this one's result-*.profdata files, with their dates, to where they belong in its spool"

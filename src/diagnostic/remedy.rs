@@ -54,6 +54,10 @@ pub enum Remedy {
     RetainLonger,
     /// Set aside what a collector holds, because its first files were of the wrong kind.
     StartOver,
+    /// Promise a collector that no program counts into its spool in continuous mode.
+    AssumeClosed,
+    /// Leave the files in a spool that is a mirror.
+    KeepInputs,
     /// Allow a collector more routes.
     RaiseRouteLimit,
     /// Keep a result for each period.

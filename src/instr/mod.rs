@@ -64,6 +64,7 @@ pub(crate) use kind::Traits;
 pub use merger::Merger;
 pub use profile::Profile;
 pub(crate) use provenance::is_digest;
+pub(crate) use raw::may_be_continuous;
 pub(crate) use reader::{could_start_with, read};
 pub use record::{Marker, Record, ValueCount};
 pub(crate) use record::{PSEUDO_HOT, RecordRef};

@@ -2,9 +2,13 @@
 
 mod allowance;
 mod canvas;
+mod entries;
+#[cfg(target_os = "linux")]
+mod file_system;
 mod in_order;
 mod interrupt;
 mod load;
+mod mapped_files;
 mod mapping;
 mod memory;
 mod output;
@@ -18,9 +22,13 @@ mod temporary;
 mod writers;
 
 pub(crate) use canvas::Canvas;
+pub(crate) use entries::{
+    attribute, has_other_names, is_named, is_plain_folder, last_change, rename_if_free, set_attribute,
+};
 pub(crate) use in_order::{try_write_in_order, write_in_order};
 pub(crate) use interrupt::clean_up_on_interrupt;
 pub(crate) use load::{FileBytes, Loader, open};
+pub(crate) use mapped_files::{Mapped, MappedFiles};
 pub(crate) use mapping::release_pages;
 pub use memory::Memory;
 pub(crate) use memory::Share;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub(crate) enum Writers {
     /// One holds a lock on it, or has it open or mapped for writing.
     Present,
-    /// None has it open for writing. On overlayfs, one may still have it mapped.
+    /// None on this machine has it open for writing. On overlayfs, one may still have it mapped.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux can tell"))]
     Absent,
     /// None holds a lock, but one may have it open.
@@ -84,12 +84,10 @@ mod lease {
     use std::os::fd::AsRawFd;
 
     use super::{File, Writers};
+    use crate::system::file_system::FileSystem;
 
     /// The libc crate lacks it.
     const F_SETSIG: c_int = 10;
-
-    /// NFS, CIFS and SMB2 refuse a lease unless their server has delegated the file.
-    const REMOTE_FILE_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
 
     /// Linux grants a read lease, to the file's owner, only while nobody has it open for writing.
     pub fn probe(file: &File) -> Writers {
@@ -97,13 +95,14 @@ mod lease {
         let leased = fcntl(file, F_SETSIG, libc::SIGURG).and_then(|()| fcntl(file, libc::F_SETLEASE, libc::F_RDLCK));
         match leased {
             Ok(()) => Writers::Absent,
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock && is_local(file) => Writers::Present,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock && !is_delegating(file) => Writers::Present,
             Err(_) => Writers::Unknown,
         }
     }
 
-    fn is_local(file: &File) -> bool {
-        rustix::fs::fstatfs(file).is_ok_and(|system| !REMOTE_FILE_SYSTEMS.contains(&(system.f_type as u32)))
+    /// Such a file system also refuses a lease on a file that nobody writes.
+    fn is_delegating(file: &File) -> bool {
+        rustix::fs::fstatfs(file).map_or(true, |found| FileSystem::of(&found) == FileSystem::Delegating)
     }
 
     fn fcntl(file: &File, command: c_int, argument: c_int) -> io::Result<()> {

@@ -1,10 +1,6 @@
 //! Collecting from Rust.
 
-use std::ops::ControlFlow;
-
-use profweld::collect::{
-    CollectOptions, Collector, Event, Handler, Publication, PublishOptions, Routing, Service, Status,
-};
+use profweld::collect::{CollectOptions, Event, Handler, Publication, PublishOptions, Routing, Service};
 use profweld::fleet::Profile;
 use profweld::{Output, Written, instr};
 
@@ -16,8 +12,8 @@ fn options() -> CollectOptions {
     options
 }
 
-fn as_counts(profile: Option<Profile>) -> String {
-    let Some(Profile::Instr(profile)) = profile else { panic!("no instrumentation profile") };
+fn as_counts(profile: Profile) -> String {
+    let Profile::Instr(profile) = profile else { panic!("no instrumentation profile") };
     let mut text = Vec::new();
     let mut options = instr::WriteOptions::default();
     options.format = instr::Format::Text;
@@ -25,46 +21,12 @@ fn as_counts(profile: Option<Profile>) -> String {
     common::counts::counts(&text)
 }
 
-#[test]
-fn a_pass_that_its_caller_fails_is_taken_up_by_the_next() {
-    let site = site();
-    let mut options = options();
-    options.dedupe = Some(Duration::from_secs(3600));
-    let mut collector = profweld::collect::Collector::open(site.path("spool"), site.path("state"), options).unwrap();
-    deliver(&site, "a", profile("f", 1));
-    collector.drain(|_| Err(std::io::Error::other("the caller's disk is full").into())).unwrap_err();
-    deliver(&site, "a", profile("f", 1));
-    deliver(&site, "b", profile("f", 10));
-    let mut seen = Vec::new();
-    let tell = |batch: profweld::collect::Committed| {
-        seen.push((batch.report.merged, as_counts(batch.profile)));
-        Ok(ControlFlow::Continue(()))
-    };
-    collector.drain(tell).unwrap();
-    assert_eq!((seen, listing(site.path("spool")).len()), (vec![(1, "f=11".into())], 0));
-}
-
-#[test]
-fn a_collector_gives_the_profile_of_each_route_and_names_a_damaged_one() {
-    let site = site();
-    site.write("spool/db/a", profile("f", 1));
-    site.write("spool/web/a", profile("f", 2));
-    let mut options = options();
-    options.routing = Some(Routing::Directory);
-    let mut collector = Collector::open(site.path("spool"), site.path("state"), options).unwrap();
-    collector.drain(|_| Ok(ControlFlow::Continue(()))).unwrap();
-    let routes = Status::read(site.path("state")).unwrap().routes;
-    fs::remove_file(site.path("state").join(&routes[0].periods[0].files[0])).unwrap();
-    assert_says(collector.profile_of(&routes[0].name).unwrap_err().to_string(), "is missing");
-    assert_eq!(as_counts(collector.profile_of(&routes[1].name).unwrap()), "f=2");
-}
-
 #[derive(Default)]
 struct Diary(Vec<String>);
 
 impl Handler for Diary {
     fn write(&mut self, publication: Publication<'_>) -> profweld::Result<Written> {
-        self.0.push(format!("{}: {}", publication.route, as_counts(Some(publication.profile))));
+        self.0.push(format!("{}: {}", publication.route, as_counts(publication.profile)));
         Ok(Written::default())
     }
 
@@ -89,4 +51,25 @@ fn a_service_writes_only_the_routes_that_have_changed() {
     }
     service.flush(&mut diary).unwrap();
     assert_eq!(diary.0, ["2 merged", "db: f=1", "web: f=1", "1 merged", "web: f=2"]);
+}
+
+#[test]
+fn a_look_that_fails_is_taken_up_by_the_next() {
+    let site = site();
+    let mut diary = Diary::default();
+    let mut options = options();
+    options.dedupe = Some(Duration::from_secs(3600));
+    let publishing = PublishOptions::new(site.path("out"));
+    let mut service = Service::open(site.path("spool"), site.path("state"), options, publishing).unwrap();
+    deliver(&site, "a", profile("f", 1));
+    deliver(&site, "bad", NOT_A_PROFILE);
+    site.write("state/rejected", "a file in the way");
+    service.look(&mut diary).unwrap_err();
+
+    fs::remove_file(site.path("state/rejected")).unwrap();
+    deliver(&site, "a", profile("f", 1));
+    deliver(&site, "b", profile("f", 10));
+    service.look(&mut diary).unwrap();
+    assert_eq!(diary.0, ["1 merged", ": f=1", "1 merged", ": f=11"]);
+    assert_eq!(listing(site.path("spool")), [""; 0]);
 }

@@ -6,6 +6,8 @@ mod common;
 mod crashes;
 mod draining;
 mod folders;
+mod forgetting;
+mod kept;
 mod kinds;
 mod library;
 mod monitoring;
@@ -110,6 +112,20 @@ fn deliver_aged(site: &Scratch, name: &str, content: impl AsRef<[u8]>, periods: 
     fs::create_dir_all(target.parent().unwrap()).unwrap();
     set_age(site.write("delivery", content), PERIOD_LENGTH * periods);
     fs::rename(site.path("delivery"), target).unwrap();
+}
+
+/// Copies a file into the spool with its date, as a mirror does.
+fn mirror(site: &Scratch, original: &Path, name: &str) {
+    let copy = site.write(&format!("spool/{name}"), fs::read(original).unwrap());
+    let date = original.metadata().unwrap().modified().unwrap();
+    fs::File::options().write(true).open(copy).unwrap().set_modified(date).unwrap();
+}
+
+/// A file that was uploaded an hour ago to a bucket, from which [`mirror`] can bring it.
+fn upload(site: &Scratch, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    let path = site.write(&format!("bucket/{name}"), content);
+    set_age(&path, Duration::from_secs(3600));
+    path
 }
 
 /// Only Unix can do this to a folder too.

@@ -12,7 +12,7 @@ fn busy_site() -> Scratch {
     deliver_aged(&site, "web/bad", NOT_A_PROFILE, 1);
     deliver_aged(&site, "d b/a", "main:1:1\n 1: 1\n", 1);
     set_age(site.write("spool/web/fresh", ""), Duration::from_secs(600));
-    collect(&site, &format!("--route=directory -o {{route}}.out {PERIOD} --settle=1h --metrics=spool/metrics.prom"));
+    collect(&site, &format!("--route=directory -o {{route}}.out {PERIOD} --settle=1h --metrics=spool/profweld.prom"));
     site
 }
 
@@ -42,7 +42,7 @@ fn the_status_has_each_route_with_its_periods_inputs_and_build_ids() {
 #[test]
 fn the_metrics_tell_of_inputs_backlog_outputs_and_state() {
     let site = busy_site();
-    let text = String::from_utf8(site.read("spool/metrics.prom")).unwrap();
+    let text = String::from_utf8(site.read("spool/profweld.prom")).unwrap();
     let value = |name: &str| {
         let found = text.lines().find_map(|line| line.strip_prefix("profweld_")?.strip_prefix(name)?.strip_prefix(' '));
         found.unwrap_or_else(|| panic!("{name} is not in {text}")).parse::<f64>().unwrap()
@@ -58,6 +58,22 @@ fn the_metrics_tell_of_inputs_backlog_outputs_and_state() {
     }
 }
 
+#[test]
+fn two_collectors_that_write_into_one_folder_share_no_series() {
+    let site = site();
+    let mut series = Vec::new();
+    for name in ["profweld", "web", "d'b"] {
+        deliver(&site, "a", profile("f", 1));
+        collect(&site, &format!("--state {name} -o {name}.out --metrics={name}.prom"));
+        let text = String::from_utf8(site.read(&format!("{name}.prom"))).unwrap();
+        series.extend(
+            text.lines().filter(|line| !line.starts_with('#')).map(|line| line.split(' ').next().unwrap().to_owned()),
+        );
+    }
+    assert!(series.contains(&"profweld_routes{collector=\"d%27b\"}".to_owned()), "{series:?}");
+    assert_eq!(series.iter().collect::<std::collections::HashSet<_>>().len(), series.len());
+}
+
 #[cfg(unix)]
 #[test]
 #[ignore = "needs promtool"]
@@ -66,7 +82,7 @@ fn prometheus_accepts_the_metrics_and_the_alert_rules() {
     fs::create_dir(site.path("idle")).unwrap();
     site.profweld("collect idle --state new -o out --metrics=idle.prom").assert().success();
     site.write("rules.yml", block_of_manual("yaml"));
-    site.shell("promtool check metrics <spool/metrics.prom && promtool check metrics <idle.prom").assert().success();
+    site.shell("promtool check metrics <spool/profweld.prom && promtool check metrics <idle.prom").assert().success();
     assert_says(site.run("promtool", "check rules --lint-fatal rules.yml"), "3 rules found");
 }
 

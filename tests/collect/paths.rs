@@ -1,6 +1,6 @@
 //! Paths that would send data somewhere else than the user means.
 
-use profweld::collect::{CollectOptions, Collector, PublishOptions, Service};
+use profweld::collect::{CollectOptions, PublishOptions, Service};
 use profweld::fleet::Inputs;
 
 use super::*;
@@ -35,7 +35,7 @@ fn so_does_the_library() {
     let options = CollectOptions::default;
     let publishing = PublishOptions::new("s3://bucket/out");
     let errors = [
-        Collector::open(site.path("spool"), "s3://bucket/state", options()).err(),
+        Service::open(site.path("spool"), "s3://bucket/state", options(), PublishOptions::new(site.path("out"))).err(),
         Service::open(site.path("spool"), site.path("state"), options(), publishing).err(),
         Inputs::default().add("s3://bucket/a", 1).err(),
     ];

@@ -92,3 +92,49 @@ fn flags_that_cannot_work_are_refused_before_a_file_is_taken() {
     }
     assert_eq!(listing(site.path("spool")), ["0"]);
 }
+
+#[test]
+fn a_date_that_a_tool_has_made_up_stands_for_now() {
+    let site = site();
+    let file = fs::File::options().write(true).open(site.write("spool/a", profile("f", 1))).unwrap();
+    file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    drop(file);
+    assert_eq!(output_with(&site, &format!("{PERIOD} --retain=100d")), "f=1");
+}
+
+/// Reading `/proc/self/mem` from its start fails as a bad sector does.
+#[cfg(target_os = "linux")]
+#[test]
+fn an_unreadable_segment_shows_in_the_metrics_and_expires_like_any_other() {
+    let site = aged_site(&[0, 3, 4]);
+    collect(&site, PERIOD);
+    let oldest = segments(&site).remove(0);
+    fs::remove_file(&oldest).unwrap();
+    std::os::unix::fs::symlink("/proc/self/mem", &oldest).unwrap();
+    assert_says(refusal(&site, &format!("{PERIOD} --metrics=profweld.prom")), "delete it to go on");
+    assert_says(site.read("profweld.prom"), "profweld_unreadable_files{route=\"\"} 1");
+    assert_eq!(output_with(&site, &format!("{PERIOD} --retain=200d")), "f=1");
+    assert_eq!(segments(&site).len(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs the right to mount a tmpfs in a private namespace"]
+fn expiry_frees_a_disk_that_is_full_to_the_last_byte() {
+    let site = site();
+    let large: String = (0..1000).map(|n| format!("function_{n}\n1\n1\n1\n")).collect();
+    (3..6).for_each(|age| deliver_aged(&site, &age.to_string(), &large, age));
+    site.write("new", "f\n1\n1\n7\n");
+    let collector = format!("$PROFWELD {COLLECT} {PERIOD} --state disk/state");
+    site.write(
+        "script",
+        format!(
+            "mkdir disk && mount -t tmpfs -o size=1m none disk
+            {collector}
+            cat /dev/zero >disk/other || mv new spool
+            {collector} --retain=200d"
+        ),
+    );
+    site.shell("unshare --mount --map-root-user sh -e script").assert().success();
+    assert_eq!(counts(&site, "out"), "f=7");
+}

@@ -72,7 +72,44 @@ fn a_whole_upload_after_a_broken_one_counts_its_members_once() {
     deliver(&site, "first", profile("f", 100));
     for upload in [&whole[..3 * 512 + 2], &whole] {
         deliver(&site, "upload.tar", upload);
-        collect(&site, "--dedupe=1d");
+        collect(&site, "");
     }
     assert_eq!(counts(&site, "out"), "f=111");
+}
+
+#[test]
+fn a_copy_that_a_mirror_brings_again_counts_once_by_default() {
+    let site = site();
+    let sound = upload(&site, "a", profile("f", 1));
+    let bad = upload(&site, "bad", NOT_A_PROFILE);
+    for round in 0..3 {
+        mirror(&site, &sound, "a");
+        mirror(&site, &bad, "bad");
+        assert_eq!(collect(&site, "").contains("--keep-inputs"), round > 0);
+        assert_eq!(counts(&site, "out"), "f=1");
+    }
+    assert_eq!(listing(site.path("state/rejected")), ["bad", "bad.reason"]);
+    // Another path, other bytes or another date make another upload.
+    mirror(&site, &sound, "b");
+    mirror(&site, &upload(&site, "a", profile("f", 1)), "a");
+    collect(&site, "");
+    assert_eq!(counts(&site, "out"), "f=3");
+}
+
+#[test]
+fn a_file_that_was_written_into_the_spool_leaves_no_receipt() {
+    let site = site();
+    site.write("spool/a", profile("f", 1));
+    collect(&site, "");
+    assert_eq!(manifest(&site)["receipts"], serde_json::json!([]));
+}
+
+#[test]
+fn a_file_that_was_too_old_to_count_is_no_repeat_when_it_comes_with_a_new_date() {
+    let site = site();
+    for age in [9, 0] {
+        deliver_aged(&site, "a", profile("f", 1), age);
+        collect(&site, &format!("{PERIOD} --retain=300d --dedupe=1d"));
+    }
+    assert_eq!(counts(&site, "out"), "f=1");
 }

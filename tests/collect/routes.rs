@@ -145,3 +145,26 @@ fn unrelated_programs_are_noticed_within_a_batch_and_without_build_ids() {
     }
     assert_says(collect(&site, ""), "unrelated programs");
 }
+
+#[test]
+fn a_route_may_be_several_folders_deep_and_then_stays_so() {
+    let site = site();
+    for (place, count) in [("web/x86/host/a", 1), ("web/x86/b", 2), ("web/a rm/a", 20), ("web/shallow", 300)] {
+        site.write(&format!("spool/{place}"), profile("f", count));
+    }
+    collect(&site, &format!("{BY_DIRECTORY} --route-depth=2"));
+    assert_eq!(counts(&site, "out/web/x86.profdata"), "f=3");
+    assert_eq!(counts(&site, "out/web/a%20rm.profdata"), "f=20");
+    assert_says(reason(&site, "shallow"), "at least 2 folders deep");
+    assert_says(refusal(&site, BY_DIRECTORY), "by directory, 2 deep, and cannot go on");
+    assert_says(refusal(&site, &format!("{BY_DIRECTORY} --route-depth=0")), "at least one folder");
+    assert_says(refusal(&site, &format!("{BY_BUILD_ID} --route-depth=2")), "only routes by directory");
+}
+
+#[test]
+fn the_line_that_sums_up_the_routes_past_the_limit_says_what_happened() {
+    let site = site();
+    (0..14).for_each(|route| _ = site.write(&format!("spool/r{route}/run"), profile("f", 1)));
+    let messages = collect(&site, &format!("{BY_DIRECTORY} --max-routes=2"));
+    assert_says(messages, "and 2 more like: the state has reached its limit of routes");
+}

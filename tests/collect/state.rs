@@ -73,7 +73,7 @@ fn damage_to_a_list_costs_no_count() {
     let lists: Vec<_> = listing(site.path("state")).into_iter().filter(|name| name.starts_with("list-")).collect();
     lists.iter().for_each(|name| flip_a_bit(&site.path("state").join(name)));
     let messages = collect(&site, &flags);
-    assert!(lists.len() == 2 && lists.iter().all(|name| messages.contains(name)), "{messages}");
+    assert!(lists.len() >= 2 && lists.iter().all(|name| messages.contains(name)), "{messages}");
     assert_eq!((collect(&site, PERIOD), counts(&site, "out")), (String::new(), "f=2".into()));
 }
 
@@ -105,8 +105,8 @@ fn a_damaged_manifest_is_refused() {
 #[test]
 fn a_newer_state_is_refused_by_its_version() {
     let site = collected();
-    site.write("state/manifest.json", r#"{"version": 3, "anything": []}"#);
-    assert_refused(&site, "version 3");
+    site.write("state/manifest.json", r#"{"version": 4, "anything": []}"#);
+    assert_refused(&site, "version 4");
 }
 
 #[test]

@@ -17,6 +17,13 @@ struct Scenario {
     check: fn(&Scratch),
 }
 
+fn assert_no_leftovers(site: &Scratch) {
+    let manifest = manifest(site).to_string();
+    for name in listing(site.path("state")) {
+        assert!(["lock", "manifest.json", "rejected"].contains(&&*name) || manifest.contains(&name), "{name}");
+    }
+}
+
 const MIGRATION: Scenario = Scenario {
     prepare: || {
         let site = Scratch::new().with_copy_of("collect/v1");
@@ -27,7 +34,7 @@ const MIGRATION: Scenario = Scenario {
     flags: "",
     check: |site| {
         assert_eq!((counts(site, "out"), listing(site.path("spool")).len()), ("f=25".into(), 0));
-        assert_eq!(listing(site.path("state")).len(), 2 + segments(site).len());
+        assert_no_leftovers(site);
     },
 };
 
@@ -56,11 +63,8 @@ const SERVICE: Scenario = Scenario {
         // If its own name could not be given back, it has that name with a suffix.
         let waiting = listing(site.path("spool/db")).into_iter().map(|name| name.split('.').next().unwrap().to_owned());
         assert_eq!([kept, waiting.collect()].concat(), ["bad", "bad.reason", "waits"]);
-        // Beside the segments are the receipts, the shapes, the lock, the manifest and the rejected files.
-        assert_eq!(
-            (listing(site.path("spool")).len(), listing(site.path("state")).len()),
-            (2, 5 + segments(site).len())
-        );
+        assert_eq!(listing(site.path("spool")), ["db", "web"]);
+        assert_no_leftovers(site);
     },
 };
 
@@ -90,7 +94,44 @@ const DAMAGE: Scenario = Scenario {
     },
 };
 
-const SCENARIOS: [Scenario; 4] = [MIGRATION, SERVICE, RETRY, DAMAGE];
+/// The receipts of version 2 are sorted, and its batch is finished.
+const MIGRATION_OF_VERSION_2: Scenario = Scenario {
+    prepare: || {
+        let site = Scratch::new().with_copy_of("collect/v2");
+        site.write("spool/web/counted", profile("f", 5));
+        site.write("spool/web/new", profile("f", 100));
+        site
+    },
+    flags: "--route=directory -o {route}.out --period=1d --dedupe=36500d",
+    check: |site| {
+        assert_eq!(counts(site, "web.out"), "f=105");
+        assert_eq!(merged(site, "db.out --text"), b"serve:30:0\n 1: 30\n !CFGChecksum: 2\n");
+    },
+};
+
+/// Of the kept files, one is new, one has gone, one has changed and one is bad.
+const KEPT: Scenario = Scenario {
+    prepare: || {
+        let site = site();
+        for (name, count) in [("stays", 1), ("goes", 10), ("changes", 100)] {
+            deliver(&site, name, profile("f", count));
+        }
+        collect(&site, "--keep-inputs");
+        fs::remove_file(site.path("spool/goes")).unwrap();
+        deliver(&site, "changes", profile("f", 99_999));
+        deliver(&site, "new", profile("f", 1000));
+        deliver(&site, "bad", NOT_A_PROFILE);
+        site
+    },
+    flags: "--keep-inputs",
+    check: |site| {
+        assert_eq!(counts(site, "out"), "f=1111");
+        assert_eq!(listing(site.path("spool")), ["bad", "changes", "new", "stays"]);
+        assert_eq!(manifest(site)["inputs"]["total"], 5);
+    },
+};
+
+const SCENARIOS: [Scenario; 6] = [MIGRATION, MIGRATION_OF_VERSION_2, SERVICE, RETRY, DAMAGE, KEPT];
 
 /// Runs a collector under strace, and returns the log.
 fn traced(site: &Scratch, scenario: &Scenario, options: &str) -> String {
@@ -139,6 +180,37 @@ fn a_kill_before_any_step_neither_loses_a_file_nor_counts_one_twice() {
 #[ignore = "needs strace"]
 fn neither_does_a_failure_of_any_step() {
     assert_survives("error=EIO");
+}
+
+/// NFS fails a call this way when another machine has replaced what it is about.
+#[test]
+#[ignore = "needs strace"]
+fn a_stale_handle_in_the_spool_does_not_end_the_collector() {
+    const SCENARIO: Scenario = Scenario {
+        prepare: || {
+            let site = site();
+            deliver_aged(&site, "host/a", profile("f", 1), 0);
+            site
+        },
+        flags: "",
+        check: |site| assert_eq!(counts(site, "out"), "f=1"),
+    };
+    for call in ["openat", "statx", "getdents64", "?rename,?renameat", "?unlink,unlinkat", "fsync"] {
+        let log = traced(&(SCENARIO.prepare)(), &SCENARIO, &format!("-e trace={call}"));
+        for (index, line) in log.lines().enumerate().filter(|(_, line)| line.contains("/spool/")) {
+            let site = (SCENARIO.prepare)();
+            let log =
+                traced(&site, &SCENARIO, &format!("-e trace={call} -e inject={call}:error=ESTALE:when={}", index + 1));
+            // A file that could not be read goes back to the spool, and a run without --watch then reports a failure.
+            let is_postponed = call == "openat" || call == "statx";
+            assert!(
+                log.ends_with("exited with 0 +++\n") || (is_postponed && site.path("spool/host/a").exists()),
+                "{line}"
+            );
+            collect(&site, "");
+            (SCENARIO.check)(&site);
+        }
+    }
 }
 
 /// btrfs does not make the flush of a file without a name durable.

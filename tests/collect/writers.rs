@@ -123,3 +123,27 @@ fn a_continuous_profile_on_an_overlay_waits_for_its_program() {
     );
     assert_eq!(counts(&site, "out"), "tick=7");
 }
+
+/// A collector in a sidecar has a PID namespace of its own, and gets no lease on the files of another user.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs root"]
+fn a_raw_profile_that_cannot_be_known_to_be_closed_stays_until_the_user_vouches_for_it() {
+    let site = site();
+    site.write("spool/counters/run", raw("coverage", 1));
+    site.write("spool/values/run", raw("ir", 1));
+    site.write("spool/text/run", profile("f", 1));
+    site.run("chown", "-R 61001 spool");
+    let sidecar = "unshare --pid --fork --mount-proc setpriv --bounding-set=-lease --inh-caps=-all";
+    let run = |flags: &str| {
+        let line = format!("{sidecar} $PROFWELD {COLLECT} --route=directory -o {{route}}.out {flags}");
+        messages(site.shell(&line).assert().success())
+    };
+    let told = run("");
+    assert_says(&told, "cannot see all processes");
+    assert_says(&told, "--assume-closed");
+    assert_eq!(listing(site.path("spool/counters")), ["run"]);
+    assert_eq!(status(&site)["inputs"]["merged"], 2);
+    assert_eq!(run("--assume-closed"), "");
+    assert_eq!(status(&site)["inputs"]["merged"], 3);
+}

@@ -1,7 +1,8 @@
 //! The flags of `profweld collect`.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::cli::advice::advice;
 use crate::cli::flags::{self, ReleaseChoice, ThreadsFlag};
@@ -10,8 +11,9 @@ use crate::collect::{CollectOptions, PublishOptions, Routing};
 use crate::diagnostic::{Error, Printable, Result};
 
 const EXAMPLES: &str = "\
-Collected files are deleted. Bad ones move to DIR/rejected. Flags that drop data apply to the output only.
-A DURATION is a number with s, m, h or d. The flags of merge work here too; --help-hidden lists them.
+Collected files are deleted, unless --keep-inputs. Bad ones move to DIR/rejected.
+A DURATION is written as 90s, 1.5h or 7d. The flags of merge work here too, and --help-hidden lists them.
+Those that drop data apply to the output only.
 
 Examples:
   profweld collect spool/ --state state/ -o app.profdata --settle 0
@@ -47,6 +49,14 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
     pub(super) interval: Duration,
 
+    /// Change nothing in the spool, which may be a read-only mirror; each file still counts once
+    #[arg(long, conflicts_with_all = ["max_wait", "keep_folders"])]
+    keep_inputs: bool,
+
+    /// No program writes here in continuous mode (%c), so take raw profiles where the system cannot confirm that
+    #[arg(long)]
+    assume_closed: bool,
+
     /// Take a merge-pool (%m) file that has not settled in this time
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     max_wait: Option<Duration>,
@@ -58,6 +68,10 @@ pub(in crate::cli) struct Args {
     /// Write an output at most this often, and at exit [default: after each batch]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     publish_every: Option<Duration>,
+
+    /// Run this shell command after each output is written, with PROFWELD_OUTPUT and PROFWELD_ROUTE set
+    #[arg(long, value_name = "COMMAND", requires = "output")]
+    pub(super) on_publish: Option<OsString>,
 
     /// Write metrics for Prometheus after each look
     #[arg(long, value_name = "FILE")]
@@ -90,6 +104,10 @@ struct ResultFlags {
     #[arg(long, value_name = "BY")]
     route: Option<RouteBy>,
 
+    /// With --route=directory, how many folders deep a route is [default: 1]
+    #[arg(long, value_name = "N", value_parser = flags::number::<usize>, requires = "route")]
+    route_depth: Option<usize>,
+
     /// Reject the files of new routes beyond this many [default: 10000]
     #[arg(long, value_name = "N", value_parser = flags::number::<usize>, requires = "route", hide_short_help = true)]
     max_routes: Option<usize>,
@@ -120,7 +138,7 @@ enum RouteBy {
 #[derive(clap::Args)]
 pub(super) struct UpkeepFlags {
     /// Print what the state holds, and change nothing
-    #[arg(long, conflicts_with_all = ["retry_rejected", "start_over"])]
+    #[arg(long, conflicts_with_all = ["retry_rejected", "start_over", "forget"])]
     pub status: bool,
 
     /// With --status, print JSON
@@ -134,6 +152,18 @@ pub(super) struct UpkeepFlags {
     /// Set aside all that the state, or one route, holds, so that the next file decides its kind
     #[arg(long, value_name = "ROUTE", num_args = 0..=1, require_equals = true, conflicts_with = "watch")]
     pub start_over: Option<Option<String>>,
+
+    /// Set aside the periods of a UTC day, such as 2026-03-01 or web:2026-03-01, and write the outputs again
+    #[arg(long, value_name = "[ROUTE:]DATE", value_parser = day_to_forget)]
+    #[arg(conflicts_with = "watch", requires_all = ["spool", "output"])]
+    pub forget: Vec<DayToForget>,
+}
+
+#[derive(Clone)]
+pub(super) struct DayToForget {
+    /// Nothing for all routes.
+    pub route: Option<String>,
+    pub start: SystemTime,
 }
 
 /// The flags of `merge` are too many to show beside these.
@@ -145,7 +175,7 @@ fn shorten_help(flag: clap::Arg) -> clap::Arg {
 
 impl Args {
     pub(super) fn collect_options(&self, release: ReleaseChoice, output: &Path) -> Result<CollectOptions> {
-        let ResultFlags { route, max_routes, period, window, half_life, retain } = self.results;
+        let ResultFlags { route, route_depth, max_routes, period, window, half_life, retain } = self.results;
         // The folder of a route's output may not exist yet.
         let beside = if route.is_some() { &self.state.join("any") } else { output };
         let mut merge = self.profile.options(release, Some(beside))?;
@@ -155,12 +185,15 @@ impl Args {
             merge,
             settle: self.settle,
             max_wait: self.max_wait,
+            assume_closed: self.assume_closed,
+            keep_inputs: self.keep_inputs,
             keep_folders: self.keep_folders.unwrap_or(defaults.keep_folders),
             dedupe: self.dedupe,
             routing: route.map(|route| match route {
                 RouteBy::Directory => Routing::Directory,
                 RouteBy::BuildId => Routing::BuildId,
             }),
+            route_depth: route_depth.unwrap_or(defaults.route_depth),
             max_routes: max_routes.unwrap_or(defaults.max_routes),
             period,
             window,
@@ -179,21 +212,23 @@ impl Args {
 
 /// A number of seconds, or a duration with its unit.
 fn seconds(word: &str) -> Result<Duration> {
-    let duration = scaled(word, 1.0).or_else(|| duration(word).ok());
-    duration.ok_or_else(|| Error::usage("expected a number of seconds, such as 5 or 0.5"))
+    let duration = duration(word).or_else(|_| duration(&format!("0{word}s")));
+    duration.map_err(|_| Error::usage("expected a number of seconds, such as 5 or 0.5"))
 }
 
 fn duration(word: &str) -> Result<Duration> {
-    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
-    let duration = units.into_iter().find_map(|(unit, seconds)| scaled(word.strip_suffix(unit)?, seconds));
-    duration.or((word == "0").then_some(Duration::ZERO)).ok_or_else(|| {
+    humantime::parse_duration(word).map_err(|_| {
         let word = Printable::name(word);
         Error::usage(format_args!("'{word}' is not a duration; write a number with s, m, h or d, such as 90s or 7d"))
     })
 }
 
-/// It is rounded to microseconds, so that 0.3 seconds are not a little less than that.
-fn scaled(number: &str, seconds: f64) -> Option<Duration> {
-    let micros = (number.parse::<f64>().ok()? * seconds * 1e6).round();
-    (0.0..u64::MAX as f64).contains(&micros).then(|| Duration::from_micros(micros as u64))
+fn day_to_forget(word: &str) -> Result<DayToForget> {
+    let (route, date) = match word.rsplit_once(':') {
+        Some((route, date)) => (Some(route.to_owned()), date),
+        None => (None, word),
+    };
+    let start = humantime::parse_rfc3339(&format!("{date}T00:00:00Z"))
+        .map_err(|_| Error::usage("expected a day as YEAR-MONTH-DAY, such as 2026-03-01 or web:2026-03-01"))?;
+    Ok(DayToForget { route, start })
 }

@@ -4,17 +4,22 @@ mod flags;
 mod session;
 mod status;
 
+use std::io::ErrorKind::{QuotaExceeded, StaleNetworkFileHandle, StorageFull};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) use self::flags::Args;
 use self::session::Session;
 use super::flags::ReleaseChoice;
 use super::messages;
-use crate::collect::{self, GRACE, Left, Service, Status};
+use crate::collect::{self, Event, GRACE, Handler, Left, Service, Status};
 use crate::diagnostic::{Error, Result};
 use crate::system::Output;
+
+/// Each look after a failure merges the same batch again, so it is not hurried.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     if args.upkeep.status {
@@ -56,18 +61,13 @@ fn serve(args: &Args, spool: &Path, output: &Path, release: ReleaseChoice) -> Re
     let options = args.collect_options(release, output)?;
     let writer = args.profile.writer_for_spool(&options.merge, release)?;
     let mut service = Service::open(spool, &args.state, options, args.publish_options(output))?;
-    let mut session = Session::new(writer, args.state.join("rejected"), stopping);
+    let mut session = Session::new(writer, args.on_publish.clone(), args.state.join("rejected"), stopping);
 
-    let mut left = service.look(&mut session)?;
-    if args.watch {
-        while session.pause(args.interval) {
-            left = service.look(&mut session)?;
-        }
-    } else if left.in_use > 0 {
-        // A profile runtime holds its file for only a moment.
-        session.pause(GRACE);
-        left = service.look(&mut session)?;
+    for day in &args.upkeep.forget {
+        service.forget(day.route.as_deref(), day.start, &mut session)?;
     }
+    let left =
+        if args.watch { watch(&mut service, &mut session, args.interval)? } else { drain(&mut service, &mut session)? };
     service.flush(&mut session)?;
 
     tell_what_is_left(&left);
@@ -80,11 +80,47 @@ fn serve(args: &Args, spool: &Path, output: &Path, release: ReleaseChoice) -> Re
     Ok(if session.has_failed && !args.watch { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn tell_what_is_left(&Left { unsettled, in_use, waiting, .. }: &Left) {
-    if unsettled + in_use + waiting > 0 {
-        let waiting = if waiting > 0 { format!(", {waiting} to be tried again") } else { String::new() };
-        messages::note(format_args!(
-            "files left in the spool: {unsettled} not settled (see --settle), {in_use} still being written{waiting}"
-        ));
+/// Goes over the spool once.
+fn drain(service: &mut Service, session: &mut Session) -> Result<Left> {
+    let left = service.look(session)?;
+    if left.in_use == 0 {
+        return Ok(left);
+    }
+    // A profile runtime holds its file for only a moment.
+    session.pause(GRACE);
+    service.look(session)
+}
+
+/// Goes over the spool again and again, until a signal comes.
+fn watch(service: &mut Service, session: &mut Session, interval: Duration) -> Result<Left> {
+    let mut left = Left::default();
+    loop {
+        let mut pause = interval;
+        match service.look(session) {
+            Ok(latest) => left = latest,
+            // These end by themselves, when a period expires or a server is back.
+            Err(error) if matches!(error.io_kind(), Some(StorageFull | QuotaExceeded | StaleNetworkFileHandle)) => {
+                session.notice(Event::Failed(&error));
+                pause = interval.max(PAUSE_AFTER_FAILURE);
+            }
+            Err(error) => return Err(error),
+        }
+        if !session.pause(pause) {
+            return Ok(left);
+        }
+    }
+}
+
+fn tell_what_is_left(left: &Left) {
+    let reasons = [
+        (left.unsettled, "not settled (see --settle)"),
+        (left.in_use, "still being written"),
+        (left.maybe_in_use, "not known to be closed"),
+        (left.waiting, "to be tried again"),
+    ];
+    let present = reasons.iter().filter(|&&(files, _)| files > 0);
+    let parts: Vec<_> = present.map(|(files, reason)| format!("{files} {reason}")).collect();
+    if !parts.is_empty() {
+        messages::note(format_args!("files left in the spool: {}", parts.join(", ")));
     }
 }

@@ -1,7 +1,9 @@
 //! The command's side of a service: writing as the flags say, and telling the user each thing once.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,7 +14,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::cli::merge::Writer;
 use crate::cli::{advice, messages};
 use crate::collect::{Event, Handler, Publication};
-use crate::diagnostic::{Result, Warning};
+use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::fleet::Report;
 use crate::system::Written;
 
@@ -27,6 +29,7 @@ pub(super) struct Session {
     pub has_written: bool,
     pub has_failed: bool,
     writer: Writer,
+    on_publish: Option<OsString>,
     rejected_folder: PathBuf,
     stopping: Arc<AtomicBool>,
     told: HashSet<String>,
@@ -34,10 +37,15 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(writer: Writer, rejected_folder: PathBuf, stopping: Arc<AtomicBool>) -> Self {
+    pub fn new(
+        writer: Writer,
+        on_publish: Option<OsString>,
+        rejected_folder: PathBuf,
+        stopping: Arc<AtomicBool>,
+    ) -> Self {
         let told = HashSet::new();
         let told_since = Instant::now();
-        Self { has_written: false, has_failed: false, writer, rejected_folder, stopping, told, told_since }
+        Self { has_written: false, has_failed: false, writer, on_publish, rejected_folder, stopping, told, told_since }
     }
 
     /// Has SIGINT and SIGTERM set `stopping`, so that the batch in hand is finished.
@@ -90,6 +98,18 @@ impl Handler for Session {
         self.writer.write_silently(&mut profile, self.writer.release(|| oldest_release), output)
     }
 
+    /// A producer chooses the name of a route, so names reach the command only as variables.
+    fn pass_on(&mut self, route: &str, output: &Path) -> Result<()> {
+        let Some(line) = &self.on_publish else { return Ok(()) };
+        let mut command = shell(line);
+        command.env("PROFWELD_OUTPUT", output).env("PROFWELD_ROUTE", route).stdin(Stdio::null());
+        let status = command.status().map_err(|error| Error::from(error).context("cannot run --on-publish"))?;
+        if !status.success() {
+            return Err(Error::new(ErrorKind::Io, format_args!("written, but --on-publish failed with {status}")));
+        }
+        Ok(())
+    }
+
     fn notice(&mut self, event: Event<'_>) {
         match event {
             Event::Batch(report) => self.report(report),
@@ -116,4 +136,22 @@ impl Handler for Session {
     fn is_stopping(&self) -> bool {
         self.stopping.load(Relaxed)
     }
+}
+
+#[cfg(not(windows))]
+fn shell(line: &OsStr) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.arg("-c").arg(line);
+    command
+}
+
+/// `cmd` does not follow the usual rules of quoting, so the line goes to it as it is.
+#[cfg(windows)]
+fn shell(line: &OsStr) -> Command {
+    use std::os::windows::process::CommandExt;
+    let mut quoted = OsString::from("\"");
+    quoted.extend([line, OsStr::new("\"")]);
+    let mut command = Command::new("cmd");
+    command.args(["/D", "/S", "/C"]).raw_arg(quoted);
+    command
 }

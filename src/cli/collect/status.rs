@@ -18,9 +18,10 @@ pub(super) fn print_json(status: &Status, out: &mut dyn Write) -> io::Result<()>
 
 pub(super) fn print_text(status: &Status, out: &mut dyn Write) -> io::Result<()> {
     let routing = match status.routing {
-        None => "none",
-        Some(Routing::Directory) => "by directory",
-        Some(Routing::BuildId) => "by build id",
+        None => "none".to_owned(),
+        Some(Routing::Directory) if status.route_depth == 1 => "by directory".to_owned(),
+        Some(Routing::Directory) => format!("by directory, {} deep", status.route_depth),
+        Some(Routing::BuildId) => "by build id".to_owned(),
     };
     writeln!(out, "Routes: {routing}\nBatches: {}", status.batches)?;
     writeln!(out, "Inputs: {}\nSize: {} bytes", describe(status.inputs), status.bytes)?;

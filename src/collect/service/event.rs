@@ -16,7 +16,8 @@ pub struct PublishOptions {
     pub output: PathBuf,
     /// The least time between two writes of one output. The default is none.
     pub every: Duration,
-    /// A file for metrics in Prometheus's text format, which is replaced after each look.
+    /// A file for metrics in Prometheus's text format, which is replaced after each look. Unless it is named
+    /// `profweld.prom`, every series has its name as the label `collector`.
     pub metrics: Option<PathBuf>,
 }
 
@@ -65,6 +66,12 @@ pub enum Event<'a> {
 pub trait Handler {
     /// Writes a result, in the format and with the edits that the caller wants.
     fn write(&mut self, publication: Publication<'_>) -> Result<Written>;
+
+    /// Takes the output of a route further once it is in place, as by uploading it. A failure counts as one of the
+    /// output, which is written and passed on again later.
+    fn pass_on(&mut self, _route: &str, _output: &Path) -> Result<()> {
+        Ok(())
+    }
 
     /// Hears what has happened.
     fn notice(&mut self, _event: Event<'_>) {}

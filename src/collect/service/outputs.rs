@@ -8,16 +8,19 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::collect::collector::Collector;
 use crate::collect::files::{self, HIDDEN_PREFIX};
-use crate::collect::state::State;
+use crate::collect::state::names;
 use crate::diagnostic::{Error, Remedy, Result};
-use crate::system::Output;
+use crate::system::{self, Output};
 
 const PLACEHOLDER: &str = "{route}";
 
-/// The path of the output, in which [`PLACEHOLDER`] stands for the name of a route.
-pub(super) struct Template(Vec<u8>);
+/// The extended attribute in which an output carries the id of its state, where the file system has those.
+const SIGNATURE: &str = "user.profweld.state";
 
-impl Template {
+/// The path of the output, in which [`PLACEHOLDER`] stands for the name of a route.
+pub(super) struct OutputTemplate(Vec<u8>);
+
+impl OutputTemplate {
     pub fn new(path: &Path, has_routes: bool) -> Result<Self> {
         let template = Self(Vec::from_path_lossy(path).into_owned());
         let cause = match (has_routes, template.0.contains_str(PLACEHOLDER)) {
@@ -39,7 +42,7 @@ impl Template {
 /// A producer chooses the name of a route, so each route's output is checked.
 pub(super) fn check_place(path: &Path, collector: &Collector) -> Result<()> {
     let cause = match files::destination(path) {
-        Some(path) if State::reserves(&collector.store.state.folder, &path) => "this place belongs to the state",
+        Some(path) if names::is_reserved(&collector.store.state.folder, &path) => "this place belongs to the state",
         Some(path) if collector.spool.would_collect(&path) => {
             "an output in the spool would be collected; put it elsewhere"
         }
@@ -67,7 +70,7 @@ impl OutputLock {
         loop {
             let file = files::lock(&path, held).map_err(|error| error.in_file(output.display()))?;
             // The collector before this one may have removed the file between its opening and its locking.
-            if is_named(&file, &path) {
+            if system::is_named(&file, &path) {
                 return Ok(Some(Self { path, _file: file }));
             }
         }
@@ -80,42 +83,12 @@ impl Drop for OutputLock {
     }
 }
 
-#[cfg(unix)]
-fn is_named(file: &File, path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    file.metadata().map_or(true, |opened| path.metadata().is_ok_and(|named| named.ino() == opened.ino()))
+/// Whether a collector of another state wrote the output last. That shows a clash which no lock can: between collectors
+/// that take turns, or that share only some of their routes.
+pub(super) fn is_signed_by_another(output: &Path, state_id: &str) -> bool {
+    system::attribute(output, SIGNATURE).is_some_and(|id| id != state_id.as_bytes())
 }
 
-#[cfg(not(unix))]
-fn is_named(_: &File, path: &Path) -> bool {
-    path.exists()
-}
-
-/// An output carries the id of its state in an extended attribute, where the file system has those. That shows a clash
-/// which no lock can: between collectors that take turns, or that share only some of their routes.
-#[cfg(any(target_os = "linux", target_vendor = "apple"))]
-pub(super) mod author {
-    use super::Path;
-
-    const ATTRIBUTE: &str = "user.profweld.state";
-
-    pub fn is_another(output: &Path, state_id: &str) -> bool {
-        let mut id = [0; 64];
-        rustix::fs::getxattr(output, ATTRIBUTE, &mut id[..]).is_ok_and(|length| id[..length] != *state_id.as_bytes())
-    }
-
-    pub fn sign(output: &Path, state_id: &str) {
-        _ = rustix::fs::setxattr(output, ATTRIBUTE, state_id.as_bytes(), rustix::fs::XattrFlags::empty());
-    }
-}
-
-#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
-pub(super) mod author {
-    use super::Path;
-
-    pub fn is_another(_: &Path, _: &str) -> bool {
-        false
-    }
-
-    pub fn sign(_: &Path, _: &str) {}
+pub(super) fn sign(output: &Path, state_id: &str) {
+    system::set_attribute(output, SIGNATURE, state_id.as_bytes());
 }

@@ -1,42 +1,47 @@
-//! Keeping the output of each route up to date, one route at a time.
+//! Keeping the output of each route up to date.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::event::{Event, Handler, Publication};
-use super::outputs::{Template, author, check_place};
+use super::outputs::{self, OutputTemplate};
 use crate::collect::calendar::Calendar;
 use crate::collect::collector::Collector;
 use crate::collect::files;
-use crate::collect::state::SET_ASIDE;
+use crate::collect::state::names::SET_ASIDE;
 use crate::collect::sum::{Segments, Selection};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::fleet::Profile;
 use crate::profile::Release;
 use crate::system::Output;
 
 /// How long an output that has failed is left, unless its content changes.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
+const NOT_WRITTEN: &str = "not written";
+
 pub(super) struct Publisher {
-    template: Template,
+    pub template: OutputTemplate,
     every: Duration,
     /// The metrics, which no route's output may replace.
     reserved: Option<PathBuf>,
-    pub outputs: BTreeMap<String, Published>,
+    pub outputs: BTreeMap<String, RouteOutput>,
+    /// The names of the state's files that could not be read when they were last needed.
+    pub unreadable_files: BTreeSet<String>,
 }
 
 /// What is known of one route's output.
 #[derive(Default)]
-pub(super) struct Published {
-    last_attempt: Option<Attempt>,
+pub(super) struct RouteOutput {
+    last_attempt: Option<WriteAttempt>,
     /// When the file was last replaced, perhaps by an earlier run.
     pub written: Option<SystemTime>,
     /// The route's count of damaged files when the output was last kept aside, or the service started.
     damaged_files: u64,
 }
 
-struct Attempt {
+struct WriteAttempt {
     selection: Option<Selection>,
     ended: Instant,
     has_failed: bool,
@@ -50,7 +55,7 @@ pub(super) enum Urgency {
     Now,
 }
 
-impl Published {
+impl RouteOutput {
     pub fn has_failed(&self) -> bool {
         self.last_attempt.as_ref().is_some_and(|attempt| attempt.has_failed)
     }
@@ -63,41 +68,41 @@ impl Published {
 }
 
 impl Publisher {
-    pub fn new(template: Template, every: Duration, metrics: Option<&Path>, collector: &Collector) -> Self {
-        let outputs = collector.store.manifest().routes.iter().map(|(name, route)| {
+    pub fn new(template: OutputTemplate, every: Duration, metrics: Option<&Path>, collector: &Collector) -> Self {
+        let mut outputs = BTreeMap::new();
+        for (name, route) in &collector.store.manifest().routes {
             let written = template.path_of(name).metadata().and_then(|metadata| metadata.modified()).ok();
             let written = written.filter(|_| !route.periods.is_empty());
-            (name.clone(), Published { last_attempt: None, written, damaged_files: route.damaged_files })
-        });
-        Self { outputs: outputs.collect(), template, every, reserved: metrics.and_then(files::destination) }
+            let output = RouteOutput { last_attempt: None, written, damaged_files: route.damaged_files };
+            outputs.insert(name.clone(), output);
+        }
+        Self {
+            outputs,
+            template,
+            every,
+            reserved: metrics.and_then(files::destination),
+            unreadable_files: BTreeSet::new(),
+        }
     }
 
     /// Lets old periods go, and writes the outputs that are due. Only a failure of the state is returned.
     pub fn publish(&mut self, collector: &mut Collector, urgency: Urgency, handler: &mut dyn Handler) -> Result<()> {
         let calendar = Calendar::now(&collector.options);
-        collector.store.age(&calendar)?.iter().for_each(|failure| handler.notice(Event::Failed(failure)));
-        let interval = match urgency {
-            Urgency::After(least) => least.max(self.every),
-            Urgency::Now => Duration::ZERO,
-        };
-        let routes = &collector.store.manifest().routes;
-        let mut due = Vec::new();
-        self.outputs.retain(|name, _| routes.contains_key(name));
-        for (name, route) in routes {
-            let selection = Segments::selection(route, &calendar)?;
-            if selection.is_some()
-                && self.outputs.get(name).is_none_or(|output| output.is_due(selection.as_ref(), interval))
-            {
-                due.push(name.clone());
-            }
-        }
-        for name in due {
-            let outcome = self.write(collector, &name, &calendar, handler);
-            // Damage that the write found has changed the selection.
+        collector.store.expire(&calendar)?;
+        for name in self.due_routes(collector, urgency, &calendar)? {
+            let outcome = match collector.store.read_and_repair(&name, &calendar) {
+                Ok(Some(profile)) => self.write(collector, &name, profile, &calendar, handler),
+                Ok(None) => Ok(()),
+                Err(error) => {
+                    self.note_failure(&error, collector);
+                    Err(error.context(NOT_WRITTEN))
+                }
+            };
+            // Damage that the reading found has changed the selection.
             let selection = Segments::selection(&collector.store.manifest().routes[&name], &calendar)?;
-            let attempt = Attempt { selection, ended: Instant::now(), has_failed: outcome.is_err() };
+            let attempt = WriteAttempt { selection, ended: Instant::now(), has_failed: outcome.is_err() };
             if let Err(error) = outcome {
-                handler.notice(Event::Failed(&not_written(&self.template.path_of(&name), error)));
+                handler.notice(Event::Failed(&about_output(&self.template.path_of(&name), error)));
             }
             self.outputs.entry(name).or_default().last_attempt = Some(attempt);
         }
@@ -105,67 +110,104 @@ impl Publisher {
         Ok(())
     }
 
-    fn write(
+    /// Remembers a failure that names a file of the state, for the metrics.
+    pub fn note_failure(&mut self, error: &Error, collector: &Collector) {
+        let Some(path) = error.file().map(Path::new).filter(|_| error.io_kind().is_some()) else { return };
+        if let Ok(name) = path.strip_prefix(&collector.store.state.folder) {
+            self.unreadable_files.insert(name.to_string_lossy().into_owned());
+        }
+        let stored: BTreeSet<_> = collector.store.manifest().files().map(|file| &file.name).collect();
+        self.unreadable_files.retain(|name| stored.contains(name));
+    }
+
+    /// Replaces the output of a route with `profile`.
+    pub fn write(
         &mut self,
-        collector: &mut Collector,
+        collector: &Collector,
         name: &str,
+        profile: Profile,
         calendar: &Calendar,
         handler: &mut dyn Handler,
     ) -> Result<()> {
         let path = self.template.path_of(name);
+        let manifest = collector.store.manifest();
+        let periods = || manifest.routes[name].periods.iter().filter(|period| calendar.includes(period.latest));
+        for file in periods().flat_map(|period| period.files()) {
+            self.unreadable_files.remove(&file.name);
+        }
+        self.prepare(collector, name, &path, handler).map_err(|error| error.context(NOT_WRITTEN))?;
+
+        let findings = profile.warnings().to_vec();
+        let release = periods().filter_map(|period| period.release).max();
+        let oldest_release = release.map_or(Release::DEFAULT, Release::at_least);
+        let publication = Publication { route: name, profile, oldest_release, output: Output::file(&path).sync(true) };
+        let written = handler.write(publication).map_err(|error| error.context(NOT_WRITTEN))?;
+        outputs::sign(&path, &manifest.id);
+        self.outputs.entry(name.to_owned()).or_default().written = Some(SystemTime::now());
+        handler.notice(Event::Published { path: &path, findings: &findings, written: &written });
+        handler.pass_on(name, &path)
+    }
+
+    fn due_routes(&mut self, collector: &Collector, urgency: Urgency, calendar: &Calendar) -> Result<Vec<String>> {
+        let interval = match urgency {
+            Urgency::After(least) => least.max(self.every),
+            Urgency::Now => Duration::ZERO,
+        };
+        let routes = &collector.store.manifest().routes;
+        self.outputs.retain(|name, _| routes.contains_key(name));
+        let mut due = Vec::new();
+        for (name, route) in routes {
+            let selection = Segments::selection(route, calendar)?;
+            let is_due = self.outputs.get(name).is_none_or(|output| output.is_due(selection.as_ref(), interval));
+            if selection.is_some() && is_due {
+                due.push(name.clone());
+            }
+        }
+        Ok(due)
+    }
+
+    /// Makes sure that the file at `path` may be replaced, and keeps a copy of it if the state has lost counts.
+    fn prepare(&mut self, collector: &Collector, name: &str, path: &Path, handler: &mut dyn Handler) -> Result<()> {
         if collector.options.routing.is_some() {
-            check_place(&path, collector)?;
-            if self.reserved.is_some() && self.reserved == files::destination(&path) {
+            outputs::check_place(path, collector)?;
+            if self.reserved.is_some() && self.reserved == files::destination(path) {
                 return Err(Error::usage("this is the file of the metrics"));
             }
             files::create_folder(&path.with_file_name("."))?;
         }
-        let Some(profile) = collector.store.read_and_repair(name, calendar)? else { return Ok(()) };
         let manifest = collector.store.manifest();
         let output = self.outputs.entry(name.to_owned()).or_default();
-        let route = &manifest.routes[name];
-        if output.damaged_files != route.damaged_files && path.is_file() {
-            let kept = collector
-                .store
-                .state
-                .folder
-                .join(SET_ASIDE)
-                .join(format!("output-{}-{name}", manifest.generation).trim_end_matches('-'));
-            files::create_folder(&kept.with_file_name("."))?;
-            files::duplicate(&files::canonical(&path)?, &kept)?;
-            warn(handler, &path, format_args!("the last output from before the damage is kept as {}", kept.display()));
+        let damaged_files = manifest.routes[name].damaged_files;
+        if output.damaged_files != damaged_files && path.is_file() {
+            let copy_name = format!("output-{}-{name}", manifest.generation);
+            let copy = collector.store.state.folder.join(SET_ASIDE).join(copy_name.trim_end_matches('-'));
+            files::create_folder(&copy.with_file_name("."))?;
+            files::duplicate(&files::canonical(path)?, &copy)?;
+            warn(handler, path, format_args!("the last output from before the damage is kept as {}", copy.display()));
         }
-        output.damaged_files = route.damaged_files;
-        if author::is_another(&path, &manifest.id) {
+        output.damaged_files = damaged_files;
+        if outputs::is_signed_by_another(path, &manifest.id) {
             let finding = "this output was written by a collector of another state, and is replaced; if that one still \
                            runs, give each an output of its own";
-            warn(handler, &path, finding);
+            warn(handler, path, finding);
         }
-        let findings = profile.warnings().to_vec();
-        let oldest_release = route.release.map_or(Release::DEFAULT, Release::at_least);
-        let written = handler.write(Publication {
-            route: name,
-            profile,
-            oldest_release,
-            output: Output::file(&path).sync(true),
-        })?;
-        author::sign(&path, &manifest.id);
-        output.written = Some(SystemTime::now());
-        handler.notice(Event::Published { path: &path, findings: &findings, written: &written });
         Ok(())
     }
 }
 
-fn warn(handler: &mut dyn Handler, path: &Path, finding: impl std::fmt::Display) {
+pub(super) fn warn(handler: &mut dyn Handler, path: &Path, finding: impl std::fmt::Display) {
     handler.notice(Event::Warnings(&[Warning::new(WarningKind::Notice, finding).in_input(&path.to_string_lossy(), 0)]));
 }
 
 /// The failure of an output, which names the output even if its cause lies in another file.
-fn not_written(path: &Path, cause: Error) -> Error {
+pub(super) fn about_output(path: &Path, cause: Error) -> Error {
     let output = path.display().to_string();
     if cause.file().is_none_or(|file| file == output) {
-        return cause.context("not written").in_file(output);
+        return cause.in_file(output);
     }
-    let error = Error::new(cause.kind(), format_args!("not written: {cause}")).with_fault(cause.fault());
-    cause.remedy().into_iter().fold(error.in_file(output), Error::with_remedy)
+    let error = Error::new(cause.kind(), &cause).with_fault(cause.fault()).in_file(output);
+    match cause.remedy() {
+        Some(remedy) => error.with_remedy(remedy),
+        None => error,
+    }
 }

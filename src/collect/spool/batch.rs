@@ -1,26 +1,25 @@
-//! A batch: claimed files, in a hidden folder of the spool that mirrors where they were.
+//! A batch: the files that are merged and committed together.
 //!
-//! The folder is in the spool so that a claim is one rename wherever the state is. Its name is never used again, so a
-//! producer may reuse the names of its files at once.
+//! Its files are claimed by renaming them into a hidden folder of the spool, which mirrors where they were. The folder
+//! is in the spool so that a claim is one rename wherever the state is. Its name is never used again, so a producer may
+//! reuse the names of its files at once. A collector that keeps its inputs claims nothing, and reads them in place.
 
-use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::mappings::{Mapped, Mappings, hides_mappings};
+use super::file_status::{FileStatus, age};
 use super::place;
-use super::sighting::{Sighting, age};
-use crate::collect::files::{HIDDEN_PREFIX, sync, unique_name, unless_gone};
+use crate::collect::files::{HIDDEN_PREFIX, is_gone, sync, unique_name, unless_gone};
 use crate::diagnostic::{Error, Result};
-use crate::system::Writers;
+use crate::system::{Mapped, MappedFiles, Writers};
 
-/// The time that a profile runtime needs at most to go from opening its file to locking or closing it.
+/// The most time that a producer needs between two steps on a file, such as opening and locking it.
 pub(crate) const GRACE: Duration = Duration::from_millis(250);
 
 /// A file that changed this shortly before its claim could change again and keep its date, on a coarse clock.
@@ -35,41 +34,78 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 pub(in crate::collect) struct Batch {
     pub name: String,
     /// In the order of their places, once the batch is sealed.
-    pub files: Vec<Claimed>,
+    pub files: Vec<BatchFile>,
     /// The files that have gone back to the spool.
-    pub returned: Vec<Returned>,
-    /// Whether an earlier pass claimed it.
+    pub returned: Vec<ReturnedFile>,
+    /// Whether an earlier look claimed it.
     pub is_resumed: bool,
     spool: PathBuf,
-    folder: PathBuf,
-    /// The places of the folders that it mirrors.
+    /// Nothing if the files are read in place.
+    claim: Option<ClaimFolder>,
+}
+
+struct ClaimFolder {
+    path: PathBuf,
+    /// The places of the folders that it mirrors. It is empty until the folder is made.
     subfolders: BTreeSet<PathBuf>,
     /// Tells collectors of other states that the batch is being worked on.
     lock: Option<File>,
 }
 
-pub(in crate::collect) struct Claimed {
+pub(in crate::collect) struct BatchFile {
     pub place: PathBuf,
     /// Where it lies now.
     pub path: PathBuf,
     /// The file as it was before it was read.
-    pub seen: Sighting,
+    pub status: FileStatus,
     /// Whether it is a merge pool that was taken while it was busy.
-    is_busy_pool: bool,
-    is_returned: bool,
+    pub is_busy_pool: bool,
+    pub is_returned: bool,
 }
 
-pub(in crate::collect) struct Returned {
+pub(in crate::collect) struct ReturnedFile {
     pub place: PathBuf,
-    pub seen: Sighting,
+    pub modified: Option<SystemTime>,
     /// Whether taking it again at once would end the same way.
     pub must_wait: bool,
 }
 
 impl Batch {
-    /// Its folder must be made before the first claim.
-    pub fn new(spool: &Path, state_id: &str) -> Self {
-        Self::named(spool, state_id, unique_name())
+    /// A batch that claims its files. Its folder must be made before the first claim.
+    pub fn claiming(spool: &Path, state_id: &str) -> Self {
+        let name = unique_name();
+        let path = Self::folder_of(spool, state_id, &name);
+        Self::new(spool, name, Some(ClaimFolder { path, subfolders: BTreeSet::new(), lock: None }))
+    }
+
+    /// A batch that changes nothing in the spool.
+    pub fn in_place(spool: &Path) -> Self {
+        Self::new(spool, unique_name(), None)
+    }
+
+    /// A batch that an earlier look claimed and did not finish.
+    pub fn resume(spool: &Path, state_id: &str, name: &str) -> Result<Self> {
+        let folder = Self::folder_of(spool, state_id, name);
+        let lock = lock(&folder);
+        let mut subfolders = BTreeSet::new();
+        let mut files = Vec::new();
+        for entry in WalkDir::new(&folder) {
+            let entry = entry.map_err(|error| Error::io(&folder, error.into()))?;
+            let place = entry.path().strip_prefix(&folder).unwrap_or(entry.path()).to_owned();
+            if entry.file_type().is_dir() {
+                subfolders.insert(place);
+            } else {
+                let status = FileStatus::of(entry.path())?;
+                let path = entry.into_path();
+                files.push(BatchFile { place, path, status, is_busy_pool: false, is_returned: false });
+            }
+        }
+        let claim = ClaimFolder { path: folder, subfolders, lock };
+        Ok(Self { files, is_resumed: true, ..Self::new(spool, name.to_owned(), Some(claim)) })
+    }
+
+    fn new(spool: &Path, name: String, claim: Option<ClaimFolder>) -> Self {
+        Self { name, files: Vec::new(), returned: Vec::new(), is_resumed: false, spool: spool.to_owned(), claim }
     }
 
     pub fn folder_of(spool: &Path, state_id: &str, name: &str) -> PathBuf {
@@ -81,103 +117,67 @@ impl Batch {
         folder_name.strip_prefix(HIDDEN_PREFIX)?.strip_prefix(state_id)?.strip_prefix('-')
     }
 
-    /// A batch that an earlier pass claimed and did not finish.
-    pub fn resume(spool: &Path, state_id: &str, name: &str) -> Result<Self> {
-        let mut batch = Self { is_resumed: true, ..Self::named(spool, state_id, name.to_owned()) };
-        batch.lock = lock(&batch.folder);
-        for entry in WalkDir::new(&batch.folder) {
-            let entry = entry.map_err(|error| Error::io(&batch.folder, error.into()))?;
-            let place = entry.path().strip_prefix(&batch.folder).unwrap_or(entry.path()).to_owned();
-            if entry.file_type().is_dir() {
-                batch.subfolders.insert(place);
-            } else {
-                let seen = Sighting::of(entry.path())?;
-                let path = entry.into_path();
-                batch.files.push(Claimed { place, path, seen, is_busy_pool: false, is_returned: false });
-            }
-        }
-        Ok(batch)
+    pub fn is_in_place(&self) -> bool {
+        self.claim.is_none()
     }
 
-    fn named(spool: &Path, state_id: &str, name: String) -> Self {
-        let folder = Self::folder_of(spool, state_id, &name);
-        let spool = spool.to_owned();
-        let (files, returned, subfolders) = Default::default();
-        Self { name, files, returned, is_resumed: false, spool, folder, subfolders, lock: None }
-    }
-
-    /// If this fails, no file of the spool is to blame.
+    /// Makes its folder, if it needs one and has none. If this fails, no file of the spool is to blame.
     pub fn create_folder(&mut self) -> Result<()> {
+        let Some(claim) = self.claim.as_mut().filter(|claim| claim.subfolders.is_empty()) else { return Ok(()) };
         let unwritable = |error| Error::io(&self.spool, error).context("the collector cannot write to the spool");
-        if self.subfolders.is_empty() {
-            fs::create_dir_all(&self.folder).map_err(unwritable)?;
-            self.subfolders.insert(PathBuf::new());
-            self.lock = lock(&self.folder);
+        fs::create_dir_all(&claim.path).map_err(unwritable)?;
+        claim.subfolders.insert(PathBuf::new());
+        claim.lock = lock(&claim.path);
+        Ok(())
+    }
+
+    /// Takes the file at `place`, which had this status a moment ago. The writers of a busy pool get time to finish.
+    pub fn take(&mut self, place: &Path, status: FileStatus, is_busy_pool: bool) -> io::Result<()> {
+        let mut path = self.spool.join(place);
+        if let Some(claim) = &mut self.claim {
+            let subfolder = place.parent().unwrap_or(Path::new(""));
+            if !claim.subfolders.contains(subfolder) {
+                fs::create_dir_all(claim.path.join(subfolder))?;
+                claim.subfolders.extend(subfolder.ancestors().map(Path::to_owned));
+            }
+            let claimed = claim.path.join(place);
+            fs::rename(&path, &claimed)?;
+            path = claimed;
         }
+        self.files.push(BatchFile { place: place.to_owned(), path, status, is_busy_pool, is_returned: false });
         Ok(())
     }
 
-    /// Takes the file at `place`, which was as `seen` a moment ago.
-    pub fn claim(&mut self, place: &Path, seen: Sighting) -> io::Result<()> {
-        let subfolder = place.parent().unwrap_or(Path::new(""));
-        if !self.subfolders.contains(subfolder) {
-            fs::create_dir_all(self.folder.join(subfolder))?;
-            self.subfolders.extend(subfolder.ancestors().map(Path::to_owned));
-        }
-        let path = self.folder.join(place);
-        fs::rename(self.spool.join(place), &path)?;
-        self.files.push(Claimed { place: place.to_owned(), path, seen, is_busy_pool: false, is_returned: false });
-        Ok(())
-    }
-
-    /// The same for a merge pool, whose writers get time to finish.
-    pub fn claim_busy_pool(&mut self, place: &Path, seen: Sighting) -> io::Result<()> {
-        self.claim(place, seen)?;
-        self.files.last_mut().into_iter().for_each(|file| file.is_busy_pool = true);
-        Ok(())
-    }
-
-    /// Makes the claims durable. A file that a writer opened just before its claim goes back to the spool.
+    /// Puts the files in order, and makes their claims durable.
     pub fn seal(&mut self) -> Result<()> {
         self.files.retain(|file| !file.is_returned);
-        let start = Instant::now();
-        let on_overlay = hides_mappings(&self.spool);
-        // Any other file shows a late writer by its date, when it is confirmed.
-        for file in self.files.iter_mut().filter(|file| file.seen.age < RECENT || file.is_busy_pool) {
-            file.seen = Sighting::of(&file.path)?;
-            while file.is_busy_pool && file.seen.writers == Writers::Present && start.elapsed() < POOL_PATIENCE {
-                std::thread::sleep(Duration::from_millis(1));
-                file.seen = Sighting::of(&file.path)?;
-            }
+        if self.claim.is_some() {
+            self.return_files_in_use()?;
+            self.files.retain(|file| !file.is_returned);
         }
-        if self.files.iter().any(|file| file.seen.writers == Writers::Unknown) {
-            std::thread::sleep(GRACE);
-        }
-        // A runtime maps its file before it closes it, so the mappings are read after the files were looked at.
-        let mappings = LazyCell::new(Mappings::read);
-        for index in 0..self.files.len() {
-            let Claimed { path, seen, is_busy_pool, .. } = &self.files[index];
-            let may_be_mapped = on_overlay || seen.writers == Writers::Unknown;
-            if seen.writers == Writers::Present || (may_be_mapped && mappings.of(path) == Mapped::Yes) {
-                self.give_back(index, *is_busy_pool)?;
-            }
-        }
-        self.files.retain(|file| !file.is_returned);
-        self.files.sort_unstable_by(|a, b| a.place.as_os_str().cmp(b.place.as_os_str()));
+        self.files.sort_unstable_by(|one, other| one.place.as_os_str().cmp(other.place.as_os_str()));
         self.sync_moves()
     }
 
     /// Whether what was read of the files is still all there is. Those that changed go back to the spool.
     pub fn confirm(&mut self) -> Result<bool> {
-        let has_changed = |file: &Claimed| Ok(!Sighting::of(&file.path)?.confirms(&file.seen));
+        let has_changed = |file: &BatchFile| match FileStatus::of(&file.path) {
+            Ok(status) => Ok(!status.confirms(&file.status)),
+            Err(error) if self.is_in_place() && is_gone(&error) => Ok(true),
+            Err(error) => Err(error),
+        };
         let changed: Vec<bool> = self.files.par_iter().map(has_changed).collect::<Result<_>>()?;
-        (0..changed.len()).filter(|&index| changed[index]).try_for_each(|index| self.give_back(index, false))?;
+        for index in (0..changed.len()).filter(|&index| changed[index]) {
+            self.give_back(index, false)?;
+        }
         Ok(!changed.contains(&true))
     }
 
     /// Returns files to the spool, durably, to be taken again after a while. The others keep their indices.
     pub fn postpone(&mut self, indices: &[usize]) -> Result<()> {
-        indices.iter().try_for_each(|&index| self.give_back(index, true))?;
+        for &index in indices {
+            self.give_back(index, true)?;
+        }
         if indices.is_empty() { Ok(()) } else { self.sync_moves() }
     }
 
@@ -186,8 +186,9 @@ impl Batch {
         self.files.iter().filter(|file| !file.is_returned).map(|file| &*file.place)
     }
 
-    /// Deletes the files durably, and says whether all are gone. The folder stays, so that a restart finds the batch.
+    /// Deletes claimed files durably, and says whether all are gone. The folder stays, so that a restart finds the batch.
     pub fn delete_files(&self) -> Result<bool> {
+        let Some(claim) = &self.claim else { return Ok(true) };
         let mut all_gone = true;
         for file in self.files.iter().filter(|file| !file.is_returned) {
             match fs::remove_file(&file.path) {
@@ -196,33 +197,67 @@ impl Batch {
                 removed => unless_gone(removed.map_err(|error| Error::io(&file.path, error)))?,
             }
         }
-        self.subfolders.par_iter().try_for_each(|subfolder| sync(&self.folder.join(subfolder)))?;
+        claim.subfolders.par_iter().try_for_each(|subfolder| sync(&claim.path.join(subfolder)))?;
         Ok(all_gone)
     }
 
-    /// Removes the folder of a batch that has no files. One that it does not know of stays for the next pass.
+    /// Removes the folder of a batch that has no files. A file that it does not know of stays for the next look.
     pub fn remove(self) {
-        self.subfolders.iter().rev().for_each(|subfolder| _ = fs::remove_dir(self.folder.join(subfolder)));
+        let Some(claim) = self.claim else { return };
+        for subfolder in claim.subfolders.iter().rev() {
+            _ = fs::remove_dir(claim.path.join(subfolder));
+        }
+    }
+
+    /// Gives back the files that a writer opened just before their claim.
+    fn return_files_in_use(&mut self) -> Result<()> {
+        let start = Instant::now();
+        // Any other file shows a late writer by its date, when it is confirmed.
+        for file in self.files.iter_mut().filter(|file| file.status.age < RECENT || file.is_busy_pool) {
+            let mut status = FileStatus::of(&file.path)?;
+            while file.is_busy_pool && status.writers == Writers::Present && start.elapsed() < POOL_PATIENCE {
+                std::thread::sleep(Duration::from_millis(1));
+                status = FileStatus::of(&file.path)?;
+            }
+            // The claim itself can make a file look like a copy.
+            file.status = FileStatus { is_dated_copy: file.status.is_dated_copy, ..status };
+        }
+        if self.files.iter().any(|file| file.status.writers == Writers::Unknown) {
+            std::thread::sleep(GRACE);
+        }
+        // A runtime maps its file before it closes it, so the mappings are read after the files were looked at.
+        let mapped = MappedFiles::below(&self.spool);
+        for index in 0..self.files.len() {
+            let BatchFile { path, status, is_busy_pool, .. } = &self.files[index];
+            if status.writers == Writers::Present || mapped.is_mapped(path, status.writers) == Mapped::Yes {
+                self.give_back(index, *is_busy_pool)?;
+            }
+        }
+        Ok(())
     }
 
     fn give_back(&mut self, index: usize, must_wait: bool) -> Result<()> {
         let file = &mut self.files[index];
-        let place = place::put_back(&file.path, &self.spool, &file.place)?;
+        let place = match self.claim {
+            Some(_) => place::put_back(&file.path, &self.spool, &file.place)?,
+            None => file.place.clone(),
+        };
         file.is_returned = true;
-        self.returned.push(Returned { place, seen: file.seen, must_wait });
+        self.returned.push(ReturnedFile { place, modified: file.status.modified, must_wait });
         Ok(())
     }
 
     /// A rename that a power loss undid would bring back a file that counts, or have one deleted that does not.
     fn sync_moves(&self) -> Result<()> {
-        self.subfolders.par_iter().try_for_each(|subfolder| {
-            sync(&self.folder.join(subfolder))?;
+        let Some(claim) = &self.claim else { return Ok(()) };
+        claim.subfolders.par_iter().try_for_each(|subfolder| {
+            sync(&claim.path.join(subfolder))?;
             unless_gone(sync(&self.spool.join(subfolder)))
         })
     }
 }
 
-/// It is shared, since a folder cannot be opened for writing, which an exclusive lock needs on NFS.
+/// The lock is shared, since a folder cannot be opened for writing, which an exclusive lock needs on NFS.
 fn lock(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|opened| opened.lock_shared().is_ok())
 }

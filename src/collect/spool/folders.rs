@@ -1,9 +1,10 @@
 //! Removing the emptied folders of a spool, without taking one from a producer that is about to use it.
 //!
-//! A folder goes only after it has been unused for a long time, and only by the call that refuses a folder with
-//! anything in it. That alone would not do for LLVM's profile runtime. It makes the folder and an empty file when the
-//! program starts, and does not make the folder again when it writes, perhaps days later. So an empty file that is
-//! collected leaves a hidden marker, which holds its folder until a file of that name has come with data.
+//! A folder goes only after it has been unused for a long time, only if its producer can make the same one again, and
+//! only by the call that refuses a folder with anything in it. That alone would not do for LLVM's profile runtime. It
+//! makes the folder and an empty file when the program starts, and does not make the folder again when it writes,
+//! perhaps days later. So an empty file that is collected leaves a hidden marker, which holds its folder until a file
+//! of that name has come with data.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -13,31 +14,32 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::sighting::age;
+use super::file_status::age;
+use crate::system::is_plain_folder;
 
 const MARKER_PREFIX: &str = ".profweld-awaits-";
 
-/// After so long, the program that a marker waits for is taken to have crashed.
-const MARKER_LIFETIME: Duration = Duration::from_secs(90 * 86_400);
+/// After so long, the producer that a marker or a prepared folder waits for is taken to be gone.
+const LONGEST_WAIT: Duration = Duration::from_secs(90 * 86_400);
 
-/// What one walk has learned of the folders. All is done as far as it goes, since no count depends on it.
+/// What one walk has learned of the folders. A failure here is ignored, since no count depends on it.
 #[derive(Default)]
-pub(super) struct Folders {
-    /// Each comes after the one above it.
-    unused: Vec<PathBuf>,
+pub(super) struct FolderSweep {
+    /// The places of the unused folders, and how long they have been unused. Each comes after the one above it.
+    unused: Vec<(PathBuf, Duration)>,
     markers: HashSet<PathBuf>,
 }
 
-impl Folders {
-    pub fn note_unused(&mut self, place: PathBuf) {
-        self.unused.push(place);
+impl FolderSweep {
+    pub fn note_unused(&mut self, place: PathBuf, age: Duration) {
+        self.unused.push((place, age));
     }
 
     pub fn note_hidden(&mut self, name: &OsStr, entry: &DirEntry) {
         if !name.as_encoded_bytes().starts_with(MARKER_PREFIX.as_bytes()) {
             return;
         }
-        if entry.metadata().is_ok_and(|metadata| age(&metadata) > MARKER_LIFETIME) {
+        if entry.metadata().is_ok_and(|metadata| age(&metadata) > LONGEST_WAIT) {
             _ = fs::remove_file(entry.path());
         } else {
             self.markers.insert(entry.path());
@@ -57,8 +59,24 @@ impl Folders {
         }
     }
 
-    /// Removes the unused folders that are empty by now, except those whose places are to `stay`.
-    pub fn remove_emptied(self, spool: &Path, stays: impl Fn(&Path) -> bool) {
-        self.unused.iter().rev().filter(|place| !stays(place)).for_each(|place| _ = fs::remove_dir(spool.join(place)));
+    /// Removes the unused folders that are empty by now, except those whose places `stays` names.
+    ///
+    /// A folder with an owner or permissions of its own was perhaps prepared by an administrator. It stays for good
+    /// within the top `lasting_depth` levels. Below those, producers may make one for each host, so it goes in the end.
+    pub fn remove_emptied(self, spool: &Path, lasting_depth: usize, stays: impl Fn(&Path) -> bool) {
+        for (place, age) in self.unused.iter().rev() {
+            let folder = spool.join(place);
+            let is_forsaken = place.iter().count() > lasting_depth && *age > LONGEST_WAIT;
+            if !stays(place) && (is_forsaken || can_be_made_again(&folder)) {
+                _ = fs::remove_dir(folder);
+            }
+        }
+    }
+}
+
+fn can_be_made_again(folder: &Path) -> bool {
+    match (folder.metadata(), folder.parent().map(Path::metadata)) {
+        (Ok(folder), Some(Ok(parent))) => is_plain_folder(&folder, &parent),
+        _ => false,
     }
 }

@@ -1,22 +1,16 @@
 //! A file's place: its path within the spool, as its producer gave it.
 
 use std::ffi::OsString;
-use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
 use crate::collect::files::{self, HIDDEN_PREFIX, short_name, unique_name};
 use crate::diagnostic::{Error, Result};
+use crate::system::rename_if_free;
 
 /// Comes, with a number, after the name of a file that returns to the spool and finds its own name taken.
 const RETURNED: &str = ".profweld-returned-";
-
-/// The folder directly in the spool that a place lies below.
-pub(in crate::collect) fn top_folder(place: &Path) -> Option<&[u8]> {
-    let mut parts = place.iter();
-    parts.next().filter(|_| parts.next().is_some()).map(|top| top.as_encoded_bytes())
-}
 
 /// A place as bytes, which are the same on every system and after a return to the spool.
 pub(in crate::collect) fn to_bytes(place: &Path) -> Vec<u8> {
@@ -32,7 +26,7 @@ pub(in crate::collect) fn is_valid(place: &Path) -> bool {
     place.file_name().is_some() && place.components().all(is_plain)
 }
 
-/// What messages call a claimed file: the path that its producer gave it.
+/// What messages call a file of a batch: the path that its producer gave it.
 pub(in crate::collect) fn origin_name(claimed: &Path) -> String {
     let parts = claimed.iter().filter(|part| !part.as_encoded_bytes().starts_with(HIDDEN_PREFIX.as_bytes()));
     parts.collect::<PathBuf>().display().to_string()
@@ -60,16 +54,4 @@ pub(in crate::collect) fn put_back(file: &Path, spool: &Path, place: &Path) -> R
 
 fn suffix_length(name: &[u8]) -> usize {
     name.rfind(RETURNED).map_or(0, |start| name.len() - start)
-}
-
-#[cfg(any(target_os = "linux", target_vendor = "apple"))]
-fn rename_if_free(from: &Path, to: &Path) -> io::Result<()> {
-    use rustix::fs::{CWD, RenameFlags, renameat_with};
-    Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
-}
-
-/// Looking first and renaming second could replace a file that came between the two.
-#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
-fn rename_if_free(_: &Path, _: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }

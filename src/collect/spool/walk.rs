@@ -1,22 +1,21 @@
-//! One walk over the spool, which claims the files that are ready, a batch at a time and the oldest first.
+//! One walk over the spool, which takes the files that are ready, a batch at a time and the oldest first.
 
-use std::cell::LazyCell;
-use std::cmp::Ordering;
-use std::fs::{self, DirEntry, File, ReadDir};
-use std::io::ErrorKind::{CrossesDevices, InvalidFilename, NotADirectory, NotFound, PermissionDenied};
+use std::fs::{self, DirEntry, File, Metadata, ReadDir};
+use std::io::ErrorKind::{CrossesDevices, InvalidFilename, PermissionDenied};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::batch::{Batch, POOL_PATIENCE};
-use super::folders::Folders;
-use super::mappings::{Mapped, Mappings, hides_mappings};
-use super::sighting::{Sighting, age};
-use super::{Left, Spool, place};
-use crate::collect::files::is_hidden;
+use super::backlog::Left;
+use super::batch::{Batch, GRACE, POOL_PATIENCE};
+use super::file_status::{FileStatus, age};
+use super::folders::FolderSweep;
+use super::place;
+use super::root::Spool;
+use crate::collect::files::{is_gone, is_hidden};
 use crate::collect::options::CollectOptions;
-use crate::collect::route::Routing;
+use crate::collect::state::kept::{KeptFiles, Standing, stamp};
 use crate::diagnostic::{Error, Result};
-use crate::system::Writers;
+use crate::system::{Mapped, MappedFiles, Writers};
 
 /// Enough files to outweigh the flushes of a commit, and few enough to free the disk soon.
 const BATCH_FILES: usize = 10_000;
@@ -24,76 +23,63 @@ const BATCH_FILES: usize = 10_000;
 /// How many files are put in order at once, which bounds the memory that a backlog takes.
 const LISTED_FILES: usize = 250_000;
 
-const MAY_BE_MAPPED: &str = "cannot tell whether a program of its owner still writes it; run the collector as that \
-    user, or give it CAP_LEASE and a local spool that is not on overlayfs";
-
-pub(in crate::collect) struct Walk {
+pub(in crate::collect) struct SpoolWalk {
     settle: Duration,
     max_wait: Option<Duration>,
     keep_folders: Duration,
-    by_top_folder: bool,
+    keep_inputs: bool,
+    assume_closed: bool,
+    /// How many folders make a route, or 0 if folders make none.
+    route_depth: usize,
     /// The places of the folders that are still to be listed.
     unlisted: Vec<PathBuf>,
     /// Only one folder is open at a time, however deep the spool is.
     listing: Option<(PathBuf, ReadDir)>,
-    /// The last is claimed first.
-    ready: Vec<Candidate>,
-    folders: Folders,
+    /// The last is taken first.
+    ready: Vec<ListedFile>,
+    folders: FolderSweep,
 }
 
-struct Candidate {
+struct ListedFile {
     place: PathBuf,
     modified: Option<SystemTime>,
     /// Whether it is a merge pool that has waited long enough to be taken while it is busy.
     is_overdue_pool: bool,
 }
 
-impl Walk {
+impl SpoolWalk {
     pub fn new(options: &CollectOptions) -> Self {
         Self {
             settle: options.settle,
             max_wait: options.max_wait,
             keep_folders: options.keep_folders.max(options.settle),
-            by_top_folder: options.routing == Some(Routing::Directory),
+            keep_inputs: options.keep_inputs,
+            assume_closed: options.assume_closed,
+            route_depth: options.folders_in_route(),
             unlisted: vec![PathBuf::new()],
             listing: None,
             ready: Vec::new(),
-            folders: Folders::default(),
+            folders: FolderSweep::default(),
         }
     }
 
-    /// Claims the next files that are ready. Nothing if the walk has no more.
-    pub fn claim(&mut self, spool: &mut Spool, left: &mut Left) -> Result<Option<Batch>> {
-        let mut batch = Batch::new(&spool.root, &spool.state_id);
-        if self.ready.is_empty() {
-            self.list(spool, left)?;
-        }
-        let on_overlay = hides_mappings(&spool.root);
-        let mappings = LazyCell::new(Mappings::read);
-        while batch.files.len() < BATCH_FILES
-            && let Some(candidate) = self.ready.pop()
-        {
-            let path = spool.root.join(&candidate.place);
-            if batch.files.is_empty() {
-                batch.create_folder()?;
-            }
-            let claimed = Sighting::of(&path).and_then(|seen| {
-                let may_be_mapped = on_overlay || seen.writers == Writers::Unknown;
-                match if may_be_mapped { mappings.of(&path) } else { Mapped::No } {
-                    Mapped::Perhaps if on_overlay => left.leave_alone(&path, MAY_BE_MAPPED),
-                    Mapped::Likely => left.leave_alone(&path, MAY_BE_MAPPED),
-                    Mapped::Yes => left.note_in_use(seen.modified),
-                    _ => return self.claim_if_ready(&candidate, seen, &spool.root, &mut batch, left),
-                }
-                Ok(())
-            });
-            claimed.or_else(|error| leave_or_fail(error, left))?;
+    /// The next files that are ready, apart from those that `kept` knows. Nothing if the walk has no more.
+    pub fn next_batch(&mut self, spool: &mut Spool, kept: &mut KeptFiles, left: &mut Left) -> Result<Option<Batch>> {
+        let mut batch =
+            if self.keep_inputs { Batch::in_place(&spool.root) } else { Batch::claiming(&spool.root, &spool.state_id) };
+        let mapped = MappedFiles::below(&spool.root);
+        while batch.files.len() < BATCH_FILES {
             if self.ready.is_empty() && batch.files.is_empty() {
-                self.list(spool, left)?;
+                self.list(spool, kept, left)?;
+            }
+            let Some(file) = self.ready.pop() else { break };
+            batch.create_folder()?;
+            if let Err(error) = self.take_if_ready(&file, &mapped, spool, &mut batch, left) {
+                leave_or_fail(error, left)?;
             }
         }
         left.ready = self.ready.len() as u64;
-        left.oldest_ready = self.ready.iter().filter_map(|candidate| candidate.modified).min();
+        left.oldest_ready = self.ready.iter().filter_map(|file| file.modified).min();
         if batch.files.is_empty() {
             batch.remove();
             return Ok(None);
@@ -103,46 +89,73 @@ impl Walk {
 
     /// Ends a walk that has no more files. `stays` says which folders, by their place, are never removed.
     pub fn finish(self, spool: &mut Spool, stays: impl Fn(&Path) -> bool) {
-        spool.delays.end_walk();
-        self.folders.remove_emptied(&spool.root, stays);
+        spool.held.end_walk();
+        if !self.keep_inputs {
+            self.folders.remove_emptied(&spool.root, self.route_depth.max(1), stays);
+        }
     }
 
-    fn claim_if_ready(
+    fn take_if_ready(
         &mut self,
-        candidate: &Candidate,
-        seen: Sighting,
-        spool: &Path,
+        file: &ListedFile,
+        mapped: &MappedFiles,
+        spool: &mut Spool,
         batch: &mut Batch,
         left: &mut Left,
     ) -> Result<()> {
-        let Candidate { place, is_overdue_pool, .. } = candidate;
-        let claimed = if *is_overdue_pool {
-            File::open(spool.join(place)).and_then(|pool| {
-                if Writers::lock_out(&pool, POOL_PATIENCE) {
-                    batch.claim_busy_pool(place, seen).map(|()| true)
-                } else {
-                    Ok(false)
-                }
-            })
-        } else if seen.writers == Writers::Present {
-            Ok(false)
-        } else if seen.age < self.settle {
-            left.note_unsettled(seen.modified);
+        let path = spool.root.join(&file.place);
+        let status = FileStatus::of(&path)?;
+        // The writers of an overdue pool are locked out below.
+        if status.writers == Writers::Present && !file.is_overdue_pool {
+            left.note_in_use(status.modified);
+            return Ok(());
+        }
+        match mapped.is_mapped(&path, status.writers) {
+            Mapped::Yes => {
+                left.note_in_use(status.modified);
+                return Ok(());
+            }
+            Mapped::Unknown(cause)
+                if !self.assume_closed
+                    && status.writers != Writers::Present
+                    && spool.held.may_be_continuous(&file.place, &path, status.modified)? =>
+            {
+                left.note_maybe_in_use(&path, status.modified, cause);
+                return Ok(());
+            }
+            _ => {}
+        }
+        let was_taken = if file.is_overdue_pool {
+            take_busy_pool(&path, &file.place, status, batch)
+        } else if status.age < self.settle {
+            left.note_unsettled(status.modified);
             return Ok(());
         } else {
-            self.folders.prepare_claim(spool, place, seen.size);
-            batch.claim(place, seen).map(|()| true)
+            self.wait_for_rename(&status);
+            if !self.keep_inputs {
+                self.folders.prepare_claim(&spool.root, &file.place, status.size);
+            }
+            batch.take(&file.place, status, false).map(|()| true)
         };
-        match claimed {
+        match was_taken {
             Ok(true) => {}
-            Err(error) if !Writers::caused(&error) => return Err(Error::io(&spool.join(place), error)),
-            _ => left.note_in_use(seen.modified),
+            Err(error) if !Writers::caused(&error) => return Err(Error::io(&path, error)),
+            _ => left.note_in_use(status.modified),
         }
         Ok(())
     }
 
+    /// A mirror downloads under a temporary name, sets the old date, and only then renames. In between, the file looks
+    /// settled, and would count under both names.
+    fn wait_for_rename(&self, status: &FileStatus) {
+        if status.is_dated_copy {
+            let since_change = status.last_change.and_then(|time| time.elapsed().ok()).unwrap_or(GRACE);
+            std::thread::sleep(self.settle.min(GRACE).saturating_sub(since_change));
+        }
+    }
+
     /// Finds the next files that may be ready.
-    fn list(&mut self, spool: &mut Spool, left: &mut Left) -> Result<()> {
+    fn list(&mut self, spool: &mut Spool, kept: &mut KeptFiles, left: &mut Left) -> Result<()> {
         while self.ready.len() < LISTED_FILES {
             let Some((folder, mut entries)) = self.listing.take() else {
                 let Some(folder) = self.unlisted.pop() else { break };
@@ -153,30 +166,38 @@ impl Walk {
                 }
                 continue;
             };
-            let Some(entry) = entries.next() else { continue };
-            let noted = entry.map_err(|error| Error::io(&spool.root.join(&folder), error));
-            noted
-                .and_then(|entry| self.note(&entry, &folder, spool, left))
-                .or_else(|error| leave_or_fail(error, left))?;
+            let noted = match entries.next() {
+                None => continue,
+                Some(Ok(entry)) => self.note_entry(&entry, &folder, spool, kept, left),
+                Some(Err(error)) => Err(Error::io(&spool.root.join(&folder), error)),
+            };
+            noted.or_else(|error| leave_or_fail(error, left))?;
             self.listing = Some((folder, entries));
         }
         // The order of time shows which release is the newer. A batch within few routes writes few segments.
-        self.ready.sort_unstable_by(|a, b| {
-            let by_route = if self.by_top_folder {
-                place::top_folder(&b.place).cmp(&place::top_folder(&a.place))
-            } else {
-                Ordering::Equal
-            };
-            by_route.then(b.modified.cmp(&a.modified)).then_with(|| b.place.as_os_str().cmp(a.place.as_os_str()))
+        let depth = self.route_depth;
+        self.ready.sort_unstable_by(|one, other| {
+            let by_route = other.place.iter().take(depth).cmp(one.place.iter().take(depth));
+            let by_name = || other.place.as_os_str().cmp(one.place.as_os_str());
+            by_route.then(other.modified.cmp(&one.modified)).then_with(by_name)
         });
         Ok(())
     }
 
-    fn note(&mut self, entry: &DirEntry, folder: &Path, spool: &mut Spool, left: &mut Left) -> Result<()> {
+    fn note_entry(
+        &mut self,
+        entry: &DirEntry,
+        folder: &Path,
+        spool: &mut Spool,
+        kept: &mut KeptFiles,
+        left: &mut Left,
+    ) -> Result<()> {
         let name = entry.file_name();
         let path = entry.path();
         if is_hidden(&name) {
-            self.folders.note_hidden(&name, entry);
+            if !self.keep_inputs {
+                self.folders.note_hidden(&name, entry);
+            }
             return Ok(());
         }
         if spool.left_out.contains(&path) {
@@ -184,45 +205,70 @@ impl Walk {
         }
         let place = folder.join(&name);
         let metadata = entry.metadata().map_err(|error| Error::io(&path, error))?;
-        let modified = metadata.modified().ok();
         if metadata.is_dir() {
             if age(&metadata) >= self.keep_folders {
-                self.folders.note_unused(place.clone());
+                self.folders.note_unused(place.clone(), age(&metadata));
             }
             self.unlisted.push(place);
-        } else if !metadata.is_file() {
-            left.leave_alone(&path, "it is not a regular file");
-        } else if spool.delays.is_postponed(&place) {
-            left.waiting += 1;
-            left.note_date(modified);
-        } else {
-            let max_wait = self.max_wait.filter(|_| is_merge_pool(name.as_encoded_bytes()));
-            let is_overdue_pool = max_wait.is_some_and(|most| spool.delays.time_in_spool(&place, &metadata) >= most);
-            if is_overdue_pool || age(&metadata) >= self.settle {
-                self.ready.push(Candidate { place, modified, is_overdue_pool });
-            } else {
-                left.note_unsettled(modified);
-            }
+            return Ok(());
         }
+        if !metadata.is_file() {
+            left.leave_alone(&path, "it is not a regular file");
+            return Ok(());
+        }
+        if self.keep_inputs
+            && let Some(standing) = kept.meet(&place::to_bytes(&place), stamp(metadata.len(), metadata.modified().ok()))
+        {
+            if standing == Standing::Changed {
+                left.note_changed(&path);
+            }
+            return Ok(());
+        }
+        self.note_new_file(place, &metadata, spool, left);
         Ok(())
     }
+
+    fn note_new_file(&mut self, place: PathBuf, metadata: &Metadata, spool: &mut Spool, left: &mut Left) {
+        let modified = metadata.modified().ok();
+        if spool.held.is_postponed(&place) {
+            left.note_waiting(modified);
+            return;
+        }
+        let max_wait = self.max_wait.filter(|_| is_merge_pool(&place));
+        let is_overdue_pool = max_wait.is_some_and(|most| spool.held.time_in_spool(&place, metadata) >= most);
+        if is_overdue_pool || age(metadata) >= self.settle {
+            self.ready.push(ListedFile { place, modified, is_overdue_pool });
+        } else {
+            left.note_unsettled(modified);
+        }
+    }
+}
+
+/// Claims a merge pool under the lock of its runtime, and says whether that lock came in time.
+fn take_busy_pool(path: &Path, place: &Path, status: FileStatus, batch: &mut Batch) -> std::io::Result<bool> {
+    let pool = File::open(path)?;
+    if !Writers::lock_out(&pool, POOL_PATIENCE) {
+        return Ok(false);
+    }
+    batch.take(place, status, true)?;
+    Ok(true)
 }
 
 /// For `%m`, the runtime writes the program's signature, an underscore and the number of the pool.
 ///
 /// Any other file that keeps changing is not whole yet, and must not be taken.
-fn is_merge_pool(name: &[u8]) -> bool {
+fn is_merge_pool(place: &Path) -> bool {
     // A 64-bit hash is almost never shorter, and a date with its time has only 14 digits.
     const DIGITS: usize = 15;
     let is_pool = |part: &[u8]| matches!(part, [hash @ .., b'_', b'0'..=b'9'] if hash.iter().all(u8::is_ascii_digit));
-    name.windows(DIGITS + 2).any(is_pool)
+    place.file_name().unwrap_or_default().as_encoded_bytes().windows(DIGITS + 2).any(is_pool)
 }
 
-/// A file that cannot be claimed stays where it is, and does not hold up the others.
+/// A file that cannot be taken stays where it is, and does not hold up the others.
 fn leave_or_fail(error: Error, left: &mut Left) -> Result<()> {
     match (error.io_kind(), error.file()) {
         // Its producer, or another collector, was quicker.
-        (Some(NotFound | NotADirectory), _) => {}
+        _ if is_gone(&error) => {}
         (Some(PermissionDenied | CrossesDevices | InvalidFilename), Some(file)) => {
             left.leave_alone(Path::new(file), error.message());
         }

@@ -2,10 +2,9 @@
 //!
 //! A draft is not flushed until the change is committed, so one that compaction replaces at once costs little.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,8 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use crc32fast::Hasher;
 use rayon::prelude::*;
 
-use super::SET_ASIDE;
 use super::manifest::{Manifest, StoredFile};
+use super::names::SET_ASIDE;
 use crate::collect::calendar::Moment;
 use crate::collect::files::{self, HIDDEN_PREFIX, unique_name};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
@@ -60,7 +59,10 @@ pub(in crate::collect) fn find_damage(folder: &Path, file: &StoredFile) -> Resul
         Ok(found) if found == (file.size, file.crc32) => return Ok(None),
         Ok(_) => "does not match the size and CRC-32 in the manifest",
         Err(error) if error.kind() == NotFound => "is missing",
-        Err(error) => return Err(Error::io(&path, error)),
+        Err(error) => {
+            let advice = "; if this file of the state stays unreadable, delete it to go on without its counts";
+            return Err(Error::io(&path, error).followed_by(advice));
+        }
     };
     Ok(Some(Damage { name: file.name.clone(), cause }))
 }
@@ -73,18 +75,6 @@ pub(super) fn read(folder: &Path, file: &StoredFile) -> Result<Result<FileBytes,
     }
 }
 
-/// Whether a commit could give a file this name: `result-7.profdata`, `result-7_1.profdata` or `list-0af3.bin`.
-pub(super) fn is_stored_name(name: &OsStr) -> bool {
-    let between = |prefix, suffix| name.to_str()?.strip_prefix(prefix)?.strip_suffix(suffix);
-    between("result-", ".profdata").is_some_and(|numbers| numbers.splitn(2, '_').all(|n| n.parse::<u64>().is_ok()))
-        || between("list-", ".bin").is_some_and(|number| u64::from_str_radix(number, 16).is_ok())
-}
-
-/// The generation of the manifest that first named a segment.
-pub(super) fn generation_of(name: &OsStr) -> Option<u64> {
-    name.to_str().filter(|_| is_stored_name(name))?.strip_prefix("result-")?.split(['_', '.']).next()?.parse().ok()
-}
-
 impl Drafts {
     pub fn new(state: &Path) -> Self {
         Self { state: state.to_owned(), name: format!("{HIDDEN_PREFIX}{}.tmp", unique_name()), count: 0.into() }
@@ -95,6 +85,13 @@ impl Drafts {
         let name = self.next_name("profdata")?;
         let Written { size, crc32, warnings, .. } = write(Output::file(self.state.join(&name)).checksum(true))?;
         Ok((StoredFile { name, size, crc32: crc32.unwrap_or_default() }, warnings))
+    }
+
+    /// Stores a list that `write` writes.
+    pub fn list(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<StoredFile> {
+        let name = self.next_name("bin")?;
+        let Written { size, crc32, .. } = Output::file(self.state.join(&name)).checksum(true).produce(write)?;
+        Ok(StoredFile { name, size, crc32: crc32.unwrap_or_default() })
     }
 
     /// Stores any bytes.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::collect::calendar::{Bounds, Moment};
-use crate::collect::route::Routing;
+use crate::collect::route::{self, Routing};
 use crate::fleet::Kind;
 
 /// A route remembers only this many build ids, so that years of releases do not make every commit slower.
@@ -21,12 +21,16 @@ pub(in crate::collect) struct Manifest {
     /// How many batches have been committed.
     pub generation: u64,
     pub routing: Option<Routing>,
+    /// How many folders make a route, or 0 if folders make none.
+    pub route_depth: usize,
     pub inputs: InputCounts,
     /// Batches that are in the segments and whose files may not all be deleted yet.
     pub counted_batches: Vec<String>,
     pub routes: BTreeMap<String, Route>,
-    /// Oldest first.
-    pub receipts: Vec<ReceiptFile>,
+    /// The lists of each kind come oldest first.
+    pub receipts: Vec<ReceiptList>,
+    /// The log of the files that are counted and still in the spool, oldest first.
+    pub kept_files: Vec<StoredFile>,
     /// Without routing: a sample of the functions of the latest program.
     pub program: Option<String>,
     pub met_unrelated_programs: bool,
@@ -55,8 +59,6 @@ pub(in crate::collect) struct Route {
     pub inputs: InputCounts,
     /// When its latest input was committed.
     pub last_arrival: Moment,
-    /// The oldest LLVM release that could have made all inputs, which segments do not remember.
-    pub release: Option<u32>,
     /// By the id in hexadecimal.
     pub build_ids: BTreeMap<String, Build>,
     /// How many files of its segments were found damaged.
@@ -84,6 +86,8 @@ pub(in crate::collect) struct Period {
     pub latest: Moment,
     /// How many inputs gave data.
     pub inputs: u64,
+    /// The oldest LLVM release that could have made all its inputs, which segments do not remember.
+    pub release: Option<u32>,
     /// Whether all its shapes are in those of the route.
     pub shapes_noted: bool,
     /// In order of arrival, which is also from large to small.
@@ -104,10 +108,23 @@ pub(in crate::collect) struct Segment {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(in crate::collect) struct ReceiptFile {
+pub(in crate::collect) struct ReceiptList {
+    pub kind: ReceiptKind,
     /// When its latest receipt was made.
     pub latest: Moment,
     pub stored: StoredFile,
+}
+
+/// Why a file is remembered, which decides what must be the same if it is to be known again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(in crate::collect) enum ReceiptKind {
+    /// An upload that may be retried, with its place and bytes.
+    Retry,
+    /// A copy that a mirror may bring again, with its place, bytes and date.
+    Copy,
+    /// A kept file that has left the spool and may return, with its place and bytes.
+    Kept,
 }
 
 /// A file of the state directory, which never changes.
@@ -129,7 +146,7 @@ pub(super) enum StoredKind {
 impl Manifest {
     pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
         let of_routes = self.routes.values().flat_map(|route| route.files().chain(&route.shapes));
-        of_routes.chain(self.receipts.iter().map(|receipts| &receipts.stored))
+        of_routes.chain(self.receipts.iter().map(|list| &list.stored)).chain(&self.kept_files)
     }
 
     pub(super) fn files_mut(&mut self) -> impl Iterator<Item = &mut StoredFile> {
@@ -137,7 +154,12 @@ impl Manifest {
             let segments = route.periods.iter_mut().flat_map(|period| &mut period.segments);
             segments.flat_map(|segment| &mut segment.files).chain(&mut route.shapes)
         });
-        of_routes.chain(self.receipts.iter_mut().map(|receipts| &mut receipts.stored))
+        of_routes.chain(self.receipts.iter_mut().map(|list| &mut list.stored)).chain(&mut self.kept_files)
+    }
+
+    /// The route that a user means, who may give its name or its folder.
+    pub fn route_named(&self, word: &str) -> Option<String> {
+        [word.to_owned(), route::of_folder(word.as_ref())].into_iter().find(|name| self.routes.contains_key(name))
     }
 
     pub fn has_counted(&self, batch: &str) -> bool {
@@ -208,6 +230,17 @@ impl Route {
             builds.sort_by_key(|(_, build)| (build.last_arrival, build.inputs));
             self.build_ids = builds.into_iter().rev().take(MAX_BUILD_IDS).collect();
         }
+    }
+}
+
+impl Period {
+    /// The files of its segments.
+    pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.segments.iter().flat_map(|segment| &segment.files)
+    }
+
+    pub fn has_data(&self) -> bool {
+        self.segments.iter().any(Segment::has_data)
     }
 }
 

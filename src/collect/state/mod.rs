@@ -3,11 +3,19 @@
 //! Replacing the manifest is the only step that changes what has been counted. New files are durable before it, and
 //! old ones are deleted after it, so a file that it does not name is a leftover.
 
-mod change;
+// Each module uses only those above it.
 pub(super) mod manifest;
+pub(super) mod names;
+
+mod migration;
+
+mod change;
+mod manifest_file;
+
 pub(super) mod receipts;
 pub(super) mod shapes;
-mod versions;
+
+pub(super) mod kept;
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -18,17 +26,11 @@ use std::path::{Path, PathBuf};
 
 pub(super) use self::change::{Change, Damage, Drafts, find_damage};
 use self::manifest::Manifest;
-use self::versions::{Parsed, damaged};
-use super::files::{self, HIDDEN_PREFIX, names_in, unique_name};
+use self::manifest_file::{LoadedManifest, VERSION, damaged};
+use self::names::{LOCK, MANIFEST};
+use super::files::{self, names_in, unique_name};
 use crate::diagnostic::{Error, Result};
-use crate::system::Output;
-
-const LOCK: &str = "lock";
-const MANIFEST: &str = "manifest.json";
-pub(super) const REJECTED: &str = "rejected";
-pub(super) const RETRY_LOCK: &str = "retry-lock";
-/// Holds what has left the state but may still be of use.
-pub(super) const SET_ASIDE: &str = "set-aside";
+use crate::system::{Output, refuse_url};
 
 pub(super) struct State {
     pub folder: PathBuf,
@@ -37,13 +39,6 @@ pub(super) struct State {
 }
 
 impl State {
-    /// Whether `path` is, or may become, part of the state in `folder`.
-    pub fn reserves(folder: &Path, path: &Path) -> bool {
-        let name = path.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
-        let fixed = [LOCK, MANIFEST, REJECTED, RETRY_LOCK, SET_ASIDE].map(OsStr::new);
-        name.is_some_and(|name| fixed.contains(&name) || change::is_stored_name(name))
-    }
-
     /// Locks the directory, and makes or migrates its manifest.
     ///
     /// `accept` may refuse the state, which is then untouched. `variant_of` gives the variant of a stored profile.
@@ -54,17 +49,19 @@ impl State {
     ) -> Result<Self> {
         let held = "another collector is running on this state and holds its lock";
         let _lock = files::lock(&folder.join(LOCK), held).map_err(|error| error.in_file(folder.display()))?;
-        let parsed = load(folder)?;
-        let is_stored = matches!(parsed, Some(Parsed::Current(_)));
-        let manifest = match parsed {
-            Some(Parsed::Current(manifest)) => manifest,
-            Some(Parsed::Version1(manifest)) => with_variants(manifest, folder, variant_of)?,
-            None => first_manifest(folder)?,
+        let (manifest, version) = match load(folder)? {
+            Some(LoadedManifest { manifest, version: 1 }) => (with_variants(manifest, folder, variant_of)?, Some(1)),
+            Some(LoadedManifest { manifest, version }) => (manifest, Some(version)),
+            None => (first_manifest(folder)?, None),
         };
         accept(&manifest).map_err(|error| error.in_file(folder.display()))?;
         check_is_latest(&manifest, folder)?;
-        if !is_stored {
-            write_manifest(folder, &manifest)?;
+        if version != Some(VERSION) {
+            match write_manifest(folder, &manifest) {
+                // Expired periods may be what fills the disk. The commit that deletes them then migrates the state too.
+                Err(error) if version == Some(2) && files::is_disk_full(&error) => {}
+                written => written?,
+            }
         }
         let state = Self { folder: folder.to_owned(), manifest, _lock };
         state.remove_leftovers()?;
@@ -74,7 +71,7 @@ impl State {
     /// The manifest of a state that a collector may be running on.
     pub fn peek(folder: &Path) -> Result<Manifest> {
         match load(folder)? {
-            Some(Parsed::Current(manifest) | Parsed::Version1(manifest)) => Ok(manifest),
+            Some(loaded) => Ok(loaded.manifest),
             None => Err(Error::usage(format_args!("not the state of a collector: it has no {MANIFEST}"))
                 .in_file(folder.display())),
         }
@@ -112,11 +109,11 @@ impl State {
         files::sync(&self.folder)?;
         let current = self.names();
         let is_leftover =
-            |name: &OsStr| is_temporary(name) || (change::is_stored_name(name) && !current.contains(name));
+            |name: &OsStr| names::is_temporary(name) || (names::is_stored_name(name) && !current.contains(name));
         // A file that is missing may have been joined into one of these, if the manifest is an old one put back.
         let is_incomplete = LazyCell::new(|| current.iter().any(|name| !self.folder.join(name).exists()));
         for name in names_in(&self.folder, is_leftover)? {
-            if change::is_stored_name(&name) && *is_incomplete {
+            if names::is_stored_name(&name) && *is_incomplete {
                 self.begin().set_aside(&name.to_string_lossy())?;
             }
             let path = self.folder.join(name);
@@ -130,10 +127,10 @@ impl State {
     }
 }
 
-fn load(folder: &Path) -> Result<Option<Parsed>> {
+fn load(folder: &Path) -> Result<Option<LoadedManifest>> {
     let path = folder.join(MANIFEST);
-    match fs::read(&path) {
-        Ok(bytes) => versions::parse(&bytes, folder).map(Some).map_err(|error| error.in_file(path.display())),
+    match refuse_url(folder).and_then(|()| fs::read(&path)) {
+        Ok(bytes) => manifest_file::parse(&bytes, folder).map(Some).map_err(|error| error.in_file(path.display())),
         Err(error) if error.kind() == NotFound => Ok(None),
         Err(error) => Err(Error::io(&path, error)),
     }
@@ -141,7 +138,7 @@ fn load(folder: &Path) -> Result<Option<Parsed>> {
 
 /// The first manifest comes before any segment, so a segment without one has lost it.
 fn first_manifest(folder: &Path) -> Result<Manifest> {
-    if !names_in(folder, change::is_stored_name)?.is_empty() {
+    if !names_in(folder, names::is_stored_name)?.is_empty() {
         return Err(damaged(format_args!("it has results but no {MANIFEST}")).in_file(folder.display()));
     }
     Ok(Manifest { id: unique_name(), ..Manifest::default() })
@@ -149,7 +146,7 @@ fn first_manifest(folder: &Path) -> Result<Manifest> {
 
 /// A kill leaves at most the segments of the next change. Later ones mean that an old manifest has been put back.
 fn check_is_latest(manifest: &Manifest, folder: &Path) -> Result<()> {
-    let is_later = |name: &OsStr| change::generation_of(name) > Some(manifest.generation.saturating_add(1));
+    let is_later = |name: &OsStr| names::generation_of(name) > Some(manifest.generation.saturating_add(1));
     match names_in(folder, is_later)?.first() {
         Some(name) => {
             Err(damaged(format_args!("{} is newer than {MANIFEST}", name.display())).in_file(folder.display()))
@@ -176,9 +173,5 @@ fn with_variants(
 }
 
 fn write_manifest(folder: &Path, manifest: &Manifest) -> Result<()> {
-    Output::file(folder.join(MANIFEST)).sync(true).produce(|sink| versions::write(manifest, sink)).map(drop)
-}
-
-fn is_temporary(name: &OsStr) -> bool {
-    name.to_str().is_some_and(|name| name.starts_with(HIDDEN_PREFIX) && name.ends_with(".tmp"))
+    Output::file(folder.join(MANIFEST)).sync(true).produce(|sink| manifest_file::write(manifest, sink)).map(drop)
 }

@@ -26,5 +26,6 @@ mod wild;
 
 pub(super) use self::caches::{Caches, Summed};
 pub(super) use self::context::Context;
+pub(crate) use self::sequence::may_be_continuous;
 pub(super) use self::sequence::{detect, read};
 pub(super) use self::wild::WildCounters;

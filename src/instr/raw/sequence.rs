@@ -110,6 +110,19 @@ fn read_dump<M: Machine>(file: &mut Sequence<'_, '_>) -> Result<DumpSummary> {
     Ok(summary)
 }
 
+/// Whether `bytes` are a raw profile that a program in continuous mode could have written, and may still count in.
+///
+/// Nothing marks such a file. But the runtime writes no value data in that mode, so a profile with any is from an exit.
+pub(crate) fn may_be_continuous(bytes: &[u8]) -> bool {
+    fn lacks_values<M: Machine>(bytes: &[u8]) -> bool {
+        let mut cursor = Cursor::new(bytes);
+        M::starts(bytes) && Dump::read::<M>(&mut cursor).is_ok() && is_at_end_of_dump(cursor)
+    }
+    let machines =
+        [lacks_values::<Of<LE, 8>>, lacks_values::<Of<LE, 4>>, lacks_values::<Of<BE, 8>>, lacks_values::<Of<BE, 4>>];
+    machines.iter().any(|lacks_values| lacks_values(bytes))
+}
+
 /// Whether nothing more of a dump follows. No value block is all zeros, or has zeros and then a magic number.
 fn is_at_end_of_dump(mut cursor: Cursor<'_>) -> bool {
     cursor.skip_zeros();
