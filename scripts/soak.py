@@ -2,7 +2,8 @@
 """Run instrumented programs against a watching collector that is killed at random, and check every count.
 
 Three services write in three ways: a merge pool, continuous mode, and uploads that are sometimes retried. Halfway, each
-rolls out a second release, and a few runs of the first go on. Needs Linux, and clang with its profile runtime.
+rolls out a second release, and a few runs of the first go on. The uploads of a fourth are so old that their periods
+leave the window and expire during the run. Needs Linux, and clang with its profile runtime.
 """
 
 import argparse
@@ -30,9 +31,17 @@ RETRIES = 0.2
 KILLING_SHARE = 2 / 3
 MOST_GROWTH = 1.2
 
+# The service whose uploads are old, and how many periods they spend in the window and then in the state.
+AGING = "aging"
+PERIODS_IN_WINDOW = 3
+PERIODS_PAST_WINDOW = 2
+PERIODS_IN_RUN = 15
+# The window is so much longer than the run that the other services stay in it.
+SPARE_PERIODS = 100
+
 COLLECT = [
     *("collect", "spool", "--state=state", "-o", "out/{route}.profdata", "--route=directory"),
-    *("--period=20s", "--dedupe=1d", "--max-wait=1s", "--keep-folders=10s", "--metrics=metrics.prom"),
+    *("--dedupe=1d", "--max-wait=1s", "--keep-folders=10s", "--metrics=metrics.prom"),
 ]
 
 
@@ -54,6 +63,20 @@ class Soak:
     seed: int
     start: float = field(default_factory=time.monotonic)
     stop: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def period(self) -> int:
+        """In seconds."""
+        return max(2, round(self.seconds / PERIODS_IN_RUN))
+
+    @property
+    def window(self) -> int:
+        """In periods."""
+        return PERIODS_IN_RUN + SPARE_PERIODS
+
+    def collect(self, *flags: str) -> list[str]:
+        lengths = {"period": 1, "window": self.window, "retain": self.window + PERIODS_PAST_WINDOW}
+        return [*COLLECT, *(f"--{name}={periods * self.period}s" for name, periods in lengths.items()), *flags]
 
     def progress(self) -> float:
         return (time.monotonic() - self.start) / self.seconds
@@ -88,15 +111,43 @@ def build(clang: str, folder: Path) -> None:
             )
 
 
-def upload(content: bytes, target: Path) -> None:
+def upload(content: bytes, target: Path, date: int | None = None) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     hidden = target.with_name(".upload")
     hidden.write_bytes(content)
+    if date:
+        os.utime(hidden, (date, date))
     hidden.rename(target)
 
 
+def produce_aging(soak: Soak) -> Counter[int]:
+    """Returns the ticks of each period, by its number since the epoch."""
+    ticks: Counter[int] = Counter()
+    chance = random.Random(soak.seed)
+    while not soak.stop.wait(soak.pause):
+        count = chance.randint(1, 100)
+        date = int(time.time()) - (soak.window - PERIODS_IN_WINDOW) * soak.period
+        upload(f"tick\n1\n1\n{count}\n".encode(), soak.folder / f"spool/{AGING}/{ticks.total()}", date)
+        ticks[date // soak.period] += count
+    return ticks
+
+
+def check_aging(soak: Soak, ticks: Counter[int]) -> bool:
+    """Collects for the last time. The clock may pass into another period meanwhile, so either one may be current."""
+    before = int(time.time()) // soak.period
+    soak.output_of(*soak.collect("--settle=0"))
+    currents = range(before, int(time.time()) // soak.period + 1)
+    expected = [sum(count for period, count in ticks.items() if period > current - soak.window) for current in currents]
+    (counted,) = entry_counts(soak, AGING, "tick")
+    status = json.loads(soak.output_of("collect", "--state=state", "--status", "--json"))
+    (held,) = (len(route["periods"]) for route in status["routes"] if route["name"] == AGING)
+    print(f"{AGING}: {counted} of {expected[0]} ticks in the window, {held} of {len(ticks)} periods held")
+    return counted in expected and held <= PERIODS_IN_WINDOW + PERIODS_PAST_WINDOW + 1 < len(ticks)
+
+
 def produce(soak: Soak, service: str) -> Tally:
-    tally, chance = Tally(), random.Random(f"{soak.seed}{service}")
+    tally = Tally()
+    chance = random.Random(f"{soak.seed}{service}")
     # A retry comes some uploads later, when the first copy has usually been collected.
     recent: deque[tuple[bytes, Path]] = deque(maxlen=10)
     while not soak.stop.wait(soak.pause):
@@ -129,8 +180,9 @@ def resident_mib(pid: int) -> float:
 
 def supervise(soak: Soak) -> tuple[int, list[float]]:
     """Returns the number of kills, and samples of the memory of the last collector."""
-    chance, kills = random.Random(soak.seed), 0
-    command = [soak.tool, *COLLECT, "--watch", "--interval=0.1", "--settle=0.3", "--publish-every=2s", "-j", "2"]
+    chance = random.Random(soak.seed)
+    kills = 0
+    command = [soak.tool, *soak.collect("--watch", "--interval=0.1", "--settle=0.3", "--publish-every=2s", "-j", "2")]
     while soak.progress() < KILLING_SHARE:
         with subprocess.Popen(command, cwd=soak.folder, stderr=subprocess.DEVNULL) as collector:
             time.sleep(chance.uniform(0, 3))
@@ -167,14 +219,16 @@ def report(soak: Soak, tallies: dict[str, Tally], kills: int, memory: list[float
         path.is_file() for path in (soak.folder / "spool").rglob("*")
     )
     for service, tally in tallies.items():
-        counted, by_release = entry_counts(soak, service, "tick"), entry_counts(soak, service, "changed")
+        counted = entry_counts(soak, service, "tick")
+        by_release = entry_counts(soak, service, "changed")
         is_exact &= counted == [tally.ticks.total()] and by_release == [tally.ticks[release] for release in RELEASES]
         print(
             f"{service}: {tally.runs} runs, {tally.retries} retries, {counted[0]} of {tally.ticks.total()} ticks; "
             f"by release {by_release} of {list(tally.ticks.values())}"
         )
     quarter = len(memory) // 4
-    early, late = statistics.median(memory[quarter : 2 * quarter]), statistics.median(memory[-quarter:])
+    early = statistics.median(memory[quarter : 2 * quarter])
+    late = statistics.median(memory[-quarter:])
     print(f"{kills} kills, {status['batches']} batches, inputs {status['inputs']}, state of {status['bytes']} bytes")
     print(f"last collector: {early:.1f} MiB in its second quarter, {late:.1f} in its last, {max(memory):.1f} at most")
     is_level = late <= early * MOST_GROWTH
@@ -195,13 +249,14 @@ def main() -> int:
         Path(name, "spool").mkdir()
         soak = Soak(str(args.tool.resolve()), Path(name), args.minutes * 60, args.pause, args.seed)
         producers = {service: threads.submit(produce, soak, service) for service in SERVICES}
+        aging = threads.submit(produce_aging, soak)
         try:
             kills, memory = supervise(soak)
         finally:
             soak.stop.set()
         tallies = {service: producer.result() for service, producer in producers.items()}
-        soak.output_of(*COLLECT, "--settle=0")
-        return 0 if report(soak, tallies, kills, memory) else 1
+        ages_well = check_aging(soak, aging.result())
+        return 0 if report(soak, tallies, kills, memory) and ages_well else 1
 
 
 if __name__ == "__main__":
