@@ -16,7 +16,7 @@ pub(super) struct Correlator {
     kind: Correlate,
     max_warnings: u32,
     named: Vec<Candidate>,
-    finder: Option<Finder>,
+    finder: Option<Arc<Finder>>,
     /// A search that failed is remembered too. The lock is not held during one.
     searches: Mutex<HashMap<Vec<u8>, Arc<Search>>>,
 }
@@ -35,14 +35,13 @@ struct Candidate {
 }
 
 impl Correlator {
-    pub fn new(kind: Correlate, sources: &Sources) -> Result<Self> {
+    pub fn new(kind: Correlate, sources: &Sources, finder: Option<Arc<Finder>>) -> Result<Self> {
         let named = sources.correlated_binaries.iter().map(|path| Candidate::open(path)).collect::<Result<Vec<_>>>()?;
-        let searches = sources.debuginfod || !sources.debug_directories.is_empty();
         Ok(Self {
             kind,
             max_warnings: sources.max_warnings,
             named: named.into_iter().flatten().collect(),
-            finder: searches.then(|| Finder::new(&sources.debug_directories, sources.debuginfod)).transpose()?,
+            finder,
             searches: Mutex::default(),
         })
     }
@@ -69,9 +68,6 @@ impl Correlator {
     }
 
     pub fn forget_failures(&self) {
-        if let Some(finder) = &self.finder {
-            finder.forget_outages();
-        }
         let mut searches = lock(&self.searches);
         searches.retain(|_, search| !matches!(search.get(), Some(Err(_))));
         let found = searches.values().filter_map(|search| search.get()?.as_ref().ok());

@@ -26,6 +26,7 @@ mod debuginfod;
 mod dwarf;
 mod finder;
 mod functions;
+mod heap_programs;
 mod macho;
 mod probes;
 mod program;
@@ -44,6 +45,7 @@ pub(crate) use functions::{
     CodeFunctions, CountedFunctions, CounterDescription, DescribedCounters, Fit, FunctionTable, NameMatcher,
     NameMatches, ProgramFunctions,
 };
+use heap_programs::HeapPrograms;
 pub(crate) use program::Program;
 pub(crate) use symbolize::{Profiled, SourceFrame};
 
@@ -65,11 +67,11 @@ pub enum Correlate {
 pub struct Sources {
     /// Programs and shared libraries that raw heap profiles came from.
     pub profiled_binaries: Vec<PathBuf>,
-    /// How lightweight profiles are correlated. The next three fields need it.
+    /// How lightweight profiles are correlated. The next field needs it.
     pub correlate: Option<Correlate>,
     /// Programs, debug files or dSYM bundles that lightweight profiles came from.
     pub correlated_binaries: Vec<PathBuf>,
-    /// Folders in which to look for others, as `.build-id/ab/cdef.debug`.
+    /// Folders in which to look for the programs of any kind of profile, as `.build-id/ab/cdef.debug`.
     pub debug_directories: Vec<PathBuf>,
     /// Whether the rest are fetched from the servers in `DEBUGINFOD_URLS`.
     pub debuginfod: bool,
@@ -98,7 +100,9 @@ pub struct Binaries(Arc<Programs>);
 
 #[derive(Default)]
 struct Programs {
-    profiled: Vec<Profiled>,
+    profiled: Vec<Arc<Profiled>>,
+    /// Present if programs are looked for by build id.
+    heap_programs: Option<HeapPrograms>,
     correlator: Option<Correlator>,
     /// Whether a lightweight profile may be read without its program.
     optional: bool,
@@ -107,15 +111,19 @@ struct Programs {
 impl Binaries {
     /// Checks the files that `sources` names, and notes their build ids.
     pub fn open(sources: &Sources) -> Result<Self> {
-        let profiled = sources.profiled_binaries.iter().map(|path| Profiled::open(path)).collect::<Result<_>>()?;
-        let correlator = sources.correlate.map(|kind| Correlator::new(kind, sources)).transpose()?;
-        let searches = sources.debuginfod || !sources.debug_directories.is_empty();
-        if correlator.is_none() && (searches || !sources.correlated_binaries.is_empty()) {
+        if sources.correlate.is_none() && !sources.correlated_binaries.is_empty() {
             return Err(Error::usage(
                 "the programs of lightweight profiles are of no use without a kind of correlation",
             ));
         }
-        Ok(Self(Arc::new(Programs { profiled, correlator, optional: false })))
+        let profiled = sources.profiled_binaries.iter().map(|path| Profiled::open(path).map(Arc::new));
+        let profiled = profiled.collect::<Result<_>>()?;
+        let searches = sources.debuginfod || !sources.debug_directories.is_empty();
+        let finder = searches.then(|| Finder::new(&sources.debug_directories, sources.debuginfod).map(Arc::new));
+        let finder = finder.transpose()?;
+        let correlator = sources.correlate.map(|kind| Correlator::new(kind, sources, finder.clone())).transpose()?;
+        let heap_programs = finder.map(HeapPrograms::new);
+        Ok(Self(Arc::new(Programs { profiled, heap_programs, correlator, optional: false })))
     }
 
     /// No programs, for a reader that takes a lightweight profile as one without functions.
@@ -129,7 +137,12 @@ impl Binaries {
 
     /// Lets a long run try again for programs that could not be found or read.
     pub(crate) fn forget_failures(&self) {
-        self.0.correlator.iter().for_each(Correlator::forget_failures);
+        if let Some(correlator) = &self.0.correlator {
+            correlator.forget_failures();
+        }
+        if let Some(heap_programs) = &self.0.heap_programs {
+            heap_programs.forget_failures();
+        }
     }
 
     /// The programs that were named for correlation, and that no profile has needed so far.
@@ -137,9 +150,34 @@ impl Binaries {
         self.0.correlator.iter().flat_map(Correlator::unused)
     }
 
-    /// The programs for heap profiles.
-    pub(crate) fn profiled(&self) -> &[Profiled] {
+    /// The programs that were named for heap profiles.
+    pub(crate) fn profiled(&self) -> &[Arc<Profiled>] {
         &self.0.profiled
+    }
+
+    /// Whether a raw heap profile has any way to find its program.
+    pub(crate) fn symbolizes(&self) -> bool {
+        !self.0.profiled.is_empty() || self.0.heap_programs.is_some()
+    }
+
+    /// The named or found programs among the modules of a process, of which the first is its executable.
+    pub(crate) fn programs_of_process(&self, build_ids: &[&[u8]]) -> Result<Vec<Arc<Profiled>>> {
+        let mut programs: Vec<Arc<Profiled>> = Vec::new();
+        let has = |programs: &[Arc<Profiled>], build_id: &[u8]| programs.iter().any(|known| known.build_id == build_id);
+        for named in &self.0.profiled {
+            if build_ids.contains(&&named.build_id[..]) && !has(&programs, &named.build_id) {
+                programs.push(Arc::clone(named));
+            }
+        }
+        let Some(heap_programs) = &self.0.heap_programs else { return Ok(programs) };
+        for (index, build_id) in build_ids.iter().enumerate() {
+            if index == 0 && programs.is_empty() {
+                programs.push(heap_programs.program(build_id)?);
+            } else if !has(&programs, build_id) {
+                programs.extend(heap_programs.library(build_id)?);
+            }
+        }
+        Ok(programs)
     }
 
     /// The functions of the program that wrote `profile`; the same `Arc` for the same program.

@@ -63,6 +63,11 @@ impl Profiled {
         symbolizer.symbolize(address, visit).map_err(|error| damaged(error).context(self.path.display()))
     }
 
+    /// Whether an attempt to read its debug info has failed.
+    pub(super) fn is_unreadable(&self) -> bool {
+        matches!(*lock(&self.symbolizer), Some(Err(_)))
+    }
+
     /// What has been found wrong with the debug info so far.
     pub fn warnings(&self) -> Vec<Warning> {
         lock(&self.symbolizer).iter().flatten().flat_map(|symbolizer| symbolizer.warnings.clone()).collect()

@@ -31,7 +31,7 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
         Remedy::ExpectKind => "--instr or --sample says which kind to expect",
         Remedy::DropWildFunctions => "--drop-wild-functions keeps the file's other functions",
         Remedy::NameProgram => "name it with --debug-info or --binary-file, or use --correlate",
-        Remedy::NameProfiledBinary => "use --profiled-binary",
+        Remedy::NameProfiledBinary => "use --profiled-binary, --debug-file-directory or --debuginfod",
         Remedy::UseExtensibleFormat => "use --extbinary",
         Remedy::KeepNames => "--extbinary without --use-md5 keeps it",
         Remedy::ConvertLayout => "convert it with --convert-sample-profile-layout",

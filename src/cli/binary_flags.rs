@@ -28,11 +28,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "KIND", value_parser = correlation_kind(), hide_possible_values = true)]
     correlate: Option<Correlate>,
 
-    /// For --correlate: look in DIR/.build-id
+    /// Look for programs in DIR/.build-id
     #[arg(long, value_name = "DIR")]
     debug_file_directory: Vec<PathBuf>,
 
-    /// For --correlate: ask the servers in DEBUGINFOD_URLS
+    /// Ask the servers in DEBUGINFOD_URLS for programs
     #[arg(long)]
     debuginfod: bool,
 
@@ -62,10 +62,6 @@ impl Args {
                 return Err(Error::usage(cause));
             }
         };
-        if correlate.is_none() && searches {
-            let flag = if self.debuginfod { "--debuginfod" } else { "--debug-file-directory" };
-            return Err(Error::usage(format_args!("Expected --correlate when {flag} is provided")));
-        }
         Binaries::open(&Sources {
             profiled_binaries: self.profiled_binary.clone(),
             correlate,

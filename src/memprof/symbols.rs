@@ -3,7 +3,7 @@
 //! Runs of one program repeat the same stacks, apart from where the code was loaded. So each address
 //! is symbolized once for the whole merge, and each stack is built once.
 
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use hashbrown::{HashMap, HashSet};
 use zerocopy::little_endian::U64;
@@ -11,8 +11,9 @@ use zerocopy::little_endian::U64;
 use super::heap::{Allocation, BlockIndex, Blocks, CallSite, Heap, Record};
 use super::raw::Raw;
 use super::stacks::{Frame, FrameIndex, Stack, Stacks, canonical_name, guid};
-use crate::binary::{Binaries, SourceFrame};
+use crate::binary::{Binaries, Profiled, SourceFrame};
 use crate::diagnostic::{Error, ErrorKind, Remedy, Result, Warning};
+use crate::system::lock;
 
 /// The allocator's own frames, which are on every stack and say nothing.
 const RUNTIME_FILES: [&str; 3] = ["memprof_malloc_linux.cpp", "memprof_interceptors.cpp", "memprof_new_delete.cpp"];
@@ -25,8 +26,8 @@ const OFFSET_BITS: u32 = 40;
 #[derive(Default)]
 pub(super) struct Symbols {
     binaries: Binaries,
-    /// Every code segment of the programs: which program, and its address as linked.
-    code: Vec<(usize, u64)>,
+    /// Every code segment of the programs that have been needed: its program, and its address as linked.
+    code: Mutex<Vec<(Arc<Profiled>, u64)>>,
     /// No rayon work runs under this lock.
     known: RwLock<Known>,
 }
@@ -75,10 +76,7 @@ struct Mapping {
 
 impl Symbols {
     pub fn new(binaries: Binaries) -> Self {
-        let programs = binaries.profiled().iter().enumerate();
-        let code =
-            programs.flat_map(|(index, program)| program.code.iter().map(move |&start| (index, start))).collect();
-        Self { binaries, code, known: RwLock::default() }
+        Self { binaries, ..Self::default() }
     }
 
     pub fn known(&self) -> RwLockReadGuard<'_, Known> {
@@ -86,7 +84,11 @@ impl Symbols {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
-        self.binaries.profiled().iter().flat_map(|program| program.warnings())
+        let mut programs: Vec<_> = lock(&self.code).iter().map(|(program, _)| Arc::clone(program)).collect();
+        // Threads come to need the programs in any order.
+        programs.sort_by(|one, other| one.path.cmp(&other.path));
+        programs.dedup_by(|one, other| Arc::ptr_eq(one, other));
+        programs.into_iter().flat_map(|program| program.warnings())
     }
 
     pub fn symbolize(&self, raw: Raw<'_>) -> Result<Symbolized> {
@@ -112,14 +114,9 @@ impl Symbols {
     fn mappings(&self, raw: &Raw<'_>) -> Result<(Vec<Mapping>, Vec<Vec<u8>>)> {
         let mut mappings = Vec::new();
         let mut build_ids = Vec::new();
-        let mut first_code = 0;
-        for program in self.binaries.profiled() {
-            let code = first_code..first_code + program.code.len() as u64;
-            first_code = code.end;
+        for program in self.binaries.programs_of_process(&raw.build_ids())? {
+            let code = self.first_code_of(&program)..;
             let loaded: Vec<_> = raw.segments.iter().filter(|segment| segment.build_id() == program.build_id).collect();
-            if loaded.is_empty() || build_ids.contains(&program.build_id) {
-                continue;
-            }
             if loaded.len() != program.code.len() {
                 let path = program.path.display();
                 let linked = program.code.len();
@@ -134,6 +131,16 @@ impl Symbols {
             }));
         }
         if mappings.is_empty() { Err(self.needs_program(raw)) } else { Ok((mappings, build_ids)) }
+    }
+
+    /// The number of a program's first code segment. Its others follow.
+    fn first_code_of(&self, program: &Arc<Profiled>) -> u64 {
+        let mut code = lock(&self.code);
+        let first = code.iter().position(|(known, _)| Arc::ptr_eq(known, program)).unwrap_or(code.len());
+        if first == code.len() {
+            code.extend(program.code.iter().map(|&start| (Arc::clone(program), start)));
+        }
+        first as u64
     }
 
     fn needs_program(&self, raw: &Raw<'_>) -> Error {
@@ -193,7 +200,7 @@ impl Symbols {
 
     /// The frames of an address; none if it has no function or belongs to the runtime.
     fn inline_chain(&self, place: Place, names: &mut HashMap<u64, Box<[u8]>>) -> Result<Vec<Frame>> {
-        let (program, start) = self.code[(place >> OFFSET_BITS) as usize];
+        let (program, start) = lock(&self.code)[(place >> OFFSET_BITS) as usize].clone();
         let mut chain = Vec::new();
         let mut is_dropped = None;
         let mut visit = |SourceFrame { linkage_name, file, line_offset, column }: SourceFrame<'_>| {
@@ -204,7 +211,7 @@ impl Symbols {
                 chain.push(Frame { function, line_offset, column, is_inline: true });
             }
         };
-        self.binaries.profiled()[program].symbolize(start.wrapping_add(place % (1 << OFFSET_BITS)), &mut visit)?;
+        program.symbolize(start.wrapping_add(place % (1 << OFFSET_BITS)), &mut visit)?;
         if let Some(outermost) = chain.last_mut() {
             outermost.is_inline = false;
         }

@@ -244,6 +244,23 @@ fn a_collector_asks_a_server_again_that_it_has_given_up() {
 }
 
 #[test]
+fn a_heap_profile_gets_its_program_and_waits_while_a_server_cannot_say_whether_it_has_a_library() {
+    let folder = Scratch::new().with_copy_of("memprof");
+    let expected = folder.profweld("merge run1.memprofraw --profiled-binary=orchard.debug").output().unwrap().stdout;
+    for (status, succeeds) in [(503, false), (404, true)] {
+        let server = Server::answering(vec![found(&folder.read("orchard.debug")), response(status, "", 0, b"")]);
+        let mut merge = folder.profweld("merge run1.memprofraw --debuginfod --debug-file-directory=none");
+        merge.env_clear().env("DEBUGINFOD_URLS", &server.url).env("DEBUGINFOD_RETRY_LIMIT", "0");
+        merge.env("DEBUGINFOD_CACHE_PATH", format!("cache{status}"));
+        if succeeds {
+            merge.assert().success().stdout(expected.clone());
+        } else {
+            assert!(failure(&mut merge).contains("may need the library"));
+        }
+    }
+}
+
+#[test]
 fn a_reply_is_decoded_as_its_content_encoding_says() {
     let program = program("binary");
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

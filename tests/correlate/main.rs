@@ -5,6 +5,7 @@ mod common;
 
 mod debuginfod;
 mod foreign;
+mod heap;
 mod live;
 mod matching;
 mod mixed;

@@ -88,8 +88,7 @@ fn flags_that_do_not_go_together_are_refused() {
     let folder = with_fixtures();
     for (flags, cause) in [
         ("--debug-info a --binary-file b", "Expected only one of"),
-        ("--debug-file-directory a", "Expected --correlate when --debug-file-directory"),
-        ("--debuginfod", "Expected --correlate when --debuginfod"),
+        ("--debug-file-directory a", "use --correlate"),
         ("--correlate=binary", "Expected --debuginfod or --debug-file-directory"),
     ] {
         assert!(folder.failure(&format!("merge {flags} binary/1.profraw -o out")).contains(cause), "{flags}");

@@ -55,7 +55,7 @@ impl Describer {
         Self {
             checker: instr::Checker::new(),
             correlated: if binaries.correlates() { binaries.clone() } else { Binaries::optional() },
-            heap_reader: (!binaries.profiled().is_empty()).then(|| AllocationReader::new(binaries.clone())),
+            heap_reader: binaries.symbolizes().then(|| AllocationReader::new(binaries.clone())),
         }
     }
 
