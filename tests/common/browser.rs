@@ -1,195 +1,265 @@
-//! Headless Chromium, driven through its DevTools protocol on a pipe. It must be on the PATH as `chromium`.
+//! Headless Chromium and Firefox, driven with real keys and clicks through WebDriver BiDi.
+//!
+//! `chromium`, `chromedriver` and `firefox-esr` must be on the PATH. With `PROFWELD_SCREENSHOTS` set to a folder, each
+//! call of [`Browser::screenshot`] saves a picture there.
 #![allow(dead_code, reason = "each test program uses its own part")]
 
-use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
-use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+#[path = "browser/server.rs"]
+mod server;
+#[path = "browser/session.rs"]
+mod session;
 
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
-/// How long one answer may take on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+#[allow(unused_imports, reason = "each test program uses its own part")]
+pub use self::server::FileServer;
+pub use self::session::Engine;
+use self::session::{PATIENCE, Session};
 
-/// Chromium reads the protocol from descriptor 3 and writes it to 4. It refuses its sandbox to root.
-const LAUNCH: &str =
-    r#"[ "$(id -u)" = 0 ] && set -- --no-sandbox "$@"; exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null"#;
+/// The codes that WebDriver gives to the keys that have no letter.
+const NAMED_KEYS: [(&str, char); 12] = [
+    ("Backspace", '\u{e003}'),
+    ("Tab", '\u{e004}'),
+    ("Enter", '\u{e006}'),
+    ("Shift", '\u{e008}'),
+    ("Escape", '\u{e00c}'),
+    ("Space", ' '),
+    ("End", '\u{e010}'),
+    ("Home", '\u{e011}'),
+    ("ArrowLeft", '\u{e012}'),
+    ("ArrowUp", '\u{e013}'),
+    ("ArrowRight", '\u{e014}'),
+    ("ArrowDown", '\u{e015}'),
+];
 
-const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --hide-scrollbars \
-    --disable-background-networking --disable-component-update --disable-sync --disable-dev-shm-usage";
+/// Runs `test` in a new window of each browser. No page may report a problem.
+pub fn in_each_browser(test: impl Fn(&mut Browser)) {
+    for engine in [Engine::Chromium, Engine::Firefox] {
+        println!("in {engine:?}");
+        let mut browser = Browser::start(engine);
+        test(&mut browser);
+        assert_eq!(browser.problems(), [""; 0]);
+    }
+}
 
 /// A browser with one tab. It is closed when the test ends.
+///
+/// Where a method takes a `target`, that is a CSS selector, and means the first visible element that matches.
+/// `selector >> text` means the first of those whose text holds `text`.
 pub struct Browser {
-    process: Child,
-    requests: ChildStdin,
-    messages: Receiver<Value>,
-    last_id: u64,
-    session: Option<Value>,
-    loaded: bool,
-    problems: Vec<String>,
-    _user_data: tempfile::TempDir,
+    pub engine: Engine,
+    session: Session,
+    tab: Value,
 }
 
 impl Browser {
     /// Starts a browser with a window of 1280 by 800, in light mode.
-    pub fn start() -> Self {
-        let user_data = tempfile::tempdir().unwrap();
-        let mut command = Command::new("sh");
-        command.args(["-c", LAUNCH, "sh"]).args(FLAGS.split_whitespace());
-        command.arg(format!("--user-data-dir={}", user_data.path().display()));
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let requests = process.stdin.take().unwrap();
-        let answers = BufReader::new(process.stdout.take().unwrap());
-        let (sender, messages) = mpsc::channel();
-        std::thread::spawn(move || {
-            let mut parsed = answers.split(0).map_while(|message| serde_json::from_slice(&message.ok()?).ok());
-            parsed.try_for_each(|message| sender.send(message))
-        });
-        let session = None;
-        let problems = Vec::new();
-        let mut browser =
-            Self { process, requests, messages, last_id: 0, session, loaded: false, problems, _user_data: user_data };
-        let tab = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
-        let mut attached = browser.call("Target.attachToTarget", json!({ "targetId": tab, "flatten": true }));
-        browser.session = Some(attached["sessionId"].take());
-        for domain in ["Page", "Runtime", "Log", "Network"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
-        }
+    pub fn start(engine: Engine) -> Self {
+        let mut session = Session::start(engine);
+        let tab = session.call("browsingContext.create", json!({"type": "tab"}))["context"].take();
+        session.watch(&tab);
+        let mut browser = Self { engine, session, tab };
         browser.resize(1280, 800);
         browser.prefer_scheme("light");
         browser
     }
 
-    /// Shows a local file, once it has loaded.
+    /// Shows a local file, as someone does who opens it from disk.
     pub fn open(&mut self, file: &Path) {
         assert!(file.is_file(), "{} does not exist", file.display());
         let path = std::path::absolute(file).unwrap().display().to_string();
-        let url = format!("file://{}", path.replace('%', "%25").replace('#', "%23").replace('?', "%3F"));
-        self.navigate(|browser| _ = browser.call("Page.navigate", json!({ "url": url })));
+        self.go_to(&format!("file://{}", path.replace('%', "%25").replace('#', "%23").replace('?', "%3F")));
     }
 
-    /// Clicks the link that `selector` finds, and waits for the page that it leads to.
-    pub fn follow(&mut self, selector: &str) {
-        self.navigate(|browser| browser.click(selector));
+    /// Shows an address, such as one of a [`FileServer`].
+    pub fn go_to(&mut self, url: &str) {
+        self.call("browsingContext.navigate", json!({"url": url, "wait": "complete"}));
+    }
+
+    pub fn reload(&mut self) {
+        self.call("browsingContext.reload", json!({"wait": "complete"}));
+    }
+
+    /// Presses the Back button.
+    pub fn back(&mut self) {
+        self.navigate(|browser| _ = browser.call("browsingContext.traverseHistory", json!({"delta": -1})));
+    }
+
+    /// Clicks a link, and waits for the page that it leads to.
+    pub fn follow(&mut self, target: &str) {
+        self.navigate(|browser| browser.click(target));
+    }
+
+    /// Does something that leads to another address, and waits until that is shown.
+    pub fn navigate(&mut self, action: impl FnOnce(&mut Self)) {
+        let before = self.eval("location.href");
+        action(self);
+        self.wait_for(&format!("location.href !== {before} && document.readyState === 'complete'"));
+    }
+
+    /// Waits until a JavaScript condition holds. The page may be replaced meanwhile.
+    pub fn wait_for(&mut self, condition: &str) {
+        let start = Instant::now();
+        while self.try_eval(&format!("Boolean({condition})")) != Ok(json!(true)) {
+            assert!(start.elapsed() < PATIENCE, "{condition} never came to hold");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        self.settle();
     }
 
     /// Runs JavaScript in the page and returns its last value, awaited. It must not throw.
     pub fn eval(&mut self, script: &str) -> Value {
-        let request = json!({ "expression": script, "returnByValue": true, "awaitPromise": true });
-        let mut answer = self.call("Runtime.evaluate", request);
-        assert!(answer["exceptionDetails"].is_null(), "{script} threw {}", answer["exceptionDetails"]);
-        answer["result"]["value"].take()
+        self.try_eval(script).unwrap_or_else(|error| panic!("{script} failed: {error}"))
     }
 
     /// The text of each visible element that `selector` finds.
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        let all = format!("[...document.querySelectorAll({})]", json!(selector));
-        let texts = self.eval(&format!("{all}.filter(e => e.checkVisibility()).map(e => e.textContent)"));
-        serde_json::from_value(texts).unwrap()
+        serde_json::from_value(self.eval(&format!("{}.map(found => found.textContent)", visible(selector)))).unwrap()
     }
 
-    /// Clicks the first element that `selector` finds.
-    pub fn click(&mut self, selector: &str) {
-        let event = "new MouseEvent('click', { bubbles: true, cancelable: true })";
-        self.eval(&format!("document.querySelector({}).dispatchEvent({event})", json!(selector)));
+    pub fn text(&mut self, target: &str) -> String {
+        serde_json::from_value(self.eval(&format!("{}.textContent", element(target)))).unwrap()
     }
 
-    /// Types each letter of `text` as a key press.
+    /// Whether all of an element is inside the window, and nothing covers its middle.
+    pub fn is_in_sight(&mut self, target: &str) -> bool {
+        let script = format!(
+            "{{ const target = {}, box = target.getBoundingClientRect();
+                box.left >= 0 && box.top >= 0 && box.right <= innerWidth && box.bottom <= innerHeight &&
+                    target.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)) }}",
+            element(target)
+        );
+        self.eval(&script) == true
+    }
+
+    /// Whether the element that has the focus matches `selector`.
+    pub fn has_focus(&mut self, selector: &str) -> bool {
+        self.eval(&format!("document.activeElement.matches({})", json!(selector))) == true
+    }
+
+    /// Scrolls to an element and clicks it with the mouse. It fails if something covers the element.
+    pub fn click(&mut self, target: &str) {
+        self.point_at(target, "mouse", true);
+    }
+
+    /// The same with a finger.
+    pub fn tap(&mut self, target: &str) {
+        self.point_at(target, "touch", true);
+    }
+
+    pub fn hover(&mut self, target: &str) {
+        self.point_at(target, "mouse", false);
+    }
+
+    /// Types each letter of `text`.
     pub fn type_keys(&mut self, text: &str) {
-        for key in text.chars() {
-            self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key, "text": key }));
-            self.call("Input.dispatchKeyEvent", json!({ "type": "keyUp", "key": key }));
-        }
+        let strokes = text.chars().flat_map(|key| ["keyDown", "keyUp"].map(|step| json!({"type": step, "value": key})));
+        self.perform(json!({"type": "key", "id": "keyboard", "actions": Value::from_iter(strokes)}));
+    }
+
+    /// Presses one key, or several together, as in `Escape` or `Shift+Tab`.
+    pub fn press(&mut self, keys: &str) {
+        let code = |name: &str| match NAMED_KEYS.iter().find(|(known, _)| *known == name) {
+            Some(&(_, code)) => code,
+            None => name.parse().expect("no key has this name"),
+        };
+        let down = keys.split('+').map(|key| json!({"type": "keyDown", "value": code(key)}));
+        let up = keys.rsplit('+').map(|key| json!({"type": "keyUp", "value": code(key)}));
+        self.perform(json!({"type": "key", "id": "keyboard", "actions": Value::from_iter(down.chain(up))}));
     }
 
     pub fn resize(&mut self, width: u32, height: u32) {
-        let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
-        self.call("Emulation.setDeviceMetricsOverride", metrics);
+        self.call("browsingContext.setViewport", json!({"viewport": {"width": width, "height": height}}));
+        self.settle();
     }
 
     /// Sets the system's preference, `light` or `dark`.
     pub fn prefer_scheme(&mut self, scheme: &str) {
-        let features = json!([{ "name": "prefers-color-scheme", "value": scheme }]);
-        self.call("Emulation.setEmulatedMedia", json!({ "features": features }));
+        self.session.prefer_scheme(&self.tab, scheme);
+        self.wait_for(&format!("matchMedia('(prefers-color-scheme: {scheme})').matches"));
     }
 
-    /// Saves what the window shows as a PNG file.
-    pub fn screenshot(&mut self, file: &Path) {
-        let picture = self.call("Page.captureScreenshot", json!({}));
-        let file = std::fs::File::create(file).unwrap();
-        let mut decoder = Command::new("base64").arg("-d").stdin(Stdio::piped()).stdout(file).spawn().unwrap();
-        decoder.stdin.take().unwrap().write_all(picture["data"].as_str().unwrap().as_bytes()).unwrap();
-        assert!(decoder.wait().unwrap().success());
+    /// Saves what the window shows as `NAME-ENGINE.png`, if `PROFWELD_SCREENSHOTS` names a folder.
+    pub fn screenshot(&mut self, name: &str) {
+        let Some(folder) = std::env::var_os("PROFWELD_SCREENSHOTS") else { return };
+        let picture = self.call("browsingContext.captureScreenshot", json!({}));
+        let file = Path::new(&folder).join(format!("{name}-{:?}.png", self.engine).to_lowercase());
+        std::fs::write(file, BASE64_STANDARD.decode(picture["data"].as_str().unwrap()).unwrap()).unwrap();
     }
 
-    /// What has gone wrong since the last call: exceptions, console errors, dialogs, and requests to a network.
+    /// What has gone wrong since the last call: exceptions, console errors, dialogs, and requests to another machine.
     pub fn problems(&mut self) -> Vec<String> {
-        // Events arrive in order, so this answer comes after all earlier ones.
-        self.eval("0");
-        std::mem::take(&mut self.problems)
+        self.settle();
+        self.session.take_problems()
     }
 
-    /// Sends any command of the protocol and returns its result.
-    pub fn call(&mut self, method: &str, params: Value) -> Value {
-        let id = self.send(method, params);
-        loop {
-            let mut message = self.receive();
-            if message["id"] == id {
-                assert!(message["error"].is_null(), "{method} failed: {}", message["error"]);
-                return message["result"].take();
-            }
+    /// Sends any command of the protocol that is about the tab, and returns its result.
+    pub fn call(&mut self, method: &str, mut parameters: Value) -> Value {
+        parameters["context"] = self.tab.clone();
+        self.session.call(method, parameters)
+    }
+
+    fn try_eval(&mut self, script: &str) -> Result<Value, String> {
+        let answer = self.session.evaluate(&self.tab, script)?;
+        Ok(from_remote(&answer))
+    }
+
+    /// Waits until the page has handled what was done to it, and has been drawn. If it is replaced, there is no need.
+    fn settle(&mut self) {
+        _ = self.try_eval("new Promise(done => requestAnimationFrame(() => setTimeout(done)))");
+    }
+
+    fn point_at(&mut self, target: &str, pointer: &str, is_pressed: bool) {
+        if !self.is_in_sight(target) {
+            self.eval(&format!("{}.scrollIntoView({{block: 'center', inline: 'center'}})", element(target)));
+            self.settle();
         }
-    }
-
-    fn navigate(&mut self, start: impl FnOnce(&mut Self)) {
-        self.loaded = false;
-        start(self);
-        while !self.loaded {
-            self.receive();
+        // Other elements may lie over the middle of a large one, as tiles do over their group.
+        let point = self.eval(&format!(
+            "{{ const target = {}, box = target.getClientRects()[0];
+                const points = [box.height / 2, 5].map(down => [box.x + box.width / 2, box.y + down].map(Math.floor));
+                points.find(point => target.contains(document.elementFromPoint(...point))) }}",
+            element(target)
+        ));
+        assert!(!point.is_null(), "something covers {target}");
+        let mut steps = vec![json!({"type": "pointerMove", "x": point[0], "y": point[1]})];
+        if is_pressed {
+            steps.extend(["pointerDown", "pointerUp"].map(|step| json!({"type": step, "button": 0})));
         }
+        self.perform(
+            json!({"type": "pointer", "id": pointer, "parameters": {"pointerType": pointer}, "actions": steps}),
+        );
     }
 
-    fn send(&mut self, method: &str, params: Value) -> u64 {
-        self.last_id += 1;
-        let mut request = json!({ "id": self.last_id, "method": method, "params": params });
-        if let Some(session) = &self.session {
-            request["sessionId"] = session.clone();
-        }
-        self.requests.write_all(format!("{request}\0").as_bytes()).expect("is chromium installed?");
-        self.last_id
-    }
-
-    fn receive(&mut self) -> Value {
-        let message = self.messages.recv_timeout(PATIENCE).expect("chromium does not answer; is it installed?");
-        let details = &message["params"];
-        let is_local = |url: &Value| ["file:", "data:"].iter().any(|scheme| url.as_str().unwrap().starts_with(scheme));
-        let is_problem = match message["method"].as_str().unwrap_or_default() {
-            "Page.loadEventFired" => {
-                self.loaded = true;
-                false
-            }
-            "Page.javascriptDialogOpening" => {
-                self.send("Page.handleJavaScriptDialog", json!({ "accept": false }));
-                true
-            }
-            "Runtime.exceptionThrown" => true,
-            "Runtime.consoleAPICalled" => details["type"] == "error",
-            "Log.entryAdded" => details["entry"]["level"] == "error",
-            "Network.requestWillBeSent" => !is_local(&details["request"]["url"]),
-            _ => false,
-        };
-        self.problems.extend(is_problem.then(|| message.to_string()));
-        message
+    fn perform(&mut self, actions: Value) {
+        self.call("input.performActions", json!({"actions": [actions]}));
+        self.settle();
     }
 }
 
-impl Drop for Browser {
-    fn drop(&mut self) {
-        // Asked to close, Chromium ends its helper processes too. The pipe closes when it has gone.
-        _ = self.requests.write_all(format!("{}\0", json!({ "id": 0, "method": "Browser.close" })).as_bytes());
-        while self.messages.recv_timeout(Duration::from_secs(10)).is_ok() {}
-        _ = self.process.kill();
-        _ = self.process.wait();
+/// JavaScript for the list of visible elements that `selector` finds.
+fn visible(selector: &str) -> String {
+    format!("[...document.querySelectorAll({})].filter(found => found.checkVisibility())", json!(selector))
+}
+
+/// JavaScript for the element that `target` means.
+fn element(target: &str) -> String {
+    let (selector, text) = target.split_once(" >> ").unwrap_or((target, ""));
+    format!("{}.find(found => found.textContent.includes({}))", visible(selector), json!(text))
+}
+
+/// Plain JSON for a value as the protocol sends it, with its type.
+fn from_remote(remote: &Value) -> Value {
+    let value = &remote["value"];
+    match (remote["type"].as_str(), value.as_array()) {
+        (Some("array"), Some(items)) => items.iter().map(from_remote).collect(),
+        (Some("object"), Some(fields)) => {
+            fields.iter().map(|field| (field[0].as_str().unwrap(), from_remote(&field[1]))).collect()
+        }
+        _ => value.clone(),
     }
 }

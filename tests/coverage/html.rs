@@ -1,6 +1,6 @@
 //! The HTML report, as files and in a browser.
 
-use crate::browser::Browser;
+use crate::browser::{Browser, Engine};
 use crate::common::Scratch;
 use crate::common::counts::assert_says;
 use crate::forge::{self, Function, counter, object, region};
@@ -57,7 +57,7 @@ fn a_source_that_cannot_be_read_still_has_a_page() {
 #[ignore = "needs Chromium"]
 fn the_index_sorts_folds_and_filters() {
     let scratch = report("");
-    let mut browser = Browser::start();
+    let mut browser = Browser::start(Engine::Chromium);
     browser.open(&scratch.path("html/index.html"));
     assert_eq!(browser.texts(".name"), ["pricing/", "discount.h", "tax.cpp", "orders.cpp"]);
     browser.click("th.share");
@@ -83,7 +83,7 @@ fn the_index_sorts_folds_and_filters() {
 #[ignore = "needs Chromium"]
 fn a_source_page_leads_to_what_never_ran() {
     let scratch = report("");
-    let mut browser = Browser::start();
+    let mut browser = Browser::start(Engine::Chromium);
     browser.open(&scratch.path(DISCOUNT));
     assert_eq!(
         browser.texts(".panel > .source > tbody > tr > td:nth-child(4)").join("\n") + "\n",
@@ -116,7 +116,7 @@ fn names_and_source_stay_text() {
     scratch.write("single.html", cov(&scratch, &show).out);
     cov(&scratch, &format!("{show} -o html"));
 
-    let mut browser = Browser::start();
+    let mut browser = Browser::start(Engine::Chromium);
     for page in ["single.html", "html/index.html"] {
         browser.open(&scratch.path(page));
         if page.starts_with("html") {

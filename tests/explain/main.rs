@@ -9,6 +9,8 @@ mod common;
 mod printed;
 
 mod blame;
+#[cfg(unix)]
+mod browsing;
 mod diff;
 mod export;
 mod page;

@@ -47,7 +47,8 @@ pub(super) fn run(args: HtmlArgs) -> Result<ExitCode> {
     reader.reading.aliases = if args.base.is_some() { AliasRule::UniteAll } else { AliasRule::UniteCounted };
     if let Some(base) = &args.base {
         let [base, test] = reader.two(base, &args.profile)?;
-        let comparison = Comparison::new(&base, &test, Attribution::WithInlinees)?;
+        // On the page, a function is new or gone only if the other profile lacks it as an inlinee too.
+        let comparison = Comparison::new(&base, &test, Attribution::Own)?;
         REMEDIES.warn(comparison.warning().into_iter().chain(test.unnamed_warning()));
         args.output.print(|out| write_page(&test, Some(&comparison), out))?;
     } else {

@@ -115,6 +115,7 @@ fn path_of(mut rest: &str, nesting: usize) -> Option<Vec<PathSegment<'_>>> {
             [b'(', b'*' | b'&', ..] if is_at_start && nesting < MOST_NESTING => {
                 return path_of(inside.trim_start_matches(['*', '&']), nesting + 1);
             }
+            [b'<', ..] if is_at_start && !rest.starts_with("::") => return None,
             [b'<', ..] if is_at_start && nesting < MOST_NESTING => path = rust_self_path(inside, nesting + 1),
             [b'<' | b'[' | b' ', ..] => {}
             _ if segment.name.is_empty() => segment.name = token,
@@ -175,7 +176,7 @@ fn operator_length(text: &str) -> usize {
     let symbol = BRACKET_OPERATORS.iter().find(|symbol| rest.starts_with(**symbol));
     let length = match symbol {
         Some(symbol) => symbol.len(),
-        None => rest.find(['(', '<']).unwrap_or(rest.len()),
+        None => ["(", "<", "[abi:"].into_iter().filter_map(|end| rest.find(end)).min().unwrap_or(rest.len()),
     };
     "operator".len() + length
 }
@@ -220,6 +221,7 @@ mod tests {
             ("non-virtual thunk to android::Surface::~Surface()", "android / Surface / ~Surface [thunk]"),
             ("std::ostream& std::operator<< <char>(std::ostream&, char)", "std / operator<<"),
             ("geo::Id::operator unsigned int() const", "geo / Id / operator unsigned int"),
+            ("std::map<K, V>::operator=[abi:v1](std::map<K, V> const&)", "std / map / operator="),
             ("operator new[](unsigned long)", "operator new[]"),
             ("geo::run(int) const::{lambda(int)#1}::operator()(int) const", "geo / run::{lambda(int)#1}::operator()"),
             ("geo::run()::$_0::operator()() const.cold", "geo / run::$_0::operator()"),

@@ -19,7 +19,10 @@ function logAxis(least, most, title, label) {
 // Empties the chart, draws its axes, and returns the functions that turn values into its coordinates.
 function drawAxes(svg, across, up) {
   svg.replaceChildren();
-  const [left, right, top, bottom] = [74, svg.clientWidth - 18, 10, svg.clientHeight - 38];
+  const left = 74;
+  const right = svg.clientWidth - 18;
+  const top = 10;
+  const bottom = svg.clientHeight - 38;
   const x = (value) => left + across.place(value) * (right - left);
   const y = (value) => bottom - up.place(value) * (bottom - top);
   const labelEvery = Math.ceil((across.ticks.length * 56) / (right - left));
@@ -40,19 +43,19 @@ const shortPercent = (share) => `${Number((share * 100).toPrecision(7))}%`;
 
 (() => {
   const panel = document.getElementById("curve");
-  const points = cutoffs.filter(({ counters }) => counters > 0).map((entry) => ({ ...entry, share: entry.cutoff / 1e6 }));
-  panel.hidden = points.length === 0;
+  const marks = cutoffs.filter(({ counters }) => counters > 0).map((entry) => ({ ...entry, share: entry.cutoff / 1e6 }));
+  panel.hidden = marks.length === 0;
   if (panel.hidden) return;
   const isHeap = data.kind === "memprof";
   panel.querySelector("p").textContent = isHeap
     ? "The share of all bytes that the largest allocation contexts make up."
     : "The compiler optimises for speed left of the hot line, and for size right of the cold one.";
   const svg = panel.querySelector("svg");
-  const across = logAxis(1, Math.max(data.counters, points.at(-1).counters), `${isHeap ? "largest" : "hottest"} ${WORDS.counters}`, compact);
+  const across = logAxis(1, Math.max(data.counters, marks.at(-1).counters), `${isHeap ? "largest" : "hottest"} ${WORDS.counters}`, threeDigits({ notation: "compact" }));
   const up = { title: `share of all ${WORDS.unit}`, label: shortPercent, ticks: [0, 0.25, 0.5, 0.75, 1], place: (share) => share };
-  addView(() => {
+  views.push(() => {
     const { x, y } = drawAxes(svg, across, up);
-    const corners = [...points.map(({ counters, share }) => [x(counters), y(share)]), [x(data.counters), y(1)]];
+    const corners = [...marks.map(({ counters, share }) => [x(counters), y(share)]), [x(data.counters), y(1)]];
     shape(svg, "polygon", { class: "area", points: [[corners[0][0], y(0)], ...corners, [x(data.counters), y(0)]].join(" ") });
     shape(svg, "polyline", { class: "curve", points: corners.join(" ") });
     for (const [cutoff, tone, words, height] of [[HOT_CUTOFF, "bad", "hot ≥", 0.4], [COLD_CUTOFF, "good", "cold ≤", 0.15]]) {
@@ -64,10 +67,10 @@ const shortPercent = (share) => `${Number((share * 100).toPrecision(7))}%`;
       shape(svg, "line", { class: `guide ${tone}`, x1: at, x2: at, y1: y(0), y2: y(1) });
       shape(svg, "text", { class: `cutoff ${tone}`, y: y(height), ...side }, `${words} ${grouped(entry.least)}`);
     }
-    for (const { counters, least, share } of points) {
+    for (const { counters, least, share } of marks) {
       shape(svg, "circle", { cx: x(counters), cy: y(share), r: 3.5 }).describe = () => [
         `${shortPercent(share)} of all ${WORDS.unit}`,
-        `in ${grouped(counters)} ${WORDS.counters} with at least ${grouped(least)}`,
+        `in ${grouped(counters)} ${WORDS.counters} with at least ${quantity(least)}`,
       ];
     }
   });
@@ -78,26 +81,28 @@ const shortPercent = (share) => `${Number((share * 100).toPrecision(7))}%`;
   const MOST_DOTS = 2000;
   const LEAST_SHARE = 1e-6;
   const panel = document.getElementById("scatter");
-  const compared = functions.filter(({ share, baseShare }) => share + baseShare > 0);
-  panel.hidden = !data.base || compared.length === 0;
+  panel.hidden = !data.base || functions.length === 0;
   if (panel.hidden) return;
   const keys = ["new", "reshaped", "gone"].map((status) => element("span", `key ${status}`, status));
-  const which = compared.length > MOST_DOTS ? `The ${grouped(MOST_DOTS)} hottest functions. Those` : "Functions";
-  panel.querySelector("p").append(`${which} above the line gained share.`, ...keys);
+  panel.querySelector("p").append("The hottest functions. Those above the line gained share.", ...keys);
   const svg = panel.querySelector("svg");
-  const shares = compared.slice(0, MOST_DOTS).flatMap(({ share, baseShare }) => [share, baseShare]).filter(Boolean);
-  const [least, most] = [Math.max(Math.min(...shares) / 2, LEAST_SHARE), Math.max(...shares)];
-  const label = (tick) => (tick <= least * 1.001 ? "≤" : "") + shortPercent(tick);
-  const [across, up] = ["old share", "new share"].map((title) => logAxis(least, most, title, label));
-  addView(() => {
+  views.push(() => {
+    const sharesOf = (row) => [row.baseShares[measure()], row.shares[measure()]];
+    const compared = functions.filter((row) => !isIndirect(row));
+    const shares = compared.slice(0, MOST_DOTS).flatMap(sharesOf).filter(Boolean);
+    const least = Math.max(Math.min(1, ...shares) / 2, LEAST_SHARE);
+    const label = (tick) => (tick <= least * 1.001 ? "≤" : "") + shortPercent(tick);
+    const [across, up] = ["old share", "new share"].map((title) => logAxis(least, Math.max(least, ...shares), title, label));
     const { x, y } = drawAxes(svg, across, up);
     const end = across.ticks.at(-1);
     shape(svg, "line", { class: "guide", x1: x(0), y1: y(0), x2: x(end), y2: y(end) });
-    for (const row of compared.filter(({ name }, rank) => rank < MOST_DOTS || (isSearching() && name.matches)).slice(0, 2 * MOST_DOTS)) {
-      const dot = shape(svg, "circle", { class: row.status, cx: x(row.baseShare), cy: y(row.share), r: 3 });
-      dot.classList.toggle("dim", !row.name.matches);
+    const drawn = compared.filter((row, rank) => rank < MOST_DOTS || (isSearching() && row.matches));
+    for (const row of drawn.slice(0, 2 * MOST_DOTS)) {
+      const [oldShare, newShare] = sharesOf(row);
+      const dot = shape(svg, "circle", { class: row.status, cx: x(oldShare), cy: y(newShare), r: row === chosenFunction() ? 7 : 3 });
+      dot.classList.toggle("dim", !row.matches);
       dot.describe = () => describeFunction(row);
-      dot.onclick = () => search(row.name.text);
+      dot.addEventListener("click", () => choose(row));
     }
   });
 })();

@@ -1,66 +1,114 @@
 
 // The table of functions. It sorts all that the page carries, and makes rows only for the first of them.
 (() => {
-  const ROWS_AT_ONCE = 50;
+  const FIRST_ROWS = 30;
   const panel = document.getElementById("functions");
-  const largestShare = functions.reduce((largest, { share }) => Math.max(largest, share), 0);
+  let shown = FIRST_ROWS;
+  let largestShare = 0;
 
-  const number = (text) => element("td", "number", text);
-  const change = (row) => row.share - row.baseShare;
-  const shareCell = ({ share }) => {
-    const bar = Object.assign(element("progress", "bar"), { max: 1, value: shareOf(share, largestShare) });
-    return element("td", "number share", bar, element("span", "", percent(share)));
-  };
-  const nameCell = (row) => Object.assign(element("td", "name mono", row.name.text), { describe: () => describeFunction(row) });
+  // Figures that stand for a function's stacks are set in parentheses, since the other rows count them too.
+  const figure = (row, text) => element("span", isIndirect(row) ? "muted" : "", isIndirect(row) ? `(${text})` : text);
+  const bar = (row) => Object.assign(element("progress", "bar"), { max: 1, value: shareOf(row.shares[measure()], largestShare) });
+  const descending = (key) => (a, b) => key(b) - key(a);
+  const collator = new Intl.Collator(undefined, { numeric: true });
+
+  // A column sorts first by `order`. Those of class "wide" are left out on a phone.
   const columns = [
-    { title: "Function", isText: true, key: (row) => row.name.text, cell: nameCell },
-    data.base && { title: "Status", isText: true, key: (row) => row.status, cell: (row) => element("td", `status ${row.status}`, row.status) },
+    { id: "name", title: "Function", className: "name", order: (a, b) => collator.compare(a.own, b.own), cell: (row) => [functionButton(row)] },
     data.base && {
+      id: "change",
       title: "Change",
-      key: (row) => Math.abs(change(row)),
-      cell: (row) => number(`${change(row) < 0 ? "−" : "+"}${(Math.abs(change(row)) * 100).toFixed(2)}`),
+      className: "number",
+      order: descending(changeOf),
+      cell: (row) => [element("span", `change ${directionOf(row)}`, figure(row, points(changeOf(row))))],
     },
-    data.base && { title: "Old share", key: (row) => row.baseShare, cell: (row) => number(percent(row.baseShare)) },
-    { title: "Share", key: (row) => row.share, cell: shareCell },
-    { title: WORDS.unit[0].toUpperCase() + WORDS.unit.slice(1), key: (row) => row.total, cell: (row) => number(grouped(row.total)) },
-    HAS_INLINEES && { title: "Without inlinees", key: (row) => row.own, cell: (row) => number(percent(row.ownShare)) },
+    data.base && {
+      id: "old",
+      title: "Old share",
+      className: "number wide",
+      order: descending((row) => row.baseShares[shownMeasure(row)]),
+      cell: (row) => [row.status === "new" ? "–" : figure(row, percent(row.baseShares[shownMeasure(row)]))],
+    },
+    {
+      id: "share",
+      title: "Share",
+      className: "number share",
+      order: byShare,
+      cell: (row) => [bar(row), row.status === "gone" ? element("span", "", "–") : figure(row, percent(row.shares[shownMeasure(row)]))],
+    },
+    {
+      id: "count",
+      title: WORDS.unit[0].toUpperCase() + WORDS.unit.slice(1),
+      className: "number wide",
+      order: byShare,
+      cell: (row) => [row.status === "gone" ? "–" : figure(row, quantity(row.counts[shownMeasure(row)]))],
+    },
+    HAS_STACKS && {
+      id: "stacks",
+      title: "In its stacks",
+      className: "number wide",
+      order: (a, b) => b.shares[IN_STACKS] - a.shares[IN_STACKS],
+      cell: (row) => [row.status === "gone" ? "–" : percent(row.shares[IN_STACKS])],
+    },
   ].filter(Boolean);
 
-  const rows = [...functions];
-  let shown = ROWS_AT_ONCE;
+  const FILTERS = [["", "All"], ["gained", "Gained"], ["lost", "Lost"], ["new", "New"], ["gone", "Gone"], ["reshaped", "Reshaped"]];
+  const passes = (row, filter) => filter === "" || row.status === filter || directionOf(row) === filter;
 
-  function sortBy(column) {
-    const before = column.heading.getAttribute("aria-sort");
-    const ascending = before ? before === "descending" : Boolean(column.isText);
-    for (const { heading } of columns) heading.removeAttribute("aria-sort");
-    column.heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
-    const compare = column.isText ? new Intl.Collator(undefined, { numeric: true }).compare : (a, b) => a - b;
-    rows.sort((a, b) => (ascending ? 1 : -1) * compare(column.key(a), column.key(b)));
+  // The state holds the id of a column, with a minus in front if its order is reversed.
+  function sortedColumn() {
+    const column = columns.find(({ id }) => id === state.sort.replace("-", "")) ?? columns.find(({ id }) => id === "share");
+    return { column, isReversed: state.sort.startsWith("-") };
   }
 
-  function draw() {
-    const found = rows.filter(({ name }) => name.matches);
-    const share = percent(found.reduce((sum, row) => sum + row.share, 0));
-    panel.querySelector("p").textContent = `${grouped(found.length)} ${isSearching() ? "matching" : "on this page"}, with ${share} of the ${WORDS.unit}.`;
-    const cells = (row) => element("tr", "", ...columns.map(({ cell }) => cell(row)));
-    panel.querySelector("tbody").replaceChildren(...found.slice(0, shown).map(cells));
-    panel.querySelector(".more").hidden = found.length <= shown;
+  function heading(column) {
+    const { column: sorted, isReversed } = sortedColumn();
+    const sort = () => change({ sort: (column === sorted && !isReversed ? "-" : "") + column.id }, false);
+    const created = element("th", column.className, button(`sort-${column.id}`, "", sort, column.title));
+    if (column === sorted) created.setAttribute("aria-sort", (column.id === "name") !== isReversed ? "ascending" : "descending");
+    return created;
   }
 
-  for (const column of columns) {
-    const heading = (column.heading = element("th", column.isText ? "" : "number", column.title));
-    heading.tabIndex = 0;
-    heading.onclick = () => {
-      sortBy(column);
-      draw();
-    };
-    heading.onkeydown = (event) => event.key === "Enter" && heading.click();
-    panel.querySelector("thead tr").append(heading);
+  function summaryOf(rows) {
+    if (rows.length === 0) return "No function on this page matches.";
+    const direct = rows.filter((row) => row.counts[measure()] > 0).length;
+    const gone = rows.filter((row) => row.status === "gone").length;
+    const indirect = rows.length - direct - gone;
+    const parts = [
+      direct && `${counted(direct, "function")} with ${percent(sum(rows, (row) => row.shares[measure()]))} of the ${WORDS.unit}`,
+      indirect && `${grouped(indirect)} ${HAS_STACKS ? "only inlined or only calling" : "no longer run"}`,
+      gone && `${grouped(gone)} gone`,
+    ];
+    const note = rows.some(isIndirect) ? " Figures in parentheses are those of a function's stacks." : "";
+    return `${parts.filter(Boolean).join(", ")}.${note}`;
   }
-  panel.querySelector(".more").onclick = () => {
+
+  views.push(() => {
+    const found = functions.filter((row) => row.matches);
+    const filters = panel.querySelector(".choices");
+    filters.hidden = !data.base;
+    if (data.base) {
+      const count = (filter) => grouped(found.filter((row) => passes(row, filter)).length);
+      filters.replaceChildren(...FILTERS.map(([filter, title]) => choice("filter", filter, `${title} ${count(filter)}`)));
+    }
+    const { column, isReversed } = sortedColumn();
+    const rows = found.filter((row) => !data.base || passes(row, state.filter));
+    // Functions without counts of their own stay last in either direction, except by name or by stacks.
+    const isLast = (row) => !["name", "stacks"].includes(column.id) && isIndirect(row);
+    rows.sort((a, b) => isLast(a) - isLast(b) || (isReversed ? column.order(b, a) : column.order(a, b)));
+    largestShare = functions.reduce((largest, row) => Math.max(largest, row.shares[measure()]), 0);
+
+    const line = (row) => element("tr", "", ...columns.map(({ className, cell }) => element("td", className, ...cell(row))));
+    panel.querySelector("p").textContent = summaryOf(rows);
+    panel.querySelector("thead tr").replaceChildren(...columns.map(heading));
+    panel.querySelector("tbody").replaceChildren(...rows.slice(0, shown).map(line));
+    panel.querySelector(".more").hidden = rows.length <= shown;
+  });
+
+  panel.querySelector(".more").addEventListener("click", () => {
+    const firstNew = shown;
     shown *= 4;
     draw();
-  };
-  sortBy(columns.find(({ title }) => title === (data.base ? "Change" : "Share")));
-  addView(draw);
+    panel.querySelectorAll("tbody button")[firstNew].focus();
+  });
 })();
