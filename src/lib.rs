@@ -70,5 +70,5 @@ struct Readme;
 
 pub use codec::summary::Cutoff;
 pub use diagnostic::{Deny, Error, ErrorKind, Fault, Location, Remedy, Result, Warning, WarningKind};
-pub use profile::{FunctionFilter, Release, Remapping, ShapeRule, Weight};
+pub use profile::{FunctionFilter, MergeRules, Release, Remapping, Weight};
 pub use system::{Memory, Output, Written};

@@ -53,7 +53,7 @@ pub fn readers(criterion: &mut Criterion) {
         group.bench_function(name, |bencher| bencher.iter(|| merge(input)));
     }
     let opened = IndexedProfile::from_bytes(&indexed[0]).unwrap();
-    let record = profile.records().next().unwrap();
+    let record = profile.records().next().unwrap().unwrap();
     group.throughput(Throughput::Elements(1));
     group.bench_function("lookup", |bencher| bencher.iter(|| opened.lookup(&record.name).unwrap()));
 }

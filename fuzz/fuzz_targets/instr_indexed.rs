@@ -15,7 +15,7 @@ fn check(data: &[u8]) {
     };
     // A lookup reads one chain, so it may succeed where a merge does not.
     let _ = indexed.lookup("main");
-    for record in merged.iter().flat_map(|profile| profile.records()) {
+    for record in merged.iter().flat_map(|profile| profile.records().map(Result::unwrap)) {
         let _ = indexed.lookup(&record.name);
     }
 }

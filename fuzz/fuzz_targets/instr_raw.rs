@@ -13,9 +13,9 @@ const NEIGHBOURS: [&[u8]; 2] = [
 
 fn check(data: &[u8]) {
     let accepted_alone = instr::merge(data, &Binaries::default()).is_some();
-    let mut options = MergeOptions::default();
-    options.allow_mixed_kinds = true;
-    let mut merger = Merger::new(options);
+    let mut rules = profweld::MergeRules::default();
+    rules.allow_mixed_kinds = true;
+    let mut merger = Merger::with_rules(MergeOptions::default(), rules, &profweld::Memory::default());
     for neighbour in NEIGHBOURS {
         merger.add_bytes("neighbour", neighbour, 1).unwrap();
     }

@@ -18,8 +18,11 @@ const MISSING_LIBRARY_KEPT_FOR: Duration = Duration::from_secs(600);
 pub(super) struct HeapPrograms {
     finder: Arc<Finder>,
     /// A search that failed is remembered too. The lock is not held during one.
-    searches: Mutex<HashMap<Vec<u8>, Arc<OnceLock<Result<HeapSearch>>>>>,
+    searches: Mutex<HashMap<Vec<u8>, SharedSearch>>,
 }
+
+/// The first thread that needs a program searches for it, and the others wait.
+type SharedSearch = Arc<OnceLock<Result<HeapSearch>>>;
 
 enum HeapSearch {
     Found(Arc<Profiled>),

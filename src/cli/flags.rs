@@ -13,6 +13,7 @@ use crate::text;
 /// A few threads for each core hide the waits of slow storage; more would only cost memory.
 const MAX_THREADS_PER_CORE: usize = 4;
 
+const EXACT_VARIABLE: &str = "PROFWELD_EXACT";
 const RELEASE_VARIABLE: &str = "PROFWELD_LLVM_VERSION";
 
 /// An unsigned number in any base: `value_parser = flags::number::<u32>`.
@@ -23,13 +24,8 @@ pub(super) fn number<T: TryFrom<u64>>(word: &str) -> Result<T> {
 
 /// A number of bytes, with K, M, G or T for powers of 1024.
 pub(super) fn size(word: &str) -> Result<u64> {
-    let (digits, unit) = word.split_at(word.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(word.len()));
-    let unit = unit.trim().to_ascii_uppercase();
-    let prefix = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(&unit);
-    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == prefix);
-    let size =
-        text::decimal(digits.as_bytes()).zip(power).and_then(|(count, power)| count.checked_mul(1 << (10 * power)));
-    size.ok_or_else(|| Error::usage("expected a number of bytes, such as 65536, 512M or 8G"))
+    let size = parse_size::Config::new().with_binary().parse_size(word);
+    size.map_err(|_| Error::usage("expected a number of bytes, such as 65536, 512M or 1.5G"))
 }
 
 /// The file at `path`, or standard output for `-`.
@@ -91,6 +87,24 @@ impl ThreadsFlag {
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
         pool.build_global().map_err(|error| Error::from(std::io::Error::other(error)).context("cannot start threads"))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ExactFlag {
+    /// With =false, give LLVM 22's result where that is wrong, to compare bytes [env: PROFWELD_EXACT]
+    #[arg(long, value_name = "BOOL", value_parser = boolean, hide_short_help = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    exact: Option<bool>,
+}
+
+impl ExactFlag {
+    pub fn is_on(&self) -> Result<bool> {
+        match (self.exact, std::env::var_os(EXACT_VARIABLE)) {
+            (Some(typed), _) => Ok(typed),
+            (None, Some(value)) => boolean(&value.to_string_lossy()).map_err(|error| error.context(EXACT_VARIABLE)),
+            (None, None) => Ok(true),
+        }
     }
 }
 

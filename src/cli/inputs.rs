@@ -1,12 +1,14 @@
 //! The flags that name inputs.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use super::flags;
 use crate::diagnostic::{Error, Result};
 use crate::fleet::Options;
-use crate::ingest::{FileFilter, Inputs, STDIN};
+use crate::ingest::{FileFilter, Inputs, STDIN, is_packed};
 
 /// With more paths than this, threads pay whatever the sizes are.
 const FEW_PATHS: usize = 16;
@@ -14,9 +16,12 @@ const FEW_PATHS: usize = 16;
 /// About as much as can be merged in the time that it takes to start a thread.
 const BYTES_FOR_A_THREAD: u64 = 64 << 10;
 
+/// The header of a tar archive is the longest that tells a packed file.
+const HEAD_BYTES: u64 = 512;
+
 #[derive(clap::Args)]
 pub(super) struct InputFlags {
-    /// Profiles, directories, gzip or zstd files, tar archives, or - for standard input
+    /// Profiles, directories, compressed files, tar archives, or - for standard input
     #[arg(value_name = "INPUT")]
     pub paths: Vec<OsString>,
 
@@ -63,12 +68,23 @@ impl InputFlags {
 
 /// How many threads `inputs` can keep busy, where a quick look tells.
 pub(super) fn useful_threads(inputs: &Inputs) -> usize {
-    let size = |path: PathBuf| {
-        path.metadata().ok().filter(|file| file.is_file() && path.as_os_str() != STDIN).map(|file| file.len())
-    };
-    let sizes = inputs.iter().map(|(path, _)| size(path.into()).map(|bytes| bytes as f64));
-    match (inputs.len() <= FEW_PATHS).then(|| sizes.sum::<Option<f64>>()).flatten() {
-        Some(bytes) => (bytes / BYTES_FOR_A_THREAD as f64).ceil() as usize,
-        None => usize::MAX,
+    if inputs.len() > FEW_PATHS {
+        return usize::MAX;
     }
+    let mut bytes = 0u64;
+    for (path, _) in inputs.iter() {
+        match size_of_bare_file(&path) {
+            Some(size) => bytes = bytes.saturating_add(size),
+            None => return usize::MAX,
+        }
+    }
+    usize::try_from(bytes.div_ceil(BYTES_FOR_A_THREAD)).unwrap_or(usize::MAX)
+}
+
+/// The size of anything but a regular file says nothing, and nor does that of a packed one.
+fn size_of_bare_file(path: &Path) -> Option<u64> {
+    let metadata = path.metadata().ok().filter(|file| file.is_file() && path.as_os_str() != STDIN)?;
+    let mut head = Vec::new();
+    File::open(path).ok()?.take(HEAD_BYTES).read_to_end(&mut head).ok()?;
+    (!is_packed(&head)).then_some(metadata.len())
 }

@@ -1,13 +1,12 @@
 //! A progress bar for long runs on a terminal.
 
 use std::io::IsTerminal;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::ingest::Progress;
+use crate::system::Progress;
 
 /// Shorter runs show nothing.
 const DELAY: Duration = Duration::from_millis(500);
@@ -27,15 +26,19 @@ pub(super) fn show_during<T>(progress: &Progress, work: impl FnOnce() -> T) -> T
 }
 
 fn draw(progress: &Progress, ended: &Receiver<()>) {
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} files, {msg} profiles, {elapsed}");
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {elapsed}");
     let bar = ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     let mut wait = DELAY;
     while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-        bar.update(|state| {
-            state.set_len(progress.files.load(Relaxed));
-            state.set_pos(progress.files_done.load(Relaxed));
-        });
-        bar.set_message(indicatif::HumanCount(progress.inputs_done.load(Relaxed)).to_string());
+        if progress.steps() == 0 {
+            bar.set_length(progress.files());
+            bar.set_position(progress.files_done());
+            bar.set_message(format!("files, {} profiles", indicatif::HumanCount(progress.inputs_done())));
+        } else {
+            bar.set_length(progress.steps());
+            bar.set_position(progress.steps_done());
+            bar.set_message("slices of the result");
+        }
         wait = REFRESH;
     }
     bar.finish_and_clear();

@@ -1,15 +1,18 @@
 //! Name sections: chunks of names joined by byte 1, each chunk plain or deflated.
 
 use std::borrow::Cow;
+use std::io::Read;
 
 use super::{Cursor, leb128, zlib};
 use crate::diagnostic::{Error, Result};
+use crate::system::release_pages;
 
 pub(crate) const SEPARATOR: u8 = 1;
 
 /// Distinct names take about two bytes each however well they pack, so many more can only be there to waste memory.
 const MAX_NAMES_PER_PACKED_BYTE: usize = 16;
 const MAX_PACKED_NAME: usize = 64 << 20;
+const BATCH_BYTES: usize = 256 << 10;
 
 /// One chunk, not yet inflated. A compiler writes one for each translation unit.
 #[derive(Clone, Copy)]
@@ -33,17 +36,45 @@ impl<'a> Chunk<'a> {
 
     /// Refuses inflated names that would take far more memory than any that a compiler writes.
     fn check_growth(&self, joined: &[u8]) -> Result<()> {
+        // Both are counted only where they could be past their limit.
+        let may_be_many = joined.len() > self.payload.len().saturating_mul(MAX_NAMES_PER_PACKED_BYTE);
+        let names = if may_be_many { memchr::memchr_iter(SEPARATOR, joined).count() } else { 0 };
+        let longest = if joined.len() > MAX_PACKED_NAME { split(joined).map(<[u8]>::len).max() } else { None };
+        self.check_limits(names, longest.unwrap_or(0))
+    }
+
+    fn check_limits(&self, names: usize, longest_name: usize) -> Result<()> {
         let packed = self.payload.len();
-        let most = self.payload.len().saturating_mul(MAX_NAMES_PER_PACKED_BYTE);
-        if joined.len() > most && memchr::memchr_iter(SEPARATOR, joined).count() > most {
+        if names > packed.saturating_mul(MAX_NAMES_PER_PACKED_BYTE) {
             return Err(Error::limit(format_args!(
                 "{packed} compressed bytes are past the limit of {MAX_NAMES_PER_PACKED_BYTE} names for each byte"
             )));
         }
-        if joined.len() > MAX_PACKED_NAME && split(joined).any(|name| name.len() > MAX_PACKED_NAME) {
+        if longest_name > MAX_PACKED_NAME {
             return Err(Error::limit("a compressed name is past the limit of 64 MiB"));
         }
         Ok(())
+    }
+
+    /// Calls `visit` with whole names from `joined`, about [`BATCH_BYTES`] at a time. It has the limits of the others.
+    fn for_each_joined_batch(&self, joined: &mut dyn Read, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut batch = Vec::new();
+        let mut names = 0;
+        loop {
+            let start = batch.len();
+            let read = joined.take(BATCH_BYTES as u64).read_to_end(&mut batch);
+            if read.map_err(|error| Error::malformed(error).at_offset(self.offset))? == 0 {
+                return visit(&batch);
+            }
+            names += memchr::memchr_iter(SEPARATOR, &batch[start..]).count();
+            if self.inflated_size.is_some() {
+                self.check_limits(names, start).map_err(|error| error.at_offset(self.offset))?;
+            }
+            if let Some(last) = memchr::memrchr(SEPARATOR, &batch[start..]) {
+                visit(&batch[..start + last])?;
+                batch.drain(..=start + last);
+            }
+        }
     }
 
     /// Splits the result of [`Self::joined`].
@@ -69,20 +100,43 @@ fn split(joined: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Finds the chunks of a section.
 pub(crate) fn chunks(mut section: Cursor<'_>) -> Result<Vec<Chunk<'_>>> {
-    let mut chunks = Vec::new();
-    loop {
-        // Linkers pad between the contributions of object files.
-        section.skip_zeros();
-        if section.is_empty() {
-            return Ok(chunks);
-        }
-        let offset = section.offset();
-        let plain_size = section.uleb()?;
-        let packed_size = section.uleb()?;
-        let inflated_size = (packed_size != 0).then_some(plain_size);
-        let payload = section.take(if packed_size == 0 { plain_size } else { packed_size })?;
-        chunks.push(Chunk { offset, payload, inflated_size });
+    std::iter::from_fn(|| next_chunk(&mut section).transpose()).collect()
+}
+
+fn next_chunk<'a>(section: &mut Cursor<'a>) -> Result<Option<Chunk<'a>>> {
+    // Linkers pad between the contributions of object files.
+    section.skip_zeros();
+    if section.is_empty() {
+        return Ok(None);
     }
+    let offset = section.offset();
+    let plain_size = section.uleb()?;
+    let packed_size = section.uleb()?;
+    let inflated_size = (packed_size != 0).then_some(plain_size);
+    let payload = section.take(if packed_size == 0 { plain_size } else { packed_size })?;
+    Ok(Some(Chunk { offset, payload, inflated_size }))
+}
+
+/// Calls `visit` with all the names of a section, in order, and holds only a batch of them at a time.
+pub(crate) fn for_each_batch(mut section: Cursor<'_>, mut visit: impl FnMut(&[&[u8]]) -> Result<()>) -> Result<()> {
+    let all = section.rest();
+    let mut unreleased = 0;
+    while let Some(chunk) = next_chunk(&mut section)? {
+        let mut visit_joined = |joined: &[u8]| {
+            unreleased += joined.len();
+            if unreleased > BATCH_BYTES {
+                release_pages(all);
+                unreleased = 0;
+            }
+            visit(&chunk.split(joined)?)
+        };
+        match chunk.inflated_size {
+            Some(size) if size <= BATCH_BYTES as u64 => visit_joined(&chunk.joined()?)?,
+            Some(size) => chunk.for_each_joined_batch(&mut zlib::Inflater::new(chunk.payload, size), visit_joined)?,
+            None => chunk.for_each_joined_batch(&mut { chunk.payload }, visit_joined)?,
+        }
+    }
+    Ok(())
 }
 
 /// Every name of a section, in order.

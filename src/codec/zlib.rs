@@ -1,6 +1,6 @@
 //! zlib streams whose plain size is stored beside them.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use flate2::{Compression, Decompress, FlushDecompress, Status};
 
@@ -51,6 +51,31 @@ pub(crate) fn inflate_checked(packed: &[u8], plain_size: u64, check: impl Fn(&[u
             Err(error) => return Err(damaged(&error)),
         }
         capacity = plain.len().saturating_mul(2).min(stated);
+    }
+}
+
+/// Inflates a stream a part at a time. It fails at its end unless that has given exactly the stated size.
+pub(crate) struct Inflater<'a> {
+    decoder: flate2::bufread::ZlibDecoder<&'a [u8]>,
+    plain_size: u64,
+}
+
+impl<'a> Inflater<'a> {
+    pub fn new(packed: &'a [u8], plain_size: u64) -> Self {
+        Self { decoder: flate2::bufread::ZlibDecoder::new(packed), plain_size }
+    }
+}
+
+impl io::Read for Inflater<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let damaged =
+            |cause: &dyn std::fmt::Display| io::Error::other(format!("failed to uncompress data (zlib): {cause}"));
+        let count = self.decoder.read(buffer).map_err(|error| damaged(&error))?;
+        let so_far = self.decoder.total_out();
+        if so_far > self.plain_size || (count == 0 && !buffer.is_empty() && so_far != self.plain_size) {
+            return Err(damaged(&format_args!("the stream does not hold the stated {} bytes", self.plain_size)));
+        }
+        Ok(count)
     }
 }
 

@@ -40,7 +40,7 @@ impl Collector {
         options.check()?;
         // A broken upload is usually followed by a whole one, whose members would then count twice.
         options.merge.rejects_cut_archives = true;
-        options.merge.instr.is_partial = true;
+        options.merge.rules.is_partial = true;
         let root = files::canonical(spool)?;
         files::create_folder(state)?;
         let folder = files::canonical(state)?;

@@ -34,6 +34,7 @@ struct Merged {
     /// Nothing if every input was left out.
     segment: Option<Segment>,
     release: Option<Release>,
+    has_binary_inputs: bool,
 }
 
 impl<'a> Deposit<'a> {
@@ -58,7 +59,7 @@ impl<'a> Deposit<'a> {
             self.fail(name, &sources, || Error::limit(&cause).with_remedy(Remedy::RaiseRouteLimit));
             return Ok(());
         }
-        let Merged { ledger, segment, release } = match self.merge(name, sources.clone()) {
+        let Merged { ledger, segment, release, has_binary_inputs } = match self.merge(name, sources.clone()) {
             Ok(merged) => merged,
             // Each half makes a smaller segment.
             Err(error) if error.kind() == ErrorKind::OutOfMemory && sources.len() > 1 => {
@@ -82,6 +83,7 @@ impl<'a> Deposit<'a> {
             let times = sources.iter().filter(is_counted).map(|source| self.calendar.time_of(source.modified));
             period.latest = times.fold(period.latest, Ord::max);
             period.inputs = period.inputs.saturating_add(ledger.report.merged);
+            period.has_binary_inputs |= has_binary_inputs;
             period.release = period.release.max(release.map(Release::major));
             period.shapes_noted = false;
             if self.calendar.has_expired(period.latest) {
@@ -136,7 +138,7 @@ impl<'a> Deposit<'a> {
             sources = screen::screen(&self.options.merge, result, known, sources, &self.change.drafts, &mut refused)?;
         }
         if sources.is_empty() {
-            return Ok(Merged { ledger: refused, segment: None, release: None });
+            return Ok(Merged { ledger: refused, segment: None, release: None, has_binary_inputs: false });
         }
         let Folded { sum, mut ledger, mut variant, examples } = fold(&options, None, known, &sources)?;
         let mut by_shape = sum.finish_by_shape()?;
@@ -158,6 +160,7 @@ impl<'a> Deposit<'a> {
             .transpose()?;
         let release = by_shape.iter().filter(|_| variant.is_some()).map(Profile::oldest_release).max();
         ledger.absorb(refused);
-        Ok(Merged { ledger, segment, release })
+        let has_binary_inputs = release.is_some() && by_shape[0].default_release().is_some();
+        Ok(Merged { ledger, segment, release, has_binary_inputs })
     }
 }

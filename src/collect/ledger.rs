@@ -32,11 +32,6 @@ impl Fate {
 }
 
 impl Ledger {
-    pub fn note_merged(&mut self, file: usize, build_ids: Vec<Vec<u8>>) {
-        self.report.count_merged(build_ids, 1);
-        self.fates.entry(file).or_default().has_merged = true;
-    }
-
     pub fn note_empty(&mut self, file: usize) {
         self.report.empty += 1;
         self.fates.entry(file).or_default().has_empty = true;

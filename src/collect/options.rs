@@ -100,6 +100,6 @@ impl CollectOptions {
             let cause = "the retention is shorter than the window, and would delete a part of it";
             return Err(Error::usage(cause).with_remedy(Remedy::RetainLonger));
         }
-        self.merge.ingest().memory.check()
+        self.merge.memory.budget().check()
     }
 }

@@ -12,7 +12,7 @@ use super::state::manifest::StoredFile;
 use crate::diagnostic::{Error, Fault, Result};
 use crate::fleet::{Merge, Options};
 use crate::ingest::{Distrusted, Outcome, Verdict};
-use crate::profile::{Accumulator, CheckedInput, Input};
+use crate::profile::{CheckedInput, Input};
 
 /// A merge keeps what it has learned of each program, so one that only checks is replaced after so many files.
 const FILES_PER_CHECKER: usize = 256;
@@ -91,7 +91,7 @@ impl Planner<'_> {
     /// A file of one program is merged as it is. An archive of several is unpacked, so that it is read once more and
     /// not once for each.
     fn by_build_id(&self, plan: &mut Plan, sources: &[Source]) -> Result<()> {
-        let checker = Merge::new(self.options);
+        let checker = Merge::start(self.options, &self.options.resources());
         let mut suspects = Distrusted::new();
         let mut surveys = vec![Survey::default(); sources.len()];
         let note = |Outcome { operand, name, verdict, .. }: Outcome<Routed>| {
@@ -161,7 +161,7 @@ fn route_of(checker: &Merge, input: &Input<'_>) -> Result<Routed> {
     let checked = checker.check(input)?;
     Ok(match checked.build_ids().first() {
         Some(id) => Routed::To(safe_name(hex::encode(id).as_bytes())),
-        None if checked.is_empty() => Routed::Empty,
+        None if checked.variant().is_none() => Routed::Empty,
         None => Routed::Stray,
     })
 }

@@ -3,21 +3,22 @@
 //! A finding shows only in a whole merge. So files are tried onto the result in steps that grow while they pass and
 //! halve when they fail. The file to blame is the first that cannot be added, whichever input the finding names.
 
-use super::fold::{Base, Source, fold, union};
+use super::fold::{Source, fold, union};
 use super::ledger::Ledger;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
 use crate::diagnostic::{Deny, Error, Fault, Result};
-use crate::fleet::{Kind, Options, Profile, Variant};
+use crate::fleet::{Options, Profile};
+use crate::profile::Variant;
 
 pub(super) fn is_needed(options: &Options) -> bool {
-    [options.instr.deny, options.sample.deny] != [Deny::default(); 2]
+    options.rules.deny != Deny::default()
 }
 
 /// The options for merging the files that have passed.
 pub(super) fn without_denial(options: &Options) -> Options {
     let mut options = options.clone();
-    (options.instr.deny, options.sample.deny) = Default::default();
+    options.rules.deny = Deny::default();
     options
 }
 
@@ -37,9 +38,8 @@ pub(super) fn screen(
     let mut step = sources.len();
     while !rest.is_empty() {
         let (next, after) = rest.split_at(step.min(rest.len()));
-        let path = trial.stored.as_ref().map(|(kind, file)| (*kind, drafts.state.join(&file.name)));
-        let base = path.as_ref().map(|(kind, path)| Base { kind: *kind, path });
-        let folded = fold(options, base.as_ref(), known, next)?;
+        let base = trial.stored.as_ref().map(|file| drafts.state.join(&file.name));
+        let folded = fold(options, base.as_deref(), known, next)?;
         match (folded.sum.finish(), next) {
             (Ok(sum), _) => {
                 if folded.variant.is_some() && !after.is_empty() {
@@ -65,13 +65,13 @@ pub(super) fn screen(
 /// The result with the sources that have passed so far, which is never committed.
 struct Trial<'a> {
     drafts: &'a Drafts,
-    stored: Option<(Kind, StoredFile)>,
+    stored: Option<StoredFile>,
 }
 
 impl Trial<'_> {
     fn replace(&mut self, sum: &Profile) -> Result<()> {
         let (file, _) = self.drafts.profile(|output| sum.write_lossless(output))?;
-        self.stored.replace((sum.kind(), file)).inspect(|(_, old)| self.drafts.discard(old));
+        self.stored.replace(file).inspect(|old| self.drafts.discard(old));
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Segments: writing a merge as one, joining several, and adding them up for an output.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::calendar::Calendar;
 use super::state::manifest::{Period, Route, Segment, StoredFile};
@@ -8,9 +9,10 @@ use super::state::shapes::ShapeHistory;
 use super::state::{Damage, Drafts, find_damage};
 use super::tiers;
 use crate::diagnostic::{Result, Warning};
-use crate::fleet::{self, Kind, Merge, Options, Profile, Variant};
+use crate::fleet::{self, Kind, Merge, Options, Profile};
 use crate::ingest::Inputs;
-use crate::profile::{Accumulator, EarlierShapes, Input, ShapeRule, Weight};
+use crate::profile::{CheckedInput, Input, ShapeRanks, Variant, Weight};
+use crate::system::{Budget, Resources};
 
 /// Reads the segments of a state directory.
 pub(super) struct Segments {
@@ -31,7 +33,8 @@ pub(super) struct Selection(Vec<(String, Weight)>);
 
 /// The variant of a stored profile, as the manifest holds it.
 pub(super) fn variant_of(bytes: &[u8]) -> Result<Option<u64>> {
-    let checked = Merge::new(&Options::default()).check(&Input::new("", bytes, 0, Weight::ONE))?;
+    let merge = Merge::start(&Options::default(), &Resources::new(Budget::unlimited()));
+    let checked = merge.check(&Input::new("", bytes, 0, Weight::ONE))?;
     Ok(checked.variant().map(|variant| variant.0))
 }
 
@@ -60,8 +63,8 @@ pub(super) fn store(
 impl Segments {
     pub fn new(folder: &Path, for_inputs: &Options) -> Self {
         let mut options = Options { memory: for_inputs.memory.clone(), ..Options::default() };
-        options.instr.memory = for_inputs.instr.memory.clone();
-        options.instr.allow_mixed_kinds = true;
+        options.rules.allow_mixed_kinds = true;
+        options.rules.exact = for_inputs.rules.exact;
         options.instr.trace_reservoir_size = for_inputs.instr.trace_reservoir_size;
         options.instr.max_trace_length = usize::MAX;
         Self { folder: folder.to_owned(), options }
@@ -78,12 +81,12 @@ impl Segments {
         }
         let tail = &period.segments[first..];
         let Salvaged { value: Chosen { kind, variant, files }, damage } = self.choose(unweighted(tail))?;
-        let merge = Merge::new(&Options { kind, ..self.options.clone() });
+        let merge = Merge::start(&Options { kind, ..self.options.clone() }, &self.options.resources());
         for ((file, weight), order) in files.iter().zip(0..) {
-            merge.add_path(&self.folder.join(&file.name), order, *weight)?;
+            merge.add_file(&self.folder.join(&file.name), order, *weight)?;
         }
         // An overflow here is no file's fault, so none is looked for.
-        let joined = store(&merge.finish_by_shape(&self.options, |_| Ok(false))?, variant, drafts, warnings)?;
+        let joined = store(&merge.resolve_by_shape()?, variant, drafts, warnings)?;
         let replaced = period.segments.splice(first.., [joined]).flat_map(|segment| segment.files);
         replaced.for_each(|file| drafts.discard(&file));
         Ok(damage)
@@ -104,11 +107,12 @@ impl Segments {
         let first = route.periods.iter().find(|period| calendar.includes(period.latest));
         let Some(first) = first.filter(|_| !files.is_empty()) else { return Ok(Salvaged { value: None, damage }) };
         let mut options = Options { kind, ..self.options.clone() };
-        let earlier = EarlierShapes::new(history.ranks_before(first.start));
-        options.instr.shapes = ShapeRule::Newest;
-        options.instr.earlier_shapes = earlier.clone();
-        options.sample.shapes = ShapeRule::Newest;
-        options.sample.earlier_shapes = earlier;
+        let earlier = history.ranks_before(first.start);
+        let novelty = move |shape, first_input| match earlier.get(&shape) {
+            Some(&rank) => u128::from(rank),
+            None => 1 << 64 | u128::from(first_input),
+        };
+        options.rules.shape_ranks = Some(ShapeRanks(Arc::new(novelty)));
         let mut inputs = Inputs::default();
         files.iter().try_for_each(|(file, weight)| inputs.add_scaled(self.folder.join(&file.name), *weight))?;
         match fleet::merge(&inputs, &options) {
@@ -122,9 +126,9 @@ impl Segments {
     pub fn note_shapes(&self, period: &Period, history: &mut ShapeHistory) -> Result<Vec<Damage>> {
         let Salvaged { value: Chosen { kind, files, .. }, damage } = self.choose(unweighted(&period.segments))?;
         for (file, weight) in files {
-            let merge = Merge::new(&Options { kind, ..self.options.clone() });
-            merge.add_path(&self.folder.join(&file.name), 0, weight)?;
-            merge.finish()?.for_each_shape(|shape| history.note(shape, period.start))?;
+            let merge = Merge::start(&Options { kind, ..self.options.clone() }, &self.options.resources());
+            merge.add_file(&self.folder.join(&file.name), 0, weight)?;
+            merge.finish()?.for_each_shape(|shape, _| history.note(shape, period.start))?;
         }
         Ok(damage)
     }
@@ -133,7 +137,7 @@ impl Segments {
     fn choose<'a>(&self, segments: impl IntoIterator<Item = (&'a Segment, Weight)>) -> Result<Salvaged<Chosen<'a>>> {
         let segments: Vec<_> = segments.into_iter().collect();
         let variant = segments.iter().filter_map(|(segment, _)| segment.variant).map(Variant).reduce(Variant::union);
-        let kind = variant.map(Variant::kind).or(segments.last().map(|(segment, _)| segment.kind));
+        let kind = variant.map(Kind::of).or(segments.last().map(|(segment, _)| segment.kind));
         let mut files = Vec::new();
         let mut damage = Vec::new();
         for (segment, weight) in segments.into_iter().filter(|(segment, _)| Some(segment.kind) == kind) {

@@ -86,6 +86,7 @@ struct Details {
     remedy: Option<Remedy>,
     source: Option<std::io::Error>,
     findings: Vec<Warning>,
+    can_wait: bool,
 }
 
 impl Error {
@@ -100,6 +101,7 @@ impl Error {
             remedy: None,
             source: None,
             findings: Vec::new(),
+            can_wait: false,
         }))
     }
 
@@ -171,6 +173,16 @@ impl Error {
     pub(crate) fn with_fault(mut self, fault: Fault) -> Self {
         self.0.fault = fault;
         self
+    }
+
+    /// Says that the input failed only for memory that other inputs hold, and before any of it was added.
+    pub(crate) fn that_can_wait(mut self) -> Self {
+        self.0.can_wait = true;
+        self
+    }
+
+    pub(crate) fn can_wait(&self) -> bool {
+        self.0.can_wait
     }
 
     /// Says which setting would help.

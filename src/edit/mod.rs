@@ -20,7 +20,7 @@
 //! let dropped = run.retain(|function| function.total > 0)?;
 //!
 //! assert_eq!(dropped.functions, 1);
-//! assert_eq!(run.records().collect::<Vec<_>>(), [Record::new("serve", 7, [20, 0])]);
+//! assert_eq!(run.records().collect::<Result<Vec<_>, _>>()?, [Record::new("serve", 7, [20, 0])]);
 //! # Ok::<(), profweld::Error>(())
 //! ```
 //!

@@ -23,34 +23,38 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod detect;
 mod normalize;
-mod options;
 mod policy;
 mod profile;
-mod progress;
-mod report;
-mod router;
-mod run;
-mod shared;
-mod shares;
-mod tally;
-mod variant;
 
-pub(crate) use detect::could_be_profile;
+mod options;
+mod report;
+mod shares;
+
+mod router;
+
+mod batch;
+mod tally;
+
+mod pass;
+
+mod driver;
+mod merger;
+
+pub(crate) use driver::Driver;
+pub use driver::merge;
+pub use merger::Merger;
 pub use normalize::Normalize;
 pub use options::Options;
+pub(crate) use policy::Tolerance;
 pub use policy::{FailureMode, MaxRejected};
 pub use profile::{Kind, Profile};
-pub use progress::Progress;
 pub use report::{Rejection, Report};
-pub(crate) use router::{Merge, Ordered};
-pub use run::merge;
-pub use shared::Merger;
+pub(crate) use router::Merge;
 pub use shares::{Contribution, InputShare, OperandShare, Shares};
-pub(crate) use variant::Variant;
 
 pub use crate::ingest::{FileFilter, Inputs};
+pub use crate::system::Progress;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]

@@ -1,23 +1,23 @@
-//! How many inputs are merged.
+//! The options of a merge of many inputs.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use super::detect::could_be_profile;
 use super::normalize::Normalize;
 use super::policy::{FailureMode, MaxRejected};
 use super::profile::Kind;
-use super::progress::Progress;
-use crate::ingest::{self, DEFAULT_MAX_INFLATED_SIZE, FileFilter, Ingest};
-use crate::system::Memory;
+use crate::ingest::{DEFAULT_MAX_INFLATED_SIZE, FileFilter, Ingest};
+use crate::profile::MergeRules;
+use crate::system::{Memory, Progress, Resources};
 use crate::{instr, sample};
 
-/// How many inputs are merged. The default is that of `profweld merge`.
+/// The options of a merge of many inputs. The default is that of `profweld merge`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// The kind of profile to expect. Without one the inputs decide, and must agree.
     pub kind: Option<Kind>,
+    /// The rules that hold for every kind of profile.
+    pub rules: MergeRules,
     /// How instrumentation profiles are merged.
     pub instr: instr::MergeOptions,
     /// How sample profiles are merged.
@@ -32,13 +32,14 @@ pub struct Options {
     pub exclude: Vec<PathBuf>,
     /// The files to take from directories and archives.
     pub files: FileFilter,
-    /// The bound on memory. Where it is set, it takes the place of that in the options of each kind.
+    /// The bound on memory.
     pub memory: Memory,
     /// What is scaled to one total before the weights apply.
     pub normalize: Option<Normalize>,
     /// Whether the report says where the total came from, which costs a pass over each input. Normalising implies it.
     pub measure_shares: bool,
-    pub(crate) progress: Arc<ingest::Progress>,
+    pub(crate) progress: Progress,
+    /// Whether an archive that is cut short is rejected whole, and not only from the cut on.
     pub(crate) rejects_cut_archives: bool,
 }
 
@@ -46,6 +47,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             kind: None,
+            rules: MergeRules::default(),
             instr: instr::MergeOptions::default(),
             sample: sample::MergeOptions::default(),
             failure_mode: FailureMode::default(),
@@ -56,7 +58,7 @@ impl Default for Options {
             memory: Memory::default(),
             normalize: None,
             measure_shares: false,
-            progress: Arc::default(),
+            progress: Progress::default(),
             rejects_cut_archives: false,
         }
     }
@@ -65,23 +67,28 @@ impl Default for Options {
 impl Options {
     /// A handle by which another thread can watch or cancel a merge with these options.
     pub fn progress(&self) -> Progress {
-        Progress(Arc::clone(&self.progress))
+        self.progress.clone()
     }
 
-    /// What finds and unpacks the inputs.
+    /// What finds and unpacks the inputs of one merge, with the budget that its sum is to share.
     pub(crate) fn ingest(&self) -> Ingest {
         Ingest {
             max_inflated_size: self.max_inflated_size,
             exclude: self.exclude.clone(),
             filter: self.files.clone(),
-            memory: self.memory_in_force().clone(),
-            progress: Arc::clone(&self.progress),
+            repeats_linked_files: !self.rules.exact,
             rejects_cut_archives: self.rejects_cut_archives,
-            ..Ingest::new(could_be_profile)
+            ..Ingest::new(self.resources())
         }
     }
 
-    pub(super) fn memory_in_force(&self) -> &Memory {
-        if self.memory == Memory::default() { &self.instr.memory } else { &self.memory }
+    /// The budget and the progress of one merge.
+    pub(crate) fn resources(&self) -> Resources {
+        Resources { budget: self.memory.budget(), progress: self.progress() }
+    }
+
+    /// Whether the total of each input is needed.
+    pub(super) fn measures(&self) -> bool {
+        self.measure_shares || self.normalize.is_some()
     }
 }

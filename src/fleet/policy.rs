@@ -60,11 +60,18 @@ impl MaxRejected {
     }
 }
 
-/// Whether a merge can go on without the input that has failed so. It cannot wait for what is unavailable.
-pub(super) fn can_reject(error: &Error) -> bool {
-    match error.fault() {
-        Fault::BadInput | Fault::Unavailable => true,
-        Fault::Unsuited | Fault::System => false,
+/// The failures of single inputs that a merge goes on after.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tolerance {
+    /// Those of inputs that are bad or cannot be had. The failure mode then judges how many there were.
+    BadInputs,
+    /// Also those of inputs that do not suit the others or that the system fails on, since nobody watches a collector.
+    Everything,
+}
+
+impl Tolerance {
+    pub(super) fn allows(self, fault: Fault) -> bool {
+        self == Self::Everything || matches!(fault, Fault::BadInput | Fault::Unavailable)
     }
 }
 

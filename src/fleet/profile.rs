@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::edit::{Amount, Callee, Editable, Function};
-use crate::profile::{Release, Shape, Weight};
+use crate::profile::{Property, Release, Shape, Variant, Weight};
 use crate::system::{Output, Written};
 use crate::{instr, sample};
 
@@ -14,6 +14,12 @@ pub enum Kind {
     Instr,
     /// Samples of a running program.
     Sample,
+}
+
+impl Kind {
+    pub(crate) fn of(variant: Variant) -> Self {
+        if variant.has(Property::Sampled) { Self::Sample } else { Self::Instr }
+    }
 }
 
 /// A merged profile of either kind.
@@ -56,13 +62,19 @@ impl Profile {
         of_either_kind!(self, profile => profile.oldest_release())
     }
 
-    /// Calls `visit` with the shape of every function that could conflict, in no fixed order and perhaps repeatedly.
-    pub(crate) fn for_each_shape(&self, visit: impl FnMut(Shape)) -> Result<()> {
+    /// The release that an indexed output is for by default, if the inputs decide that.
+    pub(crate) fn default_release(&self) -> Option<Release> {
         match self {
-            Self::Instr(profile) => profile.for_each_shape(visit)?,
-            Self::Sample(profile) => profile.for_each_shape(visit),
+            Self::Instr(profile) => profile.default_release(),
+            Self::Sample(_) => None,
         }
-        Ok(())
+    }
+
+    /// Calls `visit` with the shape of every function that could conflict, and with how many inputs had it.
+    ///
+    /// The calls come in no fixed order, and the shape of an inlinee may come several times.
+    pub(crate) fn for_each_shape(&self, visit: impl FnMut(Shape, u64)) -> Result<()> {
+        of_either_kind!(self, profile => profile.for_each_shape(visit))
     }
 
     /// Writes all that the profile holds, for a later merge to build on.

@@ -1,6 +1,6 @@
 //! What became of the inputs of a merge.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
@@ -28,6 +28,8 @@ pub struct Report {
     pub shares: Option<Shares>,
     /// The phases that have ended, in order.
     pub(crate) timings: Vec<(&'static str, Duration)>,
+    /// How many of the merged inputs were large indexed files that were added by slices.
+    pub(crate) sliced: u64,
 }
 
 impl Report {
@@ -36,12 +38,10 @@ impl Report {
         self.merged + self.empty + self.rejected.len() as u64
     }
 
-    pub(crate) fn count_merged(&mut self, mut build_ids: Vec<Vec<u8>>, inputs: u64) {
+    pub(crate) fn count_merged(&mut self, build_ids: &[Vec<u8>], inputs: u64) {
         self.merged += inputs;
-        build_ids.sort_unstable();
-        build_ids.dedup();
-        for id in build_ids {
-            *self.build_ids.entry(id).or_default() += inputs;
+        for id in BTreeSet::from_iter(build_ids) {
+            *self.build_ids.entry(id.clone()).or_default() += inputs;
         }
     }
 }

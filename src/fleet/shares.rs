@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::AddAssign;
 
+use hashbrown::HashSet;
+
 use crate::profile::Weight;
 
 const MOST_OPERANDS: usize = 1000;
@@ -59,6 +61,7 @@ pub struct InputShare {
     pub name: String,
     /// What it gave.
     pub gave: Contribution,
+    order: u64,
 }
 
 /// Where the total of a merge came from.
@@ -79,29 +82,41 @@ impl Shares {
         if self.all.weighted_units == 0 { 0.0 } else { some.weighted() / self.all.weighted() }
     }
 
-    /// Counts the next input in input order.
-    pub(super) fn add(&mut self, position: usize, name: &str, gave: Contribution) {
+    pub(super) fn add(&mut self, position: usize, order: u64, name: &str, gave: Contribution) {
         self.add_operand(OperandShare { position, gave });
-        self.add_input(name, gave);
+        self.add_input(order, name, gave);
     }
 
-    /// Counts the inputs that come next. The last operand may go on in later ones.
-    pub(super) fn append(&mut self, later: Self) {
-        later.operands.into_iter().for_each(|operand| self.add_operand(operand));
-        later.largest_inputs.iter().for_each(|input| self.add_input(&input.name, input.gave));
-        if self.operands.len() > 2 * MOST_OPERANDS {
-            let unfinished = self.operands.pop();
-            self.keep_largest_operands();
-            self.operands.extend(unfinished);
+    /// Counts more inputs. The last operand may go on in later ones, and so may those that are `unfinished`.
+    pub(super) fn append(&mut self, later: Self, unfinished: &HashSet<usize>) {
+        for operand in later.operands {
+            self.add_operand(operand);
+        }
+        for input in later.largest_inputs {
+            self.add_input(input.order, &input.name, input.gave);
+        }
+        if self.operands.len() > 2 * (MOST_OPERANDS + unfinished.len()) {
+            let last = self.operands.pop();
+            self.keep_largest_operands(unfinished);
+            self.operands.extend(last);
         }
     }
 
-    pub(super) fn keep_largest_operands(&mut self) {
+    /// Leaves one entry for each of the largest operands and for each `unfinished` one, in their order.
+    pub(super) fn keep_largest_operands(&mut self, unfinished: &HashSet<usize>) {
+        self.operands.sort_by_key(|operand| operand.position);
+        self.operands.dedup_by(|later, first| {
+            let is_same = later.position == first.position;
+            if is_same {
+                first.gave += later.gave;
+            }
+            is_same
+        });
         if self.operands.len() > MOST_OPERANDS {
             let rank = |operand: &OperandShare| (Reverse(operand.gave.weighted_units), operand.position);
             let mut ranks: Vec<_> = self.operands.iter().map(rank).collect();
             let first_dropped = *ranks.select_nth_unstable(MOST_OPERANDS).1;
-            self.operands.retain(|operand| rank(operand) < first_dropped);
+            self.operands.retain(|operand| rank(operand) < first_dropped || unfinished.contains(&operand.position));
         }
     }
 
@@ -113,11 +128,12 @@ impl Shares {
         }
     }
 
-    fn add_input(&mut self, name: &str, gave: Contribution) {
-        let place = self.largest_inputs.partition_point(|larger| larger.gave.total >= gave.total);
+    fn add_input(&mut self, order: u64, name: &str, gave: Contribution) {
+        let ranks_higher = |other: &InputShare| (other.gave.total, Reverse(other.order)) > (gave.total, Reverse(order));
+        let place = self.largest_inputs.partition_point(ranks_higher);
         if place < MOST_INPUTS && gave.total > 0 {
             self.largest_inputs.truncate(MOST_INPUTS - 1);
-            self.largest_inputs.insert(place, InputShare { name: name.to_owned(), gave });
+            self.largest_inputs.insert(place, InputShare { name: name.to_owned(), gave, order });
         }
     }
 }

@@ -1,146 +1,167 @@
-//! Counting what became of the inputs: first in batches, on the threads that read them, and then in input order.
+//! Committing the inputs of a pass in their order, and counting what became of them.
 
+use hashbrown::{HashMap, HashSet};
+
+use super::batch::{Batch, BatchEvent, SetAsideFile, SoundInputs};
 use super::options::Options;
-use super::policy::can_reject;
+use super::policy::Tolerance;
 use super::report::{Rejection, Report};
-use super::router::{Merge, Ordered};
-use super::shares::{Contribution, OperandShare, Shares};
-use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, Warnings};
-use crate::ingest::{Distrusted, Inputs, Outcome, Verdict};
-use crate::profile::{Accumulator, Form, OrderedPart};
+use super::router::Merge;
+use super::shares::Shares;
+use crate::diagnostic::{Error, ErrorKind, Fault, Remedy, Result, Warning, WarningKind, Warnings};
+use crate::ingest::{Distrusted, Inputs};
+use crate::profile::FileFormat;
 
-/// What is left of an input once it has been added.
-pub(super) struct Added {
-    pub is_empty: bool,
-    pub form: Form,
-    pub build_ids: Vec<Vec<u8>>,
-    pub ordered: Option<Ordered>,
-    pub gave: Option<Contribution>,
+/// An input that has failed, with its place in the merge.
+pub(crate) struct FailedInput {
+    pub operand: usize,
+    pub(super) order: u64,
+    pub rejection: Rejection,
 }
 
-/// What became of some consecutive inputs. Like inputs make one event, so that the serial step has little to do.
-#[derive(Default)]
-pub(super) struct Batch {
-    events: Vec<Event>,
-    shares: Shares,
-}
-
-enum Event {
-    Added(Alike, u64),
-    Commit(Box<Ordered>),
-    Skipped(Warning),
-    Rejected(Rejection),
-    Suspect(Rejection),
-    /// A failure that no policy tolerates.
-    Stop(Error),
-}
-
-/// All that the tally needs to know of a sound input.
-#[derive(PartialEq)]
-struct Alike {
-    is_empty: bool,
-    form: Form,
-    /// The operand, if that is a directory.
-    directory: Option<usize>,
-    build_ids: Vec<Vec<u8>>,
-}
-
-impl Batch {
-    /// Returns how many bytes the outcome adds.
-    pub fn gather(&mut self, Outcome { operand, name, in_directory, verdict }: Outcome<Added>) -> usize {
-        let mut bytes = size_of::<Event>() + name.len();
-        let event = match verdict {
-            Verdict::Done(Added { is_empty, form, build_ids, ordered, gave }) => {
-                if let Some(gave) = gave {
-                    self.shares.add(operand, &name, gave);
-                }
-                if let Some(ordered) = ordered {
-                    bytes += size_of::<Ordered>() + ordered.held_bytes();
-                    self.events.push(Event::Commit(Box::new(ordered)));
-                }
-                let alike = Alike { is_empty, form, directory: in_directory.then_some(operand), build_ids };
-                if let Some(Event::Added(last, count)) = self.events.last_mut()
-                    && *last == alike
-                {
-                    *count += 1;
-                    return gave.map_or(0, |_| size_of::<OperandShare>());
-                }
-                Event::Added(alike, 1)
-            }
-            Verdict::Skipped(warning) => Event::Skipped(warning),
-            Verdict::Failed(error) if can_reject(&error) => Event::Rejected(Rejection { input: name, error }),
-            Verdict::Failed(error) => Event::Stop(error),
-            Verdict::Suspect(error) => Event::Suspect(Rejection { input: name, error }),
-        };
-        self.events.push(event);
-        bytes
-    }
-}
-
-pub(super) struct Tally<'a> {
+pub(super) struct InputTally<'a> {
     inputs: &'a Inputs,
+    tolerance: Tolerance,
+    is_exact: bool,
     report: Report,
     warnings: Warnings,
-    /// Archives that proved damaged after some of their members had been added.
+    /// The first input of each directory that is raw or indexed, until one of the other format has been met.
+    first_binaries: HashMap<usize, (FileFormat, String)>,
+    /// The directories that have files which were set aside, so that their shares can still grow.
+    unfinished_operands: HashSet<usize>,
+    pub set_aside: Vec<SetAsideFile>,
+    /// All the inputs that were added, if the tolerance is [`Tolerance::Everything`].
+    pub sound: Vec<SoundInputs>,
+    /// The inputs that have failed and left no trace in the sum.
+    pub rejected: Vec<FailedInput>,
+    /// The inputs that have failed when a part of them may have been added.
+    pub blamed: Vec<FailedInput>,
+    /// The archives that proved damaged after some of their members had been added.
     pub suspects: Distrusted,
-    /// The directory that is being counted, and the forms that it has given.
-    directory: Option<usize>,
-    forms: Vec<Form>,
+    /// Whether an input that had been added proved not to suit an earlier one, which was slower to be read.
+    pub has_late_clash: bool,
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(inputs: &'a Inputs, options: &Options) -> Self {
-        let shares = (options.measure_shares || options.normalize.is_some()).then(Shares::default);
-        let (warnings, suspects, directory, forms) = Default::default();
-        Self { inputs, report: Report { shares, ..Report::default() }, warnings, suspects, directory, forms }
+impl FailedInput {
+    pub(super) fn new(operand: usize, order: u64, input: String, error: Error) -> Self {
+        Self { operand, order, rejection: Rejection { input, error } }
     }
+}
 
-    pub fn measures_shares(&self) -> bool {
-        self.report.shares.is_some()
+impl<'a> InputTally<'a> {
+    pub fn new(inputs: &'a Inputs, options: &Options, tolerance: Tolerance) -> Self {
+        Self {
+            inputs,
+            tolerance,
+            is_exact: options.rules.exact,
+            report: Report { shares: options.measures().then(Shares::default), ..Report::default() },
+            warnings: Warnings::default(),
+            first_binaries: HashMap::new(),
+            unfinished_operands: HashSet::new(),
+            set_aside: Vec::new(),
+            sound: Vec::new(),
+            rejected: Vec::new(),
+            blamed: Vec::new(),
+            suspects: Distrusted::new(),
+            has_late_clash: false,
+        }
     }
 
     /// Commits and counts the next batch in input order.
     pub fn count(&mut self, merge: &Merge, batch: Batch) -> Result<()> {
-        if let Some(shares) = &mut self.report.shares {
-            shares.append(batch.shares);
-        }
         for event in batch.events {
             match event {
-                Event::Added(alike, count) if alike.is_empty => self.report.empty += count,
-                Event::Added(alike, count) => {
-                    self.note_form(&alike);
-                    self.report.count_merged(alike.build_ids, count);
+                BatchEvent::Added(sound, pending) => match pending.map_or(Ok(()), |pending| merge.commit(*pending)) {
+                    Ok(()) => self.count_sound(sound)?,
+                    Err(error) => self.note_failed_commit(merge, sound, error)?,
+                },
+                BatchEvent::SetAside(file) => {
+                    if file.in_directory {
+                        self.unfinished_operands.insert(file.operand);
+                    }
+                    self.set_aside.push(file);
                 }
-                Event::Commit(ordered) => merge.commit(*ordered)?,
-                Event::Skipped(warning) => self.warnings.push(warning),
-                Event::Rejected(rejection) => self.report.rejected.push(rejection),
-                Event::Suspect(rejection) => {
-                    self.suspects.insert(rejection.input.clone(), rejection.error.message().to_owned());
-                    self.report.rejected.push(rejection);
+                BatchEvent::Skipped(warning) => self.warnings.push(warning),
+                BatchEvent::Failed(failed) => match failed.rejection.error.fault() {
+                    fault if !self.tolerance.allows(fault) => return Err(failed.rejection.error),
+                    Fault::System => self.blamed.push(failed),
+                    _ => self.rejected.push(failed),
+                },
+                BatchEvent::Suspect(failed) => {
+                    self.suspects.insert(failed.rejection.input.clone(), failed.rejection.error.message().to_owned());
+                    self.rejected.push(failed);
                 }
-                Event::Stop(error) => return Err(error),
             }
+        }
+        if let Some(shares) = &mut self.report.shares {
+            shares.append(batch.shares, &self.unfinished_operands);
+        }
+        Ok(())
+    }
+
+    fn count_sound(&mut self, sound: SoundInputs) -> Result<()> {
+        if sound.variant.is_none() {
+            self.report.empty += sound.count;
+        } else {
+            self.report.count_merged(&sound.build_ids, sound.count);
+            if sound.in_directory {
+                self.check_formats(&sound)?;
+            }
+        }
+        if self.tolerance == Tolerance::Everything {
+            self.sound.push(sound);
+        }
+        Ok(())
+    }
+
+    /// A commit either refuses an input that does not suit the others, or fails in the sum and so breaks it.
+    fn note_failed_commit(&mut self, merge: &Merge, sound: SoundInputs, error: Error) -> Result<()> {
+        if self.tolerance != Tolerance::Everything {
+            return Err(error);
+        }
+        if merge.sum().is_ok() {
+            self.has_late_clash = true;
+        } else {
+            self.blamed.push(FailedInput::new(*sound.operands.start(), sound.first_order, sound.first_name, error));
         }
         Ok(())
     }
 
     /// A build folder often holds the last merge of the very raw files that lie beside it.
-    fn note_form(&mut self, &Alike { directory, form, .. }: &Alike) {
-        if std::mem::replace(&mut self.directory, directory) != directory {
-            self.forms.clear();
+    fn check_formats(&mut self, sound: &SoundInputs) -> Result<()> {
+        if !matches!(sound.format, FileFormat::RawInstr | FileFormat::IndexedInstr) {
+            return Ok(());
         }
-        let Some(operand) = directory.filter(|_| form != Form::Other && !self.forms.contains(&form)) else { return };
-        self.forms.push(form);
-        if self.forms.len() > 1 {
-            let finding = "the directory holds both raw and indexed profiles, so counts are doubled if the indexed ones \
-                           were merged from the raw ones";
-            let warning = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::FilterFiles);
-            self.warnings.push(warning.in_input(&self.inputs.get(operand).0.to_string_lossy(), 0));
+        let operand = *sound.operands.start();
+        let (format, name) =
+            self.first_binaries.entry(operand).or_insert_with(|| (sound.format, sound.first_name.clone()));
+        if *format == sound.format || name.is_empty() {
+            return Ok(());
         }
+        let mut names = [&std::mem::take(name), &sound.first_name];
+        if sound.format == FileFormat::RawInstr {
+            names.reverse();
+        }
+        let [raw, indexed] = names;
+        let finding = format!(
+            "the directory holds both raw and indexed profiles, such as {raw} and {indexed}, \
+             so counts are doubled if the indexed ones were merged from the raw ones"
+        );
+        let directory = self.inputs.get(operand).0;
+        if self.is_exact {
+            let refusal = Error::new(ErrorKind::Incompatible, finding).with_remedy(Remedy::FilterFiles);
+            return Err(refusal.in_file(directory.display()));
+        }
+        let warning = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::FilterFiles);
+        self.warnings.push(warning.in_input(&directory.to_string_lossy(), 0));
+        Ok(())
     }
 
+    /// The report as far as the pass has come, without its rejections.
     pub fn take_report(&mut self) -> Report {
-        self.report.shares.iter_mut().for_each(Shares::keep_largest_operands);
+        if let Some(shares) = &mut self.report.shares {
+            shares.keep_largest_operands(&HashSet::new());
+        }
         Report { warnings: std::mem::take(&mut self.warnings).into_vec(), ..std::mem::take(&mut self.report) }
     }
 }

@@ -47,7 +47,7 @@ struct TapeState {
 }
 
 impl Archive {
-    pub fn new(name: String, Stream { reader, layers }: Stream) -> Self {
+    pub fn new(name: String, Stream { reader, layers, .. }: Stream) -> Self {
         let state = TapeState { reader, position: 0, member_end: 0, limit: 0, has_ended: false, failure: None };
         Self { name, has_given: false, layers, tape: Tape(Arc::new(Mutex::new(state))) }
     }

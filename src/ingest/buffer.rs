@@ -2,16 +2,21 @@
 
 use std::io::{self, Read};
 
+use crate::system::{Budget, Priority, Reservation};
+
 const FIRST_SIZE: usize = 64 << 10;
+/// So much is part of a thread's own buffers, and needs no reservation.
+pub(super) const UNRESERVED_BYTES: usize = 2 << 20;
 
 /// Unlike a `Vec`, it zeroes each byte only once, and running out of memory is an error.
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(super) struct StreamBuffer {
     bytes: Vec<u8>,
     filled: usize,
+    reservations: Vec<Reservation>,
 }
 
-impl Buffer {
+impl StreamBuffer {
     pub fn filled(&self) -> &[u8] {
         &self.bytes[..self.filled]
     }
@@ -28,8 +33,21 @@ impl Buffer {
     pub fn reset(&mut self, keep: usize) {
         self.filled = 0;
         if self.bytes.len() > keep {
-            self.bytes = Vec::new();
+            *self = Self::default();
         }
+    }
+
+    /// Makes sure that the budget has counted `more` bytes after the present ones. Returns whether it has room for them.
+    pub fn try_reserve(&mut self, budget: &Budget, more: usize) -> bool {
+        let counted = UNRESERVED_BYTES + self.reservations.iter().map(Reservation::bytes).sum::<usize>();
+        let wanted = self.filled + more;
+        if wanted <= counted {
+            return true;
+        }
+        let reservation = (wanted <= budget.largest_buffer())
+            .then(|| budget.try_reserve_work_below(Priority::Cache, wanted - counted))
+            .flatten();
+        reservation.map(|reservation| self.reservations.push(reservation)).is_some()
     }
 
     /// Appends up to `most` bytes, and says how many. It grows only for bytes that really come.
@@ -38,7 +56,7 @@ impl Buffer {
         let end = self.filled.saturating_add(usize::try_from(most).unwrap_or(usize::MAX));
         while self.filled < end {
             if self.filled == self.bytes.len() {
-                let step = (self.filled / 8).max(FIRST_SIZE);
+                let step = (self.filled / 8).max(FIRST_SIZE).min(end - self.filled);
                 self.bytes.try_reserve(step).or_else(|_| self.bytes.try_reserve_exact(step))?;
                 self.bytes.resize(self.filled + step, 0);
             }

@@ -11,16 +11,22 @@ use std::sync::atomic::Ordering::Relaxed;
 use flate2::bufread::GzDecoder;
 use rayon::prelude::*;
 
-use super::compression::{Buffering, Compression, Reader};
+use super::compression::{BoxedReader, Compression};
+use crate::system::{Budget, Priority, Reservation};
 
 /// Less than this is not worth another thread.
 const BYTES_PER_THREAD: usize = 128 << 10;
 /// Room for a frame of what parallel compressors write.
 const WINDOW_PER_THREAD: usize = 4 << 20;
 
+/// The most for the compressed window and the frames that are inflated before their turn. A third is for the window.
+const MOST_AHEAD: usize = 48 << 20;
+
 pub(super) struct Frames {
     compression: Compression,
-    buffering: Buffering,
+    ahead: Reservation,
+    /// What the streaming decoder may refer back to.
+    largest_window: usize,
     /// Compressed bytes that start with a frame.
     window: Vec<u8>,
     inflated: VecDeque<Cursor<Vec<u8>>>,
@@ -28,14 +34,28 @@ pub(super) struct Frames {
 }
 
 enum Rest {
-    Compressed(Reader),
-    Streaming(Reader),
+    Compressed(BoxedReader),
+    Streaming(BoxedReader),
 }
 
 impl Frames {
-    pub fn reader(compression: Compression, compressed: Reader, buffering: Buffering) -> Reader {
-        let (window, inflated) = Default::default();
-        Box::new(BufReader::new(Self { compression, buffering, window, inflated, rest: Rest::Compressed(compressed) }))
+    /// The memory for inflating ahead, if there are threads for that and the format has frames that can be found.
+    pub fn reserve(compression: Compression, budget: &Budget) -> Option<Reservation> {
+        if rayon::current_num_threads() == 1 || !matches!(compression, Compression::Gzip | Compression::Zstd) {
+            return None;
+        }
+        budget.try_reserve_work_below(Priority::Table, MOST_AHEAD.min(budget.largest_buffer() / 2))
+    }
+
+    pub fn reader(
+        compression: Compression,
+        compressed: BoxedReader,
+        ahead: Reservation,
+        largest_window: usize,
+    ) -> BoxedReader {
+        let rest = Rest::Compressed(compressed);
+        let frames = Self { compression, ahead, largest_window, window: Vec::new(), inflated: VecDeque::new(), rest };
+        Box::new(BufReader::new(frames))
     }
 
     /// Inflates the next few frames. Returns false if not even the first could be.
@@ -47,7 +67,7 @@ impl Frames {
         }
         let threads = rayon::current_num_threads();
         let count = starts.partition_point(|&start| start < threads * BYTES_PER_THREAD).max(threads).min(starts.len());
-        let allowance = AtomicUsize::new(self.buffering.ahead / 2);
+        let allowance = AtomicUsize::new(self.ahead.bytes() / 3 * 2);
         let compression = self.compression;
         let window = &self.window;
         let inflate = |&start: &usize| inflate_frame(compression, &window[start..], &allowance);
@@ -73,6 +93,7 @@ impl Frames {
                 };
                 std::iter::successors(Some(0), next).take_while(|&start| start < self.window.len()).collect()
             }
+            Compression::Xz | Compression::Bzip2 => Vec::new(),
         }
     }
 }
@@ -95,6 +116,7 @@ fn inflate_frame(compression: Compression, bytes: &[u8], allowance: &AtomicUsize
             let size = zstd::zstd_safe::find_frame_compressed_size(bytes).ok()?;
             Some((read_all(&mut zstd::Decoder::with_buffer(&bytes[..size]).ok()?)?, size))
         }
+        Compression::Xz | Compression::Bzip2 => None,
     }
 }
 
@@ -109,13 +131,14 @@ impl Read for Frames {
                 (None, Rest::Streaming(decoder)) => return decoder.read(buffer),
                 (None, Rest::Compressed(compressed)) => compressed,
             };
-            let wanted = (rayon::current_num_threads() * WINDOW_PER_THREAD).min(self.buffering.ahead / 4);
+            let wanted = (rayon::current_num_threads() * WINDOW_PER_THREAD).min(self.ahead.bytes() / 3);
             compressed.take(wanted.saturating_sub(self.window.len()) as u64).read_to_end(&mut self.window)?;
             if !self.inflate_some() {
                 let (Rest::Compressed(rest) | Rest::Streaming(rest)) =
                     std::mem::replace(&mut self.rest, Rest::Streaming(Box::new(io::empty())));
+                self.ahead.shrink_to(self.window.len());
                 let unread = Box::new(Cursor::new(std::mem::take(&mut self.window)).chain(rest));
-                self.rest = Rest::Streaming(self.compression.stream(unread, self.buffering)?);
+                self.rest = Rest::Streaming(self.compression.stream(unread, self.largest_window)?);
             }
         }
     }

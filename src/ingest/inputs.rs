@@ -19,7 +19,7 @@ const MAX_LINE: usize = 64 << 10;
 
 /// Paths to merge, in order, each with its weight.
 ///
-/// A path names a profile, a directory of them, a gzip or zstd file, a tar archive or a pipe; `-` is
+/// A path names a profile, a directory of them, a compressed file, a tar archive or a pipe; `-` is
 /// standard input. Nothing is opened before the merge, and a path costs little more than its bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
@@ -81,14 +81,6 @@ impl Inputs {
     /// Each weight, once for every run of paths that has it.
     pub(crate) fn weights(&self) -> impl Iterator<Item = Weight> {
         self.weights.iter().map(|&(_, weight)| weight)
-    }
-
-    /// Whether no path is a pipe, as far as a quick look tells.
-    pub(crate) fn can_be_read_again(&self) -> bool {
-        const MOST_LOOKED_AT: usize = 64;
-        let is_pipe =
-            |(path, _): (Cow<'_, Path>, _)| path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
-        !self.reads_stdin && !self.iter().take(MOST_LOOKED_AT).any(is_pipe)
     }
 
     /// Sorts paths of one weight by their bytes.

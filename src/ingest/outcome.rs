@@ -8,6 +8,7 @@ use crate::diagnostic::{Error, Warning};
 pub(crate) struct Outcome<T> {
     /// The index of the caller's path that it came from.
     pub operand: usize,
+    pub order: u64,
     pub name: String,
     /// Whether that path is a directory.
     pub in_directory: bool,

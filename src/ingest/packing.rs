@@ -1,10 +1,11 @@
-//! Knowing gzip, zstd and tar by their content, and taking the layers of compression off a stream.
+//! Knowing tar and the compressions by their content, and taking the layers of compression off a stream.
 
 use std::io::{self, Cursor, Read};
 
-use super::compression::{Buffering, Compression, Reader, buffered};
+use super::compression::{BoxedReader, Compression, ReservedReader, buffered};
 use super::frames::Frames;
 use crate::diagnostic::{Error, Result};
+use crate::system::{Budget, Reservation};
 
 /// The unit of a tar archive, and enough bytes to know any packing.
 pub(super) const BLOCK: usize = 512;
@@ -23,7 +24,7 @@ enum Packing {
     Compressed(Compression),
     Tar,
     /// One that is known only so that the user can be told.
-    Other(&'static str),
+    Zip,
 }
 
 impl Packing {
@@ -34,17 +35,28 @@ impl Packing {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 Some(Self::Compressed(Compression::Zstd))
             }
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Other("xz")),
-            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] => Some(Self::Other("bzip2")),
-            [b'P', b'K', 3, 4, ..] => Some(Self::Other("zip")),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Compressed(Compression::Xz)),
+            // After the size of its blocks come the digits of pi, or in an empty stream those of its square root.
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] | [b'B', b'Z', b'h', _, 0x17, 0x72, 0x45, 0x38, ..] => {
+                Some(Self::Compressed(Compression::Bzip2))
+            }
+            [b'P', b'K', 3, 4, ..] => Some(Self::Zip),
             _ => bytes.first_chunk().is_some_and(is_tar_header).then_some(Self::Tar),
         }
     }
 }
 
 /// Whether `bytes` start something other than a bare profile.
-pub(super) fn is_packed(bytes: &[u8]) -> bool {
+pub(crate) fn is_packed(bytes: &[u8]) -> bool {
     Packing::of(bytes).is_some()
+}
+
+/// The memory for taking the outermost layer off the packed file that starts with `head`.
+pub(super) fn decoder_bytes(head: &[u8]) -> usize {
+    match Packing::of(head) {
+        Some(Packing::Compressed(compression)) => compression.decoder_bytes(head),
+        _ => 0,
+    }
 }
 
 /// Whether `bytes` are what bsdtar or GNU tar writes for no files. Other runs of zeros are more likely lost blocks.
@@ -64,8 +76,10 @@ fn is_tar_header(block: &[u8; BLOCK]) -> bool {
 
 /// Bytes that are read once, from start to end.
 pub(super) struct Stream {
-    pub reader: Reader,
+    pub reader: BoxedReader,
     pub layers: Layers,
+    /// The memory for its outermost decoder, if that has been reserved already.
+    pub reserved: Option<Reservation>,
 }
 
 /// The layers of packing that have been taken off a stream.
@@ -84,11 +98,11 @@ pub(super) enum Content {
 
 impl Stream {
     pub fn new(reader: impl Read + Send + 'static) -> Self {
-        Self { reader: buffered(reader), layers: Layers::default() }
+        Self { reader: buffered(reader), layers: Layers::default(), reserved: None }
     }
 
     /// The outermost layer may inflate on several threads.
-    pub(super) fn open(mut self, buffering: Buffering) -> Result<Content> {
+    pub(super) fn open(mut self, budget: &Budget) -> Result<Content> {
         loop {
             let mut head = Vec::with_capacity(BLOCK);
             self.reader.by_ref().take(BLOCK as u64).read_to_end(&mut head).map_err(fault)?;
@@ -97,25 +111,33 @@ impl Stream {
             if matches!(packing, Some(Packing::Tar)) && head[TYPE_OFFSET] == b'V' {
                 head.clear();
             }
+            let decoder_bytes = decoder_bytes(&head);
             let reader = Box::new(Cursor::new(head).chain(self.reader));
-            let reader = match packing {
+            let compression = match packing {
                 None => return Ok(Content::Profile(Self { reader, ..self })),
                 Some(_) if self.layers.count >= MAX_LAYERS => {
                     return Err(Error::limit(format_args!("packed in more than {MAX_LAYERS} layers")));
                 }
                 Some(Packing::Tar) => return Ok(Content::Archive(Self { reader, ..self })),
-                Some(Packing::Compressed(compression))
-                    if self.layers.count == 0 && rayon::current_num_threads() > 1 =>
-                {
-                    Frames::reader(compression, reader, buffering)
+                Some(Packing::Zip) => {
+                    return Err(Error::unsupported("zip files are not read; unpack it first, or use tar"));
                 }
-                Some(Packing::Compressed(compression)) => compression.stream(reader, buffering).map_err(fault)?,
-                Some(Packing::Other(name)) => {
-                    let cause = format!("{name} files are not read; unpack it first, or use gzip, zstd or tar");
-                    return Err(Error::unsupported(cause));
-                }
+                Some(Packing::Compressed(compression)) => compression,
             };
-            self = Self { reader, layers: Layers { count: self.layers.count + 1, compressed: true } };
+            let reservation = match self.reserved {
+                Some(reservation) => reservation,
+                // A pipe or a member cannot be put back to wait for others, so only what can never fit is refused.
+                None if decoder_bytes <= budget.largest_buffer() => budget.overdraw(decoder_bytes),
+                None => budget.reserve("unpacking this file", decoder_bytes)?,
+            };
+            let largest_window = decoder_bytes.max(budget.largest_buffer());
+            let ahead = if self.layers.count == 0 { Frames::reserve(compression, budget) } else { None };
+            let decoder = match ahead {
+                Some(ahead) => Frames::reader(compression, reader, ahead, largest_window),
+                None => compression.stream(reader, largest_window).map_err(fault)?,
+            };
+            let layers = Layers { count: self.layers.count + 1, compressed: true };
+            self = Self { reader: buffered(ReservedReader(decoder, reservation)), layers, reserved: None };
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::schedule::Paths;
+use crate::system;
 
 /// How many files past a claim are asked for.
 const FILES: usize = 32;
@@ -26,7 +27,7 @@ impl ReadAhead {
             ahead
                 .clone()
                 .filter(|&index| paths.order(index) >= asked)
-                .for_each(|index| system::ask_for(&paths.inputs().get(index).0));
+                .for_each(|index| system::ask_for_file(&paths.inputs().get(index).0));
             is_informative = asked < paths.order(ahead.end);
         }
         work();
@@ -35,37 +36,4 @@ impl ReadAhead {
             self.is_cold.store(is_cold, Relaxed);
         }
     }
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-mod system {
-    /// Past this much of a file, the kernel reads ahead well by itself.
-    const BYTES: u64 = 4 << 20;
-
-    /// How many this thread has had read from storage.
-    pub fn blocks_read() -> libc::c_long {
-        // SAFETY: all zeros is a valid `rusage`, and the call writes only to this live one.
-        unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
-            usage.ru_inblock
-        }
-    }
-
-    /// It is only advice, so a failure is left for the real read to meet. Opening a pipe would wake its writer.
-    pub fn ask_for(path: &std::path::Path) {
-        if let Some(Ok(file)) = path.is_file().then(|| std::fs::File::open(path)) {
-            _ = rustix::fs::fadvise(file, 0, std::num::NonZeroU64::new(BYTES), rustix::fs::Advice::WillNeed);
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod system {
-    pub fn blocks_read() -> u64 {
-        0
-    }
-
-    pub fn ask_for(_: &std::path::Path) {}
 }

@@ -3,12 +3,14 @@
 //! How many inputs a directory or an archive holds is known only once it is opened. So each path owns a range of order
 //! numbers, which it shares out among what is found in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::buffer::StreamBuffer;
 use super::inputs::Inputs;
-use super::unpack::Unpacker;
+use super::unpack::{Item, Unpacker};
+use super::walk::Walk;
 use crate::profile::Weight;
 
 /// Small inputs are claimed several at a time, so that the schedule's lock and the delivery cost next to nothing.
@@ -17,7 +19,7 @@ pub(super) const CLAIMED_BYTES: usize = 2 << 20;
 
 /// Where an input, or all that a stream has yet to give, stands in the merge.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub operand: usize,
     pub in_directory: bool,
     pub weight: Weight,
@@ -58,11 +60,11 @@ impl<'a> Paths<'a> {
         }
     }
 
-    pub fn place(&self, index: usize, weight: Weight) -> Place {
+    pub fn position(&self, index: usize, weight: Weight) -> Position {
         let orders = self.order(index)..self.order(index + 1);
         match self.list {
-            PathList::Operands(_) => Place { operand: index, in_directory: false, weight, orders },
-            PathList::Found(_, operand) => Place { operand, in_directory: true, weight, orders },
+            PathList::Operands(_) => Position { operand: index, in_directory: false, weight, orders },
+            PathList::Found(_, operand) => Position { operand, in_directory: true, weight, orders },
         }
     }
 
@@ -78,7 +80,22 @@ impl<'a> Paths<'a> {
 
 pub(super) enum Task<'a> {
     Paths(Paths<'a>),
-    Unpack(Box<Unpacker<'a>>, Place),
+    Walk(Box<Walk<'a>>, Position),
+    Unpack(Box<Unpacker<'a>>, Position),
+    Unpacked(Box<Unpacked>, Position),
+}
+
+/// Items that have come out of a stream, and of which the first found no memory to be read in.
+pub(super) struct Unpacked {
+    pub items: VecDeque<(String, Item)>,
+    pub buffer: StreamBuffer,
+}
+
+/// The rest of a claim whose next input did not fit beside the others.
+pub(super) struct Postponed<'a> {
+    pub task: Task<'a>,
+    /// Whether it has failed after work on it began, so that trying again beside others could waste that work often.
+    pub must_run_alone: bool,
 }
 
 impl Task<'_> {
@@ -86,20 +103,19 @@ impl Task<'_> {
     pub fn order(&self) -> u64 {
         match self {
             Self::Paths(paths) => paths.order(paths.indices.start),
-            Self::Unpack(_, place) => place.orders.start,
+            Self::Walk(_, position) | Self::Unpack(_, position) | Self::Unpacked(_, position) => position.orders.start,
         }
     }
 }
 
 /// What one claim has come to.
-pub(super) struct Finished<'a, B> {
+pub(super) struct FinishedClaim<'a, B> {
     pub order: u64,
     /// The results of its inputs, unless there were none, with the bytes that they hold.
     pub batch: Option<(B, usize)>,
     /// The mean size of those inputs.
     pub input_size: Option<usize>,
-    /// The rest, if its first input does not fit in the budget beside those in flight.
-    pub postponed: Option<Task<'a>>,
+    pub postponed: Option<Postponed<'a>>,
 }
 
 pub(super) struct Schedule<'a, B> {
@@ -113,13 +129,24 @@ pub(super) struct Schedule<'a, B> {
     paths_per_claim: usize,
     /// Whether the first waiting input has to wait for a running one to free its bytes.
     over_budget: bool,
+    /// The orders of the tasks that must run alone, until they have.
+    solitary: BTreeSet<u64>,
     threads: usize,
 }
 
 impl<'a, B> Schedule<'a, B> {
     pub fn new(max_backlog: usize, threads: usize) -> Self {
-        let (waiting, running, finished) = Default::default();
-        Self { waiting, running, finished, backlog: 0, max_backlog, paths_per_claim: 1, over_budget: false, threads }
+        Self {
+            waiting: BTreeMap::new(),
+            running: Vec::new(),
+            finished: BTreeMap::new(),
+            backlog: 0,
+            max_backlog,
+            paths_per_claim: 1,
+            over_budget: false,
+            solitary: BTreeSet::new(),
+            threads,
+        }
     }
 
     pub fn add(&mut self, task: Task<'a>) {
@@ -130,8 +157,15 @@ impl<'a, B> Schedule<'a, B> {
 
     /// When too many results wait for an earlier input, only what they wait for is worth starting.
     pub fn has_work(&self) -> bool {
+        let Some(next) = self.waiting.keys().next() else { return false };
         let horizon = self.finished.keys().next().filter(|_| self.backlog > self.max_backlog);
-        !self.over_budget && self.waiting.keys().next().is_some_and(|next| horizon.is_none_or(|first| next < first))
+        let needs_solitude = self.running.iter().chain([next]).any(|order| self.solitary.contains(order));
+        !self.over_budget && horizon.is_none_or(|first| next < first) && (self.running.is_empty() || !needs_solitude)
+    }
+
+    /// Whether no other claim runs beside the one with this order.
+    pub fn is_alone(&self, order: u64) -> bool {
+        self.threads == 1 || self.solitary.contains(&order)
     }
 
     /// The first task in input order, or the first few of its paths.
@@ -139,7 +173,8 @@ impl<'a, B> Schedule<'a, B> {
         let (order, mut task) = self.has_work().then(|| self.waiting.pop_first())??;
         if let Task::Paths(paths) = &mut task {
             // Claims shrink toward the end, so that the threads end together.
-            let count = self.paths_per_claim.min(paths.indices.len().div_ceil(4 * self.threads));
+            let most = if self.solitary.contains(&order) { 1 } else { self.paths_per_claim };
+            let count = most.min(paths.indices.len().div_ceil(4 * self.threads));
             self.add(Task::Paths(paths.from(paths.indices.start + count)));
             paths.indices.end = paths.indices.start + count;
         }
@@ -147,12 +182,18 @@ impl<'a, B> Schedule<'a, B> {
         Some(task)
     }
 
-    pub fn finish(&mut self, Finished { order, batch, input_size, postponed }: Finished<'a, B>) {
+    pub fn finish(&mut self, FinishedClaim { order, batch, input_size, postponed }: FinishedClaim<'a, B>) {
         if let Some(index) = self.running.iter().position(|&running| running == order) {
             self.running.swap_remove(index);
         }
         self.over_budget = postponed.is_some() && !self.running.is_empty();
-        postponed.into_iter().for_each(|task| self.add(task));
+        self.solitary.remove(&order);
+        if let Some(Postponed { task, must_run_alone }) = postponed {
+            if must_run_alone || self.running.is_empty() {
+                self.solitary.insert(task.order());
+            }
+            self.add(task);
+        }
         if let Some(size) = input_size {
             let fitting = (CLAIMED_BYTES / size.max(1)).clamp(1, MOST_CLAIMED_INPUTS);
             self.paths_per_claim = fitting.min(2 * self.paths_per_claim);

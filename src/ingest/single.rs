@@ -3,7 +3,7 @@
 use std::io::{self, Cursor};
 use std::path::Path;
 
-use super::buffer::Buffer;
+use super::buffer::StreamBuffer;
 use super::inputs::STDIN;
 use super::packing::{Stream, is_packed};
 use super::settings::Ingest;
@@ -28,14 +28,12 @@ pub(crate) fn with_only_profile<T>(ingest: &Ingest, path: &Path, work: impl FnOn
         Stream::new(Cursor::new(bytes))
     };
     let name = (ingest.name)(path);
-    let rules = ingest.unpacking_rules();
-    let mut unpacker = Unpacker::new(name.clone(), stream, rules);
-    let mut buffer = Buffer::default();
+    let mut unpacker = Unpacker::new(name.clone(), stream, ingest);
+    let mut buffer = StreamBuffer::default();
     let mut found = None;
     while let Some((_, item)) = unpacker.next(&mut buffer) {
-        let item = if let Item::Unread(stream) = item { rules.load(stream, &mut buffer) } else { item };
-        match item {
-            Item::Loaded(range) if found.is_none() => found = Some(range),
+        match item.load(ingest, &mut buffer) {
+            Item::Loaded(profile) if found.is_none() => found = Some(profile),
             Item::Skipped(_) => {}
             Item::Failed(error) | Item::Suspect(error) => return Err(error.in_file(name)),
             _ => {
@@ -45,5 +43,5 @@ pub(crate) fn with_only_profile<T>(ingest: &Ingest, path: &Path, work: impl FnOn
             }
         }
     }
-    work(&buffer.filled()[found.ok_or_else(|| Error::malformed("the archive holds no file").in_file(name))?])
+    work(found.ok_or_else(|| Error::malformed("the archive holds no file").in_file(name))?.bytes(&buffer))
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::*;
 use crate::profile::Input;
+use crate::system::{Memory, Resources};
 use crate::{ErrorKind, Fault, Result};
 
 fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
@@ -45,7 +46,7 @@ fn results_come_in_input_order_whatever_is_slow() {
         std::thread::sleep(Duration::from_micros(fastrand::Rng::with_seed(input.order).u64(..400)));
         Ok((input.name.to_owned(), input.order))
     };
-    let results = on_threads(8, || verdicts(&Ingest::new(|_| true), &inputs, work));
+    let results = on_threads(8, || verdicts(&Ingest::unlimited(), &inputs, work));
     let results: Vec<_> = results.into_iter().map(Result::unwrap).collect();
     assert!(results.len() == 600 && results.is_sorted_by(|a, b| a.0 < b.0 && a.1 < b.1));
 }
@@ -61,15 +62,16 @@ fn a_slow_input_holds_up_no_other() {
         }
         Ok(others.fetch_add(1, SeqCst))
     };
-    let results = on_threads(2, || verdicts(&Ingest::new(|_| true), &inputs, work));
+    let results = on_threads(2, || verdicts(&Ingest::unlimited(), &inputs, work));
     assert_eq!(*results[0].as_ref().unwrap(), 4999);
 }
 
 #[test]
 fn the_bytes_in_flight_stay_within_their_budget() {
     let (_folder, inputs) = folder_of(60, 30_000);
-    let mut ingest = Ingest::new(|_| true);
-    ingest.memory.spill_after = Some(100_000);
+    let mut memory = Memory::default();
+    memory.spill_after = Some(50_000);
+    let ingest = Ingest::new(Resources::new(memory.budget()));
     let now = AtomicUsize::new(0);
     let most = AtomicUsize::new(0);
     let work = |input: &Input<'_>| {
@@ -89,7 +91,7 @@ fn a_file_that_changes_after_it_has_counted_is_a_failure_of_the_system() {
         std::fs::write(input.path.unwrap(), "short").unwrap();
         if input.name.ends_with('0') { Ok(()) } else { Err(crate::Error::malformed("cut")) }
     };
-    let errors: Vec<_> = verdicts(&Ingest::new(|_| true), &inputs, work).into_iter().map(Result::unwrap_err).collect();
+    let errors: Vec<_> = verdicts(&Ingest::unlimited(), &inputs, work).into_iter().map(Result::unwrap_err).collect();
     assert_eq!((errors[0].kind(), errors[0].fault()), (ErrorKind::Changed, Fault::System));
     assert_eq!(errors[1].fault(), Fault::Unavailable);
 }
@@ -97,12 +99,44 @@ fn a_file_that_changes_after_it_has_counted_is_a_failure_of_the_system() {
 #[test]
 fn a_cancelled_run_starts_nothing_more() {
     let (_folder, inputs) = folder_of(1000, 1);
-    let ingest = Ingest::new(|_| true);
+    let ingest = Ingest::unlimited();
     let started = AtomicUsize::new(0);
     let work = |_: &Input<'_>| {
-        ingest.progress.cancelled.store(true, SeqCst);
+        ingest.resources.progress.cancel();
         Ok(started.fetch_add(1, SeqCst))
     };
     let error = on_threads(2, || ingest.run(&inputs, work, |_| Ok(()))).err().unwrap();
     assert!(error.kind() == ErrorKind::Cancelled && started.into_inner() <= 2);
+}
+
+#[test]
+fn an_input_that_finds_no_memory_beside_others_is_read_again_alone() {
+    let (_folder, inputs) = folder_of(40, 10);
+    let mut memory = Memory::default();
+    memory.max_bytes = Some(128 << 20);
+    let ingest = Ingest::new(Resources::new(memory.budget()));
+    let running = AtomicUsize::new(0);
+    let work = |input: &Input<'_>| {
+        let _more_than_half = input.reserve(&ingest.resources.budget, 60 << 20)?;
+        running.fetch_add(1, SeqCst);
+        std::thread::sleep(Duration::from_millis(1));
+        Ok(running.fetch_sub(1, SeqCst))
+    };
+    let at_once = on_threads(8, || verdicts(&ingest, &inputs, work));
+    assert_eq!(at_once.into_iter().map(Result::unwrap).collect::<Vec<_>>(), [1; 40]);
+}
+
+#[test]
+fn the_first_files_of_a_directory_are_read_before_its_last_folder_is_listed() {
+    let (folder, inputs) = folder_of(1100, 1);
+    let last = folder.path().join("last");
+    std::fs::create_dir(&last).unwrap();
+    let work = |input: &Input<'_>| {
+        if input.name.ends_with("0000") {
+            std::fs::write(last.join("late"), "x")?;
+        }
+        Ok(input.name.to_owned())
+    };
+    let names = on_threads(1, || verdicts(&Ingest::unlimited(), &inputs, work));
+    assert!(names.len() == 1101 && names[1100].as_ref().unwrap().ends_with("late"));
 }

@@ -4,17 +4,18 @@
 //! job may come to run on top of another. That is why jobs are short and never wait.
 
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use rayon::Scope;
 
-use super::claim::{Buffers, Claim, Handler, InFlight, out_of_orders};
+use super::buffer::UNRESERVED_BYTES;
+use super::claim::{Claim, ClaimBuffers, Handler, out_of_orders};
+use super::in_flight::InFlight;
 use super::inputs::Inputs;
 use super::outcome::{Outcome, Run};
 use super::read_ahead::ReadAhead;
 use super::schedule::{PathList, Paths, Schedule, Task};
-use super::settings::Ingest;
+use super::settings::{Ingest, MOST_BYTES_IN_FLIGHT};
 use crate::diagnostic::{Error, Result};
 use crate::profile::Input;
 use crate::system::{Locked, SharedMutex, lock};
@@ -47,10 +48,11 @@ impl Ingest {
         gather: impl Fn(&mut B, Outcome<T>) -> usize + Sync,
         mut deliver: impl FnMut(B) -> Result<()> + Send,
     ) -> Result<Run> {
-        self.memory.check()?;
-        self.progress.start(inputs.len());
-        let threads = rayon::current_num_threads();
-        let mut schedule = Schedule::new(self.budget() / 2, threads);
+        let budget = &self.resources.budget;
+        budget.check()?;
+        self.resources.progress.start(inputs.len());
+        let (threads, _thread_buffers) = budget.reserve_threads();
+        let mut schedule = Schedule::new(budget.largest_buffer().min(MOST_BYTES_IN_FLIGHT) / 4, threads);
         schedule.add(Task::Paths(Paths::new(PathList::Operands(inputs), &self.orders).ok_or_else(out_of_orders)?));
         let state =
             State { schedule, jobs: 1, is_delivering: false, failure: None, run: Run::default(), spare: Vec::new() };
@@ -58,7 +60,7 @@ impl Ingest {
             ingest: self,
             handler: Handler { work: &work, gather: &gather },
             deliver: Mutex::new(&mut deliver),
-            in_flight: InFlight::new(self.budget()),
+            in_flight: InFlight::new(budget),
             read_ahead: ReadAhead::default(),
             state: SharedMutex::new(state),
             threads,
@@ -88,20 +90,21 @@ struct State<'a, B> {
     failure: Option<Error>,
     run: Run,
     /// Only as many exist as were used at once. Each comes with the thread in whose cache it last was.
-    spare: Vec<(Option<usize>, Buffers)>,
+    spare: Vec<(Option<usize>, ClaimBuffers)>,
 }
 
 impl<'a, T, B: Default + Send> Engine<'a, T, B> {
     fn job<'scope>(&'scope self, scope: &Scope<'scope>) {
         let mut state = self.state.lock();
         let thread = rayon::current_thread_index();
-        if let Err(cancelled) = self.ingest.progress.check_cancelled() {
+        if let Err(cancelled) = self.ingest.resources.progress.check_cancelled() {
             state.failure.get_or_insert(cancelled);
         }
         let Some(task) = state.failure.is_none().then(|| state.schedule.claim()).flatten() else {
             state.jobs -= 1;
             return;
         };
+        let is_alone = state.schedule.is_alone(task.order());
         let own = state.spare.iter().rposition(|&(last_user, _)| last_user == thread);
         let spare = own.or(state.spare.len().checked_sub(1)).map(|index| state.spare.swap_remove(index).1);
         self.recruit(state, scope);
@@ -112,19 +115,22 @@ impl<'a, T, B: Default + Send> Engine<'a, T, B> {
             state.schedule.add(task);
             self.recruit(state, scope);
         };
-        let mut claim = Claim::new(self.ingest, &self.handler, &self.in_flight, &hand_on, task.order());
+        let mut claim = Claim::new(self.ingest, &self.handler, &self.in_flight, &hand_on, task.order(), is_alone);
         match task {
             Task::Paths(paths) => self.read_ahead.around(&paths, || claim.open_paths(&paths, &mut buffers)),
-            Task::Unpack(unpacker, place) => claim.unpack(unpacker, &place, &mut buffers.unpacked),
+            Task::Unpack(unpacker, position) => claim.unpack(unpacker, &position, &mut buffers.unpacked),
+            Task::Walk(walk, position) => claim.walk(walk, &position),
+            Task::Unpacked(mut unpacked, position) => {
+                claim.work_on_items(std::mem::take(&mut unpacked.items), &position, &mut unpacked.buffer);
+            }
         }
-        buffers.unpacked.reset(self.ingest.budget());
-        let progress = &self.ingest.progress;
-        let tally = claim.tally;
-        progress.files_done.fetch_add(tally.files as u64, Relaxed);
-        progress.inputs_done.fetch_add(tally.inputs as u64, Relaxed);
+        // A large buffer is worth keeping only if that of every thread could be as large.
+        let share = self.ingest.resources.budget.largest_buffer().min(MOST_BYTES_IN_FLIGHT) / self.threads;
+        buffers.unpacked.reset(share.max(UNRESERVED_BYTES));
+        self.ingest.resources.progress.finish_files(claim.counts.files, claim.counts.inputs);
 
         let mut state = self.state.lock();
-        state.run.read_a_pipe |= tally.read_a_pipe;
+        state.run.read_a_pipe |= claim.counts.read_a_pipe;
         state.schedule.finish(claim.finish());
         state.spare.push((thread, buffers));
         let mut state = self.deliver_what_is_ready(state, scope);

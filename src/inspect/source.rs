@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
-use crate::fleet::could_be_profile;
 use crate::ingest::{DEFAULT_MAX_INFLATED_SIZE, Ingest, with_only_profile};
 use crate::instr::{self, Contents, RecordRef};
 use crate::system::release_pages;
@@ -36,7 +35,7 @@ impl ProfileLoader {
     pub fn with_profile<T>(self, path: &Path, work: impl FnOnce(NamedProfile<'_>) -> Result<T>) -> Result<T> {
         let max_inflated_size = self.max_inflated_size.unwrap_or(DEFAULT_MAX_INFLATED_SIZE);
         let name = &*path.to_string_lossy();
-        let ingest = Ingest { max_inflated_size, ..Ingest::new(could_be_profile) };
+        let ingest = Ingest { max_inflated_size, ..Ingest::unlimited() };
         with_only_profile(&ingest, path, |bytes| work(NamedProfile { name, bytes }))
     }
 }
@@ -65,7 +64,7 @@ impl<'a> InstrFile<'a> {
             let finding = "the profile holds only counters; merge it with its program to see its functions";
             contents.warnings.push(Warning::new(WarningKind::Notice, finding));
         }
-        if let Err(clash) = contents.check_kinds() {
+        if let Err(clash) = contents.check_kinds(false) {
             contents.warnings.push(Warning::new(WarningKind::Notice, clash.message()));
         }
         Ok(Self::new(bytes, contents))

@@ -2,18 +2,23 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::kind::{Kind, Kinds, Stated};
+use super::kind::{Kind, Stated};
+use super::packed::passes::{LoadedRecords, for_each_name, names_with_hashes};
+use super::packed::record::{NamedRecords, PackRecords, Unpacker, cell_of};
 use super::profile::Profile;
 use super::record::{MAX_COUNT, RecordRef};
-use super::selection::WriteOptions;
-use super::store::{Loaded, Name, Packer, Unpacker, cell_of};
-use super::values::{Entry, ValueKind, Values};
+use super::values::{ValueEntry, ValueKind, Values};
+use super::write::selection::WriteOptions;
 use crate::diagnostic::{Error, Result, Warning, WarningKind, Warnings};
 use crate::edit::{Amount, Callee, Editable, Function};
 use crate::profile::Weight;
+use crate::profile::store::{CELLS, LoadBuffer, Loaded, Packer};
+
+/// A round of judging call targets may hold this much however low the limit is, since each round rewrites the profile.
+const SMALLEST_ROUND: usize = 256 << 10;
 
 /// A name with all its records, as an edit sees it.
-fn function_of<'a>(name: Name<'a>, unpacker: &mut Unpacker) -> Function<'a> {
+fn function_of<'a>(name: NamedRecords<'a>, unpacker: &mut Unpacker) -> Function<'a> {
     let mut total = 0;
     let mut is_marked = false;
     for packed in name.records().filter(|record| !record.is_idle()) {
@@ -25,7 +30,7 @@ fn function_of<'a>(name: Name<'a>, unpacker: &mut Unpacker) -> Function<'a> {
     Function { name: Some(name.text()), md5: name.hash(), context: 0, total, is_marked }
 }
 
-fn is_call(entry: &Entry) -> bool {
+fn is_call(entry: &ValueEntry) -> bool {
     entry.site.is(ValueKind::CallTarget) && entry.value != 0
 }
 
@@ -52,10 +57,46 @@ impl Profile {
         Ok(states)
     }
 
+    /// Shows `note` the target of every call, on all threads, and returns the states that it worked with.
+    fn fold_calls<S: Default + Send>(&self, note: impl Fn(&mut S, u64) + Sync) -> Result<Vec<S>> {
+        self.cells.scan(S::default, |state, cell| {
+            let mut unpacker = Unpacker::default();
+            for packed in cell.records().filter(|record| record.has_extras()) {
+                let entries = unpacker.unpack(packed).extras().values.entries();
+                entries.iter().filter(|entry| is_call(entry)).for_each(|entry| note(state, entry.value));
+            }
+            Ok(())
+        })
+    }
+
+    /// Removes the calls for which `keep` is false, among those to the targets whose hashes are `in_round`.
+    fn retain_targets(
+        &mut self,
+        in_round: impl Fn(u64) -> bool + Sync,
+        keep: impl Fn(Callee, Function<'_>) -> bool + Sync,
+    ) -> Result<Amount> {
+        let called =
+            self.fold_calls(|called: &mut HashSet<u64>, hash| called.extend(in_round(hash).then_some(hash)))?;
+        let names = names_with_hashes(&self.cells, &called.into_iter().flatten().collect(), |_| true)?;
+        let removed = self.edit_records(|removed: &mut Amount, _, record| {
+            let Some(extras) = &mut record.extras else { return };
+            extras.values.retain(|entry| {
+                let name = names.get(&entry.value).map(Vec::as_slice);
+                let target = Function { name, md5: entry.value, context: 0, total: entry.count, is_marked: false };
+                let is_kept = !is_call(entry) || !in_round(entry.value) || keep(Callee::CallTarget, target);
+                if !is_kept {
+                    *removed = *removed + Amount::of(entry.count);
+                }
+                is_kept
+            });
+        })?;
+        Ok(removed.into_iter().sum())
+    }
+
     /// Lets `edit` change the counters and extras of every record of every name, in the unpacker that it is given.
     pub(super) fn edit_records<S: Default + Send>(
         &mut self,
-        edit: impl Fn(&mut S, Name<'_>, &mut Unpacker) + Sync,
+        edit: impl Fn(&mut S, NamedRecords<'_>, &mut Unpacker) + Sync,
     ) -> Result<Vec<S>> {
         self.rewrite(|state, _, cell, packer| {
             let mut unpacker = Unpacker::default();
@@ -74,7 +115,7 @@ impl Profile {
 impl Editable for Profile {
     fn visit(&self, mut visit: impl FnMut(Function<'_>)) -> Result<()> {
         let mut unpacker = Unpacker::default();
-        self.cells.for_each_name(|name| visit(function_of(name, &mut unpacker)))
+        for_each_name(&self.cells, |name| visit(function_of(name, &mut unpacker)))
     }
 
     fn retain(&mut self, keep: impl Fn(Function<'_>) -> bool + Sync) -> Result<Amount> {
@@ -82,7 +123,7 @@ impl Editable for Profile {
             let mut unpacker = Unpacker::default();
             for name in cell.names() {
                 match function_of(name, &mut unpacker) {
-                    function if keep(function) => packer.copy(name, cell_of(name.hash())),
+                    function if keep(function) => packer.copy_name(name, cell_of(name.hash())),
                     function => *removed = *removed + Amount::of(function.total),
                 }
             }
@@ -92,51 +133,39 @@ impl Editable for Profile {
     }
 
     fn retain_callees(&mut self, keep: impl Fn(Callee, Function<'_>) -> bool + Sync) -> Result<Amount> {
-        let called = self.cells.scan(HashSet::<u64>::new, |called, cell| {
-            let mut unpacker = Unpacker::default();
-            for packed in cell.records().filter(|record| record.has_extras()) {
-                called.extend(
-                    unpacker
-                        .unpack(packed)
-                        .extras()
-                        .values
-                        .entries()
-                        .iter()
-                        .filter(|entry| is_call(entry))
-                        .map(|entry| entry.value),
-                );
+        // The names of the targets are held while their calls are judged, so a large profile takes several rounds.
+        let calls: usize = self.fold_calls(|calls: &mut usize, _| *calls += 1)?.into_iter().sum();
+        let bytes_per_name = 128 + self.cells.bytes() / self.cells.records().max(1);
+        let name_bytes = calls.min(2 * self.cells.records()) * bytes_per_name;
+        let budget = self.cells.budget().clone();
+        let rounds = name_bytes.div_ceil(budget.largest_buffer().max(SMALLEST_ROUND)).min(CELLS);
+        let _names = budget.overdraw(name_bytes / rounds.max(1));
+        let unedited = self.cells.clone();
+        let mut removed = Amount::default();
+        for round in 0..rounds {
+            match self.retain_targets(|hash| cell_of(hash) % rounds == round, &keep) {
+                Ok(amount) => removed = removed + amount,
+                Err(error) => {
+                    self.cells = unedited;
+                    return Err(error);
+                }
             }
-            Ok(())
-        })?;
-        let names = self.cells.names_of(&called.into_iter().flatten().collect(), |_| true)?;
-        let removed = self.edit_records(|removed: &mut Amount, _, record| {
-            let mut keeps = |entry: &mut Entry| {
-                let name = names.get(&entry.value).map(Vec::as_slice);
-                let target = Function { name, md5: entry.value, context: 0, total: entry.count, is_marked: false };
-                let is_kept = !is_call(entry) || keep(Callee::CallTarget, target);
-                *removed = *removed + if is_kept { Amount::default() } else { Amount::of(entry.count) };
-                is_kept
-            };
-            record.extras.iter_mut().for_each(|extras| extras.values.retain(&mut keeps));
-        });
-        removed.map(|removed| removed.into_iter().sum())
+        }
+        Ok(removed)
     }
 
     fn subtract(&mut self, other: &Self) -> Result<Amount> {
         if self.cells.records() == 0 || other.cells.records() == 0 {
             return Ok(Amount::default());
         }
-        let mut kinds = Kinds::default();
-        for (order, (profile, name)) in (0..).zip([(&*self, "the sum"), (other, "the profile to subtract")]) {
-            kinds.admit(&[profile.kind()], Stated::Fully, (order, name), false).map_err(Error::without_remedy)?;
-        }
+        self.kind().variant(Stated::Fully).check_subtraction(other.kind().variant(Stated::Fully))?;
         if self.kind().contains(Kind::BYTE_COVERAGE) {
             return Err(Error::usage(
                 "single-byte coverage says only whether a block ran, so nothing can be subtracted",
             ));
         }
-        let taken = self.rewrite(|(taken, buffer): &mut (Amount, Vec<u8>), number, cell, packer| {
-            let theirs = other.cells.load([number].into_iter(), buffer)?;
+        let taken = self.rewrite(|(taken, buffer): &mut (Amount, LoadBuffer), number, cell, packer| {
+            let theirs = other.cells.load([number], buffer)?;
             let theirs: HashMap<_, _> =
                 theirs.records().map(|record| ((record.name(), record.hash()), record)).collect();
             let mut unpacker = Unpacker::default();
@@ -206,7 +235,7 @@ fn subtract_values(ours: &mut Values, mut theirs: Values) {
     theirs.sort();
     let mut theirs = theirs.entries().iter().peekable();
     ours.retain(|entry| {
-        let key = |entry: &Entry| (entry.site, entry.value);
+        let key = |entry: &ValueEntry| (entry.site, entry.value);
         while theirs.next_if(|next| key(next) < key(entry)).is_some() {}
         let Some(taken) = theirs.next_if(|next| key(next) == key(entry)) else { return true };
         entry.count = entry.count.saturating_sub(taken.count);

@@ -2,15 +2,18 @@
 
 use std::path::Path;
 
-use super::accumulate::{MergeOptions, Method, Sum};
 use super::kind::{Kind, Stated};
-use super::origin::Source;
+use super::origin::RecordSource;
 use super::profile::Profile;
 use super::record::Record;
+use super::sum::accumulator::InstrSum;
+use super::sum::facts::InputEncoding;
+use super::sum::options::MergeOptions;
 use super::traces::{Trace, Traces};
 use crate::diagnostic::{Error, Result};
 use crate::memprof;
-use crate::profile::{Accumulator, DIRECT_INPUT, Input, Weight};
+use crate::profile::{DIRECT_INPUT, Input, MergeRules, RunningMerge, Weight};
+use crate::system::{Memory, Resources};
 
 /// Adds up instrumentation and heap profiles. Memory follows the distinct functions, up to the limit in the options.
 ///
@@ -27,7 +30,7 @@ use crate::profile::{Accumulator, DIRECT_INPUT, Input, Weight};
 /// # let profile = merger.finish()?;
 /// let mut copy = Merger::new(MergeOptions::default());
 /// copy.add_kind(profile.kind())?;
-/// for record in profile.try_records() {
+/// for record in profile.records() {
 ///     copy.add_record(&record?, 1)?;
 /// }
 /// profile.binary_ids().for_each(|id| copy.add_binary_id(id));
@@ -38,20 +41,27 @@ use crate::profile::{Accumulator, DIRECT_INPUT, Input, Weight};
 /// # Ok::<(), profweld::Error>(())
 /// ```
 pub struct Merger {
-    sum: Sum,
+    merge: RunningMerge<InstrSum>,
     inputs: u64,
 }
 
 impl Merger {
-    /// A merger that holds nothing yet.
+    /// A merger that holds nothing yet, with the default rules and memory limit.
     pub fn new(options: MergeOptions) -> Self {
-        Self { sum: Sum::new(options, Method::InputByInput), inputs: 0 }
+        Self::with_rules(options, MergeRules::default(), &Memory::default())
+    }
+
+    /// The same with other rules, or another limit.
+    pub fn with_rules(options: MergeOptions, rules: MergeRules, memory: &Memory) -> Self {
+        let resources = Resources::new(memory.budget());
+        let sum = InstrSum::new(options, rules.clone(), &resources);
+        Self { merge: RunningMerge::new(sum, &rules, &resources.budget), inputs: 0 }
     }
 
     /// Adds a raw, indexed, text or heap profile `weight` times.
     pub fn add_file(&mut self, path: impl AsRef<Path>, weight: u64) -> Result<()> {
         let order = self.next_order();
-        self.sum.add_path(path.as_ref(), order, Weight::whole(weight)?)
+        self.merge.add_file(path.as_ref(), order, Weight::whole(weight)?)
     }
 
     /// Adds a profile that is in memory. `name` is what messages call it.
@@ -71,28 +81,34 @@ impl Merger {
     /// ```
     pub fn add_scaled(&mut self, name: &str, bytes: &[u8], weight: Weight) -> Result<()> {
         let order = self.next_order();
-        self.sum.add_input(&Input::new(name, bytes, order, weight))
+        self.merge.add_input(&Input::new(name, bytes, order, weight))
     }
 
     /// Adds one record `weight` times. It suits any kind; see [`Self::add_kind`].
     pub fn add_record(&mut self, record: &Record, weight: u64) -> Result<()> {
-        let source = Source::new(DIRECT_INPUT, self.next_order(), Weight::whole(weight)?);
-        record.check().and_then(|()| self.sum.add_record(record, source))
+        let source = RecordSource::new(DIRECT_INPUT, self.next_order(), Weight::whole(weight)?);
+        record.check()?;
+        self.note_kind(Kind::default());
+        self.merge.change(|sum| sum.add_record(record, source))
     }
 
     /// Says how the records that are added directly were instrumented.
     ///
     /// It fails if that clashes with other inputs, just as a file of this kind would.
     pub fn add_kind(&mut self, kind: Kind) -> Result<()> {
-        let order = self.next_order();
-        let kind = kind.without(Kind::MEMPROF);
-        let allow_mixed = self.sum.options.allow_mixed_kinds;
-        self.sum.facts.write().kinds.admit(&[kind], Stated::Fully, (order, DIRECT_INPUT), allow_mixed)
+        let variant = kind.variant(Stated::Fully);
+        self.merge.admit(|admitted| admitted.admit(variant, DIRECT_INPUT))?;
+        self.merge.sum()?.facts.write().note(InputEncoding::direct(kind, Some(variant)));
+        Ok(())
     }
 
     /// Adds the build id of a program. An empty one is no id.
     pub fn add_binary_id(&mut self, id: &[u8]) {
-        self.sum.facts.write().binary_ids.extend((!id.is_empty()).then(|| id.to_vec()));
+        if let Ok(sum) = self.merge.sum()
+            && !id.is_empty()
+        {
+            sum.facts.write().binary_ids.insert(id.to_vec());
+        }
     }
 
     /// Adds the name of a vtable, for [`WriteOptions::keep_vtable_names`](super::WriteOptions::keep_vtable_names).
@@ -100,7 +116,7 @@ impl Merger {
         if name.is_empty() || name.contains(&crate::codec::names::SEPARATOR) {
             return Err(Error::usage("a vtable name cannot be empty or hold the byte 1"));
         }
-        self.sum.facts.write().vtable_names.insert(name.to_vec());
+        self.merge.sum()?.facts.write().vtable_names.insert(name.to_vec());
         Ok(())
     }
 
@@ -111,36 +127,48 @@ impl Merger {
 
     /// Offers traces that are themselves a sample of `seen` runs.
     pub fn add_traces(&mut self, traces: Vec<Trace>, seen: u64) {
-        if !traces.is_empty() {
-            self.sum.facts.write().kinds.note(Kind::TEMPORAL);
-            self.sum.add_traces(Traces { traces, stream_size: seen });
+        if let Ok(sum) = self.merge.sum()
+            && !traces.is_empty()
+        {
+            self.note_kind(Kind::TEMPORAL);
+            sum.add_traces(Traces { traces, stream_size: seen });
         }
     }
 
     /// Adds heap data, as [`Profile::heap`] gives it.
     pub fn add_heap(&mut self, heap: &memprof::Profile) -> Result<()> {
         let input = Input::new(DIRECT_INPUT, &[], self.next_order(), Weight::ONE);
-        self.sum.add_heap(memprof::Merger::prepare_profile(&input, heap)?)
+        self.merge.sum()?.add_heap(memprof::Merger::prepare_profile(&input, heap)?)
     }
 
     /// Adds all that `other` holds, as if its inputs came after this merger's.
     ///
     /// Its names stay as the rules of its own remapping left them.
     pub fn absorb(&mut self, other: Self) -> Result<()> {
-        self.sum.absorb(other.sum, self.inputs)?;
+        let theirs = self.merge.admit_all_of(other.merge)?;
+        self.merge.change(|sum| sum.absorb(theirs, self.inputs))?;
         self.inputs += other.inputs;
         Ok(())
     }
 
     /// What [`Self::finish`] would give now. The merge can go on.
     pub fn snapshot(&self) -> Result<Profile> {
-        self.sum.snapshot()?.unless_denied(self.sum.options.deny)
+        let sum = self.merge.sum()?;
+        sum.snapshot()?.unless_denied(sum.rules.deny)
     }
 
-    /// Resolves the conflicts between inputs. It fails if the options deny one of the findings.
+    /// Resolves the conflicts between inputs. It fails if the rules deny one of the findings.
     pub fn finish(self) -> Result<Profile> {
-        let deny = self.sum.options.deny;
-        self.sum.finish()?.unless_denied(deny)
+        let sum = self.merge.into_sum()?;
+        let deny = sum.rules.deny;
+        sum.finish()?.unless_denied(deny)
+    }
+
+    /// Notes flags that clash with nothing. A merger that has failed takes no note, and says so when it is finished.
+    fn note_kind(&self, kind: Kind) {
+        if let Ok(sum) = self.merge.sum() {
+            sum.facts.write().note(InputEncoding::direct(kind, None));
+        }
     }
 
     fn next_order(&mut self) -> u64 {
@@ -151,6 +179,6 @@ impl Merger {
 
 impl std::fmt::Debug for Merger {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Merger").field("options", &self.sum.options).finish_non_exhaustive()
+        f.debug_struct("Merger").field("inputs", &self.inputs).finish_non_exhaustive()
     }
 }

@@ -19,58 +19,63 @@
 //! # Ok::<(), profweld::Error>(())
 //! ```
 
+// The model.
 mod kind;
 mod record;
 mod traces;
 mod uniformity;
+mod unrounded;
 mod values;
 
+// Parts of the formats that readers and writers share.
 mod binary_ids;
-mod origin;
-mod store;
-mod unrounded;
+mod header;
+mod spelling;
+mod summary;
+mod target;
 mod value_block;
 
-mod contents;
-mod dumps;
-mod losses;
+// A record in a store.
+mod origin;
+mod packed;
 mod sections;
-mod selection;
-mod shapes;
-mod target;
 
-mod indexed;
-mod raw;
-mod text;
+mod read;
 
-mod accumulate;
-mod checker;
+mod write;
+
+// A finished profile.
 mod editing;
-mod merger;
 mod profile;
 mod provenance;
-mod reader;
 mod size_limit;
 mod supplement;
 
-pub use accumulate::MergeOptions;
-pub(crate) use accumulate::{Method, Sum};
-pub(crate) use checker::Checker;
-pub(crate) use contents::{Contents, Encoding, Scratch};
-pub(crate) use indexed::{Header as IndexedHeader, SummaryBuilder, read_as_stored as read_indexed_as_stored};
-pub use indexed::{IndexedProfile, Summary};
+mod sum;
+
+mod merger;
+
+pub(crate) use header::IndexedHeader;
 pub use kind::Kind;
-pub(crate) use kind::Traits;
 pub use merger::Merger;
 pub use profile::Profile;
 pub(crate) use provenance::is_digest;
-pub(crate) use raw::may_be_continuous;
-pub(crate) use reader::{could_start_with, read};
+pub(crate) use read::contents::{Contents, Encoding, Scratch};
+pub use read::indexed::lookup::IndexedProfile;
+pub(crate) use read::indexed::read_as_stored as read_indexed_as_stored;
+pub(crate) use read::raw::sequence::may_be_continuous;
+pub(crate) use read::read;
 pub use record::{Marker, Record, ValueCount};
 pub(crate) use record::{PSEUDO_HOT, RecordRef};
-pub use selection::{Format, WriteOptions};
+pub(crate) use sum::accumulator::InstrSum;
+pub(crate) use sum::checked::{CheckedInstr, OrderedInstr};
+pub(crate) use sum::checker::Checker;
+pub use sum::options::MergeOptions;
+pub(crate) use sum::slices::SlicedFile;
+pub use summary::Summary;
+pub(crate) use summary::SummaryBuilder;
 pub use supplement::SupplementOptions;
-pub(crate) use target::indexed_version;
-pub(crate) use text::push_record as push_text_record;
 pub use traces::Trace;
-pub(crate) use values::{Entry as ValueEntry, ValueKind};
+pub(crate) use values::{ValueEntry, ValueKind};
+pub use write::selection::{Format, WriteOptions};
+pub(crate) use write::text::format::push_record as push_text_record;

@@ -19,19 +19,30 @@ impl Origin {
 
 /// Where some consecutive records come from.
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
+pub(super) struct RecordSource<'a> {
     pub name: &'a str,
     /// The origin of the first record; the others follow it.
     pub origin: Origin,
     pub weight: Weight,
     /// How many inputs each record is already the sum of.
     pub times: u32,
+    /// Whether the records have their new names already.
+    pub is_remapped: bool,
+    /// Whether a weight turns a marker into counts that overflow, as it does in LLVM.
+    pub scales_markers: bool,
 }
 
-impl<'a> Source<'a> {
+impl<'a> RecordSource<'a> {
     /// The first records of one input.
     pub fn new(name: &'a str, order: u64, weight: Weight) -> Self {
-        Self { name, origin: Origin { input: order, record: 0 }, weight, times: 1 }
+        Self {
+            name,
+            origin: Origin { input: order, record: 0 },
+            weight,
+            times: 1,
+            is_remapped: false,
+            scales_markers: false,
+        }
     }
 
     /// The same source, `records` records on.
@@ -42,13 +53,15 @@ impl<'a> Source<'a> {
     /// How the record with this index arrives. A fraction is not in its weight, but in its unrounded sums.
     #[inline]
     pub fn arrival(&self, record: &RecordRef<'_>, index: usize) -> Arrival {
-        let weight = self.weight.as_whole().unwrap_or(1);
-        let (role, hot) = if !record.is_pseudo() {
-            (Role::Counts, false)
-        } else {
-            (if weight == 1 { Role::Marker } else { Role::WeightedMarker }, record.counters[0] == PSEUDO_HOT)
+        let is_marker = record.is_pseudo();
+        let weight = if is_marker && !self.scales_markers { 1 } else { self.weight.as_whole().unwrap_or(1) };
+        let role = match weight {
+            _ if !is_marker => Role::Counts,
+            1 => Role::Marker,
+            _ => Role::WeightedMarker,
         };
-        Arrival { origin: self.origin.after(index), weight, times: self.times, role, hot }
+        let hot = is_marker && record.counters[0] == PSEUDO_HOT;
+        Arrival { origin: self.origin.after(index), weight, times: self.times, role, hot, is_blamed: false }
     }
 }
 
@@ -82,4 +95,6 @@ pub(super) struct Arrival {
     pub role: Role,
     /// Whether any marker behind it was hot.
     pub hot: bool,
+    /// Whether its input has been blamed for an overflow of this record already, when its weight was applied.
+    pub is_blamed: bool,
 }

@@ -1,21 +1,25 @@
 //! The result of a merge.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 
-use super::indexed::{Summary, SummaryBuilder};
+use super::header::IndexedHeader;
 use super::kind::Kind;
+use super::packed::passes::{LoadedRecords, for_each_name};
+use super::packed::record::{NamedRecords, Unpacker, cell_of};
+use super::provenance::InputVersions;
 use super::record::{Record, RecordRef};
-use super::sections::Sections;
-use super::selection::{Format, Keep, Selection, WriteOptions};
-use super::store::{Cells, Name, Unpacker, cell_of};
-use super::target::{self, Target, since};
+use super::sections::ExtraSections;
+use super::summary::{Summary, SummaryBuilder};
+use super::target::{self, WriteTarget, first_version};
 use super::traces::Trace;
-use super::{indexed, text};
+use super::write::selection::{Format, Keep, OutputSelection, WriteOptions};
+use super::write::{indexed, text};
 use crate::codec::name_hash;
 use crate::codec::summary::CUTOFFS;
-use crate::diagnostic::{Deny, Remedy, Result, Warning, WarningKind, Warnings};
+use crate::diagnostic::{Deny, Remedy, Result, Warning, WarningKind};
 use crate::memprof;
-use crate::profile::{Release, Shape};
+use crate::profile::store::{Cells, LoadBuffer};
+use crate::profile::{FileFormat, Release, Shape, refuse_to_erase, since};
 use crate::system::{Output, Written};
 
 /// A merged instrumentation profile, from [`Merger::finish`](super::Merger::finish).
@@ -23,13 +27,17 @@ use crate::system::{Output, Written};
 /// What does not fit within the merge's memory limit is in temporary files, for as long as the profile lives.
 pub struct Profile {
     pub(super) cells: Cells,
-    pub(super) sections: Sections,
+    pub(super) sections: ExtraSections,
     pub(super) has_uniformity: bool,
     pub(super) warnings: Vec<Warning>,
-    /// The newest version among the raw inputs.
-    pub(super) raw_version: Option<u32>,
-    /// The oldest release that writes the encodings of all inputs.
-    pub(super) oldest_input: Option<Release>,
+    /// The name hashes of the functions that have a count at its ceiling.
+    pub(super) overflowed: HashSet<u64>,
+    pub(super) versions: InputVersions,
+    pub(super) oldest_release: Release,
+    /// [`MergeRules::exact`](crate::MergeRules::exact).
+    pub(super) is_exact: bool,
+    /// Whether every input was empty, as against a profile that edits have emptied.
+    pub(super) has_no_data: bool,
 }
 
 impl Profile {
@@ -43,22 +51,31 @@ impl Profile {
         self.sections.kind
     }
 
-    /// A copy of every record, in an order that depends only on the inputs.
+    /// The oldest LLVM release that could have made every input and can hold all of the result.
     ///
-    /// # Panics
-    ///
-    /// If the system fails to read a temporary file back. [`Self::try_records`] returns that as an error.
-    pub fn records(&self) -> impl Iterator<Item = Record> {
-        self.try_records().map(|record| record.unwrap_or_else(|error| panic!("{error}")))
+    /// Later releases read its output too, so it suits [`WriteOptions::release`] when the compiler is not known.
+    pub fn oldest_release(&self) -> Release {
+        self.oldest_release
     }
 
-    /// The same, for a profile that may be larger than its memory limit.
-    pub fn try_records(&self) -> impl Iterator<Item = Result<Record>> {
-        self.cells.occupied().into_iter().flat_map(|cell| {
-            let (records, error) =
-                self.records_in(cell, |_| true).map_or_else(|error| (Vec::new(), Some(error)), |all| (all, None));
-            records.into_iter().map(Ok).chain(error.map(Err))
+    /// The release that an indexed output is for unless [`WriteOptions::release`] names one, if the inputs decide that.
+    ///
+    /// They do if any was a raw or an indexed profile, so that the compiler that made them reads the result.
+    pub fn default_release(&self) -> Option<Release> {
+        (self.is_exact && self.versions.binary.is_some()).then_some(self.oldest_release)
+    }
+
+    /// A copy of every record, in an order that depends only on the inputs. Reading a temporary file back can fail.
+    pub fn records(&self) -> impl Iterator<Item = Result<Record>> {
+        self.cells.occupied().into_iter().flat_map(|cell| match self.records_in(cell, |_| true) {
+            Ok(records) => records.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
         })
+    }
+
+    /// The same as [`Self::records`].
+    pub fn try_records(&self) -> impl Iterator<Item = Result<Record>> {
+        self.records()
     }
 
     /// The records of a function, one for each structural hash; none if it is not in the profile.
@@ -77,12 +94,12 @@ impl Profile {
         self.records_in(cell_of(hash), |other| other.hash() == hash && other.text() == name)
     }
 
-    fn records_in(&self, cell: usize, wanted: impl Fn(&Name<'_>) -> bool) -> Result<Vec<Record>> {
-        let mut buffer = Vec::new();
+    fn records_in(&self, cell: usize, wanted: impl Fn(&NamedRecords<'_>) -> bool) -> Result<Vec<Record>> {
+        let mut buffer = LoadBuffer::default();
         let mut unpacker = Unpacker::default();
-        let mut names: Vec<_> = self.cells.load([cell].into_iter(), &mut buffer)?.names().filter(wanted).collect();
+        let mut names: Vec<_> = self.cells.load([cell], &mut buffer)?.names().filter(wanted).collect();
         names.sort_unstable_by_key(|name| (name.hash(), name.text()));
-        Ok(names.iter().flat_map(Name::records).map(|record| unpacker.unpack(record).to_record()).collect())
+        Ok(names.iter().flat_map(NamedRecords::records).map(|record| unpacker.unpack(record).to_record()).collect())
     }
 
     /// The summary that an indexed profile would store. Records from after inlining have one of their own, and are
@@ -102,7 +119,7 @@ impl Profile {
 
     pub(super) fn summary_of(&self, cutoffs: &[u64], counts: impl Fn(&RecordRef<'_>) -> bool) -> Result<Summary> {
         let mut builder = SummaryBuilder::default();
-        let bytes = self.cells.memory().spilling_share(crate::system::Share::NAMES);
+        let bytes = self.cells.budget().largest_buffer() / 2;
         self.for_each_record(|record| {
             if counts(record) {
                 builder.add(record);
@@ -147,6 +164,9 @@ impl Profile {
 
     /// Writes the profile. Its warnings say what the output could not hold.
     pub fn write(&self, output: Output<'_>, options: &WriteOptions) -> Result<Written> {
+        if self.has_no_data && self.is_exact {
+            refuse_to_erase(&output, indexed_holds_counts)?;
+        }
         let target = self.target(options);
         let selection = self.selection(options, None);
         let filtered = selection.filtered()?;
@@ -173,19 +193,28 @@ impl Profile {
         }
     }
 
-    fn target(&self, options: &WriteOptions) -> Target {
-        let release = options.release.unwrap_or(if self.has_uniformity { Release::NEWEST } else { Release::DEFAULT });
-        Target::new(release, options.previous_version, options.format == Format::Text)
+    fn target(&self, options: &WriteOptions) -> WriteTarget {
+        let mut of_inputs =
+            self.default_release().filter(|_| options.format == Format::Indexed && !options.is_lossless);
+        if self.kind().contains(Kind::MEMPROF) {
+            of_inputs = of_inputs.map(|release| release.max(Release::at_least(options.memprof.first_release())));
+        }
+        let usual = if self.has_uniformity { Release::NEWEST } else { Release::DEFAULT };
+        let release = options.release.or(of_inputs).unwrap_or(usual);
+        WriteTarget::new(release, options.previous_version, options.format == Format::Text)
     }
 
-    fn selection<'a>(&'a self, options: &'a WriteOptions, keep: Option<Keep<'a>>) -> Selection<'a> {
-        Selection { cells: &self.cells, sections: &self.sections, options, keep }
+    fn selection<'a>(&'a self, options: &'a WriteOptions, keep: Option<Keep<'a>>) -> OutputSelection<'a> {
+        OutputSelection { cells: &self.cells, sections: &self.sections, options, keep }
     }
 
-    fn indexed_warnings(&self, options: &WriteOptions, target: Target) -> impl Iterator<Item = Warning> {
-        let producers = self.raw_version.and_then(target::raw_releases).filter(|_| options.release.is_none());
-        let too_new = producers
-            .filter(|releases| target::indexed_version(*releases.end()) < target.version && *releases.end() < 22);
+    fn indexed_warnings(&self, options: &WriteOptions, target: WriteTarget) -> impl Iterator<Item = Warning> {
+        let is_default =
+            !options.is_lossless && options.release.is_none_or(|release| Some(release) == self.default_release());
+        let producers = self.versions.newest_raw.and_then(target::raw_releases).filter(|_| is_default);
+        let too_new = producers.filter(|releases| {
+            since::indexed_version(*releases.end()) < target.version && *releases.end() < since::SHORT_HASHES
+        });
         let too_new = too_new.map(|releases| {
             let newest = releases.end();
             let finding = format!(
@@ -194,8 +223,9 @@ impl Profile {
             );
             Warning::new(WarningKind::Compatibility, finding).with_remedy(Remedy::ChooseRelease)
         });
-        let names_lost =
-            options.keep_vtable_names && target.version < since::VTABLE_NAMES && !self.sections.vtable_names.is_empty();
+        let names_lost = options.keep_vtable_names
+            && target.version < first_version::VTABLE_NAMES
+            && !self.sections.vtable_names.is_empty();
         let names_lost =
             names_lost.then(|| format!("dropped vtable names, which indexed version {} cannot hold", target.version));
         too_new.into_iter().chain(names_lost.map(|finding| Warning::new(WarningKind::DataDropped, finding)))
@@ -204,7 +234,7 @@ impl Profile {
     /// Calls `visit` with every record, in no fixed order.
     pub(crate) fn for_each_record(&self, mut visit: impl FnMut(&RecordRef<'_>)) -> Result<()> {
         let mut unpacker = Unpacker::default();
-        self.cells.for_each_name(|name| name.records().for_each(|record| visit(&unpacker.unpack(record))))
+        for_each_name(&self.cells, |name| name.records().for_each(|record| visit(&unpacker.unpack(record))))
     }
 
     /// The same for each name of which some record passes `test`. Records that hold only zeros are not tested.
@@ -214,7 +244,7 @@ impl Profile {
         mut visit: impl FnMut(&RecordRef<'_>),
     ) -> Result<()> {
         let mut unpacker = Unpacker::default();
-        self.cells.for_each_name(|name| {
+        for_each_name(&self.cells, |name| {
             let mut candidates = name.records().filter(|record| !record.is_idle() || record.has_extras());
             if candidates.any(|record| test(&unpacker.unpack(record))) {
                 name.records().for_each(|record| visit(&unpacker.unpack(record)));
@@ -222,34 +252,23 @@ impl Profile {
         })
     }
 
-    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape)) -> Result<()> {
-        self.for_each_record(|record| visit(record.shape()))
+    /// Calls `visit` with the shape of every record, and with how many records of the inputs were added up in it.
+    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape, u64)) -> Result<()> {
+        let mut unpacker = Unpacker::default();
+        for_each_name(&self.cells, |name| {
+            name.records().for_each(|record| visit(unpacker.unpack(record).shape(), record.arrival().times.into()));
+        })
     }
 
     pub(crate) fn unless_denied(self, deny: Deny) -> Result<Self> {
         deny.check(&self.warnings).map(|()| self)
     }
+}
 
-    /// The name hashes of the functions that have a count at its ceiling.
-    pub(crate) fn overflowed_functions(&self) -> HashSet<u64> {
-        let overflows = self.warnings.iter().filter(|warning| warning.kind() == WarningKind::Overflow);
-        overflows.filter_map(Warning::function).map(|name| name_hash(name.as_bytes())).collect()
-    }
-
-    /// Sums are made in any order, so the input at which one overflowed is a matter of chance. This takes the blame from
-    /// the `traced` warnings of a merge in input order, and blames no input where there are none.
-    pub(crate) fn blame_overflows(&mut self, traced: &[Warning]) {
-        let is_overflow = |warning: &Warning| warning.kind() == WarningKind::Overflow && warning.function().is_some();
-        let traced: HashMap<_, _> =
-            traced.iter().filter(|warning| is_overflow(warning)).map(|warning| (warning.function(), warning)).collect();
-        let mut warnings = Warnings::default();
-        warnings.extend(self.warnings.iter().map(|warning| match traced.get(&warning.function()) {
-            _ if !is_overflow(warning) => warning.clone(),
-            Some(&traced) => traced.clone(),
-            None => warning.clone().without_file().at_order(u64::MAX).repeated(1),
-        }));
-        self.warnings = warnings.into_vec();
-    }
+/// Whether `file` has records or heap data, if it is an indexed profile whose header can be read.
+fn indexed_holds_counts(file: &[u8], _: FileFormat) -> Option<bool> {
+    let header = IndexedHeader::read(file).ok()?;
+    Some(header.names != 0 || header.kind.contains(Kind::MEMPROF))
 }
 
 impl std::fmt::Debug for Profile {

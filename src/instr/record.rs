@@ -1,11 +1,14 @@
 //! The counts of one function: owned for users, borrowed on the way from reader to writer.
 
+use zerocopy::IntoBytes;
+
 use super::uniformity::Uniformity;
 use super::unrounded::UnroundedSums;
-use super::values::{Entry, Site, SiteCounts, ValueKind, Values};
+use super::values::{SiteCounts, ValueEntry, ValueKind, ValueSite, Values};
 use crate::codec::name_hash;
 use crate::codec::vector::Word;
 use crate::diagnostic::{Error, Result};
+use crate::profile::Shape;
 
 /// A first counter that marks a function as hot without giving counts.
 pub(crate) const PSEUDO_HOT: u64 = u64::MAX;
@@ -15,6 +18,9 @@ pub(crate) const PSEUDO_WARM: u64 = u64::MAX - 1;
 pub(super) const MAX_COUNT: u64 = u64::MAX - 2;
 /// Set in the hash of a function that was instrumented after inlining.
 const CONTEXT_SENSITIVE_HASH: u64 = 1 << 60;
+
+/// Records are handled in parts of about this many, which stay in a core's cache.
+pub(super) const PART_RECORDS: usize = 2048;
 
 /// The profile of one function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,7 +103,7 @@ impl Record {
             [self.name.len(), self.counters.len(), self.call_targets.len(), self.memop_sizes.len(), self.vtables.len()];
         if self.name.is_empty() || self.counters.is_empty() {
             Err(Error::usage("a record needs a name and at least one counter"))
-        } else if sizes.iter().any(|&size| size > Site::MAX_PER_KIND as usize) {
+        } else if sizes.iter().any(|&size| size > ValueSite::MAX_PER_KIND as usize) {
             Err(Error::limit("a record is past the limit of 2^30 name bytes, counters or sites"))
         } else {
             Ok(())
@@ -109,8 +115,8 @@ impl Record {
         let sites = [&self.call_targets, &self.memop_sizes, &self.vtables];
         let entries = ValueKind::ALL.into_iter().zip(sites).flat_map(|(kind, sites)| {
             (0..).zip(sites).flat_map(move |(index, values)| {
-                values.iter().map(move |&ValueCount { value, count }| Entry {
-                    site: Site::new(0, kind, index),
+                values.iter().map(move |&ValueCount { value, count }| ValueEntry {
+                    site: ValueSite::new(0, kind, index),
                     value,
                     count,
                 })
@@ -201,7 +207,7 @@ impl<'a> RecordRef<'a> {
     }
 
     /// The values of each site of a kind.
-    pub fn sites(&self, kind: ValueKind) -> impl ExactSizeIterator<Item = &'a [Entry]> + Clone + use<'a> {
+    pub fn sites(&self, kind: ValueKind) -> impl ExactSizeIterator<Item = &'a [ValueEntry]> + Clone + use<'a> {
         let extras = self.extras();
         extras.values.sites(kind, extras.sites[kind as usize])
     }
@@ -223,8 +229,20 @@ impl<'a> RecordRef<'a> {
         self.hash & CONTEXT_SENSITIVE_HASH != 0
     }
 
+    /// All that two records of one name must share for their counts to add up.
+    pub(super) fn shape(&self) -> Shape {
+        let extras = self.extras();
+        let [calls, sizes, vtables] = extras.sites.map(u64::from);
+        let counters = self.counters.len() as u64;
+        let bitmap = extras.bitmap.len() as u64;
+        let layout = [self.hash, counters, self.is_pseudo().into(), bitmap, calls, sizes, vtables].map(Word::new);
+        Shape { name: self.name_hash, layout: xxhash_rust::xxh3::xxh3_64(layout.as_bytes()) }
+    }
+
     pub fn to_record(self) -> Record {
-        let own = |site: &[Entry]| site.iter().map(|&Entry { value, count, .. }| ValueCount { value, count }).collect();
+        let own = |site: &[ValueEntry]| {
+            site.iter().map(|&ValueEntry { value, count, .. }| ValueCount { value, count }).collect()
+        };
         let [call_targets, memop_sizes, vtables] = ValueKind::ALL.map(|kind| self.sites(kind).map(own).collect());
         Record {
             name: self.name.to_vec(),

@@ -8,7 +8,7 @@ use crate::diagnostic::{Warning, WarningKind};
 use crate::memprof;
 
 #[derive(Default)]
-pub(super) struct Sections {
+pub(super) struct ExtraSections {
     pub kind: Kind,
     pub binary_ids: BTreeSet<Vec<u8>>,
     pub vtable_names: BTreeSet<Vec<u8>>,
@@ -16,7 +16,7 @@ pub(super) struct Sections {
     pub memprof: memprof::Merger,
 }
 
-impl Sections {
+impl ExtraSections {
     /// What to say once the counts have been scaled by a fraction.
     pub fn warning_of_fractions(&self) -> Option<Warning> {
         let finding = "a front-end profile was scaled by a fraction; rounding can break the sums that coverage reports \

@@ -18,7 +18,7 @@ impl Profile {
     /// let mut profile = merger.finish()?;
     ///
     /// profile.shrink_to(1024, &WriteOptions::default())?;
-    /// assert_eq!(profile.records().collect::<Vec<_>>(), [Record::new("hot", 7, [1000])]);
+    /// assert_eq!(profile.records().collect::<Result<Vec<_>, _>>()?, [Record::new("hot", 7, [1000])]);
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn shrink_to(&mut self, limit: u64, options: &WriteOptions) -> Result<Option<Change>> {

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 use md5::{Digest, Md5};
 
+use super::packed::passes::for_each_name;
 use super::profile::Profile;
 use super::record::{MAX_COUNT, PSEUDO_HOT, PSEUDO_WARM};
 use crate::codec::name_hash;
@@ -39,18 +40,9 @@ impl Default for SupplementOptions {
 impl Profile {
     /// Raises the counts of functions that are cold here, and warm or hot in `samples`.
     ///
-    /// This is `--supplement-instr-with-sample`. It returns what it could not adjust.
-    pub fn supplement(&mut self, samples: &sample::Profile, options: &SupplementOptions) -> Vec<Warning> {
-        let failed = |error| vec![Warning::new(WarningKind::Notice, format_args!("no function was warmed: {error}"))];
-        self.try_supplement(samples, options).unwrap_or_else(failed)
-    }
-
-    /// It fails only if the system does, and then changes nothing.
-    pub(crate) fn try_supplement(
-        &mut self,
-        samples: &sample::Profile,
-        options: &SupplementOptions,
-    ) -> Result<Vec<Warning>> {
+    /// This is `--supplement-instr-with-sample`. It returns what it could not adjust. It fails only if the system does,
+    /// and then changes nothing.
+    pub fn supplement(&mut self, samples: &sample::Profile, options: &SupplementOptions) -> Result<Vec<Warning>> {
         let thresholds = self.summary_of(&[HOT_CUTOFF, COLD_CUTOFF], |_| true)?.cutoffs;
         let hot = thresholds[0].min_count;
         let cold = options.cold_count.unwrap_or(thresholds[1].min_count);
@@ -59,7 +51,8 @@ impl Profile {
             [HOT_CUTOFF, COLD_CUTOFF].map(|cutoff| summary.min_count(cutoff).unwrap_or(0));
 
         let sampled = Sampled::new(self, samples)?;
-        let heat_of = |function| sampled.heat.get(&function).map(Heat::peak).filter(|&peak| peak >= cold_samples);
+        let heat_of =
+            |function| sampled.heat.get(&function).map(SampledHeat::peak).filter(|&peak| peak >= cold_samples);
         let warm = |overflowed: &mut bool, name: u64, counters: &mut [Word]| {
             let is_hot = heat_of(name).filter(|_| sampled.functions.contains(&name))? >= hot_samples;
             let largest = counters.iter().map(|count| count.get()).max().filter(|&largest| largest <= cold)?;
@@ -104,12 +97,12 @@ impl Profile {
 
 /// What the samples say of one instrumented function.
 #[derive(Default)]
-struct Heat {
+struct SampledHeat {
     entries: u64,
     hottest_line: u64,
 }
 
-impl Heat {
+impl SampledHeat {
     fn peak(&self) -> u64 {
         self.entries.max(self.hottest_line)
     }
@@ -122,7 +115,7 @@ struct Sampled<'a> {
     functions: HashSet<u64>,
     /// For the name that samples give a static function, its instrumented one, unless several fit.
     statics: HashMap<u64, Option<u64>>,
-    heat: HashMap<u64, Heat>,
+    heat: HashMap<u64, SampledHeat>,
 }
 
 impl<'a> Sampled<'a> {
@@ -132,7 +125,7 @@ impl<'a> Sampled<'a> {
         let mut sampled = Self { samples, functions: HashSet::new(), statics: HashMap::new(), heat: HashMap::new() };
         // Only the names that the samples have are kept, so that memory follows the samples.
         let has_samples: HashSet<_> = names.ids().map(|name| names.md5(name)).collect();
-        profile.cells.for_each_name(|name| {
+        for_each_name(&profile.cells, |name| {
             let alias = sampled_name(name.text(), has_suffixes).map(|alias| name_hash(&alias));
             let alias = alias.filter(|alias| has_samples.contains(alias));
             if name.has_one_record() && (alias.is_some() || has_samples.contains(&name.hash())) {

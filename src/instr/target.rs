@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use super::kind::Kind;
 use super::record::Extras;
 use super::values::{SiteCounts, ValueKind};
-use crate::profile::Release;
+use crate::profile::{Release, since};
 
 /// The first version of the indexed format that has each part.
-pub(super) mod since {
+pub(super) mod first_version {
     pub const VALUES: u32 = 3;
     pub const SUMMARY: u32 = 4;
     pub const MEMPROF: u32 = 8;
@@ -20,46 +20,28 @@ pub(super) mod since {
     pub const NEWEST: u32 = 14;
 }
 
-/// The first release that has each feature of records.
-pub(super) mod first_release {
-    pub const MARKERS: u32 = 16;
-    /// A static function is named `file;name`, and no longer `file:name`.
-    pub const SEMICOLON_NAMES: u32 = crate::profile::SEMICOLON_NAMES;
-    pub const VTABLE_SITES: u32 = 19;
-    /// Clang clears the top four bits of its structural hashes, and expects that of indexed version 13.
-    pub const SHORT_HASHES: u32 = 22;
+/// A record without extras ends with the empty lengths that its version has, and then an empty value block.
+#[inline(always)]
+pub(super) fn bare_ending_words(version: u32) -> usize {
+    let parts = [first_version::VALUES, first_version::BITMAPS, first_version::UNIFORMITY];
+    parts.iter().filter(|&&first| version >= first).count()
 }
 
 /// The version that `--write-prev-version` gives in every release that has the flag.
 const PREVIOUS_VERSION: u32 = 11;
 
-/// The indexed version that a release writes; it reads that one and all before it.
-pub(crate) fn indexed_version(release: u32) -> u32 {
-    match release {
-        ..=14 => 7,
-        15..=19 => release - 7,
-        20..=21 => 12,
-        22 => 13,
-        23.. => 14,
-    }
-}
-
-/// Each raw version, and the releases whose compilers write it. Version 6 is in no release.
-const RAW_RELEASES: [(u32, RangeInclusive<u32>); 7] =
-    [(4, 4..=9), (5, 10..=12), (7, 13..=13), (8, 14..=17), (9, 18..=18), (10, 19..=22), (11, 23..=23)];
-
 /// The releases whose compilers write a raw version; each reads only its own.
 pub(crate) fn raw_releases(version: u32) -> Option<RangeInclusive<u32>> {
-    RAW_RELEASES.into_iter().find_map(|(known, releases)| (known == version).then_some(releases))
+    since::RAW_VERSIONS.into_iter().find_map(|(known, releases)| (known == version).then_some(releases))
 }
 
 pub(super) fn first_release_for_raw(version: u32) -> Release {
-    let releases = RAW_RELEASES.into_iter().find_map(|(known, releases)| (known >= version).then_some(releases));
+    let releases = since::RAW_VERSIONS.into_iter().find_map(|(known, releases)| (known >= version).then_some(releases));
     releases.map_or(Release::NEWEST, |releases| Release::at_least(*releases.start()))
 }
 
 pub(super) fn first_release_for_indexed(version: u32) -> Release {
-    let first = (0..Release::NEWEST.major()).find(|&release| indexed_version(release) >= version);
+    let first = (0..Release::NEWEST.major()).find(|&release| since::indexed_version(release) >= version);
     first.map_or(Release::NEWEST, Release::at_least)
 }
 
@@ -77,11 +59,16 @@ const NEWER_FLAGS: [NewerFlag; 5] = {
         NewerFlag { flag, first_release, first_release_for_text: for_text, name }
     }
     [
-        new(Kind::BYTE_COVERAGE, 14, Some(18), "the mark of single-byte coverage"),
-        new(Kind::ENTRY_ONLY, 14, None, "the mark of function entry coverage"),
-        new(Kind::TEMPORAL, 17, Some(17), "temporal traces"),
-        new(Kind::LOOP_ENTRIES, 20, Some(20), "the mark of loop entry counters"),
-        new(Kind::MEMPROF, 15, None, "heap profiles"),
+        new(
+            Kind::BYTE_COVERAGE,
+            since::BYTE_COVERAGE,
+            Some(since::BYTE_COVERAGE_IN_TEXT),
+            "the mark of single-byte coverage",
+        ),
+        new(Kind::ENTRY_ONLY, since::BYTE_COVERAGE, None, "the mark of function entry coverage"),
+        new(Kind::TEMPORAL, since::TRACES, Some(since::TRACES), "temporal traces"),
+        new(Kind::LOOP_ENTRIES, since::LOOP_ENTRIES, Some(since::LOOP_ENTRIES), "the mark of loop entry counters"),
+        new(Kind::MEMPROF, since::HEAP_PROFILES, None, "heap profiles"),
     ]
 };
 
@@ -92,28 +79,28 @@ pub(super) fn first_release_with(kind: Kind) -> u32 {
 
 /// The release and format that an output is for.
 #[derive(Clone, Copy)]
-pub(crate) struct Target {
+pub(crate) struct WriteTarget {
     pub release: u32,
     /// The indexed version; text holds what that version does, apart from some sections.
     pub version: u32,
     pub is_text: bool,
 }
 
-impl Target {
+impl WriteTarget {
     pub fn new(release: Release, previous_version: bool, is_text: bool) -> Self {
-        let newest = if previous_version && !is_text { PREVIOUS_VERSION } else { since::NEWEST };
-        Self { release: release.major(), version: indexed_version(release.major()).min(newest), is_text }
+        let newest = if previous_version && !is_text { PREVIOUS_VERSION } else { first_version::NEWEST };
+        Self { release: release.major(), version: since::indexed_version(release.major()).min(newest), is_text }
     }
 
     /// Whether a first counter can mark a function as hot or warm.
     pub fn has_markers(self) -> bool {
-        self.release >= first_release::MARKERS
+        self.release >= since::MARKERS
     }
 
     /// The sites to write. Older releases refuse a whole profile that has vtable sites.
     pub(super) fn sites(self, extras: &Extras) -> SiteCounts {
         let mut sites = extras.sites;
-        if self.release < first_release::VTABLE_SITES {
+        if self.release < since::VTABLE_SITES {
             sites[ValueKind::Vtable as usize] = 0;
         }
         sites

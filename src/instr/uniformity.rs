@@ -13,7 +13,7 @@ pub(super) struct Uniformity(Option<Box<Evidence>>);
 #[derive(Clone, Debug, Default)]
 struct Evidence {
     /// The sums of the raw inputs, or nothing.
-    tallies: Vec<Tally>,
+    tallies: Vec<UniformRuns>,
     /// The bits that all other inputs set, or nothing.
     stored: Vec<u8>,
     /// The verdict of both: a bit for each counter, the least significant first.
@@ -21,7 +21,7 @@ struct Evidence {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct UniformRuns {
     pub all: u64,
     pub uniform: u64,
 }
@@ -34,11 +34,11 @@ impl Uniformity {
     }
 
     /// The tallies and the stored bits, from which [`Self::of_evidence`] makes the same again.
-    pub fn evidence(&self) -> (&[Tally], &[u8]) {
+    pub fn evidence(&self) -> (&[UniformRuns], &[u8]) {
         self.0.as_ref().map_or((&[], &[]), |evidence| (&evidence.tallies, &evidence.stored))
     }
 
-    pub fn of_evidence(tallies: Vec<Tally>, stored: Vec<u8>) -> Self {
+    pub fn of_evidence(tallies: Vec<UniformRuns>, stored: Vec<u8>) -> Self {
         if tallies.is_empty() && stored.is_empty() {
             return Self::NONE;
         }
@@ -49,7 +49,8 @@ impl Uniformity {
 
     /// From how often each block ran, and how often with a full wave.
     pub fn of_counts(all: &[Word], uniform: &[Word]) -> Self {
-        let tallies = all.iter().zip(uniform).map(|(all, uniform)| Tally { all: all.get(), uniform: uniform.get() });
+        let tallies =
+            all.iter().zip(uniform).map(|(all, uniform)| UniformRuns { all: all.get(), uniform: uniform.get() });
         Self::of_evidence(tallies.collect(), Vec::new())
     }
 
@@ -70,7 +71,7 @@ impl Uniformity {
     pub fn merge(&mut self, other: &Self, weight: u64) {
         let Some(theirs) = &other.0 else { return };
         let ours = self.0.get_or_insert_default();
-        ours.tallies.resize(ours.tallies.len().max(theirs.tallies.len()), Tally::default());
+        ours.tallies.resize(ours.tallies.len().max(theirs.tallies.len()), UniformRuns::default());
         for (ours, theirs) in ours.tallies.iter_mut().zip(&theirs.tallies) {
             ours.all = theirs.all.saturating_mul(weight).saturating_add(ours.all);
             ours.uniform = theirs.uniform.saturating_mul(weight).saturating_add(ours.uniform);
@@ -83,7 +84,7 @@ impl Uniformity {
 impl Evidence {
     /// A block is uniform if nine in ten of its runs were, so also if it never ran. Spare bits are set.
     fn judge(&mut self) {
-        let byte = |tallies: &[Tally]| {
+        let byte = |tallies: &[UniformRuns]| {
             let divergent = tallies.iter().enumerate().filter(|(_, tally)| tally.uniform < tally.all - tally.all / 10);
             divergent.fold(u8::MAX, |byte, (bit, _)| byte & !(1 << bit))
         };

@@ -5,7 +5,7 @@
 
 use zerocopy::{ByteOrder, U32, U64};
 
-use super::values::{self, Entry, MAX_WRITTEN, Site, SiteCounts, ValueKind, Values};
+use super::values::{self, MAX_WRITTEN, SiteCounts, ValueEntry, ValueKind, ValueSite, Values};
 use crate::codec::Cursor;
 use crate::diagnostic::Result;
 
@@ -17,7 +17,7 @@ pub(super) const EMPTY: u64 = 8;
 pub(super) fn read<O: ByteOrder>(
     cursor: &mut Cursor<'_>,
     function: u32,
-    entries: &mut Vec<Entry>,
+    entries: &mut Vec<ValueEntry>,
 ) -> Result<SiteCounts> {
     let start = *cursor;
     let damaged = |cause: &str| start.error(format_args!("malformed instrumentation profile data: {cause}"));
@@ -30,15 +30,19 @@ pub(super) fn read<O: ByteOrder>(
     for _ in 0..kinds {
         let [kind, sites] = block.read::<[U32<O>; 2]>()?.map(U32::get);
         let Some(&kind) = ValueKind::ALL.get(kind as usize) else { return Err(damaged("value kind is invalid")) };
-        if std::mem::replace(&mut site_counts[kind as usize], sites) != 0 || sites > Site::MAX_PER_KIND {
+        if std::mem::replace(&mut site_counts[kind as usize], sites) != 0 || sites > ValueSite::MAX_PER_KIND {
             return Err(damaged("a value kind is repeated, or has too many sites"));
         }
         let lengths = block.take(sites.into())?;
         block.skip_padding(sites.into())?;
         for (index, &length) in (0..).zip(lengths).filter(|(_, length)| **length != 0) {
-            let site = Site::new(function, kind, index);
+            let site = ValueSite::new(function, kind, index);
             let pairs = block.slice::<[U64<O>; 2]>(length.into())?;
-            entries.extend(pairs.iter().map(|[value, count]| Entry { site, value: value.get(), count: count.get() }));
+            entries.extend(pairs.iter().map(|[value, count]| ValueEntry {
+                site,
+                value: value.get(),
+                count: count.get(),
+            }));
         }
     }
     if !block.is_empty() {

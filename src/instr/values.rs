@@ -25,9 +25,9 @@ pub(super) type SiteCounts = [u32; ValueKind::ALL.len()];
 /// Within a record the function is 0. A whole raw profile numbers its functions, so that all of
 /// its values are one list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Site(u64);
+pub(super) struct ValueSite(u64);
 
-impl Site {
+impl ValueSite {
     const INDEX_BITS: u32 = 30;
     pub const MAX_PER_KIND: u32 = (1 << Self::INDEX_BITS) - 1;
 
@@ -89,13 +89,13 @@ impl Count for Unrounded {
 
 /// One value at one site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Entry<C = u64> {
-    pub(super) site: Site,
+pub(crate) struct ValueEntry<C = u64> {
+    pub(super) site: ValueSite,
     pub value: u64,
     pub count: C,
 }
 
-impl<C: Count> Entry<C> {
+impl<C: Count> ValueEntry<C> {
     #[inline]
     fn key(&self) -> u128 {
         u128::from(self.site.0) << 64 | u128::from(self.value)
@@ -103,7 +103,7 @@ impl<C: Count> Entry<C> {
 
     /// Equal values, such as unresolved targets, pair up by rank: largest with largest.
     #[inline]
-    fn merge_key(&self) -> (Site, u64, Reverse<C>) {
+    fn merge_key(&self) -> (ValueSite, u64, Reverse<C>) {
         (self.site, self.value, Reverse(self.count))
     }
 
@@ -119,7 +119,7 @@ impl<C: Count> Entry<C> {
 }
 
 /// Appends the entries of one site in merge order. Sorting numbers takes a third of the time of sorting entries.
-fn push_sorted<C: Count>(site: &[Entry<C>], keys: &mut Vec<u64>, sorted: &mut Vec<Entry<C>>) {
+fn push_sorted<C: Count>(site: &[ValueEntry<C>], keys: &mut Vec<u64>, sorted: &mut Vec<ValueEntry<C>>) {
     let start = sorted.len();
     if site.len() <= 1 << u8::BITS {
         keys.clear();
@@ -132,7 +132,7 @@ fn push_sorted<C: Count>(site: &[Entry<C>], keys: &mut Vec<u64>, sorted: &mut Ve
     } else {
         sorted.extend(site);
     }
-    sorted[start..].sort_unstable_by_key(Entry::merge_key);
+    sorted[start..].sort_unstable_by_key(ValueEntry::merge_key);
 }
 
 /// The entries of many sites in one list, ordered by site.
@@ -141,7 +141,7 @@ fn push_sorted<C: Count>(site: &[Entry<C>], keys: &mut Vec<u64>, sorted: &mut Ve
 /// it. That is the order in which LLVM leaves equal counts.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Values<C = u64> {
-    entries: Vec<Entry<C>>,
+    entries: Vec<ValueEntry<C>>,
     merged: bool,
     /// The sums of the entries that found no partner here. They join the list only when they are many, because a
     /// list that was sorted again for every input would take quadratic time.
@@ -150,11 +150,11 @@ pub(super) struct Values<C = u64> {
 
 impl Values {
     /// The entries of each of the first `sites` sites of a kind.
-    pub fn sites(&self, kind: ValueKind, sites: u32) -> impl ExactSizeIterator<Item = &[Entry]> + Clone {
+    pub fn sites(&self, kind: ValueKind, sites: u32) -> impl ExactSizeIterator<Item = &[ValueEntry]> + Clone {
         let entries = self.entries();
-        let mut rest = &entries[entries.partition_point(|entry| entry.site < Site::new(0, kind, 0))..];
+        let mut rest = &entries[entries.partition_point(|entry| entry.site < ValueSite::new(0, kind, 0))..];
         (0..sites).map(move |index| {
-            let length = rest.iter().take_while(|entry| entry.site == Site::new(0, kind, index)).count();
+            let length = rest.iter().take_while(|entry| entry.site == ValueSite::new(0, kind, index)).count();
             rest.split_off(..length).unwrap_or_default()
         })
     }
@@ -178,7 +178,7 @@ impl Values {
     }
 
     /// Lets `edit` change the count of each entry, and keeps those for which it returns true.
-    pub fn retain(&mut self, edit: impl FnMut(&mut Entry) -> bool) {
+    pub fn retain(&mut self, edit: impl FnMut(&mut ValueEntry) -> bool) {
         self.entries.retain_mut(edit);
         self.merged = false;
     }
@@ -188,7 +188,7 @@ impl Values {
         let mut renamed = Vec::new();
         self.entries.retain(|entry| {
             let value = new_hash(entry.value).filter(|_| !entry.site.is(ValueKind::MemopSize));
-            value.map(|value| renamed.push(Entry { value, ..*entry })).is_none()
+            value.map(|value| renamed.push(ValueEntry { value, ..*entry })).is_none()
         });
         renamed.into_iter().for_each(|entry| _ = self.merge(&Self::new(vec![entry]), 1));
         self.flatten();
@@ -198,7 +198,7 @@ impl Values {
 impl<C: Count> Values<C> {
     pub const NONE: Self = Self::restore(Vec::new(), false);
 
-    pub fn new(mut entries: Vec<Entry<C>>) -> Self {
+    pub fn new(mut entries: Vec<ValueEntry<C>>) -> Self {
         if !entries.is_sorted_by_key(|entry| entry.site) {
             entries.sort_by_key(|entry| entry.site);
         }
@@ -206,12 +206,12 @@ impl<C: Count> Values<C> {
     }
 
     /// From what [`Self::entries`] and [`Self::is_merged`] gave.
-    pub const fn restore(entries: Vec<Entry<C>>, merged: bool) -> Self {
+    pub const fn restore(entries: Vec<ValueEntry<C>>, merged: bool) -> Self {
         Self { entries, merged, newcomers: None }
     }
 
     /// After a merge, [`Self::flatten`] must come first.
-    pub fn entries(&self) -> &[Entry<C>] {
+    pub fn entries(&self) -> &[ValueEntry<C>] {
         debug_assert!(self.newcomers.is_none());
         &self.entries
     }
@@ -222,13 +222,17 @@ impl<C: Count> Values<C> {
 
     /// The heap bytes that it holds.
     pub fn bytes(&self) -> usize {
-        self.entries.capacity() * size_of::<Entry<C>>() + self.newcomers.as_ref().map_or(0, |values| values.bytes())
+        self.entries.capacity() * size_of::<ValueEntry<C>>()
+            + self.newcomers.as_ref().map_or(0, |values| values.bytes())
     }
 
     /// The same entries with other counts, which must rank as the old ones did.
     pub fn map<D: Count>(&self, map: impl Fn(C) -> D) -> Values<D> {
-        let entries =
-            self.entries().iter().map(|&Entry { site, value, count }| Entry { site, value, count: map(count) });
+        let entries = self.entries().iter().map(|&ValueEntry { site, value, count }| ValueEntry {
+            site,
+            value,
+            count: map(count),
+        });
         Values::restore(entries.collect(), self.merged)
     }
 
@@ -236,7 +240,7 @@ impl<C: Count> Values<C> {
     pub fn of_function(&self, function: usize) -> Self {
         let from = &self.entries()[self.entries.partition_point(|entry| entry.site.function() < function)..];
         let own = from.iter().take_while(|entry| entry.site.function() == function);
-        Self::restore(own.map(|entry| Entry { site: entry.site.within_record(), ..*entry }).collect(), self.merged)
+        Self::restore(own.map(|entry| ValueEntry { site: entry.site.within_record(), ..*entry }).collect(), self.merged)
     }
 
     /// Puts the entries in the order that merging needs.
@@ -244,14 +248,14 @@ impl<C: Count> Values<C> {
         if !std::mem::replace(&mut self.merged, true) {
             self.entries
                 .chunk_by_mut(|a, b| a.site == b.site)
-                .for_each(|site| site.sort_unstable_by_key(Entry::merge_key));
+                .for_each(|site| site.sort_unstable_by_key(ValueEntry::merge_key));
         }
     }
 
     /// Adds `weight` times `other` in one sweep. Returns whether a count saturated.
     pub fn merge(&mut self, other: &Self, weight: u64) -> bool {
         self.sort();
-        if other.merged || other.entries.is_sorted_by_key(Entry::merge_key) {
+        if other.merged || other.entries.is_sorted_by_key(ValueEntry::merge_key) {
             return self.merge_sorted(other.entries(), weight);
         }
         let mut keys = Vec::new();
@@ -260,7 +264,7 @@ impl<C: Count> Values<C> {
         self.merge_sorted(&sorted, weight)
     }
 
-    fn merge_sorted(&mut self, theirs: &[Entry<C>], weight: u64) -> bool {
+    fn merge_sorted(&mut self, theirs: &[ValueEntry<C>], weight: u64) -> bool {
         const SHORT_LIST: usize = 64;
         let mut next = 0;
         let mut overflowed = false;
@@ -314,7 +318,7 @@ impl<C: Count> Values<C> {
             newcomers.flatten();
             self.entries.append(&mut newcomers.entries);
             // Two sorted runs, which the stable sort merges in linear time.
-            self.entries.sort_by_key(Entry::merge_key);
+            self.entries.sort_by_key(ValueEntry::merge_key);
         }
     }
 }
@@ -333,7 +337,7 @@ pub(super) fn gallop<T>(entries: &[T], before: impl Fn(&T) -> bool) -> usize {
 pub(super) const MAX_WRITTEN: usize = 255;
 
 /// A site as it is written: the largest counts first, and no more than fit.
-pub(super) fn rank<'a>(site: &[Entry], ranked: &'a mut Vec<Entry>) -> &'a [Entry] {
+pub(super) fn rank<'a>(site: &[ValueEntry], ranked: &'a mut Vec<ValueEntry>) -> &'a [ValueEntry] {
     site.clone_into(ranked);
     ranked.sort_by_key(|entry| Reverse(entry.count));
     &ranked[..site.len().min(MAX_WRITTEN)]
@@ -344,8 +348,8 @@ mod tests {
     use super::*;
 
     fn site(pairs: &[(u64, u64)]) -> Values {
-        let site = Site::new(0, ValueKind::CallTarget, 0);
-        Values::new(pairs.iter().map(|&(value, count)| Entry { site, value, count }).collect())
+        let site = ValueSite::new(0, ValueKind::CallTarget, 0);
+        Values::new(pairs.iter().map(|&(value, count)| ValueEntry { site, value, count }).collect())
     }
 
     #[test]
@@ -379,7 +383,7 @@ mod tests {
             let mut entries = site(&(0..length).map(|_| (number(), number())).collect::<Vec<_>>()).entries;
             let mut sorted = Vec::new();
             push_sorted(&entries, &mut Vec::new(), &mut sorted);
-            entries.sort_by_key(Entry::merge_key);
+            entries.sort_by_key(ValueEntry::merge_key);
             assert_eq!(sorted, entries);
         }
     }

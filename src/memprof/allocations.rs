@@ -9,6 +9,7 @@ use super::symbols::Symbols;
 use super::{indexed, raw, yaml};
 use crate::binary::Binaries;
 use crate::diagnostic::{Result, Warning};
+use crate::profile::FileFormat;
 
 /// The calls that lead to allocations, as a tree.
 #[derive(Default)]
@@ -42,7 +43,7 @@ impl AllocationReader {
     /// Reads a raw or YAML profile.
     pub fn read(&self, bytes: &[u8]) -> Result<Allocations> {
         let mut allocations = Allocations::default();
-        if raw::detect(bytes) {
+        if FileFormat::of(bytes) == FileFormat::RawHeap {
             let heap = self.0.symbolize(raw::read(bytes)?)?.heap;
             let known = self.0.known();
             allocations.add(&heap, &known.stacks);

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{raw, yaml};
 use crate::diagnostic::Result;
+use crate::profile::FileFormat;
 
 /// What can be said of a sound heap profile without its program.
 pub(crate) struct Checked {
@@ -17,7 +18,7 @@ pub(crate) struct Checked {
 /// Checks a raw or YAML heap profile whole.
 pub(crate) fn check(bytes: &[u8]) -> Result<Checked> {
     let from = |oldest| Some(oldest..=crate::Release::NEWEST.major());
-    if !raw::detect(bytes) {
+    if FileFormat::of(bytes) != FileFormat::RawHeap {
         yaml::read(bytes)?;
         return Ok(Checked { raw_version: None, build_ids: Vec::new(), releases: from(yaml::FIRST_RELEASE) });
     }

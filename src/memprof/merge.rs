@@ -7,14 +7,14 @@ use super::heap::Heap;
 use super::ids::Ids;
 use super::indexed::{self, Section};
 use super::merged::{Contexts, Merged};
-use super::options::{VERSION_3_BY_DEFAULT, WriteOptions};
+use super::options::WriteOptions;
 use super::profile::Profile;
 use super::stacks::Translation;
 use super::symbols::Symbols;
 use super::{raw, yaml};
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result, Warning, WarningKind, Warnings};
-use crate::profile::{Input, Release, Weight};
+use crate::profile::{FileFormat, Input, Release, Weight, since};
 use crate::system::SharedMutex;
 
 /// The heap side of [`crate::instr::Merger`].
@@ -72,10 +72,11 @@ impl Merger {
     /// Checks a raw or YAML profile, and symbolizes a raw one.
     pub fn prepare(&self, input: &Input<'_>) -> Result<Checked> {
         let read = || {
-            if raw::detect(input.bytes) {
+            if input.format == FileFormat::RawHeap {
                 let raw = raw::read(input.bytes)?;
                 // The runtimes of LLVM 19 to 21 write one raw version, and only version 3 suits them all.
-                let release = if raw.first_release() == 19 { VERSION_3_BY_DEFAULT } else { raw.first_release() };
+                let release =
+                    if raw.first_release() == 19 { since::HEAP_VERSION_3_BY_DEFAULT } else { raw.first_release() };
                 let mut addend = Addend::new(input, release);
                 let symbolized = self.symbols.symbolize(raw)?;
                 addend.heaps.push(InputHeap::Symbolized(symbolized.heap));
@@ -104,7 +105,7 @@ impl Merger {
     /// Checks heap data that the caller has built. `input` gives only its name and order.
     pub fn prepare_profile(input: &Input<'_>, profile: &Profile) -> Result<Checked> {
         let heap = profile.to_heap()?;
-        let mut addend = Addend::new(input, profile.first_release.unwrap_or(VERSION_3_BY_DEFAULT));
+        let mut addend = Addend::new(input, profile.first_release.unwrap_or(since::HEAP_VERSION_3_BY_DEFAULT));
         let ids = Ids::of_input(&addend.name, &heap.stacks, Vec::new());
         addend.heaps.push(InputHeap::WithOwnStacks(heap, ids));
         Ok(addend.into_checked(input, Vec::new()))

@@ -43,8 +43,3 @@ pub use options::{Thresholds, Version, WriteOptions};
 pub use profile::{AllocationSite, CallSite, DataAccess, Measurements, Profile, Record, StaticData};
 pub(crate) use show::{show, show_section};
 pub use stacks::{Frame, guid};
-
-/// Whether `bytes` look like a raw or YAML heap profile.
-pub(crate) fn detect(bytes: &[u8]) -> bool {
-    raw::detect(bytes) || yaml::detect(bytes)
-}

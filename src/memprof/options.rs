@@ -5,10 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::block::Schema;
 use crate::diagnostic::{Error, Remedy, Result};
-use crate::profile::Release;
+use crate::profile::{Release, since};
 
-/// The first release that writes version 3 by default. LLVM 19 reads that too, but no later one reads what 19 writes.
-pub(super) const VERSION_3_BY_DEFAULT: u32 = 20;
 const FIELDS_OF_LLVM_15: usize = 19;
 const FIELDS_OF_LLVM_16: usize = 25;
 
@@ -72,7 +70,7 @@ impl Version {
             Self::V0 if schema.block_size() <= Schema::first(FIELDS_OF_LLVM_15).block_size() => 15,
             Self::V0 if schema.block_size() <= Schema::first(FIELDS_OF_LLVM_16).block_size() => 16,
             Self::V0 | Self::V1 => 19,
-            Self::V2 | Self::V3 => VERSION_3_BY_DEFAULT,
+            Self::V2 | Self::V3 => since::HEAP_VERSION_3_BY_DEFAULT,
             Self::V4 => 21,
         }
     }

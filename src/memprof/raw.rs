@@ -53,10 +53,6 @@ struct Dump<'a> {
 /// A stack's addresses, and its place among the contexts once it has a block.
 type StackTable<'a> = HashMap<u64, (&'a [U64], Option<usize>)>;
 
-pub(super) fn detect(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC)
-}
-
 pub(super) fn read(bytes: &[u8]) -> Result<Raw<'_>> {
     let mut file = Cursor::new(bytes);
     let mut dumps = vec![Dump::read(&mut file)?];
@@ -84,7 +80,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Raw<'_>> {
 impl<'a> Dump<'a> {
     fn read(file: &mut Cursor<'a>) -> Result<Self> {
         let start = *file;
-        if !detect(file.rest()) {
+        if !file.rest().starts_with(MAGIC) {
             return Err(file.error("invalid instrumentation profile data (bad magic): expected a heap profile dump"));
         }
         let [_, version, size, segments, blocks, stacks] = file.read::<[U64; 6]>()?.map(U64::get);

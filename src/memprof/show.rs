@@ -15,11 +15,12 @@ use super::symbols::{Known, Symbols};
 use super::{indexed, raw};
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result};
+use crate::profile::FileFormat;
 use crate::text::yaml::Emitter;
 
 /// Prints a raw profile, symbolized.
 pub(crate) fn show(bytes: &[u8], binaries: &Binaries, out: &mut dyn Write) -> Result<()> {
-    if !raw::detect(bytes) {
+    if FileFormat::of(bytes) != FileFormat::RawHeap {
         return Err(Error::unsupported("not a raw or indexed heap profile (bad magic); merge a YAML one first"));
     }
     let raw = raw::read(bytes)?;

@@ -16,9 +16,6 @@ use crate::text;
 /// The oldest LLVM release that reads YAML.
 pub(super) const FIRST_RELEASE: u32 = 20;
 
-/// How far into a file its `---` may be, after comments and blank lines.
-const PREAMBLE: usize = 4096;
-
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
 struct Document {
@@ -115,16 +112,6 @@ struct Number<T>(T);
 #[derive(serde::Deserialize)]
 #[serde(try_from = "String")]
 struct Boolean(bool);
-
-pub(super) fn detect(bytes: &[u8]) -> bool {
-    // Most inputs are told by their first bytes, which spares decoding them.
-    matches!(bytes, [b'-' | b'#' | b' ' | b'\t' | b'\r' | b'\n' | 0xef, ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
-        && text::decode(&bytes[..bytes.len().min(PREAMBLE)]).is_ok_and(|start| {
-            let first =
-                text::lines(&start).map(|(_, line)| line).find(|line| !line.trim_ascii_start().starts_with(b"#"));
-            matches!(first, Some([b'-', b'-', b'-'] | [b'-', b'-', b'-', b' ' | b'\t', ..]))
-        })
-}
 
 /// The heap of each document, and what was dropped.
 pub(super) fn read(bytes: &[u8]) -> Result<(Vec<Heap>, Vec<Warning>)> {

@@ -1,10 +1,11 @@
-//! One input of a merge, and the steps by which every kind of profile takes it.
+//! One input of a merge.
 
 use std::path::Path;
 
-use super::Weight;
+use super::format::FileFormat;
+use super::weight::Weight;
 use crate::diagnostic::Result;
-use crate::system::Loader;
+use crate::system::{Budget, Reservation};
 
 /// What messages call data that is given to a merger as values, and not as a file.
 pub(crate) const DIRECT_INPUT: &str = "(added directly)";
@@ -13,6 +14,7 @@ pub(crate) const DIRECT_INPUT: &str = "(added directly)";
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     pub bytes: &'a [u8],
+    pub format: FileFormat,
     /// What messages call it.
     pub name: &'a str,
     /// Rises with input order, not always by one. It decides every "first one wins" rule.
@@ -22,87 +24,31 @@ pub(crate) struct Input<'a> {
     pub operand: usize,
     /// The regular file that holds just these bytes, if there is one.
     pub path: Option<&'a Path>,
+    /// Whether it is the result of an earlier merge with the same rules, whose names must not be remapped again.
+    pub is_result: bool,
+    /// Whether no other input is being read, so that waiting would free no memory.
+    pub is_alone: bool,
 }
 
 impl<'a> Input<'a> {
     /// An input that is in memory.
     pub fn new(name: &'a str, bytes: &'a [u8], order: u64, weight: Weight) -> Self {
-        Self { bytes, name, order, weight, operand: 0, path: None }
-    }
-}
-
-/// How far an input is from the program that made it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
-    /// As an instrumented program wrote it.
-    Raw,
-    /// An indexed instrumentation profile, which is the result of an earlier merge.
-    Indexed,
-    Other,
-}
-
-/// An input that has been checked whole, and of which nothing has been added.
-pub(crate) trait CheckedInput {
-    /// Whether it holds no data at all.
-    fn is_empty(&self) -> bool;
-
-    /// The sum of its counters, or of its top-level functions' totals, before its weight. It may take a pass.
-    fn total(&self) -> u128;
-
-    /// Those of the programs that it came from.
-    fn build_ids(&self) -> &[Vec<u8>] {
-        &[]
+        let format = FileFormat::of(bytes);
+        Self { bytes, format, name, order, weight, operand: 0, path: None, is_result: false, is_alone: true }
     }
 
-    fn form(&self) -> Form {
-        Form::Other
-    }
-}
-
-/// The part of an input whose effect depends on input order, such as its kind or its temporal trace.
-pub(crate) trait OrderedPart: Send {
-    /// Its heap bytes, so that what waits for a slow earlier input can be bounded.
-    fn held_bytes(&self) -> usize {
-        0
-    }
-}
-
-/// The running sum of one kind of profile.
-///
-/// An input is checked, then its ordered part is committed and the rest is added. The last two may happen in either
-/// order. Every step may run on any thread and use rayon, and none waits for another input.
-pub(crate) trait Accumulator: Sync {
-    type Checked<'a>: CheckedInput;
-    type Ordered: OrderedPart;
-
-    /// Checks an input whole and adds nothing, so its weight can still be chosen. An error names the input.
-    fn check<'a>(&self, input: &Input<'a>) -> Result<Self::Checked<'a>>;
-
-    /// Takes out what has to be committed, which for most inputs is nothing.
-    ///
-    /// It refuses an input that is already known not to suit those that have been committed.
-    fn take_ordered(&self, checked: &mut Self::Checked<'_>, input: &Input<'_>) -> Result<Option<Self::Ordered>>;
-
-    /// Runs for one input at a time, in input order. It refuses an input that does not suit the earlier ones.
-    fn commit(&self, ordered: Self::Ordered) -> Result<()>;
-
-    /// Adds the rest, in any order. It fails only if the system does.
-    fn add(&self, checked: Self::Checked<'_>, input: &Input<'_>) -> Result<()>;
-
-    /// Commits a checked input at once and adds it, so that one that is refused leaves no counts.
-    fn add_checked(&self, mut checked: Self::Checked<'_>, input: &Input<'_>) -> Result<()> {
-        self.take_ordered(&mut checked, input)?.map(|ordered| self.commit(ordered)).transpose()?;
-        self.add(checked, input)
+    /// Reserves what checking the input needs. If other inputs are in the way, it fails and is then read again alone,
+    /// so this must only be called before anything of the input has been added.
+    pub fn reserve(&self, budget: &Budget, bytes: usize) -> Result<Reservation> {
+        self.reserve_for("reading this profile", budget, bytes)
     }
 
-    /// All the steps, for a caller that has its inputs in order.
-    fn add_input(&self, input: &Input<'_>) -> Result<()> {
-        self.add_checked(self.check(input)?, input)
-    }
-
-    /// The same for a file that holds one bare profile.
-    fn add_path(&self, path: &Path, order: u64, weight: Weight) -> Result<()> {
-        let name = path.to_string_lossy();
-        Loader::default().with_file(path, |bytes| self.add_input(&Input::new(&name, bytes, order, weight)))
+    /// The same for another step, which an error calls `what`.
+    pub fn reserve_for(&self, what: &str, budget: &Budget, bytes: usize) -> Result<Reservation> {
+        if self.is_alone {
+            budget.reserve(what, bytes)
+        } else {
+            budget.reserve_beside_others(what, bytes).map_err(|error| error.that_can_wait())
+        }
     }
 }

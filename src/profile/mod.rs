@@ -1,20 +1,35 @@
-//! What all kinds of profile share: weights, shapes, LLVM releases, renaming, and the steps that add an input.
+//! What all kinds of profile share: their file formats, weights, shapes and LLVM releases, the steps that add an input
+//! to a sum, and the store that holds a result of any size.
 
+mod accumulator;
+mod filter;
+mod format;
 mod input;
 mod release;
-mod select;
+mod remapping;
+mod rules;
+mod running;
 mod shape;
+pub(crate) mod since;
 mod stable_name;
+pub(crate) mod store;
+mod variant;
 mod weight;
 
-pub(crate) use input::{Accumulator, CheckedInput, DIRECT_INPUT, Form, Input, OrderedPart};
+pub(crate) use accumulator::{Accumulator, CheckedInput, OrderedPart};
+pub use filter::FunctionFilter;
+pub(crate) use filter::Pattern;
+pub(crate) use format::{FileFormat, could_be_profile, refuse_to_erase};
+pub(crate) use input::{DIRECT_INPUT, Input};
 pub use release::Release;
-pub use select::{FunctionFilter, Remapping};
-pub(crate) use select::{Naming, Pattern, SEMICOLON_NAMES, StaticName};
-pub use shape::ShapeRule;
-pub(crate) use shape::{EarlierShapes, Shape};
+pub use remapping::Remapping;
+pub(crate) use remapping::{Naming, StaticName};
+pub use rules::MergeRules;
+pub(crate) use running::{Pending, RunningMerge};
+pub(crate) use shape::{Shape, ShapeRanks};
 pub(crate) use stable_name::{
     PROMOTED_SUFFIX, UNIQUE_SUFFIX, is_named_by_its_file, older_rust_symbol_length, stable_key, without_codegen_unit,
 };
+pub(crate) use variant::{Admitted, Property, Variant};
 pub(crate) use weight::Unrounded;
 pub use weight::Weight;

@@ -1,19 +1,12 @@
-//! Shapes of functions, and which of two is the newer when some were seen before a merge began.
+//! The shapes of a function, and which of them a merge keeps.
+//!
+//! Counts add up only if they describe the same code: with as many counters, or under the same probe checksum.
 
+use std::cmp::Reverse;
+use std::fmt;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
-/// Counts add up only if they describe the same code: with as many counters, or under the same probe checksum.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ShapeRule {
-    /// The shape that comes first in input order wins, as in LLVM.
-    #[default]
-    First,
-    /// The shape that appears last for the first time wins, so that a straggler of an old release changes nothing.
-    Newest,
-}
+use super::rules::MergeRules;
 
 /// One form of a function. `collect` stores these, so a later release must compute the same numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,24 +17,31 @@ pub(crate) struct Shape {
     pub layout: u64,
 }
 
-/// Shapes that appeared before every input of a merge, each with its rank among them.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct EarlierShapes(Arc<HashMap<Shape, u64>>);
+/// A caller's ranking of shapes, given each shape and the order of the first input that has it. The highest wins.
+#[derive(Clone)]
+pub(crate) struct ShapeRanks(pub Arc<dyn Fn(Shape, u64) -> u128 + Send + Sync>);
 
-/// How lately a shape first appeared. The later is the greater.
+/// The claim of one shape to be the one that is kept. The greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Novelty {
-    Earlier(u64),
-    InThisMerge(u64),
+pub(crate) struct ShapeClaim {
+    rank: u128,
+    counts: u128,
+    first_input: Reverse<u64>,
 }
 
-impl EarlierShapes {
-    pub fn new(ranks: HashMap<Shape, u64>) -> Self {
-        Self(Arc::new(ranks))
+impl MergeRules {
+    /// The claim of a shape that has `counts` in all, after weights. LLVM keeps the first shape, whatever its counts.
+    pub(crate) fn claim_of(&self, shape: Shape, counts: u128, first_input: u64) -> ShapeClaim {
+        ShapeClaim {
+            rank: self.shape_ranks.as_ref().map_or(0, |ranks| ranks.0(shape, first_input)),
+            counts: if self.exact { counts } else { 0 },
+            first_input: Reverse(first_input),
+        }
     }
+}
 
-    /// `first_order` is the place of the first input of the merge that has the shape.
-    pub fn novelty(&self, shape: Shape, first_order: u64) -> Novelty {
-        self.0.get(&shape).map_or(Novelty::InThisMerge(first_order), |&rank| Novelty::Earlier(rank))
+impl fmt::Debug for ShapeRanks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("ShapeRanks")
     }
 }

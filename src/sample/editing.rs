@@ -5,7 +5,6 @@ use rayon::prelude::*;
 
 use super::entry::{self, Body, Entry, Position, Role};
 use super::findings::Findings;
-use super::kind::Kinds;
 use super::names::{Lookup, NameId, Names};
 use super::node::Node;
 use super::profile::Profile;
@@ -69,9 +68,7 @@ impl Editable for Profile {
         if self.functions.is_empty() || other.functions.is_empty() {
             return Ok(Amount::default());
         }
-        let mut kinds = Kinds::default();
-        kinds.admit(self.kind, "the profile that it is taken from")?;
-        kinds.admit(other.kind, "the profile to subtract")?;
+        self.kind.variant().check_subtraction(other.kind.variant())?;
         let theirs: HashMap<_, _> = other.functions.iter().map(|node| (node.context.key, node)).collect();
         let names = [&*self.names, &*other.names];
         let lost =

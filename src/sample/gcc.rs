@@ -18,11 +18,6 @@ const FUNCTIONS_TAG: u32 = 0xac00_0000;
 /// The only kind of histogram that a profile may have.
 const INDIRECT_CALL_TARGETS: u32 = 7;
 
-pub(super) fn detect(bytes: &[u8]) -> bool {
-    // The zero word after the version tells it from text that starts with these letters.
-    bytes.starts_with(MAGIC) && (bytes[MAGIC.len()..].starts_with(VERSION) || bytes.get(8..12) == Some(&[0; 4]))
-}
-
 pub(super) fn read(bytes: &[u8]) -> Result<Contents<'static>> {
     let mut cursor = Cursor::at(bytes, MAGIC.len() as u64)?;
     if cursor.take(4)? != VERSION {

@@ -1,6 +1,6 @@
-//! The kinds of sample profile, and which of them can share a file.
+//! The kinds of sample profile.
 
-use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::profile::{Property, Variant};
 
 /// What the functions and positions of a sample profile stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -29,6 +29,13 @@ impl Kind {
         }
     }
 
+    /// What other inputs must suit, if this one has functions.
+    pub(super) fn variant(self) -> Variant {
+        let contexts = if self.context_sensitive { Property::Contexts } else { Property::NoContexts };
+        let positions = if self.probe_based { Property::Probes } else { Property::Lines };
+        Variant::default().with(Property::Sampled).with(contexts).with(positions)
+    }
+
     /// Whether an extensible binary file of this kind has attributes.
     pub(super) fn has_attributes(self) -> bool {
         self.context_sensitive || self.pre_inlined
@@ -39,43 +46,19 @@ impl Kind {
 #[derive(Clone, Default)]
 pub(super) struct Kinds {
     merged: Kind,
-    /// The first input that has functions.
-    first: Option<String>,
+    has_functions: bool,
 }
 
 impl Kinds {
-    /// Takes an input without functions.
-    pub fn admit_empty(&mut self, kind: Kind) {
-        if self.first.is_none() {
+    pub fn note(&mut self, kind: Kind, has_functions: bool) {
+        if has_functions == self.has_functions {
             self.merged = self.merged.union(kind);
+        } else if has_functions {
+            *self = Self { merged: kind, has_functions };
         }
-    }
-
-    /// Takes an input with functions, unless its kind cannot share a profile with the others.
-    pub fn admit(&mut self, kind: Kind, input: &str) -> Result<()> {
-        let Some(first) = &self.first else {
-            *self = Self { merged: kind, first: Some(input.to_owned()) };
-            return Ok(());
-        };
-        let clash = |what| {
-            let cause = format_args!("cannot merge {what} profile with non-{what} profile: it differs from {first}");
-            Err(Error::new(ErrorKind::Incompatible, cause).in_file(input))
-        };
-        if kind.probe_based != self.merged.probe_based {
-            return clash("probe-based");
-        }
-        if kind.context_sensitive != self.merged.context_sensitive {
-            return clash("CS").map_err(|error| error.followed_by(", as only one of them has calling contexts"));
-        }
-        self.merged = self.merged.union(kind);
-        Ok(())
     }
 
     pub fn merged(&self) -> Kind {
         self.merged
-    }
-
-    pub fn first(&self) -> Option<&str> {
-        self.first.as_deref()
     }
 }

@@ -2,21 +2,22 @@
 
 use std::path::Path;
 
-use super::accumulate::{Checked, Sums, Ticket};
+use super::accumulate::{CheckedSamples, SampleSum};
 use super::contents::Contents;
 use super::function::{Function, Name};
 use super::kind::Kind;
 use super::options::MergeOptions;
 use super::profile::Profile;
 use crate::diagnostic::Result;
-use crate::profile::{Accumulator, DIRECT_INPUT, Input, Weight};
+use crate::profile::{DIRECT_INPUT, Input, MergeRules, RunningMerge, Weight};
+use crate::system::{Memory, Resources};
 
 /// Adds up sample profiles. Memory follows the distinct functions.
 ///
 /// An input is checked whole first, so after an error nothing of it has been merged. A large
 /// input is spread over rayon's threads; [`fleet`](crate::fleet) also reads many at once.
 pub struct Merger {
-    sums: Sums,
+    merge: RunningMerge<SampleSum>,
     /// What [`Self::add_kind`] has said.
     direct_kind: Kind,
     /// Inputs added through the public methods.
@@ -24,15 +25,22 @@ pub struct Merger {
 }
 
 impl Merger {
-    /// A merger that holds nothing yet.
+    /// A merger that holds nothing yet, with the default rules and memory limit.
     pub fn new(options: MergeOptions) -> Self {
-        Self { sums: Sums::new(options), direct_kind: Kind::default(), inputs: 0 }
+        Self::with_rules(options, MergeRules::default(), &Memory::default())
+    }
+
+    /// The same with other rules, or another limit.
+    pub fn with_rules(options: MergeOptions, rules: MergeRules, memory: &Memory) -> Self {
+        let resources = Resources::new(memory.budget());
+        let sum = SampleSum::new(options, rules.clone(), &resources);
+        Self { merge: RunningMerge::new(sum, &rules, &resources.budget), direct_kind: Kind::default(), inputs: 0 }
     }
 
     /// Adds a profile in any of the sample formats `weight` times.
     pub fn add_file(&mut self, path: impl AsRef<Path>, weight: u64) -> Result<()> {
         let order = self.next_order();
-        self.sums.add_path(path.as_ref(), order, Weight::whole(weight)?)
+        self.merge.add_file(path.as_ref(), order, Weight::whole(weight)?)
     }
 
     /// Adds a profile that is in memory. `name` is what messages call it.
@@ -53,7 +61,7 @@ impl Merger {
     /// ```
     pub fn add_scaled(&mut self, name: &str, bytes: &[u8], weight: Weight) -> Result<()> {
         let order = self.next_order();
-        self.sums.add_input(&Input::new(name, bytes, order, weight))
+        self.merge.add_input(&Input::new(name, bytes, order, weight))
     }
 
     /// Adds one function `weight` times.
@@ -77,8 +85,8 @@ impl Merger {
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn add_function(&mut self, function: &Function, weight: u64) -> Result<()> {
-        let contents = function.to_contents(self.direct_kind, self.sums.read_options())?;
-        self.add_directly(DIRECT_INPUT, Checked::of_input(contents), Weight::whole(weight)?)
+        let contents = function.to_contents(self.direct_kind, self.merge.sum()?.read_options())?;
+        self.add_directly(DIRECT_INPUT, CheckedSamples::of_input(contents), Weight::whole(weight)?)
     }
 
     /// Says of what kind the functions are that are added directly from now on.
@@ -102,10 +110,9 @@ impl Merger {
     ///
     /// Its names stay as its own remapping left them.
     pub fn absorb(&mut self, other: Self) -> Result<()> {
-        let name = other.sums.first_input().unwrap_or_else(|| DIRECT_INPUT.to_owned());
-        let profile = other.sums.finish()?;
+        let profile = self.merge.admit_all_of(other.merge)?.finish()?;
         let contents = Contents { warnings: profile.warnings.clone(), ..profile.to_contents()? };
-        self.add_directly(&name, Checked::of_result(contents), Weight::ONE)
+        self.add_directly(DIRECT_INPUT, CheckedSamples::of_result(contents), Weight::ONE)
     }
 
     /// The result so far. The merge goes on, and nothing in it is rounded or decided by this.
@@ -120,14 +127,16 @@ impl Merger {
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn snapshot(&self) -> Result<Profile> {
-        let profile = self.sums.snapshot()?;
-        self.sums.options.deny.check(profile.warnings()).map(|()| profile)
+        let sum = self.merge.sum()?;
+        let profile = sum.snapshot()?;
+        sum.rules.deny.check(profile.warnings()).map(|()| profile)
     }
 
     /// Ends the merge. It fails if the options deny one of the findings.
     pub fn finish(self) -> Result<Profile> {
-        let deny = self.sums.options.deny;
-        let profile = self.sums.finish()?;
+        let sum = self.merge.into_sum()?;
+        let deny = sum.rules.deny;
+        let profile = sum.finish()?;
         deny.check(profile.warnings()).map(|()| profile)
     }
 
@@ -135,7 +144,7 @@ impl Merger {
     ///
     /// The first profile has the first shape of each function and inlinee, the symbol list and the warnings. Later
     /// shapes follow in further profiles, in the order in which they appeared. Merging all of them in their order gives
-    /// what the inputs gave, under either [`ShapeRule`](crate::ShapeRule).
+    /// what the inputs gave.
     ///
     /// ```
     /// # use profweld::sample::{MergeOptions, Merger};
@@ -147,25 +156,21 @@ impl Merger {
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn finish_by_shape(self) -> Result<Vec<Profile>> {
-        let deny = self.sums.options.deny;
-        let profiles = self.sums.finish_by_shape()?;
+        let sum = self.merge.into_sum()?;
+        let deny = sum.rules.deny;
+        let profiles = sum.finish_by_shape()?;
         profiles.iter().try_for_each(|profile| deny.check(profile.warnings())).map(|()| profiles)
-    }
-
-    /// Starts from an earlier result, which is not remapped again.
-    pub(crate) fn resume(&mut self, earlier: &Input<'_>) -> Result<()> {
-        self.sums.add_checked(Checked::of_result(self.sums.read(earlier)?), earlier)
     }
 
     fn list(&mut self, symbol: &Name) -> Result<()> {
         let mut contents = Contents::default();
         symbol.push_to(&mut contents.symbols)?;
-        self.add_directly(DIRECT_INPUT, Checked::of_result(contents), Weight::ONE)
+        self.add_directly(DIRECT_INPUT, CheckedSamples::of_result(contents), Weight::ONE)
     }
 
-    fn add_directly(&mut self, name: &str, checked: Checked<'_>, weight: Weight) -> Result<()> {
+    fn add_directly(&mut self, name: &str, checked: CheckedSamples<'_>, weight: Weight) -> Result<()> {
         let order = self.next_order();
-        self.sums.add_checked(checked, &Input::new(name, &[], order, weight))
+        self.merge.add_in_order(checked, &Input::new(name, &[], order, weight))
     }
 
     fn next_order(&mut self) -> u64 {
@@ -174,29 +179,8 @@ impl Merger {
     }
 }
 
-impl Accumulator for Merger {
-    type Checked<'a> = Checked<'a>;
-    type Ordered = Ticket;
-
-    fn check<'a>(&self, input: &Input<'a>) -> Result<Checked<'a>> {
-        self.sums.check(input)
-    }
-
-    fn take_ordered(&self, checked: &mut Checked<'_>, input: &Input<'_>) -> Result<Option<Ticket>> {
-        self.sums.take_ordered(checked, input)
-    }
-
-    fn commit(&self, ticket: Ticket) -> Result<()> {
-        self.sums.commit(ticket)
-    }
-
-    fn add(&self, checked: Checked<'_>, input: &Input<'_>) -> Result<()> {
-        self.sums.add(checked, input)
-    }
-}
-
 impl std::fmt::Debug for Merger {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Merger").field("options", &self.sums.options).finish_non_exhaustive()
+        f.debug_struct("Merger").field("inputs", &self.inputs).finish_non_exhaustive()
     }
 }

@@ -30,7 +30,6 @@ mod kind;
 mod names;
 mod node;
 mod options;
-mod releases;
 mod summary;
 mod tasks;
 
@@ -55,7 +54,7 @@ mod write;
 mod accumulate;
 mod merger;
 
-pub(crate) use accumulate::{Single, read};
+pub(crate) use accumulate::{CheckedSamples, OrderedSamples, SampleSum, Single, read};
 pub(crate) use binary::{Section, is_llvm_13, sections, version};
 pub(crate) use contents::Encoding;
 pub use entry::Position;
@@ -67,6 +66,5 @@ pub(crate) use names::{Lookup, NameId, NameRef, Names, UNIQUE_SUFFIX};
 pub(crate) use node::{Node, push_position};
 pub use options::{ColdContexts, DiscriminatorPass, Format, Layout, MergeOptions, Version, WriteOptions};
 pub use profile::Profile;
-pub(crate) use reader::{detect, encoding};
-pub(crate) use releases::{EXTENSIBLE_BY_DEFAULT, VTABLES_AND_FLAT_MARKS};
+pub(crate) use reader::encoding;
 pub use summary::Summary;

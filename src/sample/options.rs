@@ -2,30 +2,20 @@
 
 use std::num::NonZeroUsize;
 
-use crate::diagnostic::Deny;
-use crate::profile::{EarlierShapes, FunctionFilter, Release, Remapping, ShapeRule};
-use crate::system::Memory;
+use crate::profile::{FunctionFilter, Release, since};
 
-/// How sample profiles are merged. The default is that of `llvm-profdata merge --sample`.
+/// The options that only a merge of sample profiles has. The default is that of `profweld merge`.
+///
+/// [`MergeRules`](crate::MergeRules) and [`Memory`](crate::Memory) have those of every kind.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct MergeOptions {
-    /// New names for functions, inlinees, targets and frames, applied before merging.
-    pub remapping: Option<Remapping>,
-    /// The findings that make [`Merger::finish`](super::Merger::finish) fail.
-    pub deny: Deny,
     /// Leave out the symbol lists of the inputs.
     pub drop_symbol_lists: bool,
     /// Take text and plain binary inputs, which cannot say so, for flow-sensitive.
     pub assume_flow_sensitive: bool,
     /// The last pass whose discriminator bits a flow-sensitive input keeps.
     pub discriminator_pass: DiscriminatorPass,
-    /// Which checksum of a function or inlinee wins where inputs disagree.
-    pub shapes: ShapeRule,
-    /// The bound on memory. A sample result cannot go to disk, so the merge fails when that takes half of it.
-    pub memory: Memory,
-    /// The shapes that appeared before any input did.
-    pub(crate) earlier_shapes: EarlierShapes,
 }
 
 /// A compiler pass that adds bits to flow-sensitive discriminators.
@@ -163,13 +153,12 @@ impl WriteOptions {
 
     /// The oldest release that has all that these options ask for, and by default writes a format that holds it.
     pub(crate) fn first_release(&self) -> u32 {
-        use super::releases;
         let is_extensible = self.md5_names || self.compress || self.partial || self.split || !self.symbols.is_empty();
         let needs = [
-            (is_extensible && self.format.is_none(), releases::EXTENSIBLE_BY_DEFAULT),
-            (self.vtables, releases::VTABLES_AND_FLAT_MARKS),
-            (self.version == Version::V104, releases::VERSION_104),
-            (self.md5_symbols, releases::MD5_SYMBOLS),
+            (is_extensible && self.format.is_none(), since::EXTENSIBLE_BY_DEFAULT),
+            (self.vtables, since::VTABLES_AND_FLAT_MARKS),
+            (self.version == Version::V104, since::VERSION_104),
+            (self.md5_symbols, since::MD5_SYMBOLS),
         ];
         needs.into_iter().filter_map(|(is_asked, first)| is_asked.then_some(first)).max().unwrap_or(0)
     }

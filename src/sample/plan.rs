@@ -6,9 +6,9 @@ use super::kind::Kind;
 use super::names::{NameId, NameRef, Names};
 use super::node::Node;
 use super::options::{Format, Version, WriteOptions};
-use super::releases::{self, EXTENSIBLE_BY_DEFAULT, VTABLES_AND_FLAT_MARKS};
 use crate::diagnostic::{Error, Remedy, Result};
-use crate::profile::Release;
+use crate::profile::since::{EXTENSIBLE_BY_DEFAULT, VTABLES_AND_FLAT_MARKS};
+use crate::profile::{Release, since};
 
 /// Entries for one task.
 const TASK_ENTRIES: usize = 16 << 10;
@@ -59,10 +59,10 @@ impl WriteOptions {
                 "the compact binary format"
             }
             Format::Extensible if self.vtables && is_old => "vtable counts",
-            Format::Extensible if self.version == Version::V104 && self.names_release_before(releases::VERSION_104) => {
+            Format::Extensible if self.version == Version::V104 && self.names_release_before(since::VERSION_104) => {
                 "version 104 of the sample format"
             }
-            Format::Extensible if self.md5_symbols && self.names_release_before(releases::MD5_SYMBOLS) => {
+            Format::Extensible if self.md5_symbols && self.names_release_before(since::MD5_SYMBOLS) => {
                 "a symbol list of MD5s"
             }
             Format::Text if self.split && is_old => "the marks of the split layout in text",
@@ -105,17 +105,17 @@ impl<'a> Plan<'a> {
 
     /// LLVM 13 and older spell out contexts in the name table, and have no metadata for inlinees.
     pub fn is_llvm_13(&self) -> bool {
-        self.release < releases::CONTEXT_TABLE && (self.format == Format::Text || !self.options.split)
+        self.release < since::CONTEXT_TABLE && (self.format == Format::Text || !self.options.split)
     }
 
     /// Whether sections can be marked as context-sensitive, as flow-sensitive and as having unique suffixes.
     pub fn has_marks(&self) -> bool {
-        self.format == Format::Extensible && self.release >= releases::ATTRIBUTES
+        self.format == Format::Extensible && self.release >= since::ATTRIBUTES
     }
 
     pub fn keeps_attributes(&self) -> bool {
         let has_place = self.format == Format::Text || self.format == Format::Extensible && self.kind.has_attributes();
-        has_place && self.release >= releases::ATTRIBUTES
+        has_place && self.release >= since::ATTRIBUTES
     }
 
     pub fn has_md5_symbols(&self) -> bool {

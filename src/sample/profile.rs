@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::contents::{Batch, Chunk, Contents, Dictionary, Encoding};
 use super::entry::{Body, Role};
+use super::flat;
 use super::function::{Function, Name};
 use super::kind::Kind;
 use super::names::{Lookup, NameId, NameRef, Names};
@@ -11,9 +12,8 @@ use super::node::Node;
 use super::options::Format;
 use super::reshape::Reshaper;
 use super::summary::Summary;
-use super::{flat, releases};
 use crate::diagnostic::{Result, Warning};
-use crate::profile::{Release, Shape};
+use crate::profile::{Release, Shape, since};
 
 /// A merged sample profile, from [`Merger::finish`](super::Merger::finish).
 ///
@@ -126,9 +126,9 @@ impl Profile {
     /// it by default. LLVM 13 and older have a layout of their own; see [`Self::oldest_format`].
     pub fn oldest_release(&self) -> Release {
         let Origin { first_release, has_extensible } = self.origin;
-        let is_old_layout = has_extensible && first_release < releases::CONTEXT_TABLE;
+        let is_old_layout = has_extensible && first_release < since::CONTEXT_TABLE;
         let by_default =
-            if self.oldest_format().is_some() && !is_old_layout { releases::EXTENSIBLE_BY_DEFAULT } else { 0 };
+            if self.oldest_format().is_some() && !is_old_layout { since::EXTENSIBLE_BY_DEFAULT } else { 0 };
         Release::at_least(first_release.max(by_default))
     }
 
@@ -139,16 +139,17 @@ impl Profile {
     }
 
     /// Calls `visit` with the name and the checksum of every function and inlinee that has a checksum.
-    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape)) {
+    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape, u64)) -> Result<()> {
         for Node { context, entries, .. } in &self.functions {
             let inlinees = entries.iter().enumerate().filter(|(_, entry)| entry.is(Role::Inlinee));
             let inlinees = inlinees.map(|(at, inlinee)| (inlinee.name, &entries[at + 1..][..inlinee.length()]));
             for (name, body) in inlinees.chain([(context.name(), &entries[..])]) {
                 if let checksum @ 1.. = Body(body).checksum() {
-                    visit(Shape { name: self.names.md5(name), layout: checksum });
+                    visit(Shape { name: self.names.md5(name), layout: checksum }, 1);
                 }
             }
         }
+        Ok(())
     }
 
     /// The top-level functions, in output order.

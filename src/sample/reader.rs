@@ -3,15 +3,15 @@
 use super::contents::{Contents, Encoding, ReadOptions};
 use super::{binary, gcc, text};
 use crate::diagnostic::Result;
+use crate::profile::FileFormat;
 
 /// The encoding, unless it is text.
 pub(crate) fn encoding(bytes: &[u8]) -> Option<Encoding> {
-    binary::encoding(bytes).or_else(|| gcc::detect(bytes).then_some(Encoding::Gcc))
-}
-
-/// Whether `bytes` start as a sample profile does, and as no other kind of profile.
-pub(crate) fn detect(bytes: &[u8]) -> bool {
-    encoding(bytes).is_some() || text::detect(bytes)
+    match FileFormat::of(bytes) {
+        FileFormat::SampleBinary => binary::encoding(bytes),
+        FileFormat::SampleGcc => Some(Encoding::Gcc),
+        _ => None,
+    }
 }
 
 /// Reads a whole input.

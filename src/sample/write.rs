@@ -13,9 +13,9 @@ use super::profile::Profile;
 use super::reshape::Reshaper;
 use super::summary::Summary;
 use super::survey::Survey;
-use super::{binary, releases, text};
+use super::{binary, text};
 use crate::diagnostic::{Error, Printable, Remedy, Result, Warning, WarningKind};
-use crate::profile::FunctionFilter;
+use crate::profile::{FunctionFilter, since};
 use crate::system::{Output, Written};
 
 /// An output that is still in memory.
@@ -110,7 +110,7 @@ impl Profile {
         symbols.sort();
         symbols.dedup();
         if let bare @ 1.. = self.md5_symbols().count()
-            && options.names_release_before(releases::MD5_SYMBOLS)
+            && options.names_release_before(since::MD5_SYMBOLS)
         {
             symbols.drain(..bare);
             let finding = format_args!("dropped {bare} symbols that are known only by MD5, which needs LLVM 24");

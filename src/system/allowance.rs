@@ -1,31 +1,64 @@
-//! How much memory the machine, and on Linux the control group, allows this process.
+//! How much memory the machine, the control group and `ulimit` allow this process.
+
+use std::path::Path;
 
 /// Nothing if the system does not tell.
-pub(crate) fn allowed_memory() -> Option<u64> {
-    let groups = cfg!(target_os = "linux").then(|| std::fs::read_to_string("/proc/self/cgroup").ok()).flatten();
+pub(super) fn allowed_memory() -> Option<u64> {
+    let groups = if cfg!(target_os = "linux") { std::fs::read_to_string("/proc/self/cgroup").ok() } else { None };
     let of_group = groups.and_then(|groups| group_limit(&groups, "/sys/fs/cgroup".as_ref()));
-    physical_memory().into_iter().chain(of_group).min()
+    [physical_memory(), of_group, process_limit()].into_iter().flatten().min()
+}
+
+/// Asks the allocator to hand its free pages back to the system, since they count as resident until it does.
+#[allow(unsafe_code)]
+pub(super) fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes no pointer, and may run beside any other call of the allocator.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// The lower of `ulimit -d` and `ulimit -v`. Mapped files and the allocator's reserves take address space too, so only
+/// half of that counts.
+#[cfg(unix)]
+fn process_limit() -> Option<u64> {
+    use rustix::process::{Resource, getrlimit};
+    let address_space = getrlimit(Resource::As).current.map(|bytes| bytes / 2);
+    getrlimit(Resource::Data).current.into_iter().chain(address_space).min()
+}
+
+#[cfg(not(unix))]
+fn process_limit() -> Option<u64> {
+    None
 }
 
 /// The lowest limit of the groups that `/proc/self/cgroup` lists, and of the groups above them.
 ///
 /// A container may see only its own group, mounted at the root, which is why folders that are missing do no harm.
-fn group_limit(groups: &str, mount: &std::path::Path) -> Option<u64> {
-    let limits = groups.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+fn group_limit(groups: &str, mount: &Path) -> Option<u64> {
+    let mut limits = Vec::new();
+    for (controllers, group) in groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')) {
         let (root, files) = match controllers {
-            "" => (mount.to_owned(), &["memory.max", "memory.high"][..]),
+            "" => (mount.to_owned(), ["memory.max", "memory.high"]),
             _ if controllers.split(',').any(|name| name == "memory") => {
-                (mount.join("memory"), &["memory.limit_in_bytes"][..])
+                (mount.join("memory"), ["memory.limit_in_bytes", "memory.stat"])
             }
-            _ => return None,
+            _ => continue,
         };
-        let folders = std::path::Path::new(group.trim_start_matches('/')).ancestors().map(|above| root.join(above));
-        let paths = folders.flat_map(|folder| files.iter().map(move |file| folder.join(file)));
-        // No limit is spelled `max`.
-        paths.filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse::<u64>().ok()).min()
-    });
-    limits.min()
+        for folder in Path::new(group.trim_start_matches('/')).ancestors() {
+            limits.extend(files.iter().filter_map(|file| limit_in(&root.join(folder).join(file))));
+        }
+    }
+    limits.into_iter().min()
+}
+
+/// The limit in one file of a group. Version 2 spells no limit as `max`. In version 1, only a line of `memory.stat`
+/// tells the limit of a parent that the container cannot see.
+fn limit_in(file: &Path) -> Option<u64> {
+    let text = std::fs::read_to_string(file).ok()?;
+    let of_parents = text.lines().find_map(|line| line.strip_prefix("hierarchical_memory_limit "));
+    of_parents.unwrap_or(&text).trim().parse().ok()
 }
 
 #[cfg(unix)]
@@ -63,6 +96,7 @@ mod tests {
             ("a/memory.max", "700\n"),
             ("a/b/c/memory.high", "600\n"),
             ("memory/memory.limit_in_bytes", "500\n"),
+            ("memory/task/memory.stat", "cache 0\nhierarchical_memory_limit 400\nrss 0\n"),
         ] {
             let path = mount.path().join(file);
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -71,6 +105,7 @@ mod tests {
         assert_eq!(group_limit("0::/a/b\n", mount.path()), Some(700));
         assert_eq!(group_limit("0::/a/b/c\n", mount.path()), Some(600));
         assert_eq!(group_limit("5:cpu:/a\n4:blkio,memory:/docker/unseen\n", mount.path()), Some(500));
+        assert_eq!(group_limit("4:memory:/task\n", mount.path()), Some(400));
         assert_eq!(group_limit("0::/elsewhere\n", mount.path()), None);
     }
 }

@@ -1,15 +1,17 @@
 //! Getting the bytes of a file: small files are read into a reused buffer, large ones are mapped.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::{Deref, Range};
 use std::path::Path;
 
-use super::mapping::InputMap;
+use super::budget::Budget;
+use super::mapping::{InputMap, has_changed};
+use super::temporary::TemporaryFile;
 use crate::diagnostic::{Error, ErrorKind, Fault, Result};
 
 /// Below this size, a copy into a warm buffer costs no more than setting up page tables.
-const MAP_FROM: u64 = 2 << 20;
+pub(crate) const MAP_FROM: u64 = 2 << 20;
 
 /// Some AMD processors copy three times slower to just past a page boundary, which is where a large allocation starts.
 const READ_ALIGNMENT: usize = 64;
@@ -41,6 +43,7 @@ impl Loader {
         let result = match (work(&bytes), bytes.check_unchanged()) {
             (result, Ok(())) => result,
             (Ok(_), Err(changed)) => Err(changed),
+            (Err(_), Err(failure)) if failure.kind() == ErrorKind::Io => Err(failure),
             (Err(error), _) if error.fault() == Fault::System => Err(error),
             // Nothing of it counts, so it can be left out, or read again once its writer has finished.
             (Err(_), Err(changed)) => Err(Error::malformed(changed.message()).with_fault(Fault::Unavailable)),
@@ -83,16 +86,46 @@ impl FileBytes {
         Ok(Self { buffer, content, map: None })
     }
 
-    /// Fails if the bytes are mapped and the file has since been cut or rewritten.
+    /// Maps a temporary file that has been written whole.
+    pub fn of_temporary(file: &TemporaryFile, name: &str) -> Result<Self> {
+        Self::load(file.file(), &file.file().metadata()?, name, Vec::new())
+    }
+
+    /// A copy of a file that no later change of it can reach. A large one goes to a temporary file.
+    pub fn snapshot(path: &Path, budget: &Budget) -> Result<Self> {
+        let name = path.to_string_lossy();
+        let copy = || {
+            let (mut file, metadata) = open(path)?;
+            let bytes = if metadata.is_file() && metadata.len() <= MAP_FROM.max(budget.largest_buffer() as u64) {
+                let mut buffer = Vec::new();
+                let content = read(&file, &metadata, &mut buffer)?;
+                Self { buffer, content, map: None }
+            } else {
+                let temporary = budget.temporary_file()?;
+                io::copy(&mut file, &mut temporary.file())?;
+                temporary.file().rewind()?;
+                Self::of_temporary(&temporary, &name)?
+            };
+            if metadata.is_file() && has_changed(&file, &metadata) { Err(changed()) } else { Ok(bytes) }
+        };
+        copy().map_err(|error: Error| error.in_file(&name))
+    }
+
+    /// Fails if the bytes are mapped, and the file has since been cut or rewritten, or a page could not be read.
     pub fn check_unchanged(&self) -> Result<()> {
         match &self.map {
-            Some((map, name)) if map.changed() => {
-                let cause = "the file changed while it was being read; run again once its writer has finished";
-                Err(Error::new(ErrorKind::Changed, cause).in_file(name))
+            Some((map, name)) if map.changed() => Err(changed().in_file(name)),
+            Some((map, name)) if map.has_faulted() => {
+                let cause = io::Error::other("input/output error: a part of the file could not be read from its disk");
+                Err(Error::from(cause).in_file(name))
             }
             _ => Ok(()),
         }
     }
+}
+
+fn changed() -> Error {
+    Error::new(ErrorKind::Changed, "the file changed while it was being read; run again once its writer has finished")
 }
 
 impl AsRef<[u8]> for FileBytes {
@@ -128,4 +161,14 @@ fn read(mut file: &File, metadata: &Metadata, buffer: &mut Vec<u8>) -> io::Resul
     buffer.truncate(start + size);
     file.read_to_end(buffer)?;
     Ok(start..buffer.len())
+}
+
+/// Whether a path could not be resolved because its symbolic links go round in a circle.
+pub(crate) fn is_link_cycle(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    let code = Some(libc::ELOOP);
+    // This is `ERROR_CANT_RESOLVE_FILENAME`.
+    #[cfg(not(unix))]
+    let code = Some(1921);
+    error.raw_os_error() == code
 }

@@ -29,7 +29,6 @@ mod system {
     use super::Mapped;
     use crate::system::file_system::FileSystem;
     use crate::system::writers::Writers;
-    use crate::text;
 
     /// Answers for the files below one folder. It reads the processes once, when it first needs them.
     pub(crate) struct MappedFiles {
@@ -94,7 +93,7 @@ mod system {
             let mut maps = Self { are_all, ..Self::default() };
             let our_user = rustix::process::geteuid().as_raw();
             for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
-                if text::decimal(process.file_name().as_encoded_bytes()).is_none() {
+                if !process.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit) {
                     continue;
                 }
                 match fs::read(process.path().join("maps")) {
@@ -133,7 +132,7 @@ mod system {
         fn parse(line: &[u8]) -> Option<Self> {
             let mut fields = line.splitn_str(6, " ");
             let [_, b'w', _, b's'] = fields.nth(1)? else { return None };
-            let inode = text::decimal(fields.nth(2)?)?;
+            let inode = fields.nth(2)?.to_str().ok()?.parse().ok()?;
             let path = fields.next()?.trim_ascii_start().replace("\\012", "\n");
             Some(Self { inode, path })
         }

@@ -1,13 +1,14 @@
-//! Mapped input files that may shrink.
+//! Mapped files that may fail under us: inputs that shrink, and outputs on a disk that fills up.
 //!
-//! Touching a mapped page past the end of its file raises SIGBUS. While a map is alive, a handler
-//! puts zero pages in place of the lost ones and marks the map, so the reader ends in an error
-//! and the process lives. Faults at other addresses go to the handler that was there before.
+//! Touching a mapped page that the system cannot provide raises SIGBUS. While a map is alive, a handler puts
+//! anonymous pages in place of the map and marks it, so the work ends in an error and the process lives. Faults at
+//! other addresses go to the handler that was there before.
 #![allow(unsafe_code)]
 
 use std::fs::{File, Metadata};
+use std::io;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 
 pub(super) struct InputMap {
     // Declared first: the range must be forgotten before it is unmapped.
@@ -32,15 +33,86 @@ impl InputMap {
         &self.map
     }
 
+    /// Whether the file has been cut or rewritten since it was opened.
     pub fn changed(&self) -> bool {
-        let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
-        self.watch.faulted() || self.file.metadata().is_ok_and(|now| stamp(&now) != stamp(&self.opened_as))
+        has_changed(&self.file, &self.opened_as)
+    }
+
+    /// Whether a page could not be read, and zeros took its place.
+    pub fn has_faulted(&self) -> bool {
+        self.watch.faulted()
     }
 }
 
-/// If `bytes` are part of a mapped input, lets their pages go to the page cache. They come back when they are read again.
+pub(super) fn has_changed(file: &File, opened_as: &Metadata) -> bool {
+    let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
+    file.metadata().is_ok_and(|now| stamp(&now) != stamp(opened_as))
+}
+
+pub(super) struct OutputMap {
+    // Declared first: the range must be forgotten before it is unmapped.
+    watch: guard::Watch,
+    map: MmapMut,
+}
+
+impl OutputMap {
+    /// Maps a file whose blocks are reserved, unless the system cannot.
+    pub fn new(file: &File, wants_huge_pages: bool) -> Option<Self> {
+        // SAFETY: the file is a new one that has no name or a random one, so no other process changes it. A fault
+        // does not end the process, since the range is watched before any byte is touched.
+        let map = unsafe { MmapMut::map_mut(file) }.ok()?;
+        // Both are only advice, which a system without huge pages refuses. Without it, a fault would read far ahead.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(if wants_huge_pages { memmap2::Advice::HugePage } else { memmap2::Advice::Random });
+        #[cfg(not(target_os = "linux"))]
+        let _ = wants_huge_pages;
+        Some(Self { watch: guard::Watch::new(&map)?, map })
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.map
+    }
+
+    /// Whether a store failed, so that some bytes never reached the file.
+    pub fn has_faulted(&self) -> bool {
+        self.watch.faulted()
+    }
+}
+
+/// Reserves the blocks of a new file, so that a full disk shows now. Returns false if the file system cannot do that.
+#[cfg(any(target_os = "linux", target_vendor = "apple"))]
+pub(super) fn reserve_blocks(file: &File, size: u64) -> io::Result<bool> {
+    use rustix::io::Errno;
+    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, size) {
+        Ok(()) => Ok(true),
+        Err(error) if [Errno::OPNOTSUPP, Errno::NOTSUP, Errno::NOSYS, Errno::INVAL].contains(&error) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Windows raises an exception where a store into a mapping fails, and Rust cannot catch one.
+#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+pub(super) fn reserve_blocks(_: &File, _: u64) -> io::Result<bool> {
+    Ok(false)
+}
+
+/// If `window` is part of a mapped output, makes all its pages writable in one call, which is cheaper than a fault each.
+pub(super) fn prepare_pages(window: &mut [u8]) {
+    #[cfg(target_os = "linux")]
+    guard::advise(window, rustix::param::page_size(), libc::MADV_POPULATE_WRITE);
+    #[cfg(not(target_os = "linux"))]
+    let _ = window;
+}
+
+/// If `bytes` are part of a mapped file, leaves their pages to the page cache. They come back when they are touched.
 pub(crate) fn release_pages(bytes: &[u8]) {
-    guard::release_pages(bytes);
+    /// Touching a page can map its neighbours up to a multiple of this, and so bring back what was just released.
+    #[cfg(unix)]
+    const MAPPED_TOGETHER: usize = 2 << 20;
+    #[cfg(unix)]
+    guard::advise(bytes, MAPPED_TOGETHER, libc::MADV_DONTNEED);
+    #[cfg(not(unix))]
+    let _ = bytes;
 }
 
 #[cfg(unix)]
@@ -49,9 +121,6 @@ mod guard {
     use std::sync::OnceLock;
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::{AtomicBool, AtomicUsize};
-
-    /// Touching a page can map its neighbours up to a multiple of this, and so bring back what was just released.
-    const MAPPED_TOGETHER: usize = 2 << 20;
 
     /// A signal handler cannot lock or allocate, so maps are listed in a fixed table.
     static RANGES: [Range; 1024] = [const { Range::unused() }; 1024];
@@ -93,7 +162,8 @@ mod guard {
         }
     }
 
-    pub fn release_pages(bytes: &[u8]) {
+    /// Gives `advice` for `bytes`, and for what lies before them back to a multiple of `alignment`, if they are mapped.
+    pub fn advise(bytes: &[u8], alignment: usize, advice: c_int) {
         let start = bytes.as_ptr().addr();
         let end = bytes.as_ptr().addr() + bytes.len();
         let start_of_map = |range: &Range| {
@@ -106,11 +176,12 @@ mod guard {
         if !bytes.is_empty()
             && let Some(first) = RANGES.iter().find_map(start_of_map)
         {
-            let before = (start % MAPPED_TOGETHER).min(start - first);
+            let before = (start % alignment).min(start - first);
             let first_page = bytes.as_ptr().wrapping_sub(before);
             // SAFETY: the pages lie in a listed map, which starts on a page and which the borrow keeps alive. It is a
-            // read-only view of a file, or zeros in place of one, so the advice changes no byte.
-            unsafe { libc::madvise(first_page.cast_mut().cast(), before + bytes.len(), libc::MADV_DONTNEED) };
+            // shared view of a file, so neither populating nor dropping its pages changes a byte. After a fault it is
+            // anonymous and dropping zeroes it, but its owner then discards all that was read or written.
+            unsafe { libc::madvise(first_page.cast_mut().cast(), before + bytes.len(), advice) };
         }
     }
 
@@ -135,12 +206,11 @@ mod guard {
             // Reading `start` again rules out the halves of two maps that used the slot in turn.
             if start != 0 && (start..end).contains(&address) && range.start.load(SeqCst) == start {
                 range.faulted.store(true, SeqCst);
-                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED | libc::MAP_NORESERVE;
+                let access = libc::PROT_READ | libc::PROT_WRITE;
                 // SAFETY: the faulting thread borrows this map, so it is alive and the range is
-                // ours alone. It stays readable, and its owner unmaps it as before.
-                if unsafe { libc::mmap(start as *mut c_void, end - start, libc::PROT_READ, flags, -1, 0) }
-                    != libc::MAP_FAILED
-                {
+                // ours alone. It stays accessible, and its owner unmaps it as before.
+                if unsafe { libc::mmap(start as *mut c_void, end - start, access, flags, -1, 0) } != libc::MAP_FAILED {
                     return;
                 }
             }
@@ -164,8 +234,6 @@ mod guard {
 #[cfg(not(unix))]
 mod guard {
     pub struct Watch;
-
-    pub fn release_pages(_: &[u8]) {}
 
     impl Watch {
         pub fn new(_: &[u8]) -> Option<Self> {
@@ -209,6 +277,6 @@ mod tests {
         assert!(map.bytes()[0] == 7 && !map.changed());
         file.set_len(100).unwrap();
         assert_eq!(std::hint::black_box(map.bytes())[900_000], 0);
-        assert!(map.changed());
+        assert!(map.changed() && map.has_faulted());
     }
 }

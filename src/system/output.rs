@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Component, Path, PathBuf, Prefix};
 
-use super::canvas::Canvas;
+use super::budget::{Budget, Priority};
 use super::replace::Replacement;
-use super::temporary::TemporaryFile;
-use super::{Memory, Share};
+use super::sized::{Region, SizedOutput, WINDOW_BYTES};
 use crate::diagnostic::{Error, Result, Warning};
 
-/// Below this size one `write` is cheaper than one for each part.
-const IN_PLACE_FROM: u64 = 1 << 20;
+/// Below this size, one `write` from the heap is cheaper than reserving blocks and setting up a mapping.
+const MAPPED_FROM: u64 = 512 << 10;
+/// A window straddles two huge pages, and a thread may have a small second window open, such as that of a table.
+const HUGE_PAGES_PER_THREAD: usize = 3;
 
 /// The destination of a profile.
 pub struct Output<'a> {
@@ -94,33 +95,47 @@ impl<'a> Output<'a> {
         Ok(Written { crc32: crc.map(crc32fast::Hasher::finalize), ..written })
     }
 
-    /// Writes `size` bytes that `fill` sets, all of them, in any order.
-    pub(crate) fn fill(
-        self,
-        size: u64,
-        memory: &Memory,
-        fill: impl FnOnce(&Canvas<'_>) -> Result<()>,
-    ) -> Result<Written> {
-        let path = match &self.target {
-            Target::Path(path) if size >= IN_PLACE_FROM && !is_special(path) => path,
-            _ => {
-                let canvas = match usize::try_from(size) {
-                    Ok(size) if size <= memory.spilling_share(Share::OUTPUT) => Canvas::in_memory(size),
-                    _ => Canvas::Temporary(TemporaryFile::new(memory.temp_dir())?),
-                };
-                fill(&canvas)?;
-                return self.produce(|sink| canvas.copy_to(sink, size));
-            }
+    /// Writes `size` bytes, all of which `writer` fills in the region that it is given. It may be called twice.
+    pub(crate) fn fill(self, size: u64, budget: &Budget, writer: impl Fn(Region<'_>) -> Result<()>) -> Result<Written> {
+        let is_large = size >= MAPPED_FROM;
+        let huge_pages = HUGE_PAGES_PER_THREAD * WINDOW_BYTES * rayon::current_num_threads();
+        let huge_pages = if is_large && huge_pages <= budget.largest_buffer() {
+            budget.try_reserve(Priority::Cache, huge_pages)
+        } else {
+            None
         };
-        replace(path, self.sync, |file| {
-            let canvas = Canvas::on_file(file, size, memory.share(Share::OUTPUT))?;
-            fill(&canvas)?;
-            if self.checksum {
-                Output::stream(io::sink()).checksum(true).produce(|sink| canvas.copy_to(sink, size))
-            } else {
-                Ok(Written { size, ..Written::default() })
-            }
-        })
+        let output = SizedOutput {
+            size,
+            wants_checksum: self.checksum,
+            affords_huge_pages: huge_pages.is_some(),
+            writer: &writer,
+        };
+        if let Some(path) = self.replaced_file().filter(|_| is_large) {
+            let crc32 = replace(path, self.sync, |file| output.fill_file(file))?;
+            return Ok(Written { size, crc32, ..Written::default() });
+        }
+
+        let length = usize::try_from(size).unwrap_or(usize::MAX);
+        let fits_buffer = !is_large || length <= budget.largest_buffer();
+        let reservation = if fits_buffer { budget.try_reserve(Priority::Work, length) } else { None };
+        let stream = self.checksum(false);
+        if reservation.is_some() {
+            let mut bytes = vec![0; length];
+            let crc32 = output.fill_memory(&mut bytes)?;
+            Ok(Written { crc32, ..stream.produce(|out| Ok(out.write_all(&bytes)?))? })
+        } else {
+            let file = budget.temporary_file()?;
+            let crc32 = output.fill_temporary(&file)?;
+            Ok(Written { crc32, ..stream.produce(|out| file.copy_to(out, size))? })
+        }
+    }
+
+    /// The regular file whose place the output takes, if it goes to one.
+    pub(crate) fn replaced_file(&self) -> Option<&Path> {
+        match &self.target {
+            Target::Path(path) if !is_special(path) => Some(path),
+            _ => None,
+        }
     }
 }
 

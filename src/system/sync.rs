@@ -46,6 +46,10 @@ impl<T> SharedMutex<T> {
 pub(crate) struct SharedRwLock<T>(RwLock<T>);
 
 impl<T> SharedRwLock<T> {
+    pub fn new(value: T) -> Self {
+        Self(RwLock::new(value))
+    }
+
     pub fn read(&self) -> RwLockReadGuard<'_, T> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }

@@ -9,9 +9,8 @@ use crate::diagnostic::{Error, Result};
 
 /// The bytes without a byte-order mark. UTF-16 becomes UTF-8, and anything else stays as it is.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
-    let mut text = Cow::Borrowed(bytes);
-    // No mark starts with ASCII, and a large profile is not worth copying on one thread.
-    if !bytes.first().is_some_and(u8::is_ascii) {
+    let mut text = Cow::Borrowed(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    if needs_decoding(bytes) {
         text = Cow::Owned(Vec::with_capacity(bytes.len()));
         reader(bytes).read_to_end(text.to_mut())?;
     }
@@ -20,6 +19,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
         return Err(Error::malformed("its lines end in CR alone; save it with LF or CRLF").at_line(1));
     }
     Ok(text)
+}
+
+/// Whether [`decode`] makes a copy, which only UTF-16 needs.
+pub(crate) fn needs_decoding(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }
 
 /// The same for a text that need not be held whole.

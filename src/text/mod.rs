@@ -28,7 +28,7 @@ pub(crate) use append::{Append, Color, Colored, Hex, PadTo, Piece, Spaces, put, 
 pub(crate) use demangle::{BoundedText, demangle};
 pub(crate) use figures::{Percent, grouped, percent};
 pub(crate) use json::{JsonObject, JsonRows, JsonString};
-pub(crate) use lines::{decode, lines, reader};
+pub(crate) use lines::{decode, lines, needs_decoding, reader};
 pub(crate) use numbers::{any_base, decimal, leading_decimal, push_decimal};
 pub(crate) use pattern::{Dialect, compile_pattern};
 pub(crate) use table::{TableCell, TableColumn, TextTable};

@@ -101,8 +101,10 @@ fn the_release_that_made_the_inputs_outlives_them() {
     site.write("input", raw("ir-llvm16", 1));
     deliver(&site, "a", site.read("input"));
     collect(&site, "");
-    collect(&site, "--llvm-version=auto");
-    assert_eq!(site.read("out"), merged(&site, "input --llvm-version=auto"));
+    for flags in ["", "--llvm-version=auto", "--llvm-version=22"] {
+        collect(&site, flags);
+        assert_eq!(site.read("out"), merged(&site, &format!("input {flags}")), "{flags}");
+    }
     assert_ne!(site.read("out"), merged(&site, "input"));
 }
 

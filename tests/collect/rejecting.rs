@@ -195,9 +195,12 @@ fn an_archive_waits_whole_while_one_member_lacks_its_program() {
 #[test]
 fn a_file_that_memory_does_not_suffice_for_is_not_rejected_and_blocks_no_other() {
     let site = site();
-    deliver(&site, "large.gz", gzip((profile("f", 10) + &"\n".repeat(20 << 20)).as_bytes()));
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(27).unwrap();
+    std::io::Write::write_all(&mut encoder, profile("f", 10).as_bytes()).unwrap();
+    deliver(&site, "large.zst", encoder.finish().unwrap());
     deliver(&site, "small", profile("f", 1));
     assert_says(refusal(&site, "--max-memory=16M"), "--max-memory");
-    assert_eq!((counts(&site, "out"), listing(site.path("spool"))), ("f=1".into(), vec!["large.gz".into()]));
+    assert_eq!((counts(&site, "out"), listing(site.path("spool"))), ("f=1".into(), vec!["large.zst".into()]));
     assert!(!site.path("state/rejected").exists());
 }

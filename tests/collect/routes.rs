@@ -24,7 +24,7 @@ fn each_folder_has_a_result_and_a_kind_of_its_own() {
         site.write(&format!("spool/web/host{round}/run"), raw("ir", round));
         site.write("spool/db/run", SAMPLES);
         site.write("spool/homeless", profile("f", 1));
-        collect(&site, BY_DIRECTORY);
+        collect(&site, &format!("{BY_DIRECTORY} --llvm-version=22"));
     }
     assert_eq!(site.read("out/web.profdata"), expected("ir"));
     assert_eq!(merged(&site, "out/db.profdata --text"), b"main:2:2\n 1: 2\n");
@@ -40,7 +40,7 @@ fn each_program_has_a_result_also_from_an_archive_of_several() {
     let members =
         [("a", &raw("ir", 2)[..]), ("b", &raw("coverage", 2)), ("no-id", SAMPLES.as_bytes()), ("c", NOT_A_PROFILE)];
     deliver(&site, "several.tar", archive(&members));
-    collect(&site, BY_BUILD_ID);
+    collect(&site, &format!("{BY_BUILD_ID} --llvm-version=22"));
     let mut both = [expected("ir"), expected("coverage")];
     both.sort();
     assert_eq!(outputs(&site), both);

@@ -10,7 +10,7 @@ use std::process::Command;
 /// The command under test, free of settings from the environment.
 pub fn profweld() -> assert_cmd::Command {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_profweld"));
-    command.env_remove("PROFWELD_LLVM_VERSION").env_remove("DEBUGINFOD_URLS");
+    command.env_remove("PROFWELD_LLVM_VERSION").env_remove("PROFWELD_EXACT").env_remove("DEBUGINFOD_URLS");
     command
 }
 

@@ -102,7 +102,8 @@ impl Case {
     }
 
     fn compare(&self, scratch: &Scratch) -> Result<(), String> {
-        let ours = scratch.profweld(&self.command_line(self.threads, OUR_OUTPUT)).output().unwrap();
+        let ours =
+            scratch.profweld(&self.command_line(self.threads, OUR_OUTPUT)).arg("--exact=false").output().unwrap();
         let theirs = Command::new(LLVM_PROFDATA)
             .current_dir(scratch.root())
             .args(self.command_line(1, LLVM_OUTPUT).split_whitespace())

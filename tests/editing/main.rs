@@ -43,9 +43,11 @@ fn text(kind: Kind, functions: &Counts) -> String {
 
 fn counts_of(profile: &Profile) -> Counts {
     match profile {
-        Profile::Instr(profile) => {
-            profile.records().map(|record| (String::from_utf8(record.name).unwrap(), record.counters)).collect()
-        }
+        Profile::Instr(profile) => profile
+            .records()
+            .map(Result::unwrap)
+            .map(|record| (String::from_utf8(record.name).unwrap(), record.counters))
+            .collect(),
         Profile::Sample(profile) => {
             let name = |name| match name {
                 Name::Text(text) => String::from_utf8(text).unwrap(),

@@ -32,7 +32,7 @@ fn the_order_of_records_does_not_depend_on_the_threads() {
         let Ok(Profile::Instr(profile)) = pool.install(|| fleet::merge(&inputs, &Options::default()).0) else {
             panic!()
         };
-        profile.records().collect::<Vec<_>>()
+        profile.records().map(Result::unwrap).collect::<Vec<_>>()
     };
     assert!(records(1) == records(7));
 }
@@ -133,10 +133,15 @@ fn globs_choose_among_the_files_of_directories_and_archives() {
 }
 
 #[test]
-fn a_directory_of_raw_and_indexed_profiles_gets_a_warning() {
+fn a_directory_of_raw_and_indexed_profiles_is_refused() {
     let folder = Scratch::new().with_copy_of("example");
     folder.profweld("merge profiles -o profiles/last.profdata").assert().success().stderr("");
-    let result = folder.profweld("merge profiles -o out").assert().success();
+    let refusal = folder.failure("merge profiles --failure-mode=warn -o out");
+    for part in [".profraw and profiles/last.profdata", "--include"] {
+        assert_says(&refusal, part);
+    }
+    folder.profweld("merge profiles/up-to-10.profraw profiles/last.profdata -o out").assert().success().stderr("");
+    let result = folder.profweld("merge profiles --exact=false -o out").assert().success();
     assert_says(&result.get_output().stderr, "profiles: the directory holds both raw and indexed profiles");
     folder.profweld("merge profiles --include=*.profraw -o out").assert().success().stderr("");
     assert!(folder.read("out") == folder.read("profiles/last.profdata"));

@@ -33,7 +33,7 @@ fn a_bad_first_input_does_not_decide() {
 fn both_kinds_fail_the_merge_unless_one_is_asked_for() {
     let folder = with_samples();
     let messages = folder.failure("merge a s --failure-mode=warn");
-    assert_says(messages, "s: a sample profile cannot be merged with the instrumentation profile a");
+    assert_says(messages, "s: this profile has samples, but a has instrumentation counts");
     for (flag, rejected) in [("--instr", "s"), ("--sample", "a")] {
         assert_eq!(report(&folder, &format!("a s {flag} --failure-mode=all"), 0)["rejected"][0]["path"], rejected);
     }
@@ -54,5 +54,5 @@ fn an_upload_of_unsuited_kinds_leaves_no_trace_in_a_shared_merger() {
     merger.add_bytes("mixed", &tar([("a", front_end), ("b", ir)]), profweld::Weight::ONE).unwrap_err();
     merger.add_bytes("sound", ir.as_bytes(), profweld::Weight::ONE).unwrap();
     let profweld::fleet::Profile::Instr(profile) = merger.finish().unwrap() else { panic!("these are counters") };
-    assert_eq!(profile.records().map(|record| record.counters).collect::<Vec<_>>(), [[10]]);
+    assert_eq!(profile.records().map(Result::unwrap).map(|record| record.counters).collect::<Vec<_>>(), [[10]]);
 }

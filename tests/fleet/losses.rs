@@ -24,7 +24,7 @@ fn past_the_budget_nothing_is_written() {
 fn the_report_accounts_for_every_input_and_finding() {
     let folder = Scratch::with_counts();
     folder.write("empty", "");
-    folder.write("wider", "main\n7\n2\n1\n1\n");
+    folder.write("wider", "main\n7\n2\n0\n0\n");
     folder.write("huge", profile("spin", 1 << 63));
     let mut report = report(&folder, "a bad empty wider wider huge huge --failure-mode=all", 0);
     // The tests of editing check these.
@@ -44,7 +44,7 @@ fn the_report_accounts_for_every_input_and_finding() {
             "path": "wider",
             "count": 2,
             "kind": "count-mismatch",
-            "reason": "function basic block count change detected (counter mismatch)",
+            "reason": "function basic block count change detected (counter mismatch): kept 1 count in 1 counter, dropped 0 counts in 2 counters",
         }],
         "overflows": [{"function": "spin", "path": "huge", "count": 1}],
         "build_ids": {},
@@ -95,7 +95,7 @@ fn names_in_the_report_stay_text() {
 fn many_alike_warnings_print_as_a_few_and_a_count() {
     let folder = Scratch::with_counts();
     let functions = |counters: &str| (0..500).map(|number| format!("f{number}\n7\n{counters}\n")).collect::<String>();
-    folder.write("narrow", functions("1\n1"));
+    folder.write("narrow", functions("1\n7"));
     folder.write("wide", functions("2\n1\n1"));
     let arguments = format!("narrow wide wide wide {} --failure-mode=all", "bad ".repeat(300));
     let messages = folder.merge_with_messages(&arguments).1;

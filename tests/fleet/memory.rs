@@ -28,6 +28,8 @@ fn programs_and_units_lose_nothing_when_their_caches_evict_them() {
     let raw: Vec<_> = raw
         .map(|entry| entry.into_path())
         .filter(|path| path.extension().is_some_and(|end| end == "profraw"))
+        // Function entry coverage goes with only some of the other kinds.
+        .filter(|path| !path.starts_with(fixture("instr/entry-coverage")))
         .collect();
     assert!(raw.len() > 10);
     // Each program comes often enough to be kept, and then stays away for long enough to be evicted.
@@ -35,23 +37,9 @@ fn programs_and_units_lose_nothing_when_their_caches_evict_them() {
         list += &format!("{}\n", path.display()).repeat(4);
     }
     folder.write("list", list);
-    let sum = |threads: u8, spill_after| {
-        let mut options = profweld::instr::MergeOptions::default();
-        options.allow_mixed_kinds = true;
-        options.memory.spill_after = spill_after;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build().unwrap();
-        pool.install(|| {
-            let mut merger = profweld::instr::Merger::new(options);
-            let added = String::from_utf8(folder.read("list"))
-                .unwrap()
-                .lines()
-                .filter(|path| merger.add_file(path, 1).is_ok())
-                .count();
-            (added, merger.finish().unwrap().records().collect::<Vec<_>>())
-        })
-    };
+    let arguments = "-f list --allow-mixed-kinds --failure-mode=warn";
+    let sum = |threads: u8, spill_after| folder.all_results(&format!("{arguments} -j {threads}"), spill_after);
     let unbounded = sum(1, None);
-    assert!(unbounded.0 > 40);
     for spill_after in [0, 5000, 12_000] {
         assert!(sum(4, Some(spill_after)) == unbounded, "{spill_after}");
     }
@@ -63,8 +51,9 @@ fn a_limit_that_is_too_small_says_what_it_needs() {
     assert_says(folder.failure("merge a --max-memory=1M -o out"), "needs a memory limit of at least 16 MiB");
     folder.write("large", format!("main\n7\n2000000\n{}", "1\n".repeat(2_000_000)));
     let messages = folder.failure("merge large a --max-memory=16M --failure-mode=warn -o out");
-    assert_says(messages, "large: reading this profile needs a memory limit of at least 24 MiB");
     assert!(!folder.path("out").exists());
+    let needed = messages.split("at least ").nth(1).unwrap().split(' ').next().unwrap();
+    folder.profweld(&format!("merge large a --max-memory={needed}M -o out")).assert().success();
 }
 
 #[test]

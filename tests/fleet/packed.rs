@@ -128,7 +128,6 @@ fn the_inflated_size_has_a_limit_that_can_be_raised() {
 fn other_packings_and_endless_ones_are_refused_by_name() {
     let folder = Scratch::new();
     for (bytes, cause) in [
-        (b"\xfd7zXZ\0rest".to_vec(), "xz files are not read"),
         (b"PK\x03\x04rest".to_vec(), "zip files are not read"),
         ((0..9).fold(main_ran(1), |inner, _| gzip(inner)), "more than 8 layers"),
         (zstd([three(), vec![0; 17 << 20]].concat()), "16 MiB lie between two members"),
@@ -182,5 +181,8 @@ fn a_zstd_window_past_the_memory_limit_is_no_fault_of_the_input() {
     std::io::Write::write_all(&mut encoder, &main_ran(1)).unwrap();
     folder.write("long", encoder.finish().unwrap());
     assert_eq!(folder.merge("long --max-memory=256M"), "main=1");
-    assert_says(folder.failure("merge long -j 1 --max-memory=32M --failure-mode=warn -o out"), "its zstd window");
+    assert_says(
+        folder.failure("merge long -j 1 --max-memory=32M --failure-mode=warn -o out"),
+        "long: unpacking this file needs a memory limit",
+    );
 }

@@ -4,6 +4,11 @@ use crate::common::Scratch;
 use crate::common::counts::assert_says;
 use crate::tar;
 
+/// The phases of a merge, which show the way that its inputs took.
+fn timings(folder: &Scratch, arguments: &str) -> String {
+    String::from_utf8(folder.profweld(&format!("merge {arguments} --timings -o out")).unwrap().stderr).unwrap()
+}
+
 #[test]
 fn slices_give_what_reading_each_file_whole_gives() {
     let folder = Scratch::with_runs(3, 1500);
@@ -17,12 +22,14 @@ fn slices_give_what_reading_each_file_whole_gives() {
         let sliced = folder.all_results(&format!("{flags}indexed"), None);
         let whole = folder.all_results(&format!("{flags}archive"), None);
         assert!(sliced.0 == whole.0, "{flags}");
+        assert_says(timings(&folder, &format!("{flags}indexed")), "4 files added by slices");
+        assert!(!timings(&folder, &format!("{flags}archive")).contains("slices"));
         assert_eq!(sliced.1.replace("indexed/", "archive:"), whole.1);
     }
 }
 
 #[test]
-fn a_file_whose_damage_shows_late_counts_for_nothing() {
+fn a_file_whose_damage_shows_late_is_left_out_alone() {
     let folder = Scratch::with_runs(2, 1500);
     let sound = folder.read("indexed/1");
     let without = folder.all_results("indexed/0", None).0;
@@ -36,5 +43,6 @@ fn a_file_whose_damage_shows_late_counts_for_nothing() {
         let (output, messages, _) = folder.all_results("indexed --max-rejected=1", None);
         assert!(output == without, "{place}");
         assert_says(messages, "indexed/1: offset");
+        assert_says(timings(&folder, "indexed --max-rejected=1"), "1 file added by slices");
     }
 }

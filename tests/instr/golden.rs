@@ -76,8 +76,9 @@ fn files_are_merged_written_and_looked_up() {
         .into_iter()
         .for_each(|run| merger.add_file(common::fixture(&format!("instr/ir/{run}.profraw")), 1).unwrap());
     let profile = merger.finish().unwrap();
-    let written =
-        profile.write(Output::file(scratch.path("out")).sync(true).checksum(true), &Default::default()).unwrap();
+    let mut options = profweld::instr::WriteOptions::default();
+    options.release = Some("22".parse().unwrap());
+    let written = profile.write(Output::file(scratch.path("out")).sync(true).checksum(true), &options).unwrap();
     assert_eq!(written.crc32, Some(crc32fast::hash(&fixture("ir/expected.profdata"))));
 
     let opened = IndexedProfile::open(scratch.path("out")).unwrap();

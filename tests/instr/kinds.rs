@@ -11,10 +11,8 @@ fn run(mode: &str) -> Vec<u8> {
     fixture(&format!("{mode}/1.profraw"))
 }
 
-fn mixing() -> MergeOptions {
-    let mut options = MergeOptions::default();
-    options.allow_mixed_kinds = true;
-    options
+fn allow_mixing(rules: &mut profweld::MergeRules) {
+    rules.allow_mixed_kinds = true;
 }
 
 #[test]
@@ -30,7 +28,7 @@ fn kinds_whose_counts_differ_are_refused_with_both_names_unless_allowed() {
         );
         assert_eq!(records(&merger.finish().unwrap()), records(&merge(&[run(first)])));
 
-        assert!(try_merge(mixing(), &[run(first), run(second)]).unwrap().kind().contains(Kind::IR));
+        assert!(crate::try_merge_with(allow_mixing, &[run(first), run(second)]).unwrap().kind().contains(Kind::IR));
     }
 }
 
@@ -43,7 +41,7 @@ fn dumps_of_one_file_are_held_to_the_same_rule() {
 #[test]
 fn what_llvm_refuses_stays_refused() {
     for inputs in [[format!(":fe\n{BARE}").into_bytes(), run("ir")], [run("entry-coverage"), run("entry-first")]] {
-        assert_eq!(try_merge(mixing(), &inputs).unwrap_err().kind(), ErrorKind::Incompatible);
+        assert_eq!(crate::try_merge_with(allow_mixing, &inputs).unwrap_err().kind(), ErrorKind::Incompatible);
     }
 }
 

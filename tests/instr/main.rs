@@ -15,11 +15,21 @@ mod releases;
 mod text;
 
 use profweld::instr::{Format, MergeOptions, Merger, Profile, Record, WriteOptions};
-use profweld::{Output, Result, Warning};
+use profweld::{Memory, MergeRules, Output, Result, Warning};
 
 /// Merges inputs that are named `0`, `1` and so on.
 fn try_merge(options: MergeOptions, inputs: &[impl AsRef<[u8]>]) -> Result<Profile> {
-    let mut merger = Merger::new(options);
+    try_merge_into(Merger::new(options), inputs)
+}
+
+/// The same under the rules that `choose` makes of the default ones.
+fn try_merge_with(choose: impl FnOnce(&mut MergeRules), inputs: &[impl AsRef<[u8]>]) -> Result<Profile> {
+    let mut rules = MergeRules::default();
+    choose(&mut rules);
+    try_merge_into(Merger::with_rules(MergeOptions::default(), rules, &Memory::default()), inputs)
+}
+
+fn try_merge_into(mut merger: Merger, inputs: &[impl AsRef<[u8]>]) -> Result<Profile> {
     for (index, input) in inputs.iter().enumerate() {
         merger.add_bytes(&index.to_string(), input.as_ref(), 1)?;
     }
@@ -38,7 +48,7 @@ fn merge_records(records: &[(Record, u64)]) -> Profile {
 
 /// The records, sorted by name and hash.
 fn records(profile: &Profile) -> Vec<Record> {
-    let mut records: Vec<_> = profile.records().collect();
+    let mut records: Vec<_> = profile.records().map(Result::unwrap).collect();
     records.sort_by(|a, b| (&a.name, a.hash).cmp(&(&b.name, b.hash)));
     records
 }
@@ -52,8 +62,10 @@ fn write(profile: &Profile, choose: impl FnOnce(&mut WriteOptions)) -> (Vec<u8>,
     (bytes, messages(&written.warnings))
 }
 
+/// The bytes for LLVM 22, which wrote the fixtures, whatever release made the inputs.
 fn indexed(profile: &Profile) -> Vec<u8> {
-    write(profile, |_| {}).0
+    let is_older = profile.default_release().is_some_and(|release| release.major() < 22);
+    write(profile, |options| options.release = is_older.then(|| "22".parse().unwrap())).0
 }
 
 fn as_text(profile: &Profile) -> String {

@@ -3,8 +3,9 @@
 use profweld::instr::{MergeOptions, Merger, Record, Trace, ValueCount};
 use profweld::{ErrorKind, FunctionFilter, Output, Remapping};
 
-use crate::{indexed, merge, merge_records, messages, records, try_merge, write};
+use crate::{indexed, merge, merge_records, messages, records, write};
 
+const MISMATCH: &str = "function basic block count change detected (counter mismatch)";
 const HOT: u64 = u64::MAX;
 const WARM: u64 = u64::MAX - 1;
 const CEILING: u64 = u64::MAX - 2;
@@ -41,18 +42,30 @@ fn markers_merge_only_with_markers_and_hot_wins() {
     assert_eq!(counters(&[(&[WARM, 1], 1), (&[WARM, 2], 1)]), (vec![WARM, 1], vec![]));
     assert_eq!(counters(&[(&[WARM, 1], 1), (&[HOT, 2], 1)]), (vec![HOT, 1], vec![]));
     assert_eq!(counters(&[(&[WARM, 1], 1), (&[HOT, 2], 5)]), (vec![HOT, 1], vec![]));
-    assert_eq!(counters(&[(&[WARM, 1], 2)]), (vec![CEILING, 2], vec!["counter overflow".into()]));
-    let mismatch = vec!["function basic block count change detected (counter mismatch)".to_owned()];
+    assert_eq!(counters(&[(&[WARM, 1], 2)]), (vec![WARM, 1], vec![]));
+    let mismatch = vec![format!("{MISMATCH}: kept 5 counts in 2 counters, dropped a marker in 2 counters")];
     assert_eq!(counters(&[(&[4, 1], 1), (&[HOT, 2], 1)]), (vec![4, 1], mismatch.clone()));
-    assert_eq!(counters(&[(&[HOT, 2], 1), (&[4, 1], 1)]), (vec![HOT, 2], mismatch));
+    assert_eq!(counters(&[(&[HOT, 2], 1), (&[4, 1], 1)]), (vec![4, 1], mismatch));
 }
 
 #[test]
-fn the_first_shape_wins_and_the_warning_names_the_first_loser() {
-    let profile = merge(&["f\n1\n1\n5\n", "f\n1\n2\n1\n1\n", "f\n1\n1\n6\n", "f\n1\n2\n1\n1\n"]);
+fn the_shape_with_the_most_counts_wins_and_the_warning_has_both_amounts() {
+    let inputs = ["f\n1\n2\n1\n1\n", "f\n1\n1\n5\n", "f\n1\n2\n1\n1\n", "f\n1\n1\n6\n"];
+    let profile = merge(&inputs);
     assert_eq!(records(&profile), [Record::new("f", 1, [11])]);
-    assert_eq!(messages(profile.warnings()), ["1: f: function basic block count change detected (counter mismatch)"]);
+    let expected = format!("0: f: {MISMATCH}: kept 11 counts in 1 counter, dropped 4 counts in 2 counters");
+    assert_eq!(messages(profile.warnings()), [expected]);
     assert_eq!(profile.warnings()[0].count(), 2);
+
+    let as_in_llvm = crate::try_merge_with(|rules| rules.exact = false, &inputs).unwrap();
+    assert_eq!(records(&as_in_llvm), [Record::new("f", 1, [2, 2])]);
+}
+
+#[test]
+fn weights_count_towards_the_winning_shape_and_the_first_wins_a_tie() {
+    assert_eq!(counters(&[(&[9], 1), (&[1, 1], 5)]).0, [5, 5]);
+    assert_eq!(counters(&[(&[10], 1), (&[1, 1], 5)]).0, [10]);
+    assert_eq!(counters(&[(&[1, 1], 5), (&[10], 1)]).0, [5, 5]);
 }
 
 #[test]
@@ -128,24 +141,23 @@ fn sparse_and_filters_drop_whole_names() {
 
 #[test]
 fn remapping_reaches_repeated_raw_profiles_too() {
-    let mut options = MergeOptions::default();
     let mut remapping = Remapping::default();
     remapping.add("old", "new");
     remapping.add("new", "newer");
-    options.remapping = Some(remapping);
     let run = crate::forge::Forge::new(10).dump(&[Record::new("old", 1, [1]), Record::new("other", 1, [2])]);
-    let profile = try_merge(options, &[&run; 4]).unwrap();
+    let profile = crate::try_merge_with(|rules| rules.remapping = Some(remapping), &[&run; 4]).unwrap();
     assert_eq!(records(&profile), [Record::new("new", 1, [4]), Record::new("other", 1, [8])]);
 }
 
 #[test]
 fn denied_findings_name_the_function_and_the_file() {
     let denied = |inputs: &[&str]| {
-        let mut options = MergeOptions::default();
-        options.deny.hash_mismatch = true;
-        options.deny.count_mismatch = true;
-        options.deny.overflow = true;
-        try_merge(options, inputs)
+        let deny_all = |rules: &mut profweld::MergeRules| {
+            rules.deny.hash_mismatch = true;
+            rules.deny.count_mismatch = true;
+            rules.deny.overflow = true;
+        };
+        crate::try_merge_with(deny_all, inputs)
             .err()
             .inspect(|error| assert_eq!(error.kind(), ErrorKind::Denied))
             .map(|error| error.to_string())
@@ -156,7 +168,7 @@ fn denied_findings_name_the_function_and_the_file() {
         denied(&[first, "f\n2\n1\n5\n"]).unwrap(),
         "1: f: function control flow change detected (hash mismatch)"
     );
-    assert!(denied(&[first, "f\n1\n2\n5\n5\n"]).unwrap().starts_with("1: f: function basic block count change"));
+    assert!(denied(&[first, "f\n1\n2\n2\n2\n"]).unwrap().starts_with("1: f: function basic block count change"));
     assert_eq!(denied(&[first, huge]).unwrap(), "1: f: counter overflow");
     // One build may give a name two hashes, and a second stage of instrumentation another.
     assert_eq!(denied(&["f\n1\n1\n5\nf\n2\n1\n5\n"; 2]), None);

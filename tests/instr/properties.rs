@@ -101,15 +101,17 @@ fn any_number_of_threads_gives_the_same_bytes_and_warnings() {
             && on_threads(16) == (bytes.clone(), warnings)
     );
 
-    let mut expected = BTreeMap::<_, Record>::new();
+    let mut shapes = BTreeMap::<_, Vec<Record>>::new();
     for record in [0, 1, 0, 1, 0].into_iter().flat_map(|program| &programs[program]) {
-        let zeros = || Record::new(&record.name[..], record.hash, vec![0; record.counters.len()]);
-        let sum = expected.entry((&record.name, record.hash)).or_insert_with(zeros);
-        if sum.counters.len() == record.counters.len() {
-            sum.counters.iter_mut().zip(&record.counters).for_each(|(sum, count)| *sum += count);
+        let sums = shapes.entry((&record.name, record.hash)).or_default();
+        match sums.iter_mut().find(|sum| sum.counters.len() == record.counters.len()) {
+            Some(sum) => sum.counters.iter_mut().zip(&record.counters).for_each(|(sum, count)| *sum += count),
+            None => sums.push(Record::new(&record.name[..], record.hash, record.counters.clone())),
         }
     }
-    assert!(records(&merge(&[bytes])).iter().eq(expected.values()));
+    let rank = |sum: &&Record| std::cmp::Reverse(sum.counters.iter().sum::<u64>());
+    let expected = shapes.values().map(|sums| sums.iter().min_by_key(rank).unwrap());
+    assert!(records(&merge(&[bytes])).iter().eq(expected));
 }
 
 /// Large enough for several parts and a mapped output.

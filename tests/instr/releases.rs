@@ -1,6 +1,6 @@
 //! Indexed versions: reading all of them, and writing for each release.
 
-use profweld::instr::{IndexedProfile, Record, ValueCount};
+use profweld::instr::{IndexedProfile, Profile, Record, ValueCount};
 use profweld::{Output, Release, Remedy};
 
 use crate::common::Scratch;
@@ -86,11 +86,25 @@ fn what_a_release_cannot_hold_is_dropped_with_a_warning() {
 }
 
 #[test]
-fn old_raw_profiles_point_to_the_choice_of_release() {
-    let warnings = |inputs: &[Vec<u8>]| write(&merge(inputs), |_| {}).1;
-    let written = merge(&runs("coverage-llvm16")).write(Output::stream(std::io::sink()), &Default::default()).unwrap();
+fn the_default_output_is_for_the_release_that_made_the_inputs() {
+    let version = |profile: &Profile| write(profile, |_| {}).0[8];
+    for (mode, expected) in
+        [("coverage-llvm13", 7), ("ir-llvm16", 7), ("coverage-llvm19", 12), ("ir", 12), ("coverage", 13)]
+    {
+        let profile = merge(&runs(mode));
+        assert_eq!(version(&profile), expected, "{mode}");
+        assert_eq!(write(&profile, |_| {}).1, [""; 0], "{mode}");
+        assert_eq!(version(&merge(&[write(&profile, |_| {}).0])), expected, "{mode} again");
+    }
+    assert_eq!(version(&merge(&["main\n7\n1\n1\n"])), 13);
+    assert_eq!(version(&merge(&[runs("coverage-llvm16"), runs("coverage")].concat())), 13);
+}
+
+#[test]
+fn with_llvms_rules_old_raw_profiles_point_to_the_choice_of_release() {
+    let profile = crate::try_merge_with(|rules| rules.exact = false, &runs("coverage-llvm16")).unwrap();
+    let written = profile.write(Output::stream(std::io::sink()), &Default::default()).unwrap();
     assert_eq!(written.warnings[0].remedy(), Some(Remedy::ChooseRelease));
-    assert_eq!(warnings(&[runs("coverage-llvm16"), runs("coverage")].concat()), [""; 0]);
     assert_eq!(for_release("coverage-llvm16", 22).1, [""; 0]);
 }
 
@@ -150,9 +164,13 @@ fn clang_22_is_told_from_19_by_its_shorter_hashes() {
         let functions = (0..count).map(|index| Record::new(format!("f{index}"), random.u64(..) & mask, [1]));
         oldest_release(&[Forge::new(10).dump(&functions.collect::<Vec<_>>())])
     };
-    let statement_codes = 0x07df_7df7_df7d_f7df;
+    assert_eq!(
+        oldest_release(&[Forge::new(10).dump(&[Record::new("f", 0x0514_5145_1451_4514, [1])])]),
+        19,
+        "statement codes"
+    );
     assert_eq!([with_hashes(30, u64::MAX >> 4), with_hashes(30, u64::MAX)], [22, 19]);
-    assert_eq!([with_hashes(2, u64::MAX >> 4), with_hashes(30, statement_codes)], [19, 19]);
+    assert_eq!(with_hashes(1, u64::MAX >> 4), 22, "one digest leaves Clang 22 possible");
 }
 
 #[test]

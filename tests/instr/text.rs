@@ -56,7 +56,7 @@ fn a_large_file_reads_the_same_wherever_its_blank_lines_are() {
     let record = |number| format!("{}{number}\n1\n1\n{number}\n1\n0\n1\n1\n<gap>f0:2\n\n", "f".repeat(400));
     let text: String = (0..3000).map(record).collect();
     let profile = merge(&[text.replace("<gap>", "")]);
-    assert_eq!(profile.records().map(|record| record.counters[0]).sum::<u64>(), 2999 * 1500);
+    assert_eq!(profile.records().map(Result::unwrap).map(|record| record.counters[0]).sum::<u64>(), 2999 * 1500);
     assert!(indexed(&profile) == indexed(&merge(&[text.replace("\n\n", "\n").replace("<gap>", "\n")])));
     let error = try_merge(MergeOptions::default(), &[text.replace("<gap>", "") + "cut\n"]).unwrap_err();
     assert_eq!(error.location(), Some(Location::Line(30_001)));

@@ -29,8 +29,9 @@ fn read_fixture(name: &str) -> Vec<u8> {
 }
 
 /// Merges into `out`, and returns it with the warnings.
+/// The expected files are LLVM 22's, which writes its own versions whatever release made the inputs.
 fn merge(folder: &Scratch, arguments: &str) -> (Vec<u8>, String) {
-    let result = folder.profweld(&format!("merge {arguments} -o out")).assert().success();
+    let result = folder.profweld(&format!("merge --exact=false {arguments} -o out")).assert().success();
     (folder.read("out"), String::from_utf8_lossy(&result.get_output().stderr).into_owned())
 }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use profweld::sample::{Function, Line, MergeOptions, Merger, Name, Position, Profile};
-use profweld::{ErrorKind, Fault, Remedy, ShapeRule, Weight, fleet};
+use profweld::{ErrorKind, Fault, Memory, MergeRules, Remedy, Weight, fleet};
 
 use crate::common::Scratch;
-use crate::{as_text, extensible, functions, merge, messages, try_merge};
+use crate::{as_text, extensible, functions, merge, messages};
 
 /// Weights are so many quarters, and the model counts in quarters.
 const QUARTERS: u64 = 4;
@@ -91,16 +91,14 @@ fn random_inputs(seed: u64) -> Vec<Function> {
     (0..12).map(input).collect()
 }
 
-fn merger_of(inputs: &[Function], shapes: ShapeRule) -> Merger {
-    let mut options = MergeOptions::default();
-    options.shapes = shapes;
-    let mut merger = Merger::new(options);
+fn merger_of(inputs: &[Function]) -> Merger {
+    let mut merger = Merger::new(MergeOptions::default());
     inputs.iter().for_each(|function| merger.add_function(function, 1).unwrap());
     merger
 }
 
-fn finished(inputs: &[Function], shapes: ShapeRule) -> Profile {
-    merger_of(inputs, shapes).finish().unwrap()
+fn finished(inputs: &[Function]) -> Profile {
+    merger_of(inputs).finish().unwrap()
 }
 
 #[test]
@@ -111,7 +109,7 @@ fn weighted_sums_with_conflicts_follow_the_model() {
         let mut rng = Rng::with_seed(seed);
         for function in random_inputs(seed) {
             let quarters = if seed % 2 == 0 { rng.u64(1..10) } else { QUARTERS * rng.u64(1..3) };
-            let text = as_text(&finished(std::slice::from_ref(&function), ShapeRule::First));
+            let text = as_text(&finished(std::slice::from_ref(&function)));
             merger
                 .add_scaled("input", text.as_bytes(), Weight::ratio(quarters.into(), QUARTERS.into()).unwrap())
                 .unwrap();
@@ -127,33 +125,13 @@ fn the_profiles_by_shape_lose_nothing_and_merge_to_what_the_inputs_gave() {
     for seed in 0..24 {
         let inputs = random_inputs(seed);
         let (earlier, later) = inputs.split_at(7);
-        let by_shape = |inputs| merger_of(inputs, ShapeRule::First).finish_by_shape().unwrap();
+        let by_shape = |inputs| merger_of(inputs).finish_by_shape().unwrap();
         let samples =
             |functions: &[Function]| functions.chunks(1).map(|one| Model::of(one).line_samples()).sum::<u64>();
         let stored: Vec<_> =
             by_shape(earlier).iter().flat_map(|profile| functions(&merge(&[extensible(profile)]))).collect();
         assert_eq!(samples(&stored), samples(earlier), "seed {seed}");
-        for rule in [ShapeRule::First, ShapeRule::Newest] {
-            assert_eq!(
-                functions(&finished(&[&stored, later].concat(), rule)),
-                functions(&finished(&inputs, rule)),
-                "seed {seed}"
-            );
-        }
-    }
-}
-
-#[test]
-fn the_newest_shape_wins_in_functions_contexts_and_inlinees_and_a_straggler_changes_nothing() {
-    let mut options = MergeOptions::default();
-    options.shapes = ShapeRule::Newest;
-    let templates = ["f:N:0\n 1: N\n !CFGChecksum: SUM\n", "[main:1 @ f]:N:0\n 1: N\n !CFGChecksum: SUM\n"];
-    for template in templates.into_iter().chain(["f:0:0\n 1: g:N\n  1: N\n  !CFGChecksum: SUM\n !CFGChecksum: 9\n"]) {
-        let text = |(checksum, count): (u64, u64)| {
-            template.replace("SUM", &checksum.to_string()).replace('N', &count.to_string())
-        };
-        let profile = try_merge(options.clone(), &[(1, 1000), (2, 30), (2, 4), (1, 500)].map(text)).unwrap();
-        assert_eq!(as_text(&profile), text((2, 34)));
+        assert_eq!(functions(&finished(&[&stored, later].concat())), functions(&finished(&inputs)), "seed {seed}");
     }
 }
 
@@ -227,11 +205,12 @@ fn inputs_that_race_give_the_result_and_the_blame_of_input_order() {
 
 #[test]
 fn a_result_past_the_memory_limit_ends_the_merge_and_blames_no_input() {
-    let mut options = MergeOptions::default();
-    options.memory.max_bytes = Some(16 << 20);
+    let mut memory = Memory::default();
+    memory.max_bytes = Some(16 << 20);
+    let merger = || Merger::with_rules(MergeOptions::default(), MergeRules::default(), &memory);
     let inputs = Vec::from_iter((0..80).map(|number| format!("{}{number}:1:0\n", "long".repeat(20_000))));
-    assert!(try_merge(options.clone(), &inputs[..10]).is_ok());
-    let error = try_merge(options, &inputs).unwrap_err();
+    assert!(crate::try_merge_into(merger(), &inputs[..10]).is_ok());
+    let error = crate::try_merge_into(merger(), &inputs).unwrap_err();
     assert_eq!(
         (error.kind(), error.fault(), error.remedy()),
         (ErrorKind::OutOfMemory, Fault::System, Some(Remedy::RaiseMemoryLimit))

@@ -4,7 +4,7 @@ use profweld::Remapping;
 use profweld::edit::Editable;
 use profweld::sample::{Format, Layout, MergeOptions, Merger};
 
-use crate::{as_text, extensible, merge, refusal, try_merge, try_write};
+use crate::{as_text, extensible, merge, refusal, try_write};
 
 /// What the main thread has on Windows.
 const STACK_BYTES: usize = 1 << 20;
@@ -27,11 +27,11 @@ fn deep_inlining_is_read_merged_and_written() {
     on_a_small_stack(|| {
         let text = nested(LEVELS, 1);
         assert_eq!(as_text(&merge(&[extensible(&merge(&[&text]))])), text);
-        let mut options = MergeOptions::default();
         let mut remapping = Remapping::default();
         remapping.add("g", "h");
-        options.remapping = Some(remapping);
-        let profile = try_merge(options, &[text.repeat(2), nested(LEVELS, 2)]).unwrap();
+        let profile =
+            crate::try_merge_with(|rules| rules.remapping = Some(remapping), &[text.repeat(2), nested(LEVELS, 2)])
+                .unwrap();
         assert_eq!(profile.warnings().len(), 1);
         try_write(&profile, |options| options.layout = Some(Layout::Flat)).unwrap();
         assert!(refusal(&[nested(1001, 1)]).contains("limit of 1000 levels"));

@@ -4,7 +4,7 @@ use profweld::edit::{Callee, Editable};
 use profweld::sample::{Format, Function, MergeOptions, Merger, Name, Position, Profile};
 use profweld::{ErrorKind, FunctionFilter, Remapping};
 
-use crate::{as_text, extensible, fixture, functions, merge, messages, try_merge, try_write};
+use crate::{as_text, extensible, fixture, functions, merge, messages, try_write};
 
 const NESTED: &str = "f:100:4\n 1: 50 a:30 b:20\n 2: a:40\n  1: 9 b:9\n  2: b:31\n   1: 31\n 3: b:10\n  1: 10\ng:5:0\n";
 
@@ -84,12 +84,13 @@ fn a_pattern_matches_a_name_that_any_input_spells() {
 
 #[test]
 fn paths_are_mapped_in_functions_inlinees_and_targets() {
-    let mut options = MergeOptions::default();
     let mut remapping = Remapping::default();
     remapping.map_path("old/", "new/");
-    options.remapping = Some(remapping);
     let text = "old/a.c;f:3:0\n 1: 1 old/a.c;g:1\n 2: old/b.c;h:2\n";
-    assert_eq!(as_text(&try_merge(options, &[text]).unwrap()), text.replace("old/", "new/"));
+    assert_eq!(
+        as_text(&crate::try_merge_with(|rules| rules.remapping = Some(remapping), &[text]).unwrap()),
+        text.replace("old/", "new/")
+    );
 }
 
 #[test]

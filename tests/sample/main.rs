@@ -14,11 +14,21 @@ mod releases;
 mod text;
 
 use profweld::sample::{Format, Function, MergeOptions, Merger, Profile, WriteOptions};
-use profweld::{Output, Result, Warning};
+use profweld::{Memory, MergeRules, Output, Result, Warning};
 
 /// Merges inputs that are named `0`, `1` and so on.
 fn try_merge(options: MergeOptions, inputs: &[impl AsRef<[u8]>]) -> Result<Profile> {
-    let mut merger = Merger::new(options);
+    try_merge_into(Merger::new(options), inputs)
+}
+
+/// The same under the rules that `choose` makes of the default ones.
+fn try_merge_with(choose: impl FnOnce(&mut MergeRules), inputs: &[impl AsRef<[u8]>]) -> Result<Profile> {
+    let mut rules = MergeRules::default();
+    choose(&mut rules);
+    try_merge_into(Merger::with_rules(MergeOptions::default(), rules, &Memory::default()), inputs)
+}
+
+fn try_merge_into(mut merger: Merger, inputs: &[impl AsRef<[u8]>]) -> Result<Profile> {
     for (index, input) in inputs.iter().enumerate() {
         merger.add_bytes(&index.to_string(), input.as_ref(), 1)?;
     }

@@ -4,7 +4,7 @@ use profweld::sample::{Format, Function, Layout, Line, MergeOptions, Merger, Nam
 use profweld::{ErrorKind, WarningKind};
 
 use crate::common::Scratch;
-use crate::{as_text, extensible, fixture, functions, merge, messages, refusal, try_merge, try_write};
+use crate::{as_text, extensible, fixture, functions, merge, messages, refusal, try_write};
 
 #[test]
 fn counts_saturate_with_a_warning() {
@@ -20,16 +20,18 @@ fn the_first_checksum_wins_unless_that_is_denied() {
     assert_eq!(as_text(&profile), inputs[0]);
     assert_eq!(messages(profile.warnings()), ["1: f: Function hash mismatch"]);
 
-    let mut options = MergeOptions::default();
-    options.deny.hash_mismatch = true;
-    assert_eq!(try_merge(options, &inputs).unwrap_err().kind(), ErrorKind::Denied);
+    assert_eq!(
+        crate::try_merge_with(|rules| rules.deny.hash_mismatch = true, &inputs).unwrap_err().kind(),
+        ErrorKind::Denied
+    );
 }
 
 #[test]
 fn kinds_that_cannot_share_a_file_are_refused_with_both_names() {
     let [plain, contexts, probes] = ["monday.txt", "contexts.txt", "probes.txt"].map(fixture);
     assert!(
-        refusal(&[&contexts, &plain]).starts_with("1: cannot merge CS profile with non-CS profile: it differs from 0")
+        refusal(&[&contexts, &plain])
+            .starts_with("1: this profile has samples without calling contexts, but 0 has samples by")
     );
     let extensible_plain = extensible(&merge(&[&plain]));
     assert!(refusal(&[&probes, &extensible_plain]).contains("non-probe-based"));

@@ -93,9 +93,14 @@ impl Session {
 }
 
 impl Handler for Session {
-    fn write(&mut self, Publication { mut profile, oldest_release, output, .. }: Publication<'_>) -> Result<Written> {
+    fn write(
+        &mut self,
+        Publication { mut profile, oldest_release, default_release, output, .. }: Publication<'_>,
+    ) -> Result<Written> {
         self.warn_once(self.writer.check_flags(profile.kind()).as_slice(), Warning::to_string);
-        self.writer.write_silently(&mut profile, self.writer.release(|| oldest_release), output)
+        // The profile is a sum of stored results, whose own format says nothing of the inputs.
+        let release = self.writer.release(oldest_release, default_release);
+        self.writer.write_silently(&mut profile, release, output)
     }
 
     /// A producer chooses the name of a route, so names reach the command only as variables.

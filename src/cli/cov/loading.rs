@@ -12,7 +12,7 @@ use crate::coverage::{Counts, Coverage, LoadOptions, Mismatch, MismatchCause, Ob
 use crate::diagnostic::{Error, Printable, Remedy, Result};
 use crate::fleet::{self, FailureMode, Inputs, MaxRejected, Rejection};
 use crate::ingest::FileFilter;
-use crate::instr::IndexedProfile;
+use crate::profile::FileFormat;
 use crate::text::demangle;
 
 const REMEDIES: Remedies = Remedies(&[Remedy::TolerateRejected, Remedy::RaiseRejectedBudget, Remedy::FilterFiles]);
@@ -247,5 +247,5 @@ fn modified(path: &Path) -> Option<SystemTime> {
 fn is_indexed(path: &Path) -> bool {
     let mut start = [0; 8];
     let read = |start: &mut [u8]| File::open(path)?.read_exact(start);
-    path.is_file() && read(&mut start).is_ok() && IndexedProfile::detect(&start)
+    path.is_file() && read(&mut start).is_ok() && FileFormat::of(&start) == FileFormat::IndexedInstr
 }

@@ -42,7 +42,8 @@ pub(super) fn run(args: BlameArgs) -> Result<ExitCode> {
     let layout = args.list.layout();
     let reading = &args.names.add_to(args.reading.reading()?)?;
     let question = BlameQuestion { pattern: pattern.as_ref(), by: args.choice.attribution(), reading };
-    let mut blame = progress::show_during(&ingest.progress, || Blame::new(&ingest, &inputs, question, layout.rows))?;
+    let mut blame =
+        progress::show_during(&ingest.resources.progress, || Blame::new(&ingest, &inputs, question, layout.rows))?;
     REMEDIES.warn(std::mem::take(&mut blame.warnings));
     for error in std::mem::take(&mut blame.rejections) {
         messages::warning(advice::of_error(&REMEDIES.of_error(error)));

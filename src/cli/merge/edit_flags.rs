@@ -60,9 +60,7 @@ impl EditFlags {
         // A bad one is never left out, since the result would then keep what the user wants gone.
         let mut options =
             fleet::Options { normalize: None, failure_mode: FailureMode::Any, max_rejected: None, ..options.clone() };
-        options.instr.is_partial = true;
-        // It is held while the real merge takes its share of memory.
-        options.memory.spill_after = Some(options.memory.spilling_share(crate::system::Share::CACHE) as u64);
+        options.rules.is_partial = true;
         let (profile, mut report) = fleet::merge(&inputs, &options);
         messages::warnings(report.warnings.iter().chain(profile.iter().flat_map(Profile::warnings)));
         report.rejected.truncate(1);

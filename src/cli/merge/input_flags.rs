@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::headings::{ANY_KIND, EDITING, HEAP, INSTR};
-use crate::cli::flags::{self, ReleaseChoice};
+use crate::cli::flags::{self, ExactFlag, ReleaseChoice};
 use crate::diagnostic::{Deny, Error, Result};
 use crate::fleet::{self, Kind, Normalize};
 use crate::profile::{Release, Remapping};
@@ -61,12 +61,14 @@ impl ReadingFlags {
             Scope::Operand => Normalize::Operands(self.normalize_total()),
         });
         options.instr.drop_wild_functions = self.drop_wild_functions;
-        options.instr.remapping = self.remapping(release)?;
-        options.sample.remapping.clone_from(&options.instr.remapping);
+        options.rules.remapping = self.remapping(release, &options.memory)?;
         Ok(())
     }
 
-    fn remapping(&self, release: ReleaseChoice) -> Result<Option<Remapping>> {
+    fn remapping(&self, release: ReleaseChoice, memory: &Memory) -> Result<Option<Remapping>> {
+        // A merge counts the rules against its limit, but a file that is far too large must not even be read.
+        let file_size = self.remapping_file.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len());
+        memory.budget().reserve("holding the remapping rules", usize::try_from(file_size).unwrap_or(usize::MAX))?;
         let mut remapping = self.remapping_file.as_ref().map(Remapping::from_file).transpose()?;
         for entry in &self.map_path {
             let (old, new) = entry.as_encoded_bytes().split_once_str("=").ok_or_else(|| {
@@ -96,6 +98,8 @@ pub(super) struct AddingFlags {
     /// Fail on any of hash-mismatch,count-mismatch,overflow
     #[arg(long, value_name = "LIST", value_delimiter = ',', hide_possible_values = true, help_heading = ANY_KIND)]
     deny: Vec<Finding>,
+    #[command(flatten, next_help_heading = ANY_KIND)]
+    exact: ExactFlag,
     /// The most memory to use [default: 3/4 of what the system allows]
     #[arg(long, value_name = "SIZE", value_parser = flags::size, help_heading = ANY_KIND)]
     max_memory: Option<u64>,
@@ -129,18 +133,18 @@ enum Finding {
 
 impl AddingFlags {
     pub fn apply(&self, options: &mut fleet::Options, output: Option<&Path>) -> Result<()> {
-        let fleet::Options { kind, instr, sample, memory, .. } = options;
+        let fleet::Options { kind, rules, instr, memory, .. } = options;
         *memory = self.memory(output)?;
         *kind = self.instr.then_some(Kind::Instr).or(self.sample.then_some(Kind::Sample));
-        instr.deny = Deny {
+        rules.exact = self.exact.is_on()?;
+        rules.allow_mixed_kinds = self.allow_mixed_kinds;
+        rules.deny = Deny {
             hash_mismatch: self.deny.contains(&Finding::HashMismatch),
             count_mismatch: self.deny.contains(&Finding::CountMismatch),
             overflow: self.deny.contains(&Finding::Overflow),
         };
-        sample.deny = instr.deny;
         instr.random_seed = self.random_seed.map_or(0, u64::from);
         instr.sum_heap_contexts = self.memprof_sum_contexts;
-        instr.allow_mixed_kinds = self.allow_mixed_kinds;
         instr.trace_reservoir_size = self.temporal_profile_trace_reservoir_size.unwrap_or(instr.trace_reservoir_size);
         instr.max_trace_length = self.temporal_profile_max_trace_length.unwrap_or(instr.max_trace_length);
         Ok(())
@@ -150,14 +154,14 @@ impl AddingFlags {
         if let Some(folder) = self.temp_dir.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(Error::usage("--temp-dir: no such directory").in_file(folder.display()));
         }
-        let spill_after = std::env::var(SPILL_VARIABLE).ok().filter(|bytes| !bytes.is_empty());
-        Ok(Memory {
-            max_bytes: self.max_memory,
-            temp_dir: self.temp_dir.clone().or_else(|| folder_of(output?)),
-            spill_after: spill_after
-                .map(|bytes| flags::size(&bytes).map_err(|error| error.context(SPILL_VARIABLE)))
-                .transpose()?,
-        })
+        let mut memory = Memory::default();
+        memory.max_bytes = self.max_memory;
+        memory.temp_dir = self.temp_dir.clone().or_else(|| folder_of(output?));
+        if let Some(bytes) = std::env::var(SPILL_VARIABLE).ok().filter(|bytes| !bytes.is_empty()) {
+            memory.spill_after = Some(flags::size(&bytes).map_err(|error| error.context(SPILL_VARIABLE))?);
+        }
+        // A process has one limit, however many merges it holds, such as those of the sum and of what is subtracted.
+        Ok(memory.shared())
     }
 }
 

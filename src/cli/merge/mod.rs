@@ -25,11 +25,12 @@ pub(super) use self::profile_flags::ProfileFlags;
 use self::report::Outcome;
 use self::typed::{Typed, flags_of};
 use self::weighing::Weighing;
+use self::writer::Delivered;
 pub(super) use self::writer::Writer;
 use super::flags::{self, OutputFlag, ReleaseChoice, ReleaseFlag, ThreadsFlag};
 use super::inputs::{self, InputFlags};
 use super::{messages, progress};
-use crate::diagnostic::{Error, Result, Warning};
+use crate::diagnostic::{Error, Result, Warning, counted};
 use crate::fleet::{self, FailureMode, Kind, MaxRejected, Profile, Report};
 use crate::ingest::{Inputs, STDIN};
 use crate::profile::Release;
@@ -37,7 +38,7 @@ use crate::system::Written;
 
 const EXAMPLES: &str = "\
 Examples:
-  profweld merge -sparse profiles/ -o app.profdata
+  profweld merge profiles/ -o app.profdata
   profweld merge --max-rejected=1% --report=report.json fleet.tar.zst -o app.profdata
   profweld merge --normalize=operand --weighted-input=3,browse/ video/ -o app.profdata
   profweld merge --text app.profdata";
@@ -173,9 +174,13 @@ impl Args {
         }
 
         let start = Instant::now();
-        account.release = writer.release(|| profile.oldest_release());
+        account.release = writer.release(profile.oldest_release(), profile.default_release());
         let output = self.output.open().sync(self.sync).checksum(self.report.is_some());
-        let written = writer.write(&mut profile, account.release, output);
+        let deliver = || writer.deliver(&mut profile, account.release, output);
+        // A bar would garble text that goes to the same terminal.
+        let delivered =
+            if self.output.path().is_some() { progress::show_during(&options.progress, deliver) } else { deliver() };
+        let written = delivered.map(Delivered::print);
         account.timings.push(("write", start.elapsed()));
         written
     }
@@ -215,10 +220,10 @@ impl Args {
     fn dump_inputs(&self) -> Result<Written> {
         self.threads.start()?;
         let mut files = Inputs::default();
-        let ingest = self.inputs.options(fleet::Options { exclude: self.own_files(), ..Default::default() })?.ingest();
+        let ingest = self.options(ReleaseChoice::Default)?.ingest();
         for (path, weight) in self.inputs.inputs()?.iter() {
             if path.as_os_str() != STDIN && path.metadata().map_err(|error| Error::io(&path, error))?.is_dir() {
-                ingest.walk(&path, weight)?.iter().try_for_each(|(file, _)| files.add_scaled(file, weight))?;
+                ingest.list(&path, weight)?.iter().try_for_each(|(file, _)| files.add_scaled(file, weight))?;
             } else {
                 files.add_scaled(path, weight)?;
             }
@@ -246,7 +251,7 @@ pub(super) fn print_losses(report: &Report, mode: FailureMode, tolerated: bool) 
     }
 }
 
-fn print_timings(Account { timings: phases, under_shared_locks, .. }: &Account) {
+fn print_timings(Account { timings: phases, under_shared_locks, report, .. }: &Account) {
     // A share of the time that all the threads had is what bounds the gain from more of them.
     let reading: Duration =
         phases.iter().filter(|(phase, _)| ["read", "commit"].contains(phase)).map(|&(_, time)| time).sum();
@@ -256,6 +261,7 @@ fn print_timings(Account { timings: phases, under_shared_locks, .. }: &Account) 
         let remark = match *phase {
             "read" => format!(", {:.2}% of the threads' time under shared locks", share(under_shared_locks)),
             "commit" => format!(", {:.2}% of the threads' time serial", share(time)),
+            "slices" => format!(", {} added by slices", counted(report.sliced, "file")),
             _ => String::new(),
         };
         messages::plain(format_args!("{phase:<8}{:>10.3} ms{remark}", time.as_secs_f64() * 1e3));

@@ -81,7 +81,8 @@ impl OutputFlags {
             keep_vtable_names: self.keep_vtable_symbols || self.lossless,
             filter,
             memprof: if self.lossless { memprof::WriteOptions::lossless() } else { memprof },
-            ..instr::WriteOptions::default()
+            is_lossless: self.lossless,
+            release: None,
         })
     }
 

@@ -44,10 +44,10 @@ impl ProfileFlags {
     /// The options for reading and merging, where the result goes to `output`. It reads the files that the flags name.
     pub fn options(&self, release: ReleaseChoice, output: Option<&Path>) -> Result<fleet::Options> {
         let mut options = fleet::Options { sample: self.sample.merge_options(), ..fleet::Options::default() };
-        self.reading.apply(&mut options, release)?;
         self.adding.apply(&mut options, output)?;
+        self.reading.apply(&mut options, release)?;
         options.instr.binaries = self.binary.open()?;
-        options.instr.is_partial = self.output.lossless;
+        options.rules.is_partial = self.output.lossless;
         Ok(options)
     }
 

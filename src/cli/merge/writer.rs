@@ -32,15 +32,32 @@ pub(super) struct IdleFlags {
 }
 
 /// A written profile, and the edits that came before.
-struct Delivered {
+pub(super) struct Delivered {
     changes: Vec<Change>,
     written: Written,
 }
 
+impl Delivered {
+    /// Prints what the edits did and what the output could not hold.
+    pub fn print(self) -> Written {
+        self.changes.iter().map(account_of).for_each(messages::note);
+        if let Some((dropped, all)) = self.written.filtered {
+            messages::plain(format_args!("{dropped} of {all} functions in the original profile are filtered."));
+        }
+        messages::warnings(&self.written.warnings);
+        self.written
+    }
+}
+
 impl Writer {
-    /// The release to write for, given the oldest one that could have made the inputs.
-    pub fn release(&self, oldest: impl FnOnce() -> Release) -> Option<Release> {
-        if self.release == ReleaseChoice::Auto { Some(oldest()) } else { self.release.named() }
+    /// The release to write for, given the oldest one that could have made the inputs, and the one that they ask for.
+    pub fn release(&self, oldest: Release, of_inputs: Option<Release>) -> Option<Release> {
+        match self.release {
+            ReleaseChoice::Named(release) => Some(release),
+            ReleaseChoice::Auto => Some(oldest),
+            ReleaseChoice::Default if self.sample.format == Some(sample::Format::Text) => None,
+            ReleaseChoice::Default => of_inputs,
+        }
     }
 
     /// Edits and writes `profile` for `release`, and prints nothing. What the edits did is among the warnings.
@@ -56,17 +73,6 @@ impl Writer {
         Ok(written)
     }
 
-    /// The same, but it prints what the edits did and what the output could not hold.
-    pub fn write(&self, profile: &mut Profile, release: Option<Release>, output: Output<'_>) -> Result<Written> {
-        let Delivered { changes, written } = self.deliver(profile, release, output)?;
-        changes.iter().map(account_of).for_each(messages::note);
-        if let Some((dropped, all)) = written.filtered {
-            messages::plain(format_args!("{dropped} of {all} functions in the original profile are filtered."));
-        }
-        messages::warnings(&written.warnings);
-        Ok(written)
-    }
-
     /// The warning for the flags that mean nothing to profiles of this kind.
     pub fn check_flags(&self, kind: Kind) -> Option<Warning> {
         let (flags, kind) = match kind {
@@ -78,7 +84,13 @@ impl Writer {
         (!flags.is_empty()).then(|| Warning::new(WarningKind::Notice, finding))
     }
 
-    fn deliver(&self, profile: &mut Profile, release: Option<Release>, output: Output<'_>) -> Result<Delivered> {
+    /// Edits and writes `profile` for `release`.
+    pub(super) fn deliver(
+        &self,
+        profile: &mut Profile,
+        release: Option<Release>,
+        output: Output<'_>,
+    ) -> Result<Delivered> {
         let release = release.filter(|_| !self.is_lossless);
         let mut changes = self.edits.apply(profile)?;
         // On instrumentation profiles it has no effect, which is said elsewhere.
@@ -103,9 +115,7 @@ impl Writer {
 
     /// A release that was chosen by the inputs must also be able to read what the flags ask for.
     fn raised(&self, release: Option<Release>, first: u32) -> Option<Release> {
-        release.map(
-            |release| if self.release == ReleaseChoice::Auto { release.max(Release::at_least(first)) } else { release },
-        )
+        self.release.named().and(release).or(release.map(|release| release.max(Release::at_least(first))))
     }
 
     fn write_instr(
@@ -121,7 +131,7 @@ impl Writer {
         let release = self.raised(release, if has_heap { options.memprof.first_release() } else { 0 });
         let options = instr::WriteOptions { release, ..options };
         let findings =
-            self.supplement.as_ref().map(|(samples, options)| profile.try_supplement(samples, options)).transpose()?;
+            self.supplement.as_ref().map(|(samples, options)| profile.supplement(samples, options)).transpose()?;
         if let Some(limit) = self.sample.size_limit {
             changes.extend(profile.shrink_to(limit, &options)?);
         }

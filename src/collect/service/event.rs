@@ -37,6 +37,8 @@ pub struct Publication<'a> {
     pub profile: Profile,
     /// The oldest LLVM release that could have made every input. The profile itself no longer shows that.
     pub oldest_release: Release,
+    /// The release that an indexed output is for by default, if the inputs decide that.
+    pub default_release: Option<Release>,
     /// Where it goes.
     pub output: Output<'static>,
 }

@@ -140,7 +140,15 @@ impl Publisher {
         let findings = profile.warnings().to_vec();
         let release = periods().filter_map(|period| period.release).max();
         let oldest_release = release.map_or(Release::DEFAULT, Release::at_least);
-        let publication = Publication { route: name, profile, oldest_release, output: Output::file(&path).sync(true) };
+        let is_decided = profile.default_release().is_some() && periods().any(|period| period.has_binary_inputs);
+        let default_release = is_decided.then_some(oldest_release);
+        let publication = Publication {
+            route: name,
+            profile,
+            oldest_release,
+            default_release,
+            output: Output::file(&path).sync(true),
+        };
         let written = handler.write(publication).map_err(|error| error.context(NOT_WRITTEN))?;
         outputs::sign(&path, &manifest.id);
         self.outputs.entry(name.to_owned()).or_default().written = Some(SystemTime::now());

@@ -88,6 +88,9 @@ pub(in crate::collect) struct Period {
     pub inputs: u64,
     /// The oldest LLVM release that could have made all its inputs, which segments do not remember.
     pub release: Option<u32>,
+    /// Whether any input was a raw or an indexed profile, so that the output is for that release by default.
+    #[serde(default)]
+    pub has_binary_inputs: bool,
     /// Whether all its shapes are in those of the route.
     pub shapes_noted: bool,
     /// In order of arrival, which is also from large to small.

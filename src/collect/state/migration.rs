@@ -143,6 +143,6 @@ impl Route2 {
 impl Period2 {
     fn convert(self, release: Option<u32>) -> Period {
         let Self { start, end, latest, inputs, shapes_noted, segments } = self;
-        Period { start, end, latest, inputs, release, shapes_noted, segments }
+        Period { start, end, latest, inputs, release, has_binary_inputs: false, shapes_noted, segments }
     }
 }

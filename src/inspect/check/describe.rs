@@ -12,7 +12,7 @@ use crate::inspect::report::ReportSubject;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof::{self, AllocationReader};
-use crate::profile::{Input, Release};
+use crate::profile::{Input, Release, since};
 use crate::sample::{self, Body, Section};
 
 /// Each flag of an instrumentation profile, with the first release whose text format has it.
@@ -85,7 +85,7 @@ impl Describer {
 
     fn check_instr(&self, input: &Input<'_>) -> Result<ProfileDescription> {
         let file = InstrFile::new(input.bytes, self.checker.read(input.bytes, &self.correlated)?);
-        file.contents.check_kinds()?;
+        file.contents.check_kinds(false)?;
         if let Some(offset) = file.contents.memprof_offset {
             memprof::Merger::default().prepare_section(input, offset)?;
         }
@@ -93,7 +93,7 @@ impl Describer {
             Encoding::Raw(_) => file.contents.raw_readers(),
             Encoding::Indexed(version) => {
                 let mut majors = 0..=Release::NEWEST.major();
-                majors.find(|&release| instr::indexed_version(release) >= version).and_then(since)
+                majors.find(|&release| crate::profile::since::indexed_version(release) >= version).and_then(since)
             }
             Encoding::Text => since(first_release_for_text(&file)),
         };
@@ -134,19 +134,19 @@ fn check_sample(input: &Input<'_>) -> Result<ProfileDescription> {
         sample::Encoding::Text => {
             let has_flat_marks = input.bytes.contains_str("\n !Flat");
             let is_new = has_flat_marks || profile.nodes().iter().any(|function| has_vtables(function.body()));
-            ("text", None, since(if is_new { sample::VTABLES_AND_FLAT_MARKS } else { 0 }))
+            ("text", None, since(if is_new { since::VTABLES_AND_FLAT_MARKS } else { 0 }))
         }
         sample::Encoding::Gcc => ("gcc", None, since(0)),
         sample::Encoding::Binary => ("binary", Some(sample::version(input.bytes)?), since(0)),
         sample::Encoding::Compact => (
             "compbinary",
             Some(sample::version(input.bytes)?),
-            Some(Release::OLDEST.major()..=sample::EXTENSIBLE_BY_DEFAULT - 1),
+            Some(Release::OLDEST.major()..=since::EXTENSIBLE_BY_DEFAULT - 1),
         ),
         sample::Encoding::Extensible => {
             // LLVM 14 changed how contexts and metadata are stored, and kept the version.
             let releases = match kind.context_sensitive || kind.probe_based || kind.pre_inlined {
-                _ if sections.iter().any(Section::announces_vtables) => since(sample::VTABLES_AND_FLAT_MARKS),
+                _ if sections.iter().any(Section::announces_vtables) => since(since::VTABLES_AND_FLAT_MARKS),
                 true if sample::is_llvm_13(&sections) => Some(13..=13),
                 true => since(14),
                 false => since(0),
@@ -155,7 +155,7 @@ fn check_sample(input: &Input<'_>) -> Result<ProfileDescription> {
         }
     };
     // Older releases pass over sections that they do not know, but not over a newer version or a list of MD5s.
-    let releases = if first_release > sample::VTABLES_AND_FLAT_MARKS { since(first_release) } else { releases };
+    let releases = if first_release > since::VTABLES_AND_FLAT_MARKS { since(first_release) } else { releases };
     let flags = [
         (kind.context_sensitive, "context-sensitive"),
         (kind.probe_based, "probe-based"),

@@ -13,7 +13,8 @@ use crate::inspect::NamedProfile;
 use crate::inspect::join::join;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Encoding, Kind, RecordRef, Scratch, ValueEntry, ValueKind};
-use crate::system::Output;
+use crate::profile::MergeRules;
+use crate::system::{Memory, Output};
 
 /// How alike two instrumentation profiles are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -131,7 +132,8 @@ fn is_indexed(file: &InstrFile<'_>) -> bool {
 
 /// Raw and text profiles may hold a function several times; in the base profile those add up.
 fn to_indexed(input: NamedProfile<'_>, file: InstrFile<'_>) -> Result<Vec<u8>> {
-    let mut merger = instr::Merger::new(instr::MergeOptions { allow_mixed_kinds: true, ..Default::default() });
+    let rules = MergeRules { allow_mixed_kinds: true, ..MergeRules::default() };
+    let mut merger = instr::Merger::with_rules(instr::MergeOptions::default(), rules, &Memory::default());
     // A merge refuses some files that a report takes with a warning. Their records can still be added one by one.
     if merger.add_bytes(input.name, input.bytes, 1).is_err() {
         for part in 0..file.contents.parts() {

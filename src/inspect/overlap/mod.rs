@@ -17,6 +17,7 @@ use super::{HotRule, NamedProfile, ProfileLoader, SampleReading};
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::fleet::Kind;
+use crate::profile::FileFormat;
 
 /// What to compare, and which functions to describe one by one. By default none is.
 #[derive(Clone, Debug, Default)]
@@ -88,7 +89,7 @@ pub(crate) struct Compared {
 }
 
 pub(crate) fn compare(base: NamedProfile<'_>, test: NamedProfile<'_>, options: &OverlapOptions) -> Result<Compared> {
-    let kind = match (options.kind, [base, test].map(|input| crate::sample::detect(input.bytes))) {
+    let kind = match (options.kind, [base, test].map(|input| FileFormat::of(input.bytes).is_sample())) {
         (Some(kind), _) => kind,
         (None, [true, true]) => Kind::Sample,
         (None, [false, false]) => Kind::Instr,

@@ -12,8 +12,7 @@ use crate::inspect::samples::SampleFile;
 use crate::inspect::source::InstrFile;
 use crate::inspect::{NamedProfile, SampleReading};
 use crate::instr::RecordRef;
-use crate::profile::FunctionFilter;
-use crate::sample;
+use crate::profile::{FileFormat, FunctionFilter};
 use crate::text::demangle;
 
 /// What the user gave to choose functions by.
@@ -51,7 +50,7 @@ impl NameSearch {
 
 /// A warning if no stored name or context holds `text`. It ends in `advice` if a demangled name is seen to hold it.
 pub(crate) fn search_failure(input: NamedProfile<'_>, text: &[u8], advice: &str) -> Result<Option<Warning>> {
-    let names = if sample::detect(input.bytes) {
+    let names = if FileFormat::of(input.bytes).is_sample() {
         ProfileNames::Sample(Box::new(SampleFile::read(input, &SampleReading::default())?))
     } else {
         ProfileNames::Instr(Box::new(InstrFile::read_as_stored(input.bytes, &Binaries::default())?))

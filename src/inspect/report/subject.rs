@@ -1,7 +1,7 @@
 //! The kinds of profile that a report can be about.
 
 use crate::instr::IndexedHeader;
-use crate::{memprof, sample};
+use crate::profile::FileFormat;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ReportSubject {
@@ -13,9 +13,9 @@ pub(crate) enum ReportSubject {
 impl ReportSubject {
     /// The kind that `bytes` start as. An indexed profile is taken for its counters, as llvm-profdata takes it.
     pub fn of(bytes: &[u8]) -> Self {
-        if memprof::detect(bytes) {
+        if FileFormat::of(bytes).is_heap() {
             Self::Memory
-        } else if sample::detect(bytes) {
+        } else if FileFormat::of(bytes).is_sample() {
             Self::Sample
         } else {
             Self::Instr

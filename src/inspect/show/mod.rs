@@ -14,6 +14,7 @@ use crate::diagnostic::{Error, Result};
 use crate::inspect::report::{ReportSubject, Spelling, Warn};
 use crate::instr::IndexedHeader;
 use crate::memprof;
+use crate::profile::FileFormat;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ShowFormat {
@@ -76,7 +77,7 @@ pub(crate) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn
 fn show_memory(bytes: &[u8], options: &ShowOptions, out: &mut dyn Write) -> Result<()> {
     if options.format == ShowFormat::Json {
         Err(Error::usage("JSON output is not supported for MemProf"))
-    } else if memprof::detect(bytes) {
+    } else if FileFormat::of(bytes).is_heap() {
         memprof::show(bytes, &options.binaries, out)
     } else {
         memprof::show_section(bytes, IndexedHeader::read(bytes)?.memprof_offset(), out)

@@ -8,25 +8,26 @@ use rayon::prelude::*;
 use super::addend::Addend;
 use super::functions::Functions;
 use super::interner::{Interner, RecentTable};
-use super::queue::{Reservation, Ticket};
+use super::queue::{OrderedSamples, Reservation};
 use super::table::{Standing, Table};
 use super::tree::Shapes;
 use crate::diagnostic::{Error, Result, WarningKind};
-use crate::profile::{Accumulator, CheckedInput, Input, ShapeRule, Weight};
+use crate::profile::{Accumulator, CheckedInput, Input, MergeRules, Property, Variant, Weight};
 use crate::sample::contents::{Contents, Encoding, ReadOptions};
-use crate::sample::kind::Kind;
 use crate::sample::node::{Key, Node};
 use crate::sample::options::MergeOptions;
 use crate::sample::profile::{Origin, Profile};
 use crate::sample::reader;
 use crate::sample::summary::Summary;
-use crate::system::Share;
+use crate::system::{Budget, Resources};
 
 /// A parsed input seldom takes less than this many times its file.
 const PARSED_GROWTH: usize = 4;
 
-pub(crate) struct Sums {
+pub(crate) struct SampleSum {
     pub(in crate::sample) options: MergeOptions,
+    pub(in crate::sample) rules: MergeRules,
+    budget: Budget,
     names: Interner,
     recent_names: RecentTable,
     recent_symbols: RecentTable,
@@ -34,14 +35,14 @@ pub(crate) struct Sums {
 }
 
 /// A sample profile that has been read whole. It belongs to no merge until it is added.
-pub(crate) struct Checked<'a> {
+pub(crate) struct CheckedSamples<'a> {
     contents: Contents<'a>,
     /// Whether it is the result of a merge, whose names stay as that left them.
     is_result: bool,
     reservation: Reservation,
 }
 
-impl<'a> Checked<'a> {
+impl<'a> CheckedSamples<'a> {
     pub(in crate::sample) fn of_input(contents: Contents<'a>) -> Self {
         Self { contents, is_result: false, reservation: Reservation::default() }
     }
@@ -49,16 +50,15 @@ impl<'a> Checked<'a> {
     pub(in crate::sample) fn of_result(contents: Contents<'a>) -> Self {
         Self { is_result: true, ..Self::of_input(contents) }
     }
-
-    /// `None` without functions, since such an input suits any kind.
-    pub fn kind(&self) -> Option<Kind> {
-        self.contents.has_functions().then_some(self.contents.kind)
-    }
 }
 
-impl CheckedInput for Checked<'_> {
-    fn is_empty(&self) -> bool {
-        !self.contents.has_functions() && self.contents.symbols.is_empty()
+impl CheckedInput for CheckedSamples<'_> {
+    /// A symbol list suits any kind of samples.
+    fn variant(&self) -> Option<Variant> {
+        if self.contents.has_functions() {
+            return Some(self.contents.kind.variant());
+        }
+        (!self.contents.symbols.is_empty()).then(|| Variant::default().with(Property::Sampled))
     }
 
     fn total(&self) -> u128 {
@@ -66,40 +66,46 @@ impl CheckedInput for Checked<'_> {
     }
 }
 
-impl Accumulator for Sums {
-    type Checked<'a> = Checked<'a>;
-    type Ordered = Ticket;
+impl Accumulator for SampleSum {
+    type Checked<'a> = CheckedSamples<'a>;
+    type Ordered = OrderedSamples;
 
-    fn check<'a>(&self, input: &Input<'a>) -> Result<Checked<'a>> {
+    fn check<'a>(&self, input: &Input<'a>) -> Result<CheckedSamples<'a>> {
         // Earlier inputs leave the queue first, so that this one can have their memory.
         self.table.catch_up(&self.names);
         let parsed_bytes = input.bytes.len().saturating_mul(PARSED_GROWTH);
-        let fits = self.options.memory.require("reading this profile", parsed_bytes, Share::LARGEST);
-        fits.map_err(|error| error.in_file(input.name))?;
-        self.read(input).map(Checked::of_input)
+        let _parsed = input.reserve(&self.budget, parsed_bytes).map_err(|error| error.in_file(input.name))?;
+        Ok(CheckedSamples { is_result: input.is_result, ..CheckedSamples::of_input(self.read(input)?) })
     }
 
-    fn take_ordered(&self, checked: &mut Checked<'_>, input: &Input<'_>) -> Result<Option<Ticket>> {
-        let Checked { contents, reservation, .. } = checked;
+    fn take_ordered(&self, checked: &mut CheckedSamples<'_>, _: &Input<'_>) -> Result<Option<OrderedSamples>> {
+        let CheckedSamples { contents, reservation, .. } = checked;
         let place = reservation.0.clone();
-        let name = input.name.to_owned();
         let held_bytes = contents.held_bytes();
-        Ok(Some(Ticket { place, name, kind: contents.kind, has_functions: contents.has_functions(), held_bytes }))
+        Ok(Some(OrderedSamples { place, kind: contents.kind, has_functions: contents.has_functions(), held_bytes }))
     }
 
-    fn commit(&self, ticket: Ticket) -> Result<()> {
-        self.table.commit(ticket)
+    fn commit(&self, ticket: OrderedSamples) -> Result<()> {
+        self.table.commit(ticket);
+        Ok(())
     }
 
-    fn add(&self, checked: Checked<'_>, input: &Input<'_>) -> Result<()> {
+    fn add(&self, checked: CheckedSamples<'_>, input: &Input<'_>) -> Result<()> {
         self.add_and_inspect(checked, input, |_| {})
     }
 }
 
-impl Sums {
-    pub(in crate::sample) fn new(options: MergeOptions) -> Self {
-        let (names, recent_names, recent_symbols, table) = Default::default();
-        Self { options, names, recent_names, recent_symbols, table }
+impl SampleSum {
+    pub fn new(options: MergeOptions, rules: MergeRules, resources: &Resources) -> Self {
+        Self {
+            options,
+            rules,
+            budget: resources.budget.clone(),
+            names: Interner::default(),
+            recent_names: RecentTable::default(),
+            recent_symbols: RecentTable::default(),
+            table: Table::default(),
+        }
     }
 
     pub(in crate::sample) fn read_options(&self) -> ReadOptions {
@@ -115,10 +121,15 @@ impl Sums {
     }
 
     /// `inspect` sees the records in file order.
-    fn add_and_inspect(&self, checked: Checked<'_>, input: &Input<'_>, inspect: impl FnOnce(&Functions)) -> Result<()> {
-        let Checked { mut contents, is_result, reservation } = checked;
+    fn add_and_inspect(
+        &self,
+        checked: CheckedSamples<'_>,
+        input: &Input<'_>,
+        inspect: impl FnOnce(&Functions),
+    ) -> Result<()> {
+        let CheckedSamples { mut contents, is_result, reservation } = checked;
         let origin = Origin::of(&contents);
-        let remapping = self.options.remapping.as_ref().filter(|_| !is_result);
+        let remapping = self.rules.remapping.as_ref().filter(|_| !is_result);
         let mut functions = Functions::new(contents.chunks, remapping, &self.names, &self.recent_names)?;
         inspect(&functions);
         functions.warnings.append(&mut contents.warnings);
@@ -138,35 +149,27 @@ impl Sums {
     fn check_memory(&self) -> Result<()> {
         self.table.check_whole()?;
         let bytes = self.table.held_bytes() + self.names.held_bytes();
-        self.options.memory.require("the merged sample profile so far, which cannot go to disk,", bytes, Share::SAMPLES)
+        self.budget.reserve("the merged sample profile so far, which cannot go to disk,", 2 * bytes).map(drop)
     }
 
-    /// The first input that has functions.
-    pub(in crate::sample) fn first_input(&self) -> Option<String> {
-        self.table.first_input()
-    }
-
-    pub(in crate::sample) fn snapshot(&self) -> Result<Profile> {
+    pub fn snapshot(&self) -> Result<Profile> {
         self.result(self.table.snapshot(&self.names)?)
     }
 
-    pub(in crate::sample) fn finish(mut self) -> Result<Profile> {
+    pub fn finish(mut self) -> Result<Profile> {
         let standing = self.table.drain(&self.names);
         self.result(standing)
     }
 
     /// There is at least one profile. The first has the symbols and the warnings.
-    pub(in crate::sample) fn finish_by_shape(mut self) -> Result<Vec<Profile>> {
+    pub fn finish_by_shape(mut self) -> Result<Vec<Profile>> {
         let standing = self.table.drain(&self.names);
         let (first, later) = self.profiles(standing, Shapes::All)?;
         Ok(std::iter::once(first).chain(later).collect())
     }
 
     fn result(&self, standing: Standing) -> Result<Profile> {
-        let shapes = match self.options.shapes {
-            ShapeRule::First => Shapes::First,
-            ShapeRule::Newest => Shapes::Newest(&self.options.earlier_shapes, &self.names),
-        };
+        let shapes = self.rules.shape_ranks.as_ref().map_or(Shapes::First, |ranks| Shapes::Ranked(ranks, &self.names));
         self.profiles(standing, shapes).map(|(only, _)| only)
     }
 
@@ -239,8 +242,7 @@ impl Single {
 
 /// Reads one input.
 pub(crate) fn read(name: &str, bytes: &[u8], options: MergeOptions) -> Result<Single> {
-    let deny = options.deny;
-    let sums = Sums::new(options);
+    let sums = SampleSum::new(options, MergeRules::default(), &Resources::new(Budget::unlimited()));
     let input = Input::new(name, bytes, 0, Weight::ONE);
     let mut checked = sums.check(&input)?;
     let mut keys = Vec::new();
@@ -249,6 +251,5 @@ pub(crate) fn read(name: &str, bytes: &[u8], options: MergeOptions) -> Result<Si
     sums.take_ordered(&mut checked, &input)?.map(|ticket| sums.commit(ticket)).transpose()?;
     sums.add_and_inspect(checked, &input, |records| keys.extend(records.nodes.iter().map(|node| node.context.key)))?;
     let profile = sums.finish()?;
-    deny.check(profile.warnings())?;
     Ok(Single { first_release: profile.origin.first_release, profile, encoding, stored_summary, keys })
 }

@@ -17,5 +17,5 @@ mod table;
 
 mod accumulator;
 
-pub(crate) use accumulator::{Checked, Single, Sums, read};
-pub(crate) use queue::Ticket;
+pub(crate) use accumulator::{CheckedSamples, SampleSum, Single, read};
+pub(crate) use queue::OrderedSamples;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use super::addend::{Addend, SHARDS};
-use crate::diagnostic::{Result, Warnings};
+use crate::diagnostic::Warnings;
 use crate::profile::OrderedPart;
 use crate::sample::kind::{Kind, Kinds};
 use crate::sample::profile::Origin;
@@ -41,15 +41,14 @@ impl Drop for Reservation {
 }
 
 /// What a commit needs of an input.
-pub(crate) struct Ticket {
+pub(crate) struct OrderedSamples {
     pub(super) place: Arc<Place>,
-    pub(super) name: String,
     pub(super) kind: Kind,
     pub(super) has_functions: bool,
     pub(super) held_bytes: usize,
 }
 
-impl OrderedPart for Ticket {
+impl OrderedPart for OrderedSamples {
     fn held_bytes(&self) -> usize {
         self.held_bytes
     }
@@ -92,16 +91,11 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    /// Takes the next input. If its kind does not suit the others, nothing of it counts.
-    pub fn commit(&mut self, ticket: Ticket) -> Result<()> {
-        if ticket.has_functions {
-            self.ledger.kinds.admit(ticket.kind, &ticket.name)?
-        } else {
-            self.ledger.kinds.admit_empty(ticket.kind)
-        }
+    /// Takes the next input.
+    pub fn commit(&mut self, ticket: OrderedSamples) {
+        self.ledger.kinds.note(ticket.kind, ticket.has_functions);
         self.waiting.push_back(ticket.place);
         self.advance();
-        Ok(())
     }
 
     /// Puts the inputs whose functions have arrived into rounds.

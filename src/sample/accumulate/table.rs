@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::addend::{Addend, SHARDS};
 use super::interner::Interner;
-use super::queue::{Ledger, Queue, Round, Ticket};
+use super::queue::{Ledger, OrderedSamples, Queue, Round};
 use super::shard::Shard;
 use crate::diagnostic::{Error, Fault, Result};
 use crate::system::{SharedMutex, into_inner, lock};
@@ -66,8 +66,8 @@ impl Default for Table {
 }
 
 impl Table {
-    pub fn commit(&self, ticket: Ticket) -> Result<()> {
-        self.with_queue(|queue| queue.commit(ticket))
+    pub fn commit(&self, ticket: OrderedSamples) {
+        self.with_queue(|queue| queue.commit(ticket));
     }
 
     fn with_queue<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
@@ -78,11 +78,6 @@ impl Table {
             self.has_work.store(has_work, Relaxed);
         }
         result
-    }
-
-    /// The first input that has functions.
-    pub fn first_input(&self) -> Option<String> {
-        self.queue.lock().ledger.kinds.first().map(str::to_owned)
     }
 
     /// Brings the shards that are free up to date with the queue.

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::interner::Interner;
 use super::sorted::{SortedSum, Term};
-use crate::profile::{EarlierShapes, Shape, Unrounded};
+use crate::profile::{Shape, ShapeRanks, Unrounded};
 use crate::sample::entry::{Body, Entry, Position, Role};
 use crate::sample::findings::Findings;
 use crate::sample::flat;
@@ -21,7 +21,7 @@ const ROOT: usize = 0;
 #[derive(Clone, Copy)]
 pub(super) enum Shapes<'a> {
     First,
-    Newest(&'a EarlierShapes, &'a Interner),
+    Ranked(&'a ShapeRanks, &'a Interner),
     /// Each in a profile of its own, in the order of their first appearance.
     All,
 }
@@ -200,12 +200,12 @@ impl TreeSum {
     fn choose<'a>(&self, same_key: &'a [usize], function: NameId, shapes: Shapes<'_>) -> &'a [usize] {
         let chosen = match shapes {
             Shapes::All => return same_key,
-            Shapes::Newest(earlier, names) if same_key.len() > 1 => {
+            Shapes::Ranked(ranks, names) if same_key.len() > 1 => {
                 let recency = |&place: &usize| {
                     let TreeNode { entry, parent, checksum, .. } = self.nodes[same_key[place]];
                     let name = names.md5(if parent == ROOT { function } else { entry.name });
                     // A checksum of 0 says only that the shape is not known.
-                    (checksum != 0, earlier.novelty(Shape { name, layout: checksum }, place as u64))
+                    (checksum != 0, ranks.0(Shape { name, layout: checksum }, place as u64))
                 };
                 (0..same_key.len()).max_by_key(recency).unwrap_or(0)
             }

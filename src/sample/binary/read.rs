@@ -10,9 +10,9 @@ use super::symbols;
 use super::tables::{NameForm, Tables};
 use crate::codec::Cursor;
 use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::profile::since;
 use crate::sample::contents::{Batch, Chunk, Contents, Encoding, ReadOptions};
 use crate::sample::options::Version;
-use crate::sample::releases;
 use crate::sample::summary::Summary;
 use crate::sample::tasks::first_error;
 
@@ -22,7 +22,7 @@ pub(in crate::sample) fn read(bytes: &[u8], encoding: Encoding, options: ReadOpt
     let mut reader = Reader { options, tables, contents, batches, found, has_vtables: false, is_llvm_13: false };
     let (version, cursor) = open(bytes)?;
     if version == Version::V104 {
-        reader.needs_release(releases::VERSION_104);
+        reader.needs_release(since::VERSION_104);
     }
     if encoding == Encoding::Extensible { reader.extensible(bytes, cursor) } else { reader.plain(cursor) }?;
     let Reader { tables, mut contents, batches, found, .. } = reader;
@@ -103,7 +103,7 @@ impl Reader {
             })?;
         }
         if !self.is_llvm_13 {
-            self.needs_release(releases::CONTEXT_TABLE);
+            self.needs_release(since::CONTEXT_TABLE);
         }
         Ok(())
     }

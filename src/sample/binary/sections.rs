@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::numbers::{malformed, open};
 use crate::codec::{Cursor, leb128, zlib};
 use crate::diagnostic::{Error, Location, Result};
-use crate::sample::releases;
+use crate::profile::since;
 
 pub(super) const SUMMARY: u64 = 1;
 pub(super) const NAMES: u64 = 2;
@@ -132,11 +132,11 @@ impl Section {
     /// The oldest LLVM release that knows its flags, where they show any.
     pub fn first_release(&self) -> u32 {
         match self.kind {
-            SYMBOLS if self.has(flag::MD5) => releases::MD5_SYMBOLS,
-            SUMMARY if self.has(flag::VTABLES) => releases::VTABLES_AND_FLAT_MARKS,
-            SUMMARY if self.has(flag::CONTEXT_SENSITIVE | flag::FLOW_SENSITIVE) => releases::ATTRIBUTES,
-            NAMES if self.has(flag::UNIQUE_SUFFIXES) => releases::ATTRIBUTES,
-            METADATA if self.has(flag::ATTRIBUTES) => releases::ATTRIBUTES,
+            SYMBOLS if self.has(flag::MD5) => since::MD5_SYMBOLS,
+            SUMMARY if self.has(flag::VTABLES) => since::VTABLES_AND_FLAT_MARKS,
+            SUMMARY if self.has(flag::CONTEXT_SENSITIVE | flag::FLOW_SENSITIVE) => since::ATTRIBUTES,
+            NAMES if self.has(flag::UNIQUE_SUFFIXES) => since::ATTRIBUTES,
+            METADATA if self.has(flag::ATTRIBUTES) => since::ATTRIBUTES,
             _ => 0,
         }
     }

@@ -6,5 +6,5 @@ pub(super) mod spelling;
 mod write;
 
 pub(super) use line::parse_context;
-pub(super) use read::{detect, read};
+pub(super) use read::read;
 pub(super) use write::{encode, stream};

@@ -7,12 +7,12 @@ use rayon::prelude::*;
 
 use super::line::{self, Line, next_pair, parse_context, parse_header};
 use crate::diagnostic::{Error, Location, Result};
+use crate::profile::since;
 use crate::sample::contents::{Batch, Chunk, Contents, Dictionary, Encoding, ReadOptions, Subject};
 use crate::sample::entry::{Entry, MAX_LINE_OFFSET, Position, Role, SHOULD_BE_INLINED};
 use crate::sample::kind::Kind;
 use crate::sample::names::{NameId, NameList};
 use crate::sample::node::Totals;
-use crate::sample::releases;
 use crate::text;
 
 const STRETCH_BYTES: usize = 256 << 10;
@@ -23,17 +23,6 @@ const QUOTED_BYTES: usize = 200;
 
 fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     text::lines(text).filter(|(_, line)| !line.trim_ascii_start().starts_with(b"#"))
-}
-
-pub(in crate::sample) fn detect(bytes: &[u8]) -> bool {
-    // Text has neither of these bytes, in UTF-8 or UTF-16, and every binary profile starts with one.
-    if matches!(bytes, [0x81 | 0x83, ..] | [0xff, 0..0xfe, ..]) {
-        return false;
-    }
-    let Ok(text) = text::decode(bytes) else { return false };
-    let mut lines = content_lines(&text).map(|(_, line)| line);
-    // In an instrumentation profile, a name that looks like a header has a bare hash after it.
-    lines.next().and_then(parse_header).is_some() && lines.next().and_then(text::any_base).is_none()
 }
 
 pub(in crate::sample) fn read(bytes: &[u8], options: ReadOptions) -> Result<Contents<'_>> {
@@ -177,7 +166,7 @@ impl<'a> Reader<'a> {
                 }
             }
             Line::Vtables(position, types) => {
-                self.needs_release(releases::VTABLES_AND_FLAT_MARKS);
+                self.needs_release(since::VTABLES_AND_FLAT_MARKS);
                 if self.push_pairs(Role::Vtable, position, types)? != Pairs::Distinct {
                     return Err(bad_line("Expected 'vtables [mangled_vtable:NUM]+', found", line));
                 }
@@ -195,11 +184,11 @@ impl<'a> Reader<'a> {
             }
             Line::Checksum(checksum) => self.set_metadata(depth, checksum, 0),
             Line::Attributes(attributes) => {
-                self.needs_release(releases::ATTRIBUTES);
+                self.needs_release(since::ATTRIBUTES);
                 self.set_metadata(depth, 0, attributes);
             }
             Line::Flat => {
-                self.needs_release(releases::VTABLES_AND_FLAT_MARKS);
+                self.needs_release(since::VTABLES_AND_FLAT_MARKS);
                 self.set_metadata(depth, 0, 0);
             }
         }
@@ -232,7 +221,7 @@ impl<'a> Reader<'a> {
         self.kind.probe_based |= checksum != 0 && depth == 1;
         self.kind.pre_inlined |= u64::from(attributes) & SHOULD_BE_INLINED != 0;
         if self.open.len() > 1 {
-            self.needs_release(releases::CONTEXT_TABLE);
+            self.needs_release(since::CONTEXT_TABLE);
         }
         if let Some(open) = self.open.last_mut() {
             open.checksum = if checksum == 0 { open.checksum } else { checksum };

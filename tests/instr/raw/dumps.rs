@@ -74,9 +74,10 @@ fn a_file_whose_own_dumps_clash_is_a_bad_input() {
         (Fault::BadInput, Some(Remedy::AllowMixedKinds), Some("0"))
     );
     assert!(error.message().contains("has front-end instrumentation, and another has IR"), "{error}");
-    let mut options = MergeOptions::default();
-    options.allow_mixed_kinds = true;
-    assert_eq!(records(&try_merge(options, &[&file]).unwrap()), program(10, 2));
+    assert_eq!(
+        records(&crate::try_merge_with(|rules| rules.allow_mixed_kinds = true, &[&file]).unwrap()),
+        program(10, 2)
+    );
 }
 
 #[test]
@@ -126,7 +127,7 @@ fn offload_profiles_have_their_names_where_those_of_vtables_belong() {
     dump.swap(names_size, vtable_names_size);
     let profile = merge(&[&dump; 3]);
     assert_eq!(records(&profile), program(10, 3));
-    assert!(write(&profile, |options| options.keep_vtable_names = true).0 == indexed(&profile));
+    assert!(write(&profile, |options| options.keep_vtable_names = true).0 == write(&profile, |_| {}).0);
 }
 
 #[test]

@@ -7,8 +7,9 @@ use super::{Breakdown, BreakdownOptions, Distribution};
 use crate::codec::summary::{CUTOFFS, Histogram};
 use crate::diagnostic::{Error, Result};
 use crate::inspect::source::InstrFile;
-use crate::instr::{IndexedHeader, IndexedProfile, RecordRef};
-use crate::memprof::{self, AllocationReader, Allocations};
+use crate::instr::{IndexedHeader, RecordRef};
+use crate::memprof::{AllocationReader, Allocations};
+use crate::profile::FileFormat;
 
 impl Breakdown {
     pub(super) fn read_heap(
@@ -17,7 +18,8 @@ impl Breakdown {
         reader: &AllocationReader,
         reading: &BreakdownOptions,
     ) -> Result<()> {
-        let allocations = if memprof::detect(bytes) { reader.read(bytes)? } else { read_indexed(bytes, reading)? };
+        let allocations =
+            if FileFormat::of(bytes).is_heap() { reader.read(bytes)? } else { read_indexed(bytes, reading)? };
         let Allocations { calls, names, warnings } = allocations;
         self.warnings = warnings;
         let mut stacks = StackBuilder::new(self);
@@ -50,7 +52,7 @@ impl Breakdown {
 
 /// The heap section has no names, but the counters beside it may.
 fn read_indexed(bytes: &[u8], reading: &BreakdownOptions) -> Result<Allocations> {
-    let header = IndexedProfile::detect(bytes).then(|| IndexedHeader::read(bytes)).transpose()?;
+    let header = (FileFormat::of(bytes) == FileFormat::IndexedInstr).then(|| IndexedHeader::read(bytes)).transpose()?;
     let offset = header.and_then(|header| header.memprof_offset());
     let offset = offset.ok_or_else(|| Error::unsupported("the profile has no heap data (no MemProf section)"))?;
     let mut allocations = AllocationReader::read_section(bytes, offset)?;

@@ -7,8 +7,7 @@ use rayon::prelude::*;
 use super::ExportedStacks;
 use crate::diagnostic::{Printable, Result};
 use crate::system::write_in_order;
-use crate::text::demangle;
-use crate::text::put;
+use crate::text::{demangle, put};
 
 const STACKS_PER_TASK: usize = 1024;
 

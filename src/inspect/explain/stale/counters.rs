@@ -6,8 +6,9 @@ use crate::codec::name_hash;
 use crate::diagnostic::{Warning, WarningKind};
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::FunctionCounts;
-use crate::instr::{Kind, indexed_version, is_digest};
+use crate::instr::{Kind, is_digest};
 use crate::profile::StaticName;
+use crate::profile::since::indexed_version;
 
 /// From this release on, Clang's front end clears the top four bits of its hashes.
 const SHORT_HASHES: u32 = 22;

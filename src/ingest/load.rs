@@ -1,0 +1,100 @@
+//! Loading one profile from a stream: into memory while the budget has room, and otherwise into a temporary file.
+
+use std::io::Read;
+use std::ops::Range;
+
+use super::buffer::StreamBuffer;
+use super::packing::{SCREENED_BYTES, fault, is_empty_archive};
+use super::settings::Ingest;
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
+use crate::profile::{FileFormat, could_be_profile};
+use crate::system::FileBytes;
+
+/// The bytes of a profile that has come out of a stream.
+pub(super) enum LoadedProfile {
+    /// In this range of the caller's buffer.
+    InBuffer(Range<usize>),
+    /// In a mapped temporary file.
+    OnDisk(Box<FileBytes>),
+}
+
+impl LoadedProfile {
+    pub fn bytes<'a>(&'a self, buffer: &'a StreamBuffer) -> &'a [u8] {
+        match self {
+            Self::InBuffer(range) => &buffer.filled()[range.clone()],
+            Self::OnDisk(bytes) => bytes,
+        }
+    }
+
+    /// The warning for bytes that are an archive of no files, which only their end tells.
+    pub fn warning_if_empty_archive(&self, buffer: &StreamBuffer) -> Option<Warning> {
+        is_empty_archive(self.bytes(buffer)).then(|| Warning::new(WarningKind::Notice, "the archive holds no file"))
+    }
+}
+
+impl Ingest {
+    /// Loads the one profile that `stream` holds.
+    pub(super) fn load(&self, stream: &mut dyn Read, buffer: &mut StreamBuffer) -> Result<LoadedProfile> {
+        let start = buffer.len();
+        buffer.append(stream, SCREENED_BYTES).map_err(fault)?;
+        self.load_rest(stream, buffer, start)
+    }
+
+    /// The same for a profile whose first [`SCREENED_BYTES`] are in the buffer already, from `start` on.
+    pub(super) fn load_rest(
+        &self,
+        rest: &mut dyn Read,
+        buffer: &mut StreamBuffer,
+        start: usize,
+    ) -> Result<LoadedProfile> {
+        let mut has_more = (buffer.len() - start) as u64 == SCREENED_BYTES;
+        if has_more {
+            screen(&buffer.filled()[start..])?;
+        }
+        while has_more {
+            self.check_size((buffer.len() - start) as u64)?;
+            let step = ((buffer.len() - start) / 8).max(SCREENED_BYTES as usize / 4);
+            if !buffer.try_reserve(&self.resources.budget, step) {
+                return self.load_to_disk(rest, buffer, start);
+            }
+            has_more = buffer.append(rest, step as u64).map_err(fault)? == step as u64;
+        }
+        self.check_size((buffer.len() - start) as u64)?;
+        Ok(LoadedProfile::InBuffer(start..buffer.len()))
+    }
+
+    /// Moves what the buffer has from `start` on into a temporary file, and copies the rest after it.
+    pub(super) fn load_to_disk(
+        &self,
+        rest: &mut dyn Read,
+        buffer: &mut StreamBuffer,
+        start: usize,
+    ) -> Result<LoadedProfile> {
+        let file = self.resources.budget.temporary_file()?;
+        let mut size = 0;
+        loop {
+            let part = &buffer.filled()[start..];
+            self.check_size(size + part.len() as u64)?;
+            self.resources.progress.check_cancelled()?;
+            file.write_at(part, size)?;
+            size += part.len() as u64;
+            buffer.truncate(start);
+            if buffer.append(rest, SCREENED_BYTES / 4).map_err(fault)? == 0 {
+                return Ok(LoadedProfile::OnDisk(Box::new(FileBytes::of_temporary(&file, "a temporary file")?)));
+            }
+        }
+    }
+
+    pub(super) fn check_size(&self, size: u64) -> Result<()> {
+        if size > self.max_inflated_size {
+            let cause = format_args!("the inflated size is over the limit of {} bytes", self.max_inflated_size);
+            return Err(Error::limit(cause).with_remedy(Remedy::RaiseInflatedSize));
+        }
+        Ok(())
+    }
+}
+
+/// Refuses what starts as no profile does, so that junk is never held whole.
+pub(super) fn screen(head: &[u8]) -> Result<()> {
+    if could_be_profile(head) { Ok(()) } else { Err(FileFormat::of(head).not_a_profile()) }
+}

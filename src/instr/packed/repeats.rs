@@ -1,0 +1,45 @@
+//! Finding the few names of a cell that have something to add up, so that the other records need not be unpacked.
+
+use hashbrown::HashSet;
+
+use super::record::PackedRecord;
+
+/// Names are known by their hashes. Two that share one only take the slower way.
+#[derive(Default)]
+pub(in crate::instr) struct Repeats {
+    seen: HashSet<u64>,
+    repeated: HashSet<u64>,
+    /// The bytes of the records that are not the first of their name.
+    pub surplus_bytes: usize,
+}
+
+impl Repeats {
+    /// Makes it ready for another cell.
+    pub fn clear(&mut self) {
+        self.seen.clear();
+        self.repeated.clear();
+        self.surplus_bytes = 0;
+    }
+
+    #[inline]
+    pub fn note(&mut self, record: PackedRecord<'_>) {
+        if !self.seen.insert(record.name_hash()) {
+            self.surplus_bytes += record.bytes.len();
+            self.include(record);
+        }
+    }
+
+    /// Treats a name as repeated, whether it is or not.
+    pub fn include(&mut self, record: PackedRecord<'_>) {
+        self.repeated.insert(record.name_hash());
+    }
+
+    #[inline]
+    pub fn has(&self, record: PackedRecord<'_>) -> bool {
+        self.repeated.contains(&record.name_hash())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.repeated.is_empty()
+    }
+}

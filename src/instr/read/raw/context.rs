@@ -1,0 +1,49 @@
+//! What the reader of raw profiles is given beside their bytes.
+
+use std::sync::Arc;
+
+use super::known::KnownProgram;
+use super::unit::UnitRecall;
+use super::wild::WildCounters;
+use crate::binary::Binaries;
+use crate::instr::read::room::ReadingRoom;
+
+#[derive(Clone, Copy)]
+pub(in crate::instr) struct ReadContext<'a> {
+    pub binaries: &'a Binaries,
+    pub recall: Option<&'a dyn Recall>,
+    pub wild: WildCounters,
+    /// Without it, the reader holds whatever it needs.
+    pub room: Option<&'a ReadingRoom<'a>>,
+}
+
+/// What the caller remembers of earlier inputs, so that the reader need not check the same bytes again.
+pub(in crate::instr) trait Recall: UnitRecall {
+    /// The programs that have this fingerprint.
+    fn programs(&self, fingerprint: u32) -> Candidates;
+
+    /// Offers a program that was not among the `candidates`. If the caller wants it, it calls `make` and returns that.
+    fn offer(
+        &self,
+        candidates: &Candidates,
+        size: ProgramSize,
+        make: &dyn Fn() -> KnownProgram,
+    ) -> Option<Arc<KnownProgram>>;
+}
+
+/// What is remembered of a fingerprint.
+pub(in crate::instr) struct Candidates {
+    pub fingerprint: u32,
+    pub programs: Vec<Arc<KnownProgram>>,
+    /// When it was seen before, on the caller's clock. A program that runs once is not worth keeping.
+    pub last_seen: Option<u64>,
+}
+
+/// What remembering a program takes.
+#[derive(Clone, Copy)]
+pub(in crate::instr) struct ProgramSize {
+    /// The bytes of the [`KnownProgram`].
+    pub known: usize,
+    /// The bytes of the counters and the bitmap of one run, once they are widened to words.
+    pub counts: usize,
+}
