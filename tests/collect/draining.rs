@@ -15,7 +15,7 @@ fn runs_add_up_to_the_flat_merge_and_leave_the_spool_empty() {
     let site = site();
     for run in ["1.profraw", "2.profraw"] {
         deliver(&site, "same-name", fs::read(fixture("instr/ir").join(run)).unwrap());
-        collect(&site, "-j 2");
+        collect(&site, "-j 2 --llvm-version=22");
         assert_eq!(listing(site.path("spool")), [""; 0]);
     }
     assert_eq!(site.read("out"), fs::read(fixture("instr/ir/expected.profdata")).unwrap());

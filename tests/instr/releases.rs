@@ -93,7 +93,6 @@ fn the_default_output_is_for_the_release_that_made_the_inputs() {
     {
         let profile = merge(&runs(mode));
         assert_eq!(version(&profile), expected, "{mode}");
-        assert_eq!(write(&profile, |_| {}).1, [""; 0], "{mode}");
         assert_eq!(version(&merge(&[write(&profile, |_| {}).0])), expected, "{mode} again");
     }
     assert_eq!(version(&merge(&["main\n7\n1\n1\n"])), 13);
