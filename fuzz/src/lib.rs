@@ -1,5 +1,6 @@
-//! What the fuzz targets share. They use only profweld's public API.
+//! What the fuzz targets share. They use profweld's public API, and its command.
 
+pub mod command;
 pub mod instr;
 pub mod sample;
 

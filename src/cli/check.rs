@@ -9,7 +9,7 @@ use super::inputs::{self, InputFlags};
 use super::report::{FormatFlags, NO_INPUTS, Remedies, ingest};
 use super::{binary_flags, messages};
 use crate::diagnostic::{Error, Remedy, Result};
-use crate::inspect::check::{self, CheckTotals, CheckedInput, check_all};
+use crate::inspect::check::{self, CheckTotals, InputVerdict, check_all};
 
 const REMEDIES: Remedies =
     Remedies(&[Remedy::RaiseInflatedSize, Remedy::FilterFiles, Remedy::NameProgram, Remedy::NameProfiledBinary]);
@@ -84,7 +84,7 @@ pub(super) fn run(args: CheckArgs) -> Result<ExitCode> {
 }
 
 /// An error in a batch keeps an old output file in place.
-fn print_batches(args: &CheckArgs, batches: Receiver<Vec<Result<CheckedInput>>>) -> Result<()> {
+fn print_batches(args: &CheckArgs, batches: Receiver<Vec<Result<InputVerdict>>>) -> Result<()> {
     let print = if args.format.is_json() { check::print_json } else { check::print_text };
     args.output.print(|out| print(batches.into_iter().flatten(), out))?;
     Ok(())

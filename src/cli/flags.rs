@@ -80,6 +80,10 @@ impl ThreadsFlag {
 
     /// The same for a job that cannot use more than `useful` threads, which only an explicit number overrides.
     pub fn start_at_most(&self, useful: usize) -> Result<()> {
+        // A process has one pool, however many commands it runs.
+        if rayon::current_thread_index().is_some() {
+            return Ok(());
+        }
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let threads = match self.num_threads {
             None | Some(0) => cores().min(useful.max(1)),

@@ -39,7 +39,9 @@ pub(super) fn normalise(root: &Command, words: Vec<OsString>) -> Result<CommandL
     let mut command = root;
     while let Some(word) = words.next() {
         if word == "--" {
-            words.by_ref().for_each(|word| line.add_operand(word));
+            for word in words.by_ref() {
+                line.add_operand(word);
+            }
         } else if is_option(&word) {
             line.add_option(command, &word, &mut words)?;
         } else if command.has_subcommands() {
@@ -142,8 +144,12 @@ impl CommandLine {
                 flags::boolean(&value.to_string_lossy()).map_err(|error| error.context(format!("--{long}")))?
             }
         };
-        rivals.into_iter().chain([long]).for_each(|name| self.forget(name));
-        self.options.extend(on.then(|| (long.to_owned(), None)));
+        for name in rivals.into_iter().chain([long]) {
+            self.forget(name);
+        }
+        if on {
+            self.options.push((long.to_owned(), None));
+        }
         Ok(())
     }
 

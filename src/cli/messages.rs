@@ -67,8 +67,12 @@ pub(super) fn warnings<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
 /// The same for bad inputs.
 pub(super) fn rejections(rejections: &[Rejection], as_errors: bool) {
     let mut groups = MessageGroups::default();
-    let shown = rejections.iter().filter(|rejection| groups.admit(rejection.error.message()));
-    shown.map(|bad| Advised(bad, bad.error.remedy())).for_each(if as_errors { error } else { warning });
+    for rejection in rejections {
+        if groups.admit(rejection.error.message()) {
+            let message = Advised(rejection, rejection.error.remedy());
+            if as_errors { error(message) } else { warning(message) }
+        }
+    }
     groups.print_rest();
 }
 

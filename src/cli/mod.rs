@@ -21,6 +21,7 @@ mod response;
 mod show;
 mod wildcards;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, FromArgMatches};
@@ -105,7 +106,7 @@ struct GenericFlags {
 
 /// Runs the command with the arguments of this process.
 pub fn main() -> ExitCode {
-    run().unwrap_or_else(|error| {
+    run_process().unwrap_or_else(|error| {
         // Whoever reads standard output has seen enough.
         if error.io_kind() == Some(std::io::ErrorKind::BrokenPipe) && error.file().is_none() {
             return ExitCode::SUCCESS;
@@ -115,13 +116,18 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run() -> Result<ExitCode> {
+fn run_process() -> Result<ExitCode> {
     survive_file_size_limit()?;
-    let mut definitions = Cli::command();
-    definitions.build();
     let mut words = std::env::args_os();
     let implied_subcommand = words.next().filter(|program| cov::is_program_name(program)).map(|_| "cov".into());
-    let mut line = grammar::normalise(&definitions, response::expand(implied_subcommand.into_iter().chain(words))?)?;
+    run(implied_subcommand.into_iter().chain(words))
+}
+
+/// Runs the command with the words after the program's name. The fuzz targets call it many times in one process.
+pub fn run(words: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
+    let mut definitions = Cli::command();
+    definitions.build();
+    let mut line = grammar::normalise(&definitions, response::expand(words)?)?;
     line.refuse_urls()?;
     let release = ReleaseFlag::from(line.value_of("llvm-version"));
     // A merge may have a million operands, and clap would make several copies of each.

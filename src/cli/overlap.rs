@@ -79,10 +79,18 @@ pub(super) struct OverlapArgs {
 }
 
 pub(super) fn run(args: OverlapArgs) -> Result<ExitCode> {
-    [&args.base, &args.test].into_iter().try_for_each(|input| refuse_to_overwrite(input, &args.output))?;
+    refuse_to_overwrite(&args.base, &args.output)?;
+    refuse_to_overwrite(&args.test, &args.output)?;
     args.threads.start()?;
+    let kind = if args.instr {
+        Some(Kind::Instr)
+    } else if args.sample {
+        Some(Kind::Sample)
+    } else {
+        None
+    };
     let options = OverlapOptions {
-        kind: args.instr.then_some(Kind::Instr).or(args.sample.then_some(Kind::Sample)),
+        kind,
         hot: args.hot.rule(),
         sample_reading: args.reading.options(),
         context_sensitive: args.cs,
@@ -99,7 +107,9 @@ pub(super) fn run(args: OverlapArgs) -> Result<ExitCode> {
     let Compared { overlap, warnings } = compared.map_err(|error| remedies.of_error(error))?;
     remedies.warn(warnings);
     let files = [&*args.base.to_string_lossy(), &*args.test.to_string_lossy()];
-    overlap.missing_counts(files).into_iter().for_each(messages::warning);
+    if let Some(finding) = overlap.missing_counts(files) {
+        messages::warning(finding);
+    }
     let printed = print_names(&args.output, |out| {
         if args.format.is_json() { overlap.print_json(files, out) } else { overlap.print_text(files, out) }
     });

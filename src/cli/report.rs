@@ -74,7 +74,9 @@ pub(super) const NO_INPUTS: &str = "no input files found in the given paths";
 
 /// How the inputs of a report on many profiles are found. Its output is none of them.
 pub(super) fn ingest(flags: &InputFlags, inputs: &Inputs, output: &OutputFlag) -> Result<Ingest> {
-    inputs.iter().try_for_each(|(input, _)| refuse_to_overwrite(&input, output))?;
+    for (input, _) in inputs.iter() {
+        refuse_to_overwrite(&input, output)?;
+    }
     Ok(Ingest { exclude: Vec::from_iter(output.path().map(Into::into)), ..flags.options(Default::default())?.ingest() })
 }
 
@@ -159,7 +161,9 @@ mod tests {
     fn a_terminal_gets_no_control_characters_from_names() {
         let mut shown = Vec::new();
         let mut writer = EscapingWriter { out: &mut shown, line: Vec::new() };
-        b"a\x1b[2J\xc3\xa9\t1\nend\r".iter().for_each(|&byte| writer.write_all(&[byte]).unwrap());
+        for &byte in b"a\x1b[2J\xc3\xa9\t1\nend\r".iter() {
+            writer.write_all(&[byte]).unwrap();
+        }
         writer.flush().unwrap();
         assert_eq!(String::from_utf8(shown).unwrap(), "a\\u{1b}[2Jé\t1\nend\\r");
     }

@@ -17,7 +17,9 @@ const MAX_FILES: usize = 10_000;
 /// Replaces each `@FILE` with its words. Where there is no such file, the word stays as it is.
 pub(super) fn expand(words: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>> {
     let mut expansion = ExpandedWords::default();
-    words.into_iter().try_for_each(|word| expansion.add(word))?;
+    for word in words {
+        expansion.add(word)?;
+    }
     Ok(expansion.words)
 }
 
@@ -98,8 +100,11 @@ fn split_as_windows(text: &[u8]) -> Vec<Vec<u8>> {
                 // Each pair of backslashes stands for one, and an odd one escapes the quote.
                 word.truncate(word.len() - backslashes.div_ceil(2));
                 let is_literal = backslashes % 2 == 1 || (is_quoted && bytes.next_if_eq(&b'"').is_some());
-                word.extend(is_literal.then_some(byte));
-                is_quoted ^= !is_literal;
+                if is_literal {
+                    word.push(byte);
+                } else {
+                    is_quoted = !is_quoted;
+                }
             } else {
                 word.push(byte);
             }

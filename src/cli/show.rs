@@ -318,7 +318,11 @@ impl ShowArgs {
             let profile = Breakdown::read(input, &reading)?;
             warn(&Vec::from_iter(profile.warnings.iter().cloned().chain(profile.unnamed_warning())));
             let stacks = ExportedStacks::new(&profile, pattern.as_ref());
-            pattern.iter().filter(|_| stacks.is_empty()).for_each(|pattern| warn_of_no_match(pattern, "with counts"));
+            if let Some(pattern) = &pattern
+                && stacks.is_empty()
+            {
+                warn_of_no_match(pattern, "with counts");
+            }
             match export {
                 StackFormat::Folded => write_folded(&stacks, out),
                 StackFormat::Pprof => write_pprof(&stacks, out),

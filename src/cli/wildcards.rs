@@ -37,7 +37,11 @@ fn matching_paths(pattern: &Path) -> Result<Vec<PathBuf>> {
                 let entries = paths.iter().map(|folder| matching_entries(folder, &matcher));
                 paths = entries.collect::<Result<Vec<_>>>()?.concat();
             }
-            _ => paths.iter_mut().for_each(|path| path.push(component)),
+            _ => {
+                for path in &mut paths {
+                    path.push(component);
+                }
+            }
         }
     }
     if pattern.file_name().is_none_or(|name| !has_wildcard(name)) {

@@ -39,19 +39,19 @@ pub(crate) fn percent(share: f64) -> String {
 
 /// A number that prints with commas between its thousands. [`counted`](crate::diagnostic::counted) adds a noun to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Grouped(u128);
+pub(crate) struct GroupedNumber(u128);
 
-pub(crate) fn grouped(number: impl AsPrimitive<u128>) -> Grouped {
-    Grouped(number.as_())
+pub(crate) fn grouped(number: impl AsPrimitive<u128>) -> GroupedNumber {
+    GroupedNumber(number.as_())
 }
 
-impl From<u8> for Grouped {
+impl From<u8> for GroupedNumber {
     fn from(number: u8) -> Self {
         grouped(number)
     }
 }
 
-impl Display for Grouped {
+impl Display for GroupedNumber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 / 1000 {
             0 => write!(f, "{}", self.0),

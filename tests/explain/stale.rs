@@ -105,6 +105,9 @@ fn an_inlinee_that_is_gone_takes_its_own_inlinees_along() {
     scratch.write("profile", "main:100:1\n 1: 60\n 2: vanished:40\n  1: 10\n  2: _ZL5roundi:30\n   1: 30\n");
     assert_eq!(verdicts(&scratch, "profile --program=new-debug.so"), [60, 0, 40]);
     assert_eq!(verdicts(&scratch, "profile --program=new-plain.so"), [100, 0, 0]);
+    // Without debug info the build cannot tell, and a gate does not pass on that.
+    printed(&scratch, "stale profile --program=new-plain.so --min-usable=60");
+    assert_has(&scratch.failure("stale profile --program=new-plain.so --min-usable=61"), "known to use only 60.00%");
 }
 
 #[test]
@@ -157,6 +160,21 @@ fn the_verdicts_are_those_of_the_compiler() {
         assert!(
             complaints.contains("(hash mismatch) _ZN4shop5priceEi") || complaints.contains("1 has mismatched data")
         );
+    }
+}
+
+#[test]
+#[ignore = "needs clang 22"]
+fn the_build_decides_between_the_counts_from_before_and_after_inlining() {
+    let scratch = scratch();
+    scratch.run("clang++-22", "-O2 -fprofile-generate shop.cpp -o first");
+    scratch.run("env", "LLVM_PROFILE_FILE=first.raw ./first");
+    printed(&scratch, "merge first.raw -o first.profdata");
+    scratch.run("clang++-22", "-O2 -fprofile-use=first.profdata -fcs-profile-generate shop.cpp -o second");
+    scratch.run("env", "LLVM_PROFILE_FILE=second.raw ./second");
+    printed(&scratch, "merge first.profdata second.raw -o both");
+    for program in ["first", "second"] {
+        printed(&scratch, &format!("stale both --program={program} --min-usable=100"));
     }
 }
 

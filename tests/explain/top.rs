@@ -122,6 +122,7 @@ fn a_lightweight_profile_is_read_with_its_program() {
     let merged = functions("top --json merged");
     assert!(!rows(&merged, &[]).is_empty());
     assert_eq!(functions("top --json --binary-file=binary/program binary/1.profraw"), merged);
+    assert_has(&scratch.failure("top binary/1.profraw"), "needs its program; name it with --debug-info");
 }
 
 #[test]

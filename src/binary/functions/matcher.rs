@@ -51,7 +51,7 @@ enum ShapeEvidence {
 
 /// The function of the build that a name of the profile leads to.
 #[derive(Clone, Copy)]
-struct Claim {
+struct NameClaim {
     /// Its MD5, or `None` if different shapes of the name lead to different functions.
     target: Option<u64>,
     evidence: ShapeEvidence,
@@ -69,7 +69,7 @@ pub(crate) struct NameMatcher<'a> {
     build: &'a FunctionTable,
     /// The MD5s that both the profile and the build have.
     unchanged: HashSet<u64>,
-    claims: HashMap<u64, Claim>,
+    claims: HashMap<u64, NameClaim>,
 }
 
 impl<'a> NameMatcher<'a> {
@@ -97,7 +97,7 @@ impl<'a> NameMatcher<'a> {
             Some(false) => ShapeEvidence::Differs,
             Some(true) => ShapeEvidence::Agrees,
         };
-        let claim = self.claims.entry(md5).or_insert(Claim { target: Some(target), evidence });
+        let claim = self.claims.entry(md5).or_insert(NameClaim { target: Some(target), evidence });
         claim.evidence = claim.evidence.max(evidence);
         if claim.target != Some(target) {
             claim.target = None;

@@ -56,7 +56,11 @@ pub(super) fn run(args: BlameArgs) -> Result<ExitCode> {
             messages::warning(format_args!("{rejected} of {} inputs are left out", counted + rejected))
         }
     }
-    pattern.iter().filter(|_| blame.contributors == 0).for_each(|pattern| warn_of_no_match(pattern, "with counts"));
+    if let Some(pattern) = &pattern
+        && blame.contributors == 0
+    {
+        warn_of_no_match(pattern, "with counts");
+    }
     args.list.output.print(|out| blame.print(layout, out))?;
     Ok(ExitCode::SUCCESS)
 }

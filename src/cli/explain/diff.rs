@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::reading::{ProfileFlags, REMEDIES, warn_of_no_match};
+use super::reading::{BreakdownFlags, REMEDIES, warn_of_no_match};
 use super::{ChoiceFlags, ListFlags};
 use crate::diagnostic::Result;
 use crate::inspect::explain::AliasRule;
@@ -32,7 +32,7 @@ pub(in crate::cli) struct DiffArgs {
     list: ListFlags,
 
     #[command(flatten)]
-    reading: ProfileFlags,
+    reading: BreakdownFlags,
 }
 
 pub(super) fn run(args: DiffArgs) -> Result<ExitCode> {
@@ -46,7 +46,11 @@ pub(super) fn run(args: DiffArgs) -> Result<ExitCode> {
     let comparison = Comparison::new(&base, &test, args.choice.attribution())?;
     REMEDIES.warn(comparison.warning());
     let diff = Diff::new(&comparison, pattern.as_ref(), layout);
-    pattern.iter().filter(|_| diff.is_empty()).for_each(|pattern| warn_of_no_match(pattern, "that differs"));
+    if let Some(pattern) = &pattern
+        && diff.is_empty()
+    {
+        warn_of_no_match(pattern, "that differs");
+    }
     args.list.output.print(|out| diff.print(layout, out))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::reading::{ProfileFlags, REMEDIES};
+use super::reading::{BreakdownFlags, REMEDIES};
 use crate::cli::flags::{OutputFlag, ThreadsFlag};
 use crate::cli::report::is_terminal;
 use crate::diagnostic::{Error, Result};
@@ -34,7 +34,7 @@ pub(in crate::cli) struct HtmlArgs {
     threads: ThreadsFlag,
 
     #[command(flatten)]
-    reading: ProfileFlags,
+    reading: BreakdownFlags,
 }
 
 pub(super) fn run(args: HtmlArgs) -> Result<ExitCode> {

@@ -67,7 +67,7 @@ impl CountFlags {
 
 /// All the flags for reading one or two profiles.
 #[derive(clap::Args)]
-pub(super) struct ProfileFlags {
+pub(super) struct BreakdownFlags {
     #[command(flatten)]
     loading: LoadingFlag,
 
@@ -78,7 +78,7 @@ pub(super) struct ProfileFlags {
     reading: CountFlags,
 }
 
-impl ProfileFlags {
+impl BreakdownFlags {
     pub fn reader<'a>(&'a self, output: &'a OutputFlag) -> Result<BreakdownReader<'a>> {
         Ok(BreakdownReader { loading: &self.loading, reading: self.names.add_to(self.reading.reading()?)?, output })
     }
@@ -86,10 +86,10 @@ impl ProfileFlags {
 
 /// Reads profiles for a report, and prints their warnings.
 pub(super) struct BreakdownReader<'a> {
-    pub loading: &'a LoadingFlag,
+    loading: &'a LoadingFlag,
     pub reading: BreakdownOptions,
     /// No profile may be this file.
-    pub output: &'a OutputFlag,
+    output: &'a OutputFlag,
 }
 
 impl BreakdownReader<'_> {

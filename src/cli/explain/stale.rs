@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::ListFlags;
-use super::reading::{BreakdownReader, CountFlags, REMEDIES};
+use super::reading::{CountFlags, REMEDIES};
 use crate::binary::ProgramFunctions;
 use crate::cli::messages;
 use crate::cli::report::{LoadingFlag, percentage, refuse_to_overwrite};
 use crate::diagnostic::Result;
-use crate::inspect::explain::stale::Staleness;
+use crate::inspect::explain::Breakdown;
+use crate::inspect::explain::stale::{JudgedBuild, Staleness};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,21 +44,25 @@ pub(in crate::cli) struct StaleArgs {
 
 pub(super) fn run(args: StaleArgs) -> Result<ExitCode> {
     args.list.threads.start()?;
-    args.program.iter().try_for_each(|program| refuse_to_overwrite(program, &args.list.output))?;
+    for input in args.program.iter().chain([&args.profile]) {
+        refuse_to_overwrite(input, &args.list.output)?;
+    }
     let mut reading = args.reading.reading()?;
     reading.with_idle_names = true;
     // The program that a heap profile came from names the functions that the new build lacks.
-    reading.programs =
-        ProgramFunctions::read(&Vec::from_iter(reading.binaries.profiled().iter().map(|old| &old.path)))?;
-    let reader = BreakdownReader { loading: &args.loading, reading, output: &args.list.output };
-    let profile = reader.one(&args.profile)?;
-    let staleness = Staleness::new(&profile, &args.program)?;
-    REMEDIES.warn(staleness.warnings());
+    let earlier_programs = Vec::from_iter(reading.binaries.profiled().iter().map(|program| &program.path));
+    reading.programs = ProgramFunctions::read(&earlier_programs)?;
+    let (profile, build) = args.loading.loading().with_profile(&args.profile, |input| {
+        let build = JudgedBuild::read(&args.program, reading.subject_of(input.bytes))?;
+        reading.prefers_context_sensitive = build.is_context_sensitive();
+        Ok((Breakdown::read(input, &reading)?, build))
+    })?;
+    let staleness = Staleness::new(&profile, build, &args.program)?;
+    REMEDIES.warn(profile.warnings.iter().cloned().chain(staleness.warnings()));
     let printed = args.list.output.print(|out| staleness.print(args.list.layout(), out));
     // A closed pipe does not hide the verdict.
-    if let Some(least) = args.min_usable.filter(|&least| !staleness.reaches(least)) {
-        let usable = (staleness.usable() * 1e4).floor() / 1e2;
-        messages::error(format_args!("the build can use {usable:.2}% of the profile, below the minimum of {least}%"));
+    if let Some(shortfall) = args.min_usable.and_then(|least| staleness.shortfall(least)) {
+        messages::error(shortfall);
         return Ok(ExitCode::FAILURE);
     }
     printed.map(|_| ExitCode::SUCCESS)

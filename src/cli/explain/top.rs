@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::reading::{ProfileFlags, REMEDIES, warn_of_no_match};
+use super::reading::{BreakdownFlags, REMEDIES, warn_of_no_match};
 use super::{ChoiceFlags, ListFlags};
 use crate::diagnostic::Result;
 use crate::inspect::explain::AliasRule;
@@ -29,7 +29,7 @@ pub(in crate::cli) struct TopArgs {
     list: ListFlags,
 
     #[command(flatten)]
-    reading: ProfileFlags,
+    reading: BreakdownFlags,
 }
 
 pub(super) fn run(args: TopArgs) -> Result<ExitCode> {
@@ -41,7 +41,11 @@ pub(super) fn run(args: TopArgs) -> Result<ExitCode> {
     let profile = reader.one(&args.profile)?;
     REMEDIES.warn(profile.unnamed_warning());
     let top = Top::new(&profile, args.choice.attribution(), pattern.as_ref(), layout.rows);
-    pattern.iter().filter(|_| top.matching == 0).for_each(|pattern| warn_of_no_match(pattern, "with counts"));
+    if let Some(pattern) = &pattern
+        && top.matching == 0
+    {
+        warn_of_no_match(pattern, "with counts");
+    }
     args.list.output.print(|out| top.print(layout, out))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -42,7 +42,7 @@ pub(crate) struct ProfileDescription {
 }
 
 /// Checks inputs on any thread, and remembers what the runs of one program have in common.
-pub(super) struct Describer {
+pub(super) struct ProfileDescriber {
     checker: instr::Checker,
     /// With these, a lightweight profile passes without its program if none is named.
     correlated: Binaries,
@@ -50,7 +50,7 @@ pub(super) struct Describer {
     heap_reader: Option<AllocationReader>,
 }
 
-impl Describer {
+impl ProfileDescriber {
     pub fn new(binaries: &Binaries) -> Self {
         Self {
             checker: instr::Checker::new(),
@@ -106,7 +106,7 @@ impl Describer {
             kind: "instr",
             format: Some(format),
             version: version.map(u64::from),
-            flags: instrumentation_flags(&contents).collect(),
+            flags: instrumentation_flags(&contents),
             releases,
             build_ids: contents.binary_ids,
             warnings: contents.warnings,
@@ -199,14 +199,20 @@ pub(in crate::inspect) fn describe_encoding(encoding: Encoding) -> (&'static str
     }
 }
 
-pub(in crate::inspect) fn instrumentation_flags(contents: &Contents<'_>) -> impl Iterator<Item = &'static str> + use<> {
-    let kind = contents.kind;
-    let flags = FLAGS.into_iter().filter(move |&(flag, ..)| kind.contains(flag)).map(|(_, name, _)| name);
-    (!kind.contains(Kind::IR))
-        .then_some("front-end")
-        .into_iter()
-        .chain(flags)
-        .chain(contents.lightweight.then_some("counters-only"))
+pub(in crate::inspect) fn instrumentation_flags(contents: &Contents<'_>) -> Vec<&'static str> {
+    let mut flags = Vec::new();
+    if !contents.kind.contains(Kind::IR) {
+        flags.push("front-end");
+    }
+    for (flag, name, _) in FLAGS {
+        if contents.kind.contains(flag) {
+            flags.push(name);
+        }
+    }
+    if contents.lightweight {
+        flags.push("counters-only");
+    }
+    flags
 }
 
 impl ProfileDescription {
@@ -248,7 +254,12 @@ impl fmt::Display for ProfileDescription {
         if !self.build_ids.is_empty() {
             f.write_str(if self.build_ids.len() == 1 { ", build id" } else { ", build ids" })?;
         }
-        self.build_ids.iter().try_for_each(|id| write!(f, " {}", hex::encode(id)))?;
-        self.warnings.iter().try_for_each(|warning| write!(f, "; warning: {}", warning.message()))
+        for id in &self.build_ids {
+            write!(f, " {}", hex::encode(id))?;
+        }
+        for warning in &self.warnings {
+            write!(f, "; warning: {}", warning.message())?;
+        }
+        Ok(())
     }
 }

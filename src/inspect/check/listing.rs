@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::CheckedInput;
+use super::InputVerdict;
 use crate::diagnostic::{Printable, Result};
 use crate::text::JsonObject;
 
@@ -17,23 +17,23 @@ pub(crate) struct CheckTotals {
 }
 
 impl CheckTotals {
-    pub fn add(&mut self, input: &CheckedInput) {
+    pub fn add(&mut self, input: &InputVerdict) {
         self.total += 1;
         match input {
-            CheckedInput::Sound { .. } => {}
-            CheckedInput::Bad(_) => self.bad += 1,
-            CheckedInput::Unchecked(_) => self.unchecked += 1,
+            InputVerdict::Sound { .. } => {}
+            InputVerdict::Bad(_) => self.bad += 1,
+            InputVerdict::Unchecked(_) => self.unchecked += 1,
         }
     }
 }
 
 /// Prints a line for each input. It stops at an error among them.
-pub(crate) fn print_text(inputs: impl Iterator<Item = Result<CheckedInput>>, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn print_text(inputs: impl Iterator<Item = Result<InputVerdict>>, out: &mut dyn Write) -> Result<()> {
     for input in inputs {
         let line = match input? {
-            CheckedInput::Sound { name, description } => format!("{name}: ok: {description}"),
-            CheckedInput::Bad(rejection) => format!("{}: bad: {}", rejection.input, rejection.reason()),
-            CheckedInput::Unchecked(rejection) => format!("{}: unchecked: {}", rejection.input, rejection.reason()),
+            InputVerdict::Sound { name, description } => format!("{name}: ok: {description}"),
+            InputVerdict::Bad(rejection) => format!("{}: bad: {}", rejection.input, rejection.reason()),
+            InputVerdict::Unchecked(rejection) => format!("{}: unchecked: {}", rejection.input, rejection.reason()),
         };
         // Control characters are escaped, so that no name can pass for a line of its own.
         out.write_all(format!("{}\n", Printable::new(&line)).as_bytes())?;
@@ -42,7 +42,7 @@ pub(crate) fn print_text(inputs: impl Iterator<Item = Result<CheckedInput>>, out
 }
 
 /// The same as one JSON object.
-pub(crate) fn print_json(inputs: impl Iterator<Item = Result<CheckedInput>>, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn print_json(inputs: impl Iterator<Item = Result<InputVerdict>>, out: &mut dyn Write) -> Result<()> {
     let mut totals = CheckTotals::default();
     let mut object = JsonObject::new(out);
     for input in inputs {
@@ -62,16 +62,16 @@ pub(crate) fn print_json(inputs: impl Iterator<Item = Result<CheckedInput>>, out
     object.end()
 }
 
-fn row(input: &CheckedInput) -> Value {
+fn row(input: &InputVerdict) -> Value {
     match input {
-        CheckedInput::Sound { name, description } => {
+        InputVerdict::Sound { name, description } => {
             let mut object = description.to_json();
             object["path"] = name.as_str().into();
             object["ok"] = true.into();
             object
         }
-        CheckedInput::Bad(rejection) => json!({"path": rejection.input, "ok": false, "reason": rejection.reason()}),
-        CheckedInput::Unchecked(rejection) => {
+        InputVerdict::Bad(rejection) => json!({"path": rejection.input, "ok": false, "reason": rejection.reason()}),
+        InputVerdict::Unchecked(rejection) => {
             json!({"path": rejection.input, "ok": false, "unchecked": true, "reason": rejection.reason()})
         }
     }

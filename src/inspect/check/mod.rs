@@ -8,7 +8,7 @@ use std::path::Path;
 
 use hashbrown::HashSet;
 
-use self::describe::{Describer, ProfileDescription};
+use self::describe::{ProfileDescriber, ProfileDescription};
 pub(crate) use self::listing::{CheckTotals, print_json, print_text};
 use crate::binary::Binaries;
 use crate::diagnostic::{Fault, Result, Warning, WarningKind, Warnings};
@@ -17,7 +17,7 @@ use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
 use crate::profile::Input;
 
 /// What was found of one input.
-pub(crate) enum CheckedInput {
+pub(crate) enum InputVerdict {
     Sound {
         name: String,
         description: ProfileDescription,
@@ -34,29 +34,31 @@ pub(crate) fn check_all(
     ingest: &Ingest,
     inputs: &Inputs,
     binaries: &Binaries,
-    mut report: impl FnMut(CheckedInput) + Send,
+    mut report: impl FnMut(InputVerdict) + Send,
 ) -> Result<Vec<Warning>> {
     let mut about_programs = Warnings::default();
     let mut skipped = Vec::new();
     let mut unused: HashSet<_> = binaries.profiled().iter().map(|program| &program.build_id[..]).collect();
-    let describer = Describer::new(binaries);
+    let describer = ProfileDescriber::new(binaries);
     let deliver = |Outcome { name, verdict, .. }: Outcome<ProfileDescription>| {
         match verdict {
             Verdict::Done(mut description) => {
                 // Those about a program come with whichever of its profiles was read first.
                 let is_about_program = |warning: &mut Warning| warning.file().is_some_and(|file| file != name);
                 about_programs.extend(description.warnings.extract_if(.., is_about_program));
-                description.heap_build_ids().iter().for_each(|id| _ = unused.remove(&id[..]));
-                report(CheckedInput::Sound { name, description });
+                for id in description.heap_build_ids().iter() {
+                    unused.remove(&id[..]);
+                }
+                report(InputVerdict::Sound { name, description });
             }
             Verdict::Failed(error) | Verdict::Suspect(error) => report(match error.fault() {
                 // A merge stops at a path that leads nowhere, but a check lists it and goes on.
                 Fault::System if error.io_kind() == Some(NotFound) => {
-                    CheckedInput::Bad(Rejection { input: name, error })
+                    InputVerdict::Bad(Rejection { input: name, error })
                 }
                 Fault::System => return Err(error),
-                Fault::Unavailable => CheckedInput::Unchecked(Rejection { input: name, error }),
-                Fault::BadInput | Fault::Unsuited => CheckedInput::Bad(Rejection { input: name, error }),
+                Fault::Unavailable => InputVerdict::Unchecked(Rejection { input: name, error }),
+                Fault::BadInput | Fault::Unsuited => InputVerdict::Bad(Rejection { input: name, error }),
             }),
             Verdict::Skipped(warning) => skipped.push(warning),
         }

@@ -6,7 +6,7 @@ use std::io::Write;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::breakdown::FunctionCounts;
+use super::breakdown::ProfiledFunction;
 use super::{Attribution, Breakdown, ListLayout, keep_first, share};
 use crate::diagnostic::{Printable, Result, counted};
 use crate::inspect::explain::names::{JsonName, readable};
@@ -25,7 +25,7 @@ pub(crate) struct Top<'a> {
 }
 
 struct TopRow<'a> {
-    function: &'a FunctionCounts,
+    function: &'a ProfiledFunction,
     /// The counts of this row and those above it.
     running_total: u128,
 }
@@ -45,10 +45,10 @@ struct TopJson<'a> {
 
 impl<'a> Top<'a> {
     pub fn new(profile: &'a Breakdown, by: Attribution, pattern: Option<&NameSearch>, rows: usize) -> Self {
-        let is_chosen = |function: &&FunctionCounts| {
+        let is_chosen = |function: &&ProfiledFunction| {
             function.count(by) != 0 && pattern.is_none_or(|pattern| profile.is_found(function, pattern))
         };
-        let with_count = |function: &'a FunctionCounts| (function.count(by), function);
+        let with_count = |function: &'a ProfiledFunction| (function.count(by), function);
         let mut chosen: Vec<_> = profile.functions.par_iter().filter(is_chosen).map(with_count).collect();
         let matching = chosen.len();
         let matching_total = chosen.iter().map(|&(count, _)| u128::from(count)).sum();
@@ -88,7 +88,8 @@ impl<'a> Top<'a> {
             table.push(cells);
         }
         layout.print_table(table, out)?;
-        if let left_out @ 1.. = self.matching - self.rows.len() {
+        let left_out = self.matching - self.rows.len();
+        if left_out != 0 {
             let rest = self.matching_total - self.rows.last().map_or(0, |row| row.running_total);
             writeln!(out, "\n{} with {}", counted(grouped(left_out), "more function"), percent(share(rest, total)))?;
         }

@@ -45,10 +45,12 @@ pub(crate) fn order(bytes: &[u8], test_traces: usize, out: &mut dyn Write, warn:
     let text = &mut Vec::new();
     put!(text, "# Ordered ", order.len(), " functions\n");
     if !tests.is_empty() {
-        put!(text, "# Total area under the page fault curve: ", &*scientific(page_fault_area(&order, tests)), "\n");
+        put!(text, "# Total area under the page fault curve: ", scientific(page_fault_area(&order, tests)), "\n");
     }
     put!(text, MACH_O_NOTE);
-    order.iter().for_each(|&hash| push_symbol(text, symbols.get(hash).unwrap_or_default()));
+    for &hash in order.iter() {
+        push_symbol(text, symbols.get(hash).unwrap_or_default());
+    }
     Ok(out.write_all(text)?)
 }
 

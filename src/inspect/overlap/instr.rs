@@ -161,7 +161,11 @@ fn total_sums(file: &InstrFile<'_>, context_sensitive: bool) -> ByKind<f64> {
         let included = records.iter().filter(|record| !is_ir || record.is_context_sensitive() == context_sensitive);
         let mut terms = ByKind::<Vec<f64>>::default();
         for record in included {
-            terms.iter_mut().zip(sums(record)).filter(|&(_, sum)| sum != 0.0).for_each(|(terms, sum)| terms.push(sum));
+            for (terms, sum) in terms.iter_mut().zip(sums(record)) {
+                if sum != 0.0 {
+                    terms.push(sum);
+                }
+            }
         }
         terms
     };
@@ -181,7 +185,9 @@ fn compare(
     let index = BaseRecords::new(base.contents.record_count(), parts.iter().flat_map(|records| records.iter()));
     let compare_part = |records: &[RecordRef<'_>]| {
         let mut findings = PartOverlap::default();
-        records.iter().for_each(|record| findings.compare(&index, record, &program, options));
+        for record in records.iter() {
+            findings.compare(&index, record, &program, options);
+        }
         // Two indexed files have their names in much the same order, so each page of the base is needed only briefly.
         if is_indexed(test) {
             base.finish_part();

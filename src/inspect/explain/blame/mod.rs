@@ -7,7 +7,7 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use self::weigh::{Contribution, InputWeigher};
+use self::weigh::{InputContribution, InputWeigher};
 use super::{Attribution, BreakdownOptions, ListLayout, keep_first, share};
 use crate::diagnostic::{Error, ErrorKind, Fault, Printable, Result, Warning, counted, shortened};
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
@@ -84,23 +84,23 @@ impl Blame {
         Ok(blame)
     }
 
-    fn add(&mut self, Outcome { name, verdict, .. }: Outcome<Contribution>) -> Result<()> {
+    fn add(&mut self, Outcome { name, verdict, .. }: Outcome<InputContribution>) -> Result<()> {
         let error = match verdict {
-            Verdict::Done(Contribution { subject, total, warnings }) => {
-                match subject.zip(self.subject).filter(|(this, first)| this != first) {
-                    None => {
-                        warnings.into_iter().for_each(|warning| self.warn(warning));
-                        self.subject = self.subject.or(subject);
-                        self.count(name, total);
-                        return Ok(());
-                    }
-                    Some((this, first)) => {
-                        let this = this.description();
-                        let first = first.description();
-                        let cause = format!("{this} counts cannot be added to the {first} counts of earlier inputs");
-                        Error::new(ErrorKind::Incompatible, cause).in_file(&name)
-                    }
+            Verdict::Done(InputContribution { subject: Some(this), .. })
+                if self.subject.is_some_and(|first| first != this) =>
+            {
+                let this = this.description();
+                let first = self.subject.map(ReportSubject::description).unwrap_or_default();
+                let cause = format!("{this} counts cannot be added to the {first} counts of earlier inputs");
+                Error::new(ErrorKind::Incompatible, cause).in_file(&name)
+            }
+            Verdict::Done(InputContribution { subject, total, warnings }) => {
+                for warning in warnings {
+                    self.warn(warning);
                 }
+                self.subject = self.subject.or(subject);
+                self.count(name, total);
+                return Ok(());
             }
             Verdict::Skipped(warning) => {
                 self.warn(warning);
@@ -162,11 +162,13 @@ impl Blame {
         }
         // A path that has lost its middle is of no use.
         ListLayout { width: None, ..layout }.print_table(table, out)?;
-        if let left_out @ 1.. = self.contributors - rows.len() as u64 {
+        let left_out = self.contributors - rows.len() as u64;
+        if left_out != 0 {
             let rest = percent(share(self.total - running, self.total));
             writeln!(out, "\n{} with {rest}", counted(grouped(left_out), "more input"))?;
         }
-        if let outliers @ 1.. = self.outliers() {
+        let outliers = self.outliers();
+        if outliers != 0 {
             let last = &self.rows[outliers - 1];
             let next = &self.rows[outliers];
             let who = match outliers {

@@ -20,7 +20,7 @@ const REMEMBERED_NAMES: usize = 1 << 18;
 
 /// What one input adds to a merge.
 #[derive(Default)]
-pub(super) struct Contribution {
+pub(super) struct InputContribution {
     /// Absent for an empty file.
     pub subject: Option<ReportSubject>,
     /// With its weight.
@@ -56,13 +56,13 @@ impl<'a> InputWeigher<'a> {
         }
     }
 
-    pub fn weigh(&self, input: &Input<'_>) -> Result<Contribution> {
+    pub fn weigh(&self, input: &Input<'_>) -> Result<InputContribution> {
         if input.bytes.is_empty() {
-            return Ok(Contribution::default());
+            return Ok(InputContribution::default());
         }
         let named = NamedProfile { name: input.name, bytes: input.bytes };
         let reading = self.question.reading;
-        let subject = reading.subject.unwrap_or_else(|| ReportSubject::with_counts(input.bytes));
+        let subject = reading.subject_of(input.bytes);
         let (total, warnings) = match subject {
             ReportSubject::Instr => {
                 self.of_counters(input, &reading.binaries).map_err(|error| error.in_file(input.name))?
@@ -76,7 +76,7 @@ impl<'a> InputWeigher<'a> {
             Some(weight) => total.saturating_mul(weight.into()),
             None => ((total as f64 * input.weight.to_f64()).round() as u128).max(1),
         };
-        Ok(Contribution { subject: Some(subject), total, warnings })
+        Ok(InputContribution { subject: Some(subject), total, warnings })
     }
 
     fn of_breakdown(&self, profile: Breakdown) -> (u128, Vec<Warning>) {

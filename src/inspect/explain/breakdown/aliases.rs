@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::stacks::FrameKey;
-use super::{Breakdown, FunctionCounts, FunctionShape, StackFrame};
+use super::{Breakdown, FunctionShape, ProfiledFunction, StackFrame};
 use crate::profile::is_named_by_its_file;
 
 impl Breakdown {
@@ -60,7 +60,7 @@ impl Breakdown {
     }
 
     /// Two files of a C program often have a static function of the same name, so there a shape must vouch for it.
-    fn may_have_aliases(&self, function: &FunctionCounts) -> bool {
+    fn may_have_aliases(&self, function: &ProfiledFunction) -> bool {
         if function.has_several_shapes {
             return false;
         }

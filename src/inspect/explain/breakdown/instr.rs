@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::{Breakdown, BreakdownOptions, Distribution, FunctionCounts, FunctionShape, NameSpan, narrow};
+use super::{Breakdown, BreakdownOptions, Distribution, FunctionShape, NameSpan, ProfiledFunction, narrow};
 use crate::codec::summary::CUTOFFS;
-use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::inspect::source::InstrFile;
 use crate::instr::{Encoding, Kind, RecordRef, SummaryBuilder};
 
@@ -14,7 +14,7 @@ const PARTS_PER_THREAD: usize = 8;
 /// The functions of one part of the records.
 #[derive(Default)]
 struct FunctionBatch {
-    functions: Vec<FunctionCounts>,
+    functions: Vec<ProfiledFunction>,
     names: Vec<u8>,
     summary: SummaryBuilder,
 }
@@ -35,12 +35,17 @@ pub(in crate::inspect::explain) fn total_of(record: &RecordRef<'_>) -> u64 {
 impl Breakdown {
     pub(super) fn read_instr(&mut self, bytes: &[u8], reading: &BreakdownOptions) -> Result<()> {
         let file = InstrFile::read_as_stored(bytes, &reading.binaries)?;
+        if file.contents.lightweight && !reading.binaries.correlates() {
+            let cause = "the profile has counters without their functions, and needs its program";
+            return Err(Error::unsupported(cause).with_remedy(Remedy::NameProgram));
+        }
         self.warnings.clone_from(&file.contents.warnings);
         if let Encoding::Indexed(version) = file.contents.encoding {
             self.indexed_version = Some(version);
         }
         let kind = file.contents.kind;
-        let mut context_sensitive = reading.context_sensitive;
+        let mut context_sensitive =
+            reading.context_sensitive || (reading.prefers_context_sensitive && kind.contains(Kind::CONTEXT_SENSITIVE));
         self.add_records(&file, context_sensitive, reading)?;
         // The runs of a build with -fcs-profile-generate have no other counts.
         if self.functions.is_empty() && kind.contains(Kind::CONTEXT_SENSITIVE) && !context_sensitive {
@@ -75,7 +80,9 @@ impl Breakdown {
             let parts = first..contents.parts().min(first + window);
             for batch in parts.into_par_iter().map(read_part).collect::<Result<Vec<_>>>()? {
                 self.names.push(batch.names.as_slice().into());
-                batch.functions.into_iter().try_for_each(|function| self.add_record(function))?;
+                for function in batch.functions {
+                    self.add_record(function)?;
+                }
                 summary = summary.combine(batch.summary);
             }
         }
@@ -86,10 +93,11 @@ impl Breakdown {
 
     /// A raw file may repeat a function, and any file may have one name in several shapes.
     #[inline]
-    fn add_record(&mut self, record: FunctionCounts) -> Result<()> {
+    fn add_record(&mut self, record: ProfiledFunction) -> Result<()> {
         let Some(index) = self.insert(record)? else { return Ok(()) };
         let known = &mut self.functions[index];
-        if known.shape != record.shape && !std::mem::replace(&mut known.has_several_shapes, true) {
+        if known.shape != record.shape && !known.has_several_shapes {
+            known.has_several_shapes = true;
             self.shapes.insert((known.md5, known.shape), known.total);
         }
         if known.has_several_shapes {
@@ -119,7 +127,7 @@ impl FunctionBatch {
             let total = total_of(record);
             let is_named = total != 0 || reading.with_idle_names;
             let name = if is_named { record.name } else { &[] };
-            batch.functions.push(FunctionCounts {
+            batch.functions.push(ProfiledFunction {
                 md5: record.name_hash,
                 stable_key: reading.aliases.key(record.name, record.name_hash, total != 0),
                 total,

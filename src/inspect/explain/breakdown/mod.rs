@@ -30,6 +30,8 @@ pub(crate) struct BreakdownOptions {
     pub subject: Option<ReportSubject>,
     /// For IR profiles: whether to take the counts from after inlining.
     pub context_sensitive: bool,
+    /// Whether to take those counts if the profile has them.
+    pub prefers_context_sensitive: bool,
     /// Whether to work out [`Breakdown::distribution`].
     pub with_distribution: bool,
     /// Whether instrumented functions that never ran keep their names. They are most functions, and few reports list them.
@@ -40,6 +42,13 @@ pub(crate) struct BreakdownOptions {
     pub binaries: Binaries,
     /// Names for the functions that a profile knows only by their MD5.
     pub programs: ProgramFunctions,
+}
+
+impl BreakdownOptions {
+    /// The kind of counts to take from a profile.
+    pub fn subject_of(&self, bytes: &[u8]) -> ReportSubject {
+        self.subject.unwrap_or_else(|| ReportSubject::with_counts(bytes))
+    }
 }
 
 /// Which names are compared without what the compiler made up. That costs a demangling for each Rust name.
@@ -84,7 +93,7 @@ pub(super) struct FunctionShape {
 
 /// All that a profile has under one name.
 #[derive(Clone, Copy)]
-pub(super) struct FunctionCounts {
+pub(super) struct ProfiledFunction {
     pub md5: u64,
     /// The MD5 of its name without what the compiler made up, or `md5` if the [`AliasRule`] did not ask for that.
     pub stable_key: u64,
@@ -141,7 +150,7 @@ pub(crate) struct Breakdown {
     pub(super) indexed_version: Option<u32>,
     /// Whether samples are placed by pseudo-probes, and not by lines.
     pub(super) is_probe_based: bool,
-    pub(super) functions: Vec<FunctionCounts>,
+    pub(super) functions: Vec<ProfiledFunction>,
     /// Empty for an instrumentation profile, which knows no stacks.
     pub(super) frames: Vec<StackFrame>,
     pub(super) distribution: Distribution,
@@ -151,12 +160,12 @@ pub(crate) struct Breakdown {
     /// Placed by MD5 as in an indexed profile, whose records therefore walk it from front to back.
     by_md5: HashTable<u32>,
     /// The other names of the functions that have several, by the MD5 of the name that was kept.
-    aliases: HashMap<u64, Vec<FunctionCounts>>,
+    aliases: HashMap<u64, Vec<ProfiledFunction>>,
     /// The total of each shape of the functions that have several.
     shapes: BTreeMap<(u64, FunctionShape), u64>,
 }
 
-impl FunctionCounts {
+impl ProfiledFunction {
     pub fn count(&self, by: Attribution) -> u64 {
         match by {
             Attribution::WithInlinees => self.total,
@@ -178,8 +187,7 @@ impl FunctionCounts {
 impl Breakdown {
     /// Reads a profile. Errors name it.
     pub fn read(input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<Self> {
-        let mut breakdown =
-            Self::new(input.name, reading.subject.unwrap_or_else(|| ReportSubject::with_counts(input.bytes)));
+        let mut breakdown = Self::new(input.name, reading.subject_of(input.bytes));
         match breakdown.subject {
             ReportSubject::Instr => breakdown.read_instr(input.bytes, reading),
             ReportSubject::Sample => breakdown.read_samples(input, reading),
@@ -226,7 +234,7 @@ impl Breakdown {
         if aliases != AliasRule::KeepApart {
             // The records of an instrumentation profile got their keys as they were read, since some lose their names.
             if self.subject != ReportSubject::Instr {
-                let key = |function: &FunctionCounts| stable_key(self.name(function), function.md5);
+                let key = |function: &ProfiledFunction| stable_key(self.name(function), function.md5);
                 let keys: Vec<_> = self.functions.par_iter().map(key).collect();
                 for (function, key) in self.functions.iter_mut().zip(keys) {
                     function.stable_key = key;
@@ -258,23 +266,23 @@ impl Breakdown {
         }
     }
 
-    pub(super) fn share(&self, function: &FunctionCounts, by: Attribution) -> f64 {
+    pub(super) fn share(&self, function: &ProfiledFunction, by: Attribution) -> f64 {
         share(function.count(by), self.total(by))
     }
 
     /// The name as the profile stores it.
-    pub(super) fn name(&self, function: &FunctionCounts) -> &[u8] {
+    pub(super) fn name(&self, function: &ProfiledFunction) -> &[u8] {
         let NameSpan { block, start, length } = function.name;
         &self.names[block as usize][start as usize..][..length as usize]
     }
 
     /// The other names of a function, as the profile stores them.
-    pub(super) fn aliases(&self, function: &FunctionCounts) -> impl Iterator<Item = &[u8]> {
+    pub(super) fn aliases(&self, function: &ProfiledFunction) -> impl Iterator<Item = &[u8]> {
         self.aliases.get(&function.md5).into_iter().flatten().map(|alias| self.name(alias))
     }
 
     /// Whether the search finds the function by any of its names.
-    pub(super) fn is_found(&self, function: &FunctionCounts, search: &NameSearch) -> bool {
+    pub(super) fn is_found(&self, function: &ProfiledFunction, search: &NameSearch) -> bool {
         let mut names = [function].into_iter().chain(self.aliases.get(&function.md5).into_iter().flatten());
         names.any(|named| search.matches(self.name(named), named.md5))
     }
@@ -284,7 +292,7 @@ impl Breakdown {
         self.functions.iter().filter(|function| function.count(by) != 0).count()
     }
 
-    pub(super) fn find(&self, md5: u64) -> Option<&FunctionCounts> {
+    pub(super) fn find(&self, md5: u64) -> Option<&ProfiledFunction> {
         self.index_of(md5).map(|index| &self.functions[index as usize])
     }
 
@@ -292,12 +300,12 @@ impl Breakdown {
         self.by_md5.find(md5, |&index| self.functions[index as usize].md5 == md5).copied()
     }
 
-    pub(super) fn function_of(&self, frame: &StackFrame) -> &FunctionCounts {
+    pub(super) fn function_of(&self, frame: &StackFrame) -> &ProfiledFunction {
         &self.functions[frame.function as usize]
     }
 
     /// Each shape of a function in ascending order, with its total.
-    pub(super) fn shapes(&self, function: &FunctionCounts) -> impl Iterator<Item = (FunctionShape, u64)> {
+    pub(super) fn shapes(&self, function: &ProfiledFunction) -> impl Iterator<Item = (FunctionShape, u64)> {
         let last = FunctionShape { hash: u64::MAX, counters: u32::MAX };
         let several = self.shapes.range((function.md5, FunctionShape::default())..=(function.md5, last));
         let only = function.only_shape().map(|shape| (shape, function.total));
@@ -306,7 +314,7 @@ impl Breakdown {
 
     /// Adds `function`, or returns the index of the one that has its name.
     #[inline]
-    fn insert(&mut self, function: FunctionCounts) -> Result<Option<usize>> {
+    fn insert(&mut self, function: ProfiledFunction) -> Result<Option<usize>> {
         let md5_of = |&index: &u32| self.functions[index as usize].md5;
         match self.by_md5.entry(function.md5, |index| md5_of(index) == function.md5, md5_of) {
             hash_table::Entry::Occupied(known) => Ok(Some(*known.get() as usize)),

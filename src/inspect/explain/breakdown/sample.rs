@@ -56,7 +56,8 @@ impl SampleStacks<'_> {
     /// A frame's own samples are what its inlinees leave of its total. The sum of its lines is often far less, as
     /// profilers give a line the count of one instruction and a function those of all.
     fn add_body(&mut self, frame: u32, total: u64, body: Body<'_>) -> Result<()> {
-        if let checksum @ 1.. = body.checksum() {
+        let checksum = body.checksum();
+        if checksum != 0 {
             let breakdown = &mut *self.stacks.breakdown;
             let frame = &mut breakdown.frames[frame as usize];
             frame.checksum = Some(checksum);

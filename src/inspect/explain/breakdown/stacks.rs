@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Breakdown, FunctionCounts, FunctionShape, NameSpan, StackFrame, narrow};
+use super::{Breakdown, FunctionShape, NameSpan, ProfiledFunction, StackFrame, narrow};
 use crate::diagnostic::Result;
 
 /// Adds frames, and the functions that they name, to a breakdown. Calls from one frame to one function become one.
@@ -56,7 +56,7 @@ impl<'a> StackBuilder<'a> {
         let names = &mut self.breakdown.names;
         let name = NameSpan { block: 0, start: narrow(names[0].len())?, length: narrow(text.len())? };
         names[0].extend_from_slice(text);
-        self.breakdown.insert(FunctionCounts {
+        self.breakdown.insert(ProfiledFunction {
             md5,
             stable_key: md5,
             total: 0,

@@ -4,13 +4,13 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use crate::inspect::explain::Breakdown;
-use crate::inspect::explain::breakdown::{FunctionCounts, FunctionShape};
+use crate::inspect::explain::breakdown::{FunctionShape, ProfiledFunction};
 
 /// The functions of two profiles that are the same under different names, each by the MD5 of the other.
 #[derive(Default)]
 pub(super) struct Counterparts<'a> {
-    pub in_base: HashMap<u64, &'a FunctionCounts>,
-    pub in_test: HashMap<u64, &'a FunctionCounts>,
+    pub in_base: HashMap<u64, &'a ProfiledFunction>,
+    pub in_test: HashMap<u64, &'a ProfiledFunction>,
 }
 
 impl<'a> Counterparts<'a> {
@@ -20,7 +20,7 @@ impl<'a> Counterparts<'a> {
         let gone = only_in(base, test);
         let new = only_in(test, base);
         if gone.iter().chain(&new).any(|function| function.stable_key != function.md5) {
-            found.pair_by(&gone, &new, FunctionCounts::only_shape);
+            found.pair_by(&gone, &new, ProfiledFunction::only_shape);
             found.pair_by(&gone, &new, |_| None);
         }
         found
@@ -28,12 +28,12 @@ impl<'a> Counterparts<'a> {
 
     fn pair_by(
         &mut self,
-        gone: &[&'a FunctionCounts],
-        new: &[&'a FunctionCounts],
-        shape_of: fn(&FunctionCounts) -> Option<FunctionShape>,
+        gone: &[&'a ProfiledFunction],
+        new: &[&'a ProfiledFunction],
+        shape_of: fn(&ProfiledFunction) -> Option<FunctionShape>,
     ) {
         // A key that several functions have leads to none of them.
-        let by_key = |functions: &[&'a FunctionCounts], paired: &HashMap<u64, _>| {
+        let by_key = |functions: &[&'a ProfiledFunction], paired: &HashMap<u64, _>| {
             let mut by_key = HashMap::new();
             for &function in functions.iter().filter(|function| !paired.contains_key(&function.md5)) {
                 let key = (function.stable_key, shape_of(function));
@@ -53,6 +53,6 @@ impl<'a> Counterparts<'a> {
 }
 
 /// The functions of `profile` whose names `other` lacks.
-fn only_in<'a>(profile: &'a Breakdown, other: &Breakdown) -> Vec<&'a FunctionCounts> {
+fn only_in<'a>(profile: &'a Breakdown, other: &Breakdown) -> Vec<&'a ProfiledFunction> {
     profile.functions.par_iter().filter(|function| other.find(function.md5).is_none()).collect()
 }

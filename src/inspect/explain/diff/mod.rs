@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use self::counterparts::Counterparts;
 pub(crate) use self::print::Diff;
-use super::breakdown::FunctionCounts;
+use super::breakdown::ProfiledFunction;
 use super::{Attribution, Breakdown};
 use crate::diagnostic::{Error, ErrorKind, Result, Warning, WarningKind};
 use crate::inspect::report::NameSearch;
@@ -44,8 +44,8 @@ impl ChangeStatus {
 /// One function in two profiles, at least one of which has it.
 #[derive(Clone, Copy)]
 pub(super) struct FunctionPair<'a> {
-    pub base: Option<&'a FunctionCounts>,
-    pub test: Option<&'a FunctionCounts>,
+    pub base: Option<&'a ProfiledFunction>,
+    pub test: Option<&'a ProfiledFunction>,
     pub status: ChangeStatus,
     /// Its new share less its old one.
     pub change: f64,
@@ -94,7 +94,7 @@ impl<'a> Comparison<'a> {
             let base = self.base.find(test.md5).or_else(|| self.counterparts.in_base.get(&test.md5).copied());
             self.pair(base, Some(test))
         });
-        let is_only_in_base = |base: &&FunctionCounts| {
+        let is_only_in_base = |base: &&ProfiledFunction| {
             self.test.find(base.md5).is_none() && !self.counterparts.in_test.contains_key(&base.md5)
         };
         let only_in_base = self.base.functions.par_iter().filter(is_only_in_base);
@@ -108,7 +108,7 @@ impl<'a> Comparison<'a> {
     }
 
     #[inline]
-    fn pair(&self, base: Option<&'a FunctionCounts>, test: Option<&'a FunctionCounts>) -> FunctionPair<'a> {
+    fn pair(&self, base: Option<&'a ProfiledFunction>, test: Option<&'a ProfiledFunction>) -> FunctionPair<'a> {
         let unjudged = FunctionPair { base, test, status: ChangeStatus::Same, change: 0.0 };
         let base_share = self.base_share(&unjudged);
         let test_share = self.test_share(&unjudged);
@@ -126,7 +126,7 @@ impl<'a> Comparison<'a> {
 
     /// A function without a shape, as in samples without pseudo-probes, fits any.
     #[inline]
-    fn differ_in_shape(&self, base: &FunctionCounts, test: &FunctionCounts) -> bool {
+    fn differ_in_shape(&self, base: &ProfiledFunction, test: &ProfiledFunction) -> bool {
         if let (Some(base), Some(test)) = (base.only_shape(), test.only_shape()) {
             return base != test;
         }

@@ -33,14 +33,11 @@ impl<'a> ExportedStacks<'a> {
         };
         let mut stacks = Vec::new();
         if profile.frames.is_empty() {
-            let counted =
-                (0..).zip(&profile.functions).filter(|&(index, function)| function.own != 0 && matches(index));
-            stacks.extend(counted.map(|(function, counted)| ExportedStack {
-                frame: None,
-                function,
-                count: counted.own,
-                objects: 0,
-            }));
+            for (index, function) in (0..).zip(&profile.functions) {
+                if function.own != 0 && matches(index) {
+                    stacks.push(ExportedStack { frame: None, function: index, count: function.own, objects: 0 });
+                }
+            }
             stacks.sort_by_key(|stack| profile.name(&profile.functions[stack.function as usize]));
             return Self { profile, stacks };
         }
@@ -73,7 +70,9 @@ impl<'a> ExportedStacks<'a> {
     /// For each function, whether it is on any of the stacks.
     fn used_functions(&self) -> Vec<bool> {
         let mut used = vec![false; self.profile.functions.len()];
-        self.stacks.iter().flat_map(|stack| self.functions(stack)).for_each(|function| used[function as usize] = true);
+        for function in self.stacks.iter().flat_map(|stack| self.functions(stack)) {
+            used[function as usize] = true;
+        }
         used
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::scopes::{ScopeRow, ScopeTree};
 use super::stacks::StackTotals;
 use crate::diagnostic::Printable;
-use crate::inspect::explain::breakdown::FunctionCounts;
+use crate::inspect::explain::breakdown::ProfiledFunction;
 use crate::inspect::explain::diff::{ChangeStatus, Comparison, FunctionPair};
 use crate::inspect::explain::names::readable;
 use crate::inspect::explain::outline::NameOutline;
@@ -42,19 +42,19 @@ pub(super) struct PageData<'a> {
 }
 
 /// A function's counts with its inlinees, in its own code, and in all the stacks that pass through it.
-type Measures<T> = [T; 3];
+type ByMeasure<T> = [T; 3];
 
 #[derive(Serialize)]
 struct ProfileTotals<'a> {
     file: &'a str,
-    totals: Measures<u128>,
+    totals: ByMeasure<u128>,
     /// How many functions have counts, as `top` counts them.
     counted: usize,
 }
 
 /// The names, the index of the scope, the counts in the profile and in its base, and the status.
 #[derive(Serialize)]
-struct FunctionRow(RowNames, Option<usize>, Measures<u128>, Measures<u128>, &'static str);
+struct FunctionRow(RowNames, Option<usize>, ByMeasure<u128>, ByMeasure<u128>, &'static str);
 
 /// The readable name, the function's own name, and the stored name. The last two are empty if they equal the first.
 type RowNames = [String; 3];
@@ -74,17 +74,17 @@ impl<'a> MeasuredProfile<'a> {
         Self { profile, stacks: StackTotals::of(profile) }
     }
 
-    fn counts(&self, function: Option<&FunctionCounts>) -> Measures<u128> {
+    fn counts(&self, function: Option<&ProfiledFunction>) -> ByMeasure<u128> {
         let Some(function) = function else { return [0; 3] };
         let in_stacks = self.stacks.of_functions.get(&function.md5).copied().unwrap_or(function.own.into());
         [function.total.into(), function.own.into(), in_stacks]
     }
 
-    fn wholes(&self) -> Measures<u128> {
+    fn wholes(&self) -> ByMeasure<u128> {
         [Attribution::WithInlinees, Attribution::Own, Attribution::Own].map(|by| self.profile.total(by))
     }
 
-    fn largest_share(&self, function: Option<&FunctionCounts>) -> f64 {
+    fn largest_share(&self, function: Option<&ProfiledFunction>) -> f64 {
         let shares = self.counts(function).into_iter().zip(self.wholes()).map(|(count, whole)| share(count, whole));
         shares.fold(0.0, f64::max)
     }

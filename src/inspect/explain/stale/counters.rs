@@ -1,17 +1,16 @@
 //! Judging an instrumentation profile as a compiler does: by its format, then by the name and hash of each record.
 
-use super::judgement::{Evidence, Judgement, LossCause, LostCounts, sum};
+use super::judgement::{BuildEvidence, Judgement, LossCause, LostCounts, sum};
 use crate::binary::{CountedFunctions, Fit, FunctionTable, NameMatcher, NameMatches};
 use crate::codec::name_hash;
 use crate::diagnostic::{Warning, WarningKind};
 use crate::inspect::explain::Breakdown;
-use crate::inspect::explain::breakdown::FunctionCounts;
+use crate::inspect::explain::breakdown::ProfiledFunction;
 use crate::instr::{Kind, is_digest};
 use crate::profile::StaticName;
-use crate::profile::since::indexed_version;
+use crate::profile::since::{SHORT_HASHES, indexed_version};
 
-/// From this release on, Clang's front end clears the top four bits of its hashes.
-const SHORT_HASHES: u32 = 22;
+/// From release [`SHORT_HASHES`] on, Clang's front end keeps only so many bits of its hashes.
 const SHORT_HASH_BITS: u32 = 60;
 
 /// Which front-end hashes a build has, and which its compiler would look for in the profile.
@@ -33,7 +32,8 @@ struct CounterJudge<'a, 'b> {
 }
 
 pub(super) fn judge<'a>(profile: &'a Breakdown, build: &CountedFunctions) -> Judgement<'a> {
-    let mut judgement = Judgement { checked: vec![Evidence::Names, Evidence::Hashes], ..Judgement::default() };
+    let mut judgement =
+        Judgement { checked: vec![BuildEvidence::Names, BuildEvidence::Hashes], ..Judgement::default() };
     judgement.warnings.extend(other_instrumentation(profile, build));
     if let (Some(version), Some(release)) = (profile.indexed_version, build.llvm_release())
         && version > indexed_version(release)
@@ -110,7 +110,7 @@ impl<'a, 'b> CounterJudge<'a, 'b> {
     }
 
     /// LLVM calls a static function `file;name` in an IR profile, and still finds it as `file:name`.
-    fn name_looked_up(&self, function: &FunctionCounts) -> u64 {
+    fn name_looked_up(&self, function: &ProfiledFunction) -> u64 {
         if self.front_end.is_none()
             && !self.build.has(function.md5)
             && let Some(StaticName { file, symbol, .. }) = StaticName::parse(self.profile.name(function))
@@ -158,15 +158,20 @@ fn shortened(hash: u64) -> u64 {
     hash & ((1 << SHORT_HASH_BITS) - 1)
 }
 
+/// How the build is instrumented, if it has the symbol that tells.
+pub(super) fn instrumentation_of(build: &CountedFunctions) -> Option<Kind> {
+    let (_, kind) = Kind::split_version_word(build.version_word?).ok()?;
+    Some(kind)
+}
+
 fn other_instrumentation(profile: &Breakdown, build: &CountedFunctions) -> Option<Warning> {
     let describe = |kind: Kind| match (kind.contains(Kind::IR), kind.contains(Kind::CONTEXT_SENSITIVE)) {
         (false, _) => "front-end or coverage",
         (true, false) => "IR",
         (true, true) => "context-sensitive IR",
     };
-    let (_, kind_of_build) = Kind::split_version_word(build.version_word?).ok()?;
     let ours = describe(profile.instrumentation);
-    let theirs = describe(kind_of_build);
+    let theirs = describe(instrumentation_of(build)?);
     let finding = format!("the counts are from {ours} instrumentation and the build has {theirs}, whose hashes differ");
     (ours != theirs).then(|| Warning::new(WarningKind::Notice, finding))
 }

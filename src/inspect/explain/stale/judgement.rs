@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::diagnostic::Warning;
-use crate::inspect::explain::breakdown::FunctionCounts;
+use crate::inspect::explain::breakdown::ProfiledFunction;
 
 /// Why a build cannot use some counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl LossCause {
 /// Counts that cannot be used, and the function that is to blame.
 #[derive(Clone, Copy)]
 pub(super) struct LostCounts<'a> {
-    pub function: &'a FunctionCounts,
+    pub function: &'a ProfiledFunction,
     pub cause: LossCause,
     pub count: u64,
 }
@@ -55,7 +55,7 @@ pub(super) struct LostCounts<'a> {
 /// What a build can tell about its functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Evidence {
+pub(super) enum BuildEvidence {
     Names,
     Hashes,
     Symbols,
@@ -63,7 +63,7 @@ pub(super) enum Evidence {
     ProbeChecksums,
 }
 
-impl Evidence {
+impl BuildEvidence {
     pub fn description(self) -> &'static str {
         match self {
             Self::Names => "names",
@@ -81,11 +81,13 @@ pub(super) struct Judgement<'a> {
     pub losses: Vec<LostCounts<'a>>,
     /// The sum of the losses that remain once names are fitted to the build.
     pub lost_after_renaming: u128,
+    /// The counts that pass as usable only because the build cannot tell which inlined functions it has.
+    pub unverified: u128,
     /// Why counts are ignored, if any are, and what to do about it.
     pub why_ignored: String,
-    pub checked: Vec<Evidence>,
+    pub checked: Vec<BuildEvidence>,
     /// Each comes with why it was not checked, and what follows from that.
-    pub unchecked: Vec<(Evidence, &'static str)>,
+    pub unchecked: Vec<(BuildEvidence, &'static str)>,
     pub warnings: Vec<Warning>,
 }
 

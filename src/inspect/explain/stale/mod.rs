@@ -15,7 +15,8 @@ use super::{Attribution, Breakdown, ListLayout, keep_first, ranking_table, share
 use crate::binary::{CodeFunctions, CountedFunctions, FunctionTable};
 use crate::diagnostic::{Printable, Remedy, Result, Warning, WarningKind, counted};
 use crate::inspect::report::ReportSubject;
-use crate::text::{JsonObject, grouped, percent};
+use crate::instr::Kind;
+use crate::text::{JsonObject, Percent, grouped, percent};
 
 /// A profile's total, divided by what a build can do with it.
 pub(crate) struct Staleness<'a> {
@@ -34,17 +35,35 @@ struct LossJson<'a> {
     share: f64,
 }
 
-impl<'a> Staleness<'a> {
-    /// Compares `profile` with a build, which consists of `programs`. Even its idle functions must have their names.
-    pub fn new(profile: &'a Breakdown, programs: &'a [PathBuf]) -> Result<Self> {
-        if profile.subject == ReportSubject::Instr {
-            let build = CountedFunctions::read(programs)?;
-            let judgement = counters::judge(profile, &build);
-            return Ok(Self { profile, programs, build: build.table, judgement });
+/// The functions of a build, as a profile of one kind knows them.
+pub(crate) enum JudgedBuild {
+    Counted(CountedFunctions),
+    Code(CodeFunctions),
+}
+
+impl JudgedBuild {
+    pub fn read(programs: &[PathBuf], subject: ReportSubject) -> Result<Self> {
+        match subject {
+            ReportSubject::Instr => CountedFunctions::read(programs).map(Self::Counted),
+            ReportSubject::Sample | ReportSubject::Memory => CodeFunctions::read(programs).map(Self::Code),
         }
-        let build = CodeFunctions::read(programs)?;
-        let judgement = stacks::judge(profile, &build)?;
-        Ok(Self { profile, programs, build: build.table, judgement })
+    }
+
+    /// Whether its counters are those from after inlining.
+    pub fn is_context_sensitive(&self) -> bool {
+        let Self::Counted(build) = self else { return false };
+        counters::instrumentation_of(build).is_some_and(|kind| kind.contains(Kind::CONTEXT_SENSITIVE))
+    }
+}
+
+impl<'a> Staleness<'a> {
+    /// Compares `profile` with the build that `programs` make up. Even its idle functions must have their names.
+    pub fn new(profile: &'a Breakdown, build: JudgedBuild, programs: &'a [PathBuf]) -> Result<Self> {
+        let (judgement, build) = match build {
+            JudgedBuild::Counted(build) => (counters::judge(profile, &build), build.table),
+            JudgedBuild::Code(build) => (stacks::judge(profile, &build)?, build.table),
+        };
+        Ok(Self { profile, programs, build, judgement })
     }
 
     /// What explains a poor result, and what would help.
@@ -64,17 +83,35 @@ impl<'a> Staleness<'a> {
         warnings
     }
 
-    /// The share that the build can use. It is 0 for a profile without counts.
-    pub fn usable(&self) -> f64 {
-        self.share(self.usable_total())
+    /// Why the build is not known to use at least so many percent, if it is not.
+    pub fn shortfall(&self, least: f64) -> Option<String> {
+        let rounded_down = |count| Percent((self.share(count) * 1e4).floor() / 1e2, 2);
+        let usable = self.usable_total();
+        let verified = usable.saturating_sub(self.judgement.unverified);
+        if !self.reaches(usable, least) {
+            Some(format!("the build can use {} of the profile, below the minimum of {least}%", rounded_down(usable)))
+        } else if !self.reaches(verified, least) {
+            Some(format!(
+                "the build is known to use only {} of the profile, below the minimum of {least}%; \
+                 it needs debug info (-g) to show whether it has the inlined functions",
+                rounded_down(verified)
+            ))
+        } else {
+            None
+        }
     }
 
-    /// Whether the usable share is at least so many percent. Only a profile that loses nothing reaches 100.
-    pub fn reaches(&self, percent: f64) -> bool {
+    /// Whether `count` is at least so many percent of the total. Only the whole total reaches 100.
+    fn reaches(&self, count: u128, percent: f64) -> bool {
         let total = self.total();
         // One division rounds just as the parsing of the percentage did, so an exact tie passes.
-        let usable = if total == 0 { 0.0 } else { self.usable_total() as f64 * 100.0 / total as f64 };
-        usable >= percent && (percent < 100.0 || self.usable_total() == total)
+        let reached = if total == 0 { 0.0 } else { count as f64 * 100.0 / total as f64 };
+        reached >= percent && (percent < 100.0 || count == total)
+    }
+
+    /// The share that the build can use. It is 0 for a profile without counts.
+    fn usable(&self) -> f64 {
+        self.share(self.usable_total())
     }
 
     fn total(&self) -> u128 {

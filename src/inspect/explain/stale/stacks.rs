@@ -1,6 +1,6 @@
 //! Judging a sample or heap profile, frame by frame, as LLVM's `SampleProfileLoader` would apply it.
 
-use super::judgement::{Evidence, Judgement, LossCause, LostCounts, sum};
+use super::judgement::{BuildEvidence, Judgement, LossCause, LostCounts, sum};
 use crate::binary::{CodeFunctions, Fit, NameMatcher, NameMatches};
 use crate::diagnostic::{Error, Result};
 use crate::inspect::explain::Breakdown;
@@ -16,12 +16,9 @@ pub(super) fn judge<'a>(profile: &'a Breakdown, build: &CodeFunctions) -> Result
             "the build has no symbols, debug info or pseudo-probes; name its files from before they were stripped";
         return Err(Error::unsupported(cause));
     }
-    let mut judgement = Judgement {
-        losses: losses(profile, build, &NameMatches::without_renaming(&build.table)),
-        lost_after_renaming: sum(&losses(profile, build, &match_names(profile, build))),
-        why_ignored: WITHOUT_PROBES.to_owned(),
-        ..Judgement::default()
-    };
+    let mut judgement = judge_frames(profile, build, &NameMatches::without_renaming(&build.table));
+    judgement.lost_after_renaming = sum(&judge_frames(profile, build, &match_names(profile, build)).losses);
+    judgement.why_ignored = WITHOUT_PROBES.to_owned();
     for (evidence, lack) in evidence(profile, build) {
         match lack {
             None => judgement.checked.push(evidence),
@@ -41,7 +38,8 @@ fn match_names<'b>(profile: &Breakdown, build: &'b CodeFunctions) -> NameMatches
 }
 
 /// A compiler reaches an inlinee only through its caller, so an inlinee is lost with it, and that caller is to blame.
-fn losses<'a>(profile: &'a Breakdown, build: &CodeFunctions, names: &NameMatches<'_>) -> Vec<LostCounts<'a>> {
+fn judge_frames<'a>(profile: &'a Breakdown, build: &CodeFunctions, names: &NameMatches<'_>) -> Judgement<'a> {
+    let mut judgement = Judgement::default();
     // For each frame that is lost, the cause and the index of the function to blame.
     let mut fates: Vec<Option<(LossCause, u32)>> = Vec::with_capacity(profile.frames.len());
     let mut lost = vec![[0u64; LossCause::ALL.len()]; profile.functions.len()];
@@ -53,16 +51,17 @@ fn losses<'a>(profile: &'a Breakdown, build: &CodeFunctions, names: &NameMatches
         if let Some((cause, function)) = fate {
             let count = &mut lost[function as usize][cause as usize];
             *count = count.saturating_add(frame.own);
+        } else if !build.table.has(profile.function_of(frame).md5) {
+            judgement.unverified += u128::from(frame.own);
         }
         fates.push(fate);
     }
-    let mut losses = Vec::new();
     for (function, counts) in profile.functions.iter().zip(lost) {
         for (cause, count) in LossCause::ALL.into_iter().zip(counts).filter(|&(_, count)| count != 0) {
-            losses.push(LostCounts { function, cause, count });
+            judgement.losses.push(LostCounts { function, cause, count });
         }
     }
-    losses
+    judgement
 }
 
 fn cause_of_loss(
@@ -84,7 +83,7 @@ fn cause_of_loss(
 }
 
 /// Each kind of evidence that applies to the profile, and what is wrong if it is lacking.
-fn evidence(profile: &Breakdown, build: &CodeFunctions) -> Vec<(Evidence, Option<&'static str>)> {
+fn evidence(profile: &Breakdown, build: &CodeFunctions) -> Vec<(BuildEvidence, Option<&'static str>)> {
     let mut no_symbols = "which the build lacks";
     let mut no_debug_info = "which the build lacks";
     if build.without_inlinees != 0 {
@@ -93,8 +92,8 @@ fn evidence(profile: &Breakdown, build: &CodeFunctions) -> Vec<(Evidence, Option
             "which the build lacks; inlinees count as usable, and a function that is now always inlined as gone";
     }
     let mut evidence = vec![
-        (Evidence::Symbols, (build.without_symbols != 0).then_some(no_symbols)),
-        (Evidence::DebugInfo, (build.without_debug_info != 0).then_some(no_debug_info)),
+        (BuildEvidence::Symbols, (build.without_symbols != 0).then_some(no_symbols)),
+        (BuildEvidence::DebugInfo, (build.without_debug_info != 0).then_some(no_debug_info)),
     ];
     if profile.subject == ReportSubject::Sample {
         let lack = if profile.is_probe_based {
@@ -102,7 +101,7 @@ fn evidence(profile: &Breakdown, build: &CodeFunctions) -> Vec<(Evidence, Option
         } else {
             Some("which the profile lacks; an edited function counts as usable")
         };
-        evidence.push((Evidence::ProbeChecksums, lack));
+        evidence.push((BuildEvidence::ProbeChecksums, lack));
     }
     evidence
 }

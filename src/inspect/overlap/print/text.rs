@@ -119,7 +119,9 @@ fn print_sample(overlap: &SampleOverlap, files: [&str; 2], out: &mut dyn Write) 
     }
     if !overlap.functions.is_empty() {
         put!(text, "Function-level details:\nBase weight");
-        COLUMNS.into_iter().for_each(|(column, title)| put!(text, PadTo(column), title));
+        for (column, title) in COLUMNS {
+            put!(text, PadTo(column), title);
+        }
         put!(text, "\n");
     }
     out.write_all(text)?;
@@ -134,7 +136,9 @@ fn push_sample_program(out: &mut Vec<u8>, overlap: &SampleOverlap) {
     for (side, unique, sum) in sides {
         put!(out, "    percentage of samples unique in ", side, " profile: ", percent(share(unique, sum)), "\n");
     }
-    sides.into_iter().for_each(|(side, _, sum)| put!(out, "    total samples in ", side, " profile: ", sum, "\n"));
+    for (side, _, sum) in sides {
+        put!(out, "    total samples in ", side, " profile: ", sum, "\n");
+    }
     for (title, things, set) in [
         ("Function", "functions", overlap.all_functions),
         ("Hot-function", "hot functions", overlap.hot_functions),
@@ -153,6 +157,8 @@ fn push_sample_function(out: &mut Vec<u8>, function: &SampleFunctionOverlap, pro
     let shares =
         [share(test, program.test), function.similarity, overlap, share(base_only, base), share(test_only, test)];
     put!(out, Percent(share(base, program.base) * 100.0, 2));
-    shared.into_iter().zip(shares).for_each(|(column, share)| put!(out, PadTo(column), Percent(share * 100.0, 2)));
+    for (column, share) in shared.into_iter().zip(shares) {
+        put!(out, PadTo(column), Percent(share * 100.0, 2));
+    }
     put!(out, PadTo(at_base), base, PadTo(at_test), test, PadTo(at_name), &*function.name, "\n");
 }

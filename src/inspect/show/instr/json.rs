@@ -61,7 +61,7 @@ pub(super) fn print(view: &InstrView<'_>, out: &mut dyn Write) -> Result<()> {
     object.field("kind", "instr")?;
     object.field("format", format)?;
     object.field("version", version)?;
-    object.field("flags", Vec::from_iter(instrumentation_flags(view.contents)))?;
+    object.field("flags", instrumentation_flags(view.contents))?;
     object.field("build_ids", Vec::from_iter(view.contents.binary_ids.iter().map(hex::encode)))?;
     object.field("summary", view.summary_json(&summary))?;
     view.write_ranking(&mut object, &summary)?;

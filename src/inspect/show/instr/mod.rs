@@ -170,28 +170,31 @@ impl InstrView<'_> {
     #[inline(always)]
     fn role(&self, record: &RecordRef<'_>) -> RecordRole {
         let options = self.options;
-        let provided = |condition, role| if condition { role } else { RecordRole::Hidden };
         let selected = self.is_selected(record.name);
         if !self.includes(record) {
-            RecordRole::Hidden
-        } else if selected && options.as_text_profile {
-            RecordRole::Dumped
-        } else if options.covered {
-            provided(record.counts().any(|count| count != 0), RecordRole::Covered)
-        } else if record.is_pseudo() {
-            provided(selected, RecordRole::Detailed)
-        } else if options.value_cutoff != 0 && max_count(record) < options.value_cutoff {
-            provided(options.list_below_cutoff, RecordRole::BelowCutoff)
-        } else {
-            provided(selected && !options.list_below_cutoff, RecordRole::Detailed)
+            return RecordRole::Hidden;
         }
+        let (role, is_shown) = if selected && options.as_text_profile {
+            (RecordRole::Dumped, true)
+        } else if options.covered {
+            (RecordRole::Covered, record.counts().any(|count| count != 0))
+        } else if record.is_pseudo() {
+            (RecordRole::Detailed, selected)
+        } else if options.value_cutoff != 0 && max_count(record) < options.value_cutoff {
+            (RecordRole::BelowCutoff, options.list_below_cutoff)
+        } else {
+            (RecordRole::Detailed, selected && !options.list_below_cutoff)
+        };
+        if is_shown { role } else { RecordRole::Hidden }
     }
 
     /// The summary, with an entry for each of the needed cutoffs.
     fn summary(&self) -> Summary {
         let add_part = |mut builder: SummaryBuilder, part| {
             self.file.visit(part, |records| {
-                records.iter().filter(|record| self.includes(record)).for_each(|record| builder.add(record));
+                for record in records.iter().filter(|record| self.includes(record)) {
+                    builder.add(record);
+                }
             });
             builder
         };

@@ -32,7 +32,9 @@ impl ShownTotals {
     fn add(&mut self, other: Self) {
         self.functions += other.functions;
         for (ours, theirs) in self.sites.iter_mut().zip(other.sites) {
-            theirs.into_iter().for_each(|(values, sites)| *ours.entry(values).or_default() += sites);
+            for (values, sites) in theirs {
+                *ours.entry(values).or_default() += sites;
+            }
         }
     }
 }
@@ -80,14 +82,14 @@ impl InstrView<'_> {
         match self.role(record) {
             RecordRole::Hidden => {}
             RecordRole::Dumped => push_text_record(out, record, None, &|hash| self.symbols.get(hash)),
-            RecordRole::Covered => put!(out, &*name(), "\n"),
+            RecordRole::Covered => put!(out, name(), "\n"),
             RecordRole::BelowCutoff => {
                 let sum = record.counts().fold(0, u64::wrapping_add);
-                put!(out, "  ", &*name(), ": (Max = ", max_count(record), " Sum = ", sum, ")\n");
+                put!(out, "  ", name(), ": (Max = ", max_count(record), " Sum = ", sum, ")\n");
             }
             RecordRole::Detailed => {
                 shown.functions += 1;
-                put!(out, "  ", &*name(), ":\n    Hash: ", Hex(record.hash), "\n    Counters: ", record.counters.len());
+                put!(out, "  ", name(), ":\n    Hash: ", Hex(record.hash), "\n    Counters: ", record.counters.len());
                 match record.counts().next() {
                     Some(PSEUDO_HOT) => put!(out, "    <PseudoHot>\n"),
                     _ if record.is_pseudo() => put!(out, "    <PseudoWarm>\n"),
@@ -151,7 +153,7 @@ impl InstrView<'_> {
             put!(out, format_args!("\t[ {index:2}, "));
             match kind {
                 ValueKind::MemopSize => put!(out, format_args!("{:4}", entry.value)),
-                _ => put!(out, &*self.name_of(entry.value)),
+                _ => put!(out, self.name_of(entry.value)),
             }
             let percent = Percent(entry.count as f64 * 100.0 / sum as f64, 2);
             put!(out, format_args!(", {:10} ] (", entry.count.cast_signed()), percent, ")\n");
@@ -200,12 +202,14 @@ impl InstrView<'_> {
         if options.top != 0 {
             put!(out, "Top ", options.top, " functions with the largest internal block counts: \n");
             for (name, max) in ranking.top(options.top) {
-                put!(out, "  ", &*options.spelling.of(name), ", max count = ", *max, "\n");
+                put!(out, "  ", options.spelling.of(name), ", max count = ", *max, "\n");
             }
         }
         if options.hot_functions {
             put!(out, "# Hot count threshold: ", ranking.hot_threshold, "\n");
-            ranking.hot().iter().for_each(|(name, _)| put!(out, &*options.spelling.of(name), "\n"));
+            for (name, _) in ranking.hot().iter() {
+                put!(out, options.spelling.of(name), "\n");
+            }
         }
     }
 
@@ -216,7 +220,9 @@ impl InstrView<'_> {
         let is_indexed = matches!(contents.encoding, Encoding::Indexed(_));
         if options.binary_ids && (is_indexed || !contents.binary_ids.is_empty()) {
             put!(out, "Binary IDs: \n");
-            contents.binary_ids.iter().for_each(|id| put!(out, &*hex::encode(id), "\n"));
+            for id in &contents.binary_ids {
+                put!(out, hex::encode(id), "\n");
+            }
         }
         if options.version {
             let version = if is_indexed { u64::from(contents.version_word as u32) } else { contents.version_word };
@@ -228,7 +234,9 @@ impl InstrView<'_> {
             for (index, trace) in traces.traces.iter().enumerate() {
                 put!(out, "  Temporal Profile Trace ", index, " (weight=", trace.weight);
                 put!(out, " count=", trace.functions.len(), "):\n");
-                trace.functions.iter().for_each(|&hash| put!(out, "    ", &*self.name_of(hash), "\n"));
+                for &hash in &trace.functions {
+                    put!(out, "    ", self.name_of(hash), "\n");
+                }
             }
         }
     }
@@ -241,7 +249,9 @@ fn push_counts(out: &mut Vec<u8>, counts: &[Word]) {
     if counts.len() <= ZEROS.len() && counts.iter().fold(0, |bits, count| bits | count.get()) == 0 {
         put!(out, ZEROS[..counts.len()].as_flattened());
     } else {
-        counts.iter().for_each(|count| put!(out, count.get(), ", "));
+        for count in counts.iter() {
+            put!(out, count.get(), ", ");
+        }
     }
     out.truncate(out.len() - if counts.is_empty() { 0 } else { ", ".len() });
 }
@@ -252,5 +262,7 @@ fn push_site_statistics(out: &mut Vec<u8>, title: &str, sites: &BTreeMap<usize, 
     put!(out, "\n  Total number of sites with values: ", with_values().map(|(_, sites)| sites).sum::<usize>());
     let values: usize = with_values().map(|(values, sites)| values * sites).sum();
     put!(out, "\n  Total number of profiled values: ", values, "\n  Value sites histogram:\n\tNumTargets, SiteCount\n");
-    with_values().for_each(|(&values, &sites)| put!(out, "\t", values, ", ", sites, "\n"));
+    for (&values, &sites) in with_values() {
+        put!(out, "\t", values, ", ", sites, "\n");
+    }
 }

@@ -29,7 +29,9 @@ pub(super) fn push_list(out: &mut Vec<u8>, samples: &SampleFile, summary: &Summa
     put!(out, ") are considered hot functions (max sample >= ", threshold, ").\n");
     put!(out, hot_total, " out of ", total, " profile counts (", Percent(share(hot_total, total) * 100.0, 2));
     put!(out, ") are from hot functions.\n");
-    COLUMNS.into_iter().for_each(|(column, title)| put!(out, PadTo(column), title));
+    for (column, title) in COLUMNS {
+        put!(out, PadTo(column), title);
+    }
     put!(out, "\n");
 
     let [at_total, at_max, at_entry, at_name] = COLUMNS.map(|(column, _)| column);
@@ -41,6 +43,6 @@ pub(super) fn push_list(out: &mut Vec<u8>, samples: &SampleFile, summary: &Summa
             _ => function.body().entry_estimate(own),
         };
         put!(out, PadTo(at_total), own, " (", percent, ")", PadTo(at_max), max, PadTo(at_entry), entry);
-        put!(out, PadTo(at_name), &*options.spelling.of(&function.context.text(samples.names())), "\n");
+        put!(out, PadTo(at_name), options.spelling.of(&function.context.text(samples.names())), "\n");
     }
 }

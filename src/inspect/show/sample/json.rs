@@ -62,7 +62,8 @@ impl SamplePrinter<'_> {
             if is_first {
                 put!(self.out, ",", NewLine(depth), "\"", key, "\": ");
             }
-            put!(self.out, before_item(std::mem::take(&mut is_first)));
+            put!(self.out, before_item(is_first));
+            is_first = false;
             push(self, item);
         }
         if !is_first {

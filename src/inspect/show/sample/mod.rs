@@ -51,8 +51,12 @@ pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn
     }
     if options.symbol_list {
         put!(text, "======== Dump profile symbol list ========\n");
-        samples.single.profile.symbols().for_each(|symbol| put!(text, &*options.spelling.of(symbol), "\n"));
-        samples.single.profile.md5_symbols().for_each(|md5| put!(text, md5, "\n"));
+        for symbol in samples.single.profile.symbols() {
+            put!(text, options.spelling.of(symbol), "\n");
+        }
+        for md5 in samples.single.profile.md5_symbols() {
+            put!(text, md5, "\n");
+        }
     }
     if options.detailed_summary || options.ranks_functions() {
         let summary = samples.summary();
@@ -147,7 +151,9 @@ impl<'a> SamplePrinter<'a> {
     #[inline]
     fn each_target(&mut self, targets: &[Entry], mut push: impl FnMut(&mut Self, usize, &Entry)) {
         let mut sorted = std::mem::take(&mut self.sorted);
-        sample::by_count(targets, &mut sorted).iter().enumerate().for_each(|(index, target)| push(self, index, target));
+        for (index, target) in sample::by_count(targets, &mut sorted).iter().enumerate() {
+            push(self, index, target);
+        }
         self.sorted = sorted;
     }
 }

@@ -18,7 +18,7 @@ impl Piece for Position {
 
 impl SamplePrinter<'_> {
     pub(super) fn text_function(&mut self, function: &Node) {
-        put!(self.out, "Function: ", &*self.spelling.of(&function.context.text(self.names)), ": ");
+        put!(self.out, "Function: ", self.spelling.of(&function.context.text(self.names)), ": ");
         self.text_body(function.totals.total, function.totals.head, function.body(), 0);
     }
 
