@@ -83,7 +83,7 @@ fn prometheus_accepts_the_metrics_and_the_alert_rules() {
     site.profweld("collect idle --state new -o out --metrics=idle.prom").assert().success();
     site.write("rules.yml", block_of_manual("yaml"));
     site.shell("promtool check metrics <spool/profweld.prom && promtool check metrics <idle.prom").assert().success();
-    assert_says(site.run("promtool", "check rules --lint-fatal rules.yml"), "3 rules found");
+    assert_says(site.run("promtool", "check rules --lint-fatal rules.yml"), "4 rules found");
 }
 
 #[cfg(target_os = "linux")]
