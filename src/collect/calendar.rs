@@ -46,12 +46,12 @@ fn milliseconds(length: Duration) -> u64 {
 
 /// The time that a period covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Bounds {
+pub(super) struct PeriodBounds {
     pub start: Moment,
     pub end: Moment,
 }
 
-impl Bounds {
+impl PeriodBounds {
     /// The span of this length that holds `time`, counted from the Unix epoch.
     pub fn around(time: Moment, length: Duration) -> Self {
         let length = milliseconds(length);
@@ -92,8 +92,8 @@ impl Calendar {
     }
 
     /// The period that holds `time`, if there are periods.
-    pub fn period_of(&self, time: Moment) -> Option<Bounds> {
-        Some(Bounds::around(time, Duration::from_millis(self.period?)))
+    pub fn period_of(&self, time: Moment) -> Option<PeriodBounds> {
+        Some(PeriodBounds::around(time, Duration::from_millis(self.period?)))
     }
 
     /// Whether the output holds the period whose latest file is from `latest`.

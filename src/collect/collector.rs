@@ -6,11 +6,11 @@ use std::path::Path;
 use super::calendar::{Calendar, Moment};
 use super::commit::{BatchOutcome, Committer};
 use super::options::CollectOptions;
-use super::spool::{Batch, Left, Spool, SpoolWalk, place};
-use super::state::kept::{KeptFiles, PlaceKey, Standing};
+use super::spool::{Left, Spool, SpoolBatch, SpoolWalk, place};
+use super::state::kept::{KeptFiles, KeptStanding, PlaceKey};
 use super::state::names::{self, RETRY};
 use super::state::receipts;
-use super::store::Store;
+use super::store::RouteStore;
 use super::{files, rejected, repeats, route};
 use crate::diagnostic::{Error, Result};
 
@@ -21,7 +21,7 @@ const RESTARTS_AFTER_STALE_HANDLE: usize = 3;
 /// Moves the profiles of a spool directory into the results of a state directory.
 pub(super) struct Collector {
     pub spool: Spool,
-    pub store: Store,
+    pub store: RouteStore,
     pub options: CollectOptions,
     /// Nothing before the first look, and after one that has failed, which may have left a commit half done.
     kept: Option<KeptFiles>,
@@ -41,6 +41,8 @@ impl Collector {
         // A broken upload is usually followed by a whole one, whose members would then count twice.
         options.merge.rejects_cut_archives = true;
         options.merge.rules.is_partial = true;
+        // Routes are merged side by side, within one limit.
+        options.merge.memory = options.merge.memory.shared();
         let root = files::canonical(spool)?;
         files::create_folder(state)?;
         let folder = files::canonical(state)?;
@@ -52,7 +54,7 @@ impl Collector {
         if let Some(path) = left_out.iter().chain([&root]).find(|path| names::is_reserved(&folder, path)) {
             return Err(Error::usage("this place belongs to the state").in_file(path.display()));
         }
-        let store = Store::open(&folder, &options)?;
+        let store = RouteStore::open(&folder, &options)?;
         // The state may also lie above the spool.
         if folder.starts_with(&root) {
             left_out.push(folder);
@@ -97,7 +99,7 @@ impl Collector {
         let mut in_flight = self.spool.batches_in_flight(&mut left)?.into_iter();
         loop {
             let batch = match in_flight.next() {
-                Some(name) => Some(Batch::resume(&self.spool.root, &self.spool.state_id, &name)?),
+                Some(name) => Some(SpoolBatch::resume(&self.spool.root, &self.spool.state_id, &name)?),
                 None => walk.next_batch(&mut self.spool, &mut kept, &mut left)?,
             };
             let Some(batch) = batch else {
@@ -131,7 +133,7 @@ impl Collector {
         let mut updates = Vec::new();
         for place in requests.iter().filter_map(|request| request.place.as_deref()) {
             let key = PlaceKey::of(&place::to_bytes(place));
-            if kept.get(key).is_some_and(|file| file.standing == Standing::Uncounted) {
+            if kept.get(key).is_some_and(|file| file.standing == KeptStanding::Uncounted) {
                 updates.push((key, None));
             }
         }
@@ -164,7 +166,7 @@ impl Collector {
 
     fn finish_batch(
         &mut self,
-        mut batch: Batch,
+        mut batch: SpoolBatch,
         kept: &mut KeptFiles,
         left: &mut Left,
         after_batch: &mut impl AfterBatch,

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 
 use super::calendar::Calendar;
 use super::deposit::Deposit;
-use super::ledger::Ledger;
+use super::ledger::FileLedger;
 use super::options::CollectOptions;
 use super::plan::Planner;
-use super::rejected::{self, Faults};
-use super::repeats::{Arrival, Arrivals};
+use super::rejected::{self, FileFaults};
+use super::repeats::{BatchVerdicts, FileVerdict};
 use super::route::{self, UNROUTED};
-use super::spool::Batch;
-use super::state::Change;
+use super::spool::SpoolBatch;
+use super::state::StateChange;
 use super::state::kept::KeptFiles;
 use super::state::names::REJECTED;
-use super::store::Store;
+use super::store::RouteStore;
 use crate::diagnostic::{Error, Fault, Remedy, Result, Warning, WarningKind};
 use crate::fleet::{Rejection, Report};
 
@@ -33,16 +33,16 @@ pub(super) struct BatchOutcome {
 }
 
 pub(super) struct Committer<'a> {
-    pub store: &'a mut Store,
+    pub store: &'a mut RouteStore,
     pub kept: &'a mut KeptFiles,
     pub options: &'a CollectOptions,
 }
 
 /// A batch that has been merged, and does not count yet.
 struct MergedBatch {
-    change: Change,
-    ledger: Ledger,
-    arrivals: Arrivals,
+    change: StateChange,
+    ledger: FileLedger,
+    verdicts: BatchVerdicts,
     /// The files that are past the retention.
     expired: HashSet<usize>,
     failures: Vec<Error>,
@@ -50,7 +50,7 @@ struct MergedBatch {
 
 impl Committer<'_> {
     /// Starts again whenever a file that has given counts must go back to the spool.
-    pub fn commit(&mut self, batch: &mut Batch) -> Result<BatchOutcome> {
+    pub fn commit(&mut self, batch: &mut SpoolBatch) -> Result<BatchOutcome> {
         // A new build's program may have come since the last batch.
         self.options.merge.instr.binaries.forget_failures();
         rejected::undo(&self.store.state.folder.join(REJECTED), batch)?;
@@ -73,8 +73,8 @@ impl Committer<'_> {
                 return Ok(outcome);
             }
             if !spoils_counts {
-                let verdicts = batch.files.iter().zip(&merged.arrivals.verdicts);
-                let changed = verdicts.filter(|&(_, &verdict)| verdict == Arrival::Changed);
+                let verdicts = batch.files.iter().zip(&merged.verdicts.by_file);
+                let changed = verdicts.filter(|&(_, &verdict)| verdict == FileVerdict::Changed);
                 outcome.changed = changed.map(|(file, _)| file.path.clone()).collect();
                 outcome.report = Some(self.finish(batch, merged, &calendar)?);
                 return Ok(outcome);
@@ -82,39 +82,37 @@ impl Committer<'_> {
         }
     }
 
-    fn merge(&self, batch: &Batch, calendar: &Calendar) -> Result<MergedBatch> {
+    fn merge(&self, batch: &SpoolBatch, calendar: &Calendar) -> Result<MergedBatch> {
         let CollectOptions { merge: options, routing, .. } = self.options;
         let route_depth = self.options.folders_in_route();
-        let arrivals = Arrivals::of(batch, &self.store.state, self.kept, self.options, calendar.now)?;
+        let verdicts = BatchVerdicts::of(batch, &self.store.state, self.kept, self.options, calendar.now)?;
         let mut deposit = Deposit::new(self.store, self.options, calendar);
         let mut new = Vec::new();
-        for (index, verdict) in arrivals.verdicts.iter().enumerate() {
+        for (index, verdict) in verdicts.by_file.iter().enumerate() {
             match verdict {
-                Arrival::New => new.push(index),
-                Arrival::Repeat => {
+                FileVerdict::New => new.push(index),
+                FileVerdict::Repeat => {
                     // A repeat is not parsed, so a route by build id is not known.
                     let route = route::of_file(&batch.files[index].place, route_depth).unwrap_or_default();
-                    deposit.tally(&route, Ledger { duplicates: 1, ..Ledger::default() });
+                    deposit.tally(&route, FileLedger { duplicates: 1, ..FileLedger::default() });
                 }
-                Arrival::Touched | Arrival::Changed => {}
+                FileVerdict::Touched | FileVerdict::Changed => {}
             }
         }
         let planner = Planner { options, routing: *routing, route_depth, calendar, drafts: &deposit.change.drafts };
-        let plan = planner.plan(batch, new.into_iter())?;
+        let plan = planner.plan(batch, &new)?;
         deposit.tally(UNROUTED, plan.unrouted);
-        for (destination, sources) in plan.destinations {
-            deposit.add(&destination, sources)?;
-        }
+        deposit.add(plan.routes)?;
         let Deposit { change, ledger, failures, expired, .. } = deposit;
-        Ok(MergedBatch { change, ledger, arrivals, expired, failures })
+        Ok(MergedBatch { change, ledger, verdicts, expired, failures })
     }
 
-    fn finish(&mut self, batch: &Batch, merged: MergedBatch, calendar: &Calendar) -> Result<Report> {
-        let MergedBatch { mut change, ledger, arrivals, expired, .. } = merged;
-        rejected::keep(&self.store.state.folder.join(REJECTED), batch, &self.faults(batch, &ledger, &arrivals))?;
+    fn finish(&mut self, batch: &SpoolBatch, merged: MergedBatch, calendar: &Calendar) -> Result<Report> {
+        let MergedBatch { mut change, ledger, verdicts, expired, .. } = merged;
+        rejected::keep(&self.store.state.folder.join(REJECTED), batch, &self.faults(batch, &ledger, &verdicts))?;
         let has_counted =
             |file| ledger.fates.get(&file).is_some_and(|fate| fate.has_merged) && !expired.contains(&file);
-        arrivals.store(batch, has_counted, self.kept, &mut change, calendar.now)?;
+        verdicts.store(batch, has_counted, self.kept, &mut change, calendar.now)?;
         change.manifest.generation = change.manifest.generation.saturating_add(1);
         if !batch.is_in_place() {
             change.manifest.counted_batches.push(batch.name.clone());
@@ -122,31 +120,31 @@ impl Committer<'_> {
         let mut warnings = std::mem::take(&mut change.warnings);
         self.store.commit(change)?;
         if ledger.duplicates > 0 {
-            warnings.push(tell_of_repeats(ledger.duplicates, batch, &arrivals));
+            warnings.push(tell_of_repeats(ledger.duplicates, batch, &verdicts));
         }
         let mut report = ledger.into_report();
         report.warnings.extend(warnings);
         Ok(report)
     }
 
-    fn faults(&self, batch: &Batch, ledger: &Ledger, arrivals: &Arrivals) -> Vec<Faults> {
+    fn faults(&self, batch: &SpoolBatch, ledger: &FileLedger, verdicts: &BatchVerdicts) -> Vec<FileFaults> {
         let reason = |rejection: &Rejection| match rejection.error.remedy().zip(self.options.advice) {
             Some((remedy, advice)) => format!("{rejection}; {}", advice(remedy)),
             None => rejection.to_string(),
         };
         let bad = ledger.fates.iter().filter(|(_, fate)| !fate.rejections.is_empty());
-        bad.map(|(&file, fate)| Faults {
+        bad.map(|(&file, fate)| FileFaults {
             file,
             reasons: fate.rejections.iter().map(reason).collect(),
             partly_merged: fate.has_merged,
-            identity: arrivals.identity(batch, file),
+            identity: verdicts.identity(batch, file),
         })
         .collect()
     }
 }
 
 /// Gives back the files that must wait. Says whether one of them is in the counts, as a part of an archive can be.
-fn postpone_files(batch: &mut Batch, ledger: &mut Ledger, outcome: &mut BatchOutcome) -> Result<bool> {
+fn postpone_files(batch: &mut SpoolBatch, ledger: &mut FileLedger, outcome: &mut BatchOutcome) -> Result<bool> {
     let mut postponed = Vec::new();
     let mut spoils_counts = false;
     for (&file, fate) in &mut ledger.fates {
@@ -163,10 +161,10 @@ fn postpone_files(batch: &mut Batch, ledger: &mut Ledger, outcome: &mut BatchOut
     Ok(spoils_counts)
 }
 
-fn tell_of_repeats(count: u64, batch: &Batch, arrivals: &Arrivals) -> Warning {
+fn tell_of_repeats(count: u64, batch: &SpoolBatch, verdicts: &BatchVerdicts) -> Warning {
     let fate = if batch.is_in_place() { "passed over" } else { "deleted" };
     let finding = Warning::new(WarningKind::Notice, format_args!("{fate} as repeats of counted files: {count}"));
-    if arrivals.has_mirrored_repeats && !batch.is_in_place() {
+    if verdicts.has_mirrored_repeats && !batch.is_in_place() {
         finding.with_remedy(Remedy::KeepInputs)
     } else {
         finding

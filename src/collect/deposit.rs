@@ -1,47 +1,39 @@
-//! Adding the files of a batch to their routes and periods, within a change that does not count yet.
+//! Adding the files of a batch to their routes, side by side, within a change that does not count yet.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::calendar::Calendar;
-use super::fold::{Folded, Source, fold, union};
-use super::ledger::Ledger;
+use super::fold::BatchSource;
+use super::ledger::FileLedger;
 use super::options::CollectOptions;
-use super::plan::Destination;
+use super::plan::TimeSlot;
+use super::programs::ProgramWatch;
 use super::route::{self, UNROUTED};
-use super::state::Change;
-use super::state::manifest::Segment;
-use super::store::Store;
-use super::{programs, screen, sum};
+use super::route_deposit::{DepositContext, RouteDeposit};
+use super::state::StateChange;
+use super::store::RouteStore;
 use crate::diagnostic::{Error, ErrorKind, Remedy, Result};
-use crate::fleet::Profile;
-use crate::profile::Release;
+
+/// The sources of one route, by their time.
+type Slots = BTreeMap<TimeSlot, Vec<BatchSource>>;
 
 pub(super) struct Deposit<'a> {
-    pub change: Change,
-    pub ledger: Ledger,
+    pub change: StateChange,
+    pub ledger: FileLedger,
     /// Failures of the system that held up only one route, or only its compaction.
     pub failures: Vec<Error>,
     /// The files whose period is past the retention, so that they reach no output.
     pub expired: HashSet<usize>,
-    store: &'a Store,
+    store: &'a RouteStore,
     options: &'a CollectOptions,
     calendar: &'a Calendar,
 }
 
-/// The sources of one destination, merged.
-struct Merged {
-    ledger: Ledger,
-    /// Nothing if every input was left out.
-    segment: Option<Segment>,
-    release: Option<Release>,
-    has_binary_inputs: bool,
-}
-
 impl<'a> Deposit<'a> {
-    pub fn new(store: &'a Store, options: &'a CollectOptions, calendar: &'a Calendar) -> Self {
+    pub fn new(store: &'a RouteStore, options: &'a CollectOptions, calendar: &'a Calendar) -> Self {
         Self {
             change: store.state.begin(),
-            ledger: Ledger::default(),
+            ledger: FileLedger::default(),
             failures: Vec::new(),
             expired: HashSet::new(),
             store,
@@ -50,57 +42,41 @@ impl<'a> Deposit<'a> {
         }
     }
 
+    /// Merges the routes side by side, and takes their results in the order of their names.
+    ///
     /// If the system fails on one of many routes, that route's files wait and the others go on.
-    pub fn add(&mut self, destination: &Destination, sources: Vec<Source>) -> Result<()> {
-        let name = &*destination.route;
-        if !self.has_space_for(name) {
-            let limit = self.options.max_routes;
-            let cause = format!("the state has reached its limit of routes: it holds {limit}, and {name} is new");
-            self.fail(name, &sources, || Error::limit(&cause).with_remedy(Remedy::RaiseRouteLimit));
-            return Ok(());
-        }
-        let Merged { ledger, segment, release, has_binary_inputs } = match self.merge(name, sources.clone()) {
-            Ok(merged) => merged,
-            // Each half makes a smaller segment.
-            Err(error) if error.kind() == ErrorKind::OutOfMemory && sources.len() > 1 => {
-                let (earlier, later) = sources.split_at(sources.len() / 2);
-                return self.add(destination, earlier.to_vec()).and_then(|()| self.add(destination, later.to_vec()));
+    pub fn add(&mut self, routes: BTreeMap<String, Slots>) -> Result<()> {
+        let routes = Vec::from_iter(routes);
+        let merge_if_admitted =
+            |(name, slots): &(String, Slots)| self.has_space_for(name).then(|| self.merge_route(name, slots));
+        let deposits = self.store.side_by_side(&routes, merge_if_admitted);
+        for ((name, slots), deposit) in routes.iter().zip(deposits) {
+            // The routes before this one may have taken the last places.
+            let Some(mut deposit) = deposit.filter(|_| self.has_space_for(name)) else {
+                let limit = self.options.max_routes;
+                let cause = format!("the state has reached its limit of routes: it holds {limit}, and {name} is new");
+                self.fail(name, slots, || Error::limit(&cause).with_remedy(Remedy::RaiseRouteLimit));
+                continue;
+            };
+            // The other routes may have held the memory that this one needs.
+            if routes.len() > 1 && lacked_memory(&deposit) {
+                deposit = self.merge_route(name, slots);
             }
-            Err(error) if self.options.routing.is_none() => return Err(error),
-            Err(error) => {
-                let cause = format!("{}{}", route::prefix(name), error.message());
-                self.fail(name, &sources, || Error::unavailable(&cause));
-                self.failures.push(error);
-                return Ok(());
-            }
-        };
-        if let Some(segment) = segment {
-            let route = self.change.manifest.routes.entry(name.to_owned()).or_default();
-            route.count_builds(&ledger.report.build_ids, self.calendar.now);
-            let is_counted =
-                |source: &&Source| ledger.fates.get(&source.file).is_some_and(|fate| fate.has_merged || fate.has_empty);
-            let period = route.period_mut(destination.period);
-            let times = sources.iter().filter(is_counted).map(|source| self.calendar.time_of(source.modified));
-            period.latest = times.fold(period.latest, Ord::max);
-            period.inputs = period.inputs.saturating_add(ledger.report.merged);
-            period.has_binary_inputs |= has_binary_inputs;
-            period.release = period.release.max(release.map(Release::major));
-            period.shapes_noted = false;
-            if self.calendar.has_expired(period.latest) {
-                self.expired.extend(sources.iter().map(|source| source.file));
-            }
-            period.segments.push(segment);
-            match self.store.segments.compact(period, &self.change.drafts, &mut self.change.warnings) {
-                Ok(damage) => self.change.drop_damaged(name, damage)?,
-                Err(error) => self.failures.push(error.context("cannot join segments")),
+            match deposit {
+                Ok(deposit) => self.take(name, deposit)?,
+                Err(error) if self.options.routing.is_none() => return Err(error),
+                Err(error) => {
+                    let cause = format!("{}{}", route::prefix(name), error.message());
+                    self.fail(name, slots, || Error::unavailable(&cause));
+                    self.failures.push(error);
+                }
             }
         }
-        self.tally(name, ledger);
         Ok(())
     }
 
     /// Counts inputs for a route. Past the limit, a name that has brought no data is not remembered.
-    pub fn tally(&mut self, name: &str, ledger: Ledger) {
+    pub fn tally(&mut self, name: &str, ledger: FileLedger) {
         let counts = ledger.counts();
         let manifest = &mut self.change.manifest;
         if counts.total > 0 {
@@ -113,6 +89,37 @@ impl<'a> Deposit<'a> {
         self.ledger.absorb(ledger);
     }
 
+    fn merge_route(&self, name: &str, slots: &Slots) -> Result<RouteDeposit> {
+        let manifest = &self.change.manifest;
+        let mut deposit = RouteDeposit {
+            route: manifest.routes.get(name).cloned().unwrap_or_default(),
+            programs: self.options.routing.is_none().then(|| ProgramWatch::of(manifest)),
+            ..RouteDeposit::default()
+        };
+        let Self { store, calendar, .. } = *self;
+        deposit.add_all(
+            slots,
+            DepositContext { store, options: &self.options.merge, calendar, drafts: &self.change.drafts },
+        )?;
+        Ok(deposit)
+    }
+
+    fn take(&mut self, name: &str, deposit: RouteDeposit) -> Result<()> {
+        let RouteDeposit { route, ledger, expired, damage, warnings, failures, programs } = deposit;
+        if !route.periods.is_empty() {
+            self.change.manifest.routes.insert(name.to_owned(), route);
+        }
+        if let Some(programs) = programs {
+            programs.store(&mut self.change);
+        }
+        self.change.warnings.extend(warnings);
+        self.change.drop_damaged(name, damage)?;
+        self.expired.extend(expired);
+        self.failures.extend(failures);
+        self.tally(name, ledger);
+        Ok(())
+    }
+
     fn has_space_for(&self, name: &str) -> bool {
         let routes = &self.change.manifest.routes;
         let limit = self.options.max_routes;
@@ -122,45 +129,18 @@ impl<'a> Deposit<'a> {
             || routes.values().filter(|route| !route.periods.is_empty()).count() < limit
     }
 
-    fn fail(&mut self, name: &str, sources: &[Source], error: impl Fn() -> Error) {
-        let mut ledger = Ledger::default();
-        sources.iter().for_each(|source| ledger.note_failure(source.file, source.name(), error()));
+    fn fail(&mut self, name: &str, slots: &Slots, error: impl Fn() -> Error) {
+        let mut ledger = FileLedger::default();
+        for source in slots.values().flatten() {
+            ledger.note_failure(source.file, source.name(), error());
+        }
         self.tally(name, ledger);
     }
+}
 
-    /// Changes no count of the state, so a failure can be left behind.
-    fn merge(&mut self, name: &str, mut sources: Vec<Source>) -> Result<Merged> {
-        let options = screen::without_denial(&self.options.merge);
-        let mut refused = Ledger::default();
-        let known = self.change.manifest.routes.get(name).and_then(sum::variant_in);
-        if screen::is_needed(&self.options.merge) {
-            let result = self.store.sum_within(&mut self.change, name, self.calendar)?;
-            sources = screen::screen(&self.options.merge, result, known, sources, &self.change.drafts, &mut refused)?;
-        }
-        if sources.is_empty() {
-            return Ok(Merged { ledger: refused, segment: None, release: None, has_binary_inputs: false });
-        }
-        let Folded { sum, mut ledger, mut variant, examples } = fold(&options, None, known, &sources)?;
-        let mut by_shape = sum.finish_by_shape()?;
-        if self.options.routing.is_none() {
-            let route = self.store.manifest().routes.get(name);
-            programs::compare(&options, &examples, &sources, &by_shape[0], route, &mut self.change)?;
-        }
-        // Files go by name, as in a merge, unless their order decides which release is the newer.
-        if by_shape.len() > 1 && !sources.is_sorted_by_key(|source| source.modified) {
-            sources.sort_by_key(|source| source.modified);
-            by_shape.clear();
-            let again = fold(&options, None, union(known, variant), &sources)?;
-            by_shape = again.sum.finish_by_shape()?;
-            ledger = again.ledger;
-            variant = again.variant;
-        }
-        let segment = (ledger.report.merged + ledger.report.empty > 0)
-            .then(|| sum::store(&by_shape, variant, &self.change.drafts, &mut ledger.report.warnings))
-            .transpose()?;
-        let release = by_shape.iter().filter(|_| variant.is_some()).map(Profile::oldest_release).max();
-        ledger.absorb(refused);
-        let has_binary_inputs = release.is_some() && by_shape[0].default_release().is_some();
-        Ok(Merged { ledger, segment, release, has_binary_inputs })
+fn lacked_memory(deposit: &Result<RouteDeposit>) -> bool {
+    match deposit {
+        Ok(deposit) => deposit.lacked_memory(),
+        Err(error) => error.kind() == ErrorKind::OutOfMemory,
     }
 }

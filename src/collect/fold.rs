@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::ledger::Ledger;
+use super::ledger::FileLedger;
 use super::spool::place::origin_name;
+use super::window::union;
 use crate::diagnostic::{Fault, Remedy, Result};
 use crate::fleet::{Driver, Merge, Options, Profile, Rejection, Tolerance};
 use crate::ingest::{Distrusted, FileFilter, Ingest, Inputs};
@@ -16,7 +17,7 @@ const MAX_EXAMPLES: usize = 8;
 
 /// A file of a batch, or a member of an archive that had to be unpacked.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(super) struct BatchSource {
     /// Its index in the batch.
     pub file: usize,
     pub path: PathBuf,
@@ -26,26 +27,26 @@ pub(super) struct Source {
 }
 
 pub(super) struct Folded<'a> {
-    pub sum: Unfinished<'a>,
-    pub ledger: Ledger,
+    pub sum: UnfinishedMerge<'a>,
+    pub ledger: FileLedger,
     /// Of the inputs that were merged, if any had data.
     pub variant: Option<Variant>,
     /// The first source of each program, and the first and the last without a build id.
-    pub examples: Vec<Example>,
+    pub examples: Vec<ProgramExample>,
 }
 
 /// A merge to which all its sources have been added.
-pub(super) struct Unfinished<'a> {
+pub(super) struct UnfinishedMerge<'a> {
     merge: Merge,
     driver: Driver<'a>,
 }
 
-pub(super) struct Example {
+pub(super) struct ProgramExample {
     pub source: usize,
     pub build_id: Option<Vec<u8>>,
 }
 
-impl Source {
+impl BatchSource {
     pub fn name(&self) -> String {
         self.member.clone().unwrap_or_else(|| origin_name(&self.path))
     }
@@ -53,14 +54,16 @@ impl Source {
 
 /// What reads claimed files. It takes every member of an archive, since the archive is deleted afterwards.
 pub(super) fn ingest(options: &Options, distrusted: &Distrusted) -> Ingest {
-    let exclude = Vec::new();
-    let filter = FileFilter::default();
-    Ingest { name: origin_name, distrusted: distrusted.clone(), exclude, filter, ..options.ingest() }
+    let distrusted = distrusted.clone();
+    Ingest { name: origin_name, distrusted, exclude: Vec::new(), filter: FileFilter::default(), ..options.ingest() }
 }
 
-pub(super) fn inputs_of(sources: &[Source]) -> Result<Inputs> {
+pub(super) fn inputs_of(sources: &[BatchSource]) -> Result<Inputs> {
     let mut inputs = Inputs::default();
-    sources.iter().try_for_each(|source| inputs.add(&source.path, 1)).map(|()| inputs)
+    for source in sources {
+        inputs.add(&source.path, 1)?;
+    }
+    Ok(inputs)
 }
 
 /// Merges the sources that suit `known` and each other, onto the stored profile at `base`.
@@ -70,7 +73,7 @@ pub(super) fn fold<'a>(
     options: &'a Options,
     base: Option<&'a Path>,
     known: Option<Variant>,
-    sources: &[Source],
+    sources: &[BatchSource],
 ) -> Result<Folded<'a>> {
     let mut driver = Driver::new(Cow::Owned(inputs_of(sources)?), options);
     driver.ingest = ingest(options, &Distrusted::new());
@@ -80,7 +83,7 @@ pub(super) fn fold<'a>(
     driver.names = sources.iter().map(|source| source.member.clone()).collect();
     let merge = driver.add_inputs()?;
 
-    let mut ledger = Ledger { report: std::mem::take(&mut driver.report), ..Ledger::default() };
+    let mut ledger = FileLedger { report: std::mem::take(&mut driver.report), ..FileLedger::default() };
     let mut variant = None;
     let mut examples = Vec::new();
     for sound in std::mem::take(&mut driver.sound) {
@@ -102,10 +105,10 @@ pub(super) fn fold<'a>(
         }
         ledger.note_failure(sources[failed.operand].file, input, error);
     }
-    Ok(Folded { sum: Unfinished { merge, driver }, ledger, variant, examples })
+    Ok(Folded { sum: UnfinishedMerge { merge, driver }, ledger, variant, examples })
 }
 
-impl Unfinished<'_> {
+impl UnfinishedMerge<'_> {
     pub fn finish(self) -> Result<Profile> {
         self.merge.finish()
     }
@@ -116,17 +119,13 @@ impl Unfinished<'_> {
     }
 }
 
-fn note_example(examples: &mut Vec<Example>, source: usize, build_id: Option<&Vec<u8>>) {
+fn note_example(examples: &mut Vec<ProgramExample>, source: usize, build_id: Option<&Vec<u8>>) {
     let has_space = examples.len() < MAX_EXAMPLES;
     let mut alike = examples.iter_mut().filter(|example| example.build_id.as_ref() == build_id);
     match (alike.next(), alike.next()) {
         (Some(_), Some(last)) => last.source = source,
         (Some(_), None) if build_id.is_some() => {}
-        _ if has_space => examples.push(Example { source, build_id: build_id.cloned() }),
+        _ if has_space => examples.push(ProgramExample { source, build_id: build_id.cloned() }),
         _ => {}
     }
-}
-
-pub(super) fn union(one: Option<Variant>, other: Option<Variant>) -> Option<Variant> {
-    one.into_iter().chain(other).reduce(Variant::union)
 }

@@ -8,15 +8,15 @@ use crate::fleet::{Rejection, Report};
 
 /// Files are known by their index in the batch. A file is one input, or an archive of many.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct FileLedger {
     /// Its rejections are kept apart, by file, until [`Self::into_report`].
     pub report: Report,
-    pub fates: BTreeMap<usize, Fate>,
+    pub fates: BTreeMap<usize, FileFate>,
     pub duplicates: u64,
 }
 
 #[derive(Default)]
-pub(super) struct Fate {
+pub(super) struct FileFate {
     pub has_merged: bool,
     pub has_empty: bool,
     pub rejections: Vec<Rejection>,
@@ -24,14 +24,19 @@ pub(super) struct Fate {
     pub postponed: Option<Error>,
 }
 
-impl Fate {
+impl FileFate {
     /// Whether some input of the file is in the counts.
     pub fn is_tallied(&self) -> bool {
         self.has_merged || self.has_empty || !self.rejections.is_empty()
     }
 }
 
-impl Ledger {
+impl FileLedger {
+    /// Whether some input of a file was sound, with or without data.
+    pub fn is_sound(&self, file: usize) -> bool {
+        self.fates.get(&file).is_some_and(|fate| fate.has_merged || fate.has_empty)
+    }
+
     pub fn note_empty(&mut self, file: usize) {
         self.report.empty += 1;
         self.fates.entry(file).or_default().has_empty = true;
@@ -62,11 +67,9 @@ impl Ledger {
         self.report.merged += other.report.merged;
         self.report.empty += other.report.empty;
         self.report.warnings.extend(other.report.warnings);
-        other
-            .report
-            .build_ids
-            .into_iter()
-            .for_each(|(id, inputs)| *self.report.build_ids.entry(id).or_default() += inputs);
+        for (id, inputs) in other.report.build_ids {
+            *self.report.build_ids.entry(id).or_default() += inputs;
+        }
         self.duplicates += other.duplicates;
         for (file, theirs) in other.fates {
             let ours = self.fates.entry(file).or_default();

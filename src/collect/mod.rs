@@ -22,15 +22,21 @@ mod spool;
 mod ledger;
 mod rejected;
 mod status;
+mod window;
+
 mod sum;
 
 mod fold;
 mod repair;
 mod store;
 
-mod plan;
+mod isolate;
 mod programs;
 mod screen;
+
+mod plan;
+
+mod route_deposit;
 
 mod deposit;
 mod repeats;
@@ -48,4 +54,4 @@ pub use service::{Event, Handler, Publication, PublishOptions, Service};
 pub(crate) use spool::GRACE;
 pub use spool::Left;
 pub use state::manifest::InputCounts;
-pub use status::{BuildStatus, PeriodStatus, RouteStatus, Status};
+pub use status::{BuildStatus, InputStatus, PeriodStatus, RouteStatus, Status};

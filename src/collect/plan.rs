@@ -1,15 +1,17 @@
-//! Sorting the files of a batch by route and period, so that only one result is in memory at a time.
+//! Sorting the files of a batch by route and time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use super::calendar::{Bounds, Calendar};
-use super::fold::{Source, ingest, inputs_of};
-use super::ledger::Ledger;
+use super::calendar::{Calendar, Moment, PeriodBounds};
+use super::fold::{BatchSource, ingest, inputs_of};
+use super::isolate;
+use super::ledger::FileLedger;
 use super::route::{self, Routing, UNROUTED, safe_name};
-use super::spool::Batch;
+use super::spool::SpoolBatch;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
-use crate::diagnostic::{Error, Fault, Result};
+use crate::diagnostic::{Error, Fault, Result, counted};
 use crate::fleet::{Merge, Options};
 use crate::ingest::{Distrusted, Outcome, Verdict};
 use crate::profile::{CheckedInput, Input};
@@ -17,17 +19,23 @@ use crate::profile::{CheckedInput, Input};
 /// A merge keeps what it has learned of each program, so one that only checks is replaced after so many files.
 const FILES_PER_CHECKER: usize = 256;
 
+/// The state knows to within this time when the inputs of each shape came.
+pub(super) const SLOT_LENGTH: Duration = Duration::from_secs(3600);
+
+/// The part of an hour that lies in one period. Its files are merged together.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Destination {
-    pub route: String,
-    pub period: Option<Bounds>,
+pub(super) struct TimeSlot {
+    pub start: Moment,
+    /// Nothing without periods.
+    pub period: Option<PeriodBounds>,
 }
 
-pub(super) struct Plan {
-    /// The sources of each, in the order of their places.
-    pub destinations: BTreeMap<Destination, Vec<Source>>,
+#[derive(Default)]
+pub(super) struct BatchPlan {
+    /// The sources of each route and slot, in the order of their places.
+    pub routes: BTreeMap<String, BTreeMap<TimeSlot, Vec<BatchSource>>>,
     /// What became of the inputs that have no route.
-    pub unrouted: Ledger,
+    pub unrouted: FileLedger,
 }
 
 pub(super) struct Planner<'a> {
@@ -38,88 +46,124 @@ pub(super) struct Planner<'a> {
     pub drafts: &'a Drafts,
 }
 
-/// What checking a file has shown.
+/// The route that an input's build id gives it.
+enum Routed {
+    To(String),
+    /// It has neither a build id nor data, like the file that a program makes when it starts.
+    Empty,
+    /// It has data and no build id.
+    Stray,
+}
+
+/// The routes of the inputs in one file.
 #[derive(Clone, Default)]
-struct Survey {
+struct FileRoutes {
     routes: BTreeSet<String>,
     has_stray: bool,
 }
 
 impl Planner<'_> {
     /// Sorts the files with these indices in `batch`.
-    pub fn plan(&self, batch: &Batch, files: impl Iterator<Item = usize>) -> Result<Plan> {
-        let sources = files.map(|file| {
-            let claimed = &batch.files[file];
-            Source {
-                file,
-                path: claimed.path.clone(),
-                member: None,
-                modified: claimed.status.modified.unwrap_or(self.calendar.now.into()),
-            }
-        });
-        let mut plan = Plan { destinations: BTreeMap::new(), unrouted: Ledger::default() };
+    pub fn plan(&self, batch: &SpoolBatch, files: &[usize]) -> Result<BatchPlan> {
+        let source = |&file: &usize| {
+            let modified = batch.files[file].status.modified.unwrap_or(self.calendar.now.into());
+            BatchSource { file, path: batch.files[file].path.clone(), member: None, modified }
+        };
+        let mut plan = BatchPlan::default();
         match self.routing {
-            None => sources.for_each(|source| self.assign(&mut plan, UNROUTED.to_owned(), source)),
+            None => {
+                for source in files.iter().map(source) {
+                    self.assign(&mut plan, UNROUTED.to_owned(), source);
+                }
+            }
             Some(Routing::Directory) => {
-                for source in sources {
+                for source in files.iter().map(source) {
                     match route::of_file(&batch.files[source.file].place, self.route_depth) {
                         Some(route) => self.assign(&mut plan, route, source),
                         None => plan.unrouted.note_failure(source.file, source.name(), self.too_shallow()),
                     }
                 }
             }
-            Some(Routing::BuildId) => {
-                let sources: Vec<_> = sources.collect();
-                sources.chunks(FILES_PER_CHECKER).try_for_each(|sources| self.by_build_id(&mut plan, sources))?;
-                plan.destinations.values_mut().for_each(|sources| sources.sort_by_key(|source| source.file));
-            }
+            Some(Routing::BuildId) => self.by_build_id(&mut plan, &Vec::from_iter(files.iter().map(source)))?,
         }
         Ok(plan)
     }
 
     fn too_shallow(&self) -> Error {
-        let folders = crate::diagnostic::counted(self.route_depth as u64, "folder");
+        let folders = counted(self.route_depth as u64, "folder");
         Error::unsupported(format_args!("it fits no route; put it at least {folders} deep into the spool"))
     }
 
-    fn assign(&self, plan: &mut Plan, route: String, source: Source) {
-        let destination =
-            Destination { route, period: self.calendar.period_of(self.calendar.time_of(source.modified)) };
-        plan.destinations.entry(destination).or_default().push(source);
+    fn assign(&self, plan: &mut BatchPlan, route: String, source: BatchSource) {
+        let time = self.calendar.time_of(source.modified);
+        let period = self.calendar.period_of(time);
+        let hour = PeriodBounds::around(time, SLOT_LENGTH).start;
+        let slot = TimeSlot { start: period.map_or(hour, |period| period.start.max(hour)), period };
+        plan.routes.entry(route).or_default().entry(slot).or_default().push(source);
+    }
+
+    fn by_build_id(&self, plan: &mut BatchPlan, sources: &[BatchSource]) -> Result<()> {
+        let mut panicked = FileLedger::default();
+        for some in sources.chunks(FILES_PER_CHECKER) {
+            isolate::in_parts(some, &mut panicked, &mut |sources| {
+                let mut unrouted = FileLedger::default();
+                for (route, source) in self.read_routes(sources, &mut unrouted)? {
+                    self.assign(plan, route, source);
+                }
+                plan.unrouted.absorb(unrouted);
+                Ok(())
+            })?;
+        }
+        plan.unrouted.absorb(panicked);
+        for sources in plan.routes.values_mut().flat_map(BTreeMap::values_mut) {
+            sources.sort_by_key(|source| source.file);
+        }
+        Ok(())
     }
 
     /// A file of one program is merged as it is. An archive of several is unpacked, so that it is read once more and
     /// not once for each.
-    fn by_build_id(&self, plan: &mut Plan, sources: &[Source]) -> Result<()> {
+    fn read_routes(&self, sources: &[BatchSource], unrouted: &mut FileLedger) -> Result<Vec<(String, BatchSource)>> {
         let checker = Merge::start(self.options, &self.options.resources());
         let mut suspects = Distrusted::new();
-        let mut surveys = vec![Survey::default(); sources.len()];
+        let mut found = vec![FileRoutes::default(); sources.len()];
         let note = |Outcome { operand, name, verdict, .. }: Outcome<Routed>| {
             match verdict {
-                Verdict::Done(Routed::To(route)) => _ = surveys[operand].routes.insert(route),
-                Verdict::Done(Routed::Stray) => surveys[operand].has_stray = true,
+                Verdict::Done(Routed::To(route)) => _ = found[operand].routes.insert(route),
+                Verdict::Done(Routed::Stray) => found[operand].has_stray = true,
                 Verdict::Suspect(error) => {
-                    surveys[operand].has_stray = true;
+                    found[operand].has_stray = true;
                     suspects.insert(name, error.message().to_owned());
                 }
                 // It may be sound when it is merged, and belong to another program than the rest of its archive.
-                Verdict::Failed(error) if error.fault() != crate::Fault::BadInput => surveys[operand].has_stray = true,
+                Verdict::Failed(error) if error.fault() != Fault::BadInput => found[operand].has_stray = true,
                 Verdict::Done(Routed::Empty) | Verdict::Skipped(_) | Verdict::Failed(_) => {}
             }
             Ok(())
         };
         ingest(self.options, &Distrusted::new()).run(&inputs_of(sources)?, |input| route_of(&checker, input), note)?;
+
+        let mut routed = Vec::new();
         let mut mixed = Vec::new();
-        for (source, Survey { mut routes, has_stray }) in sources.iter().cloned().zip(surveys) {
-            match routes.pop_first().filter(|_| routes.is_empty() && !has_stray) {
-                Some(route) => self.assign(plan, route, source),
-                None => mixed.push(source),
+        for (source, FileRoutes { mut routes, has_stray }) in sources.iter().cloned().zip(found) {
+            match routes.pop_first() {
+                Some(route) if routes.is_empty() && !has_stray => routed.push((route, source)),
+                _ => mixed.push(source),
             }
         }
-        self.unpack(plan, &mixed, &checker, &suspects)
+        if !mixed.is_empty() {
+            routed.extend(self.unpack(&mixed, &checker, &suspects, unrouted)?);
+        }
+        Ok(routed)
     }
 
-    fn unpack(&self, plan: &mut Plan, sources: &[Source], checker: &Merge, suspects: &Distrusted) -> Result<()> {
+    fn unpack(
+        &self,
+        sources: &[BatchSource],
+        checker: &Merge,
+        suspects: &Distrusted,
+        unrouted: &mut FileLedger,
+    ) -> Result<Vec<(String, BatchSource)>> {
         let unpack = |input: &Input<'_>| match route_of(checker, input)? {
             Routed::To(route) => Ok(Some((route, self.drafts.bytes(input.bytes)?))),
             Routed::Empty => Ok(None),
@@ -127,34 +171,25 @@ impl Planner<'_> {
                 "it has no build id, so it fits no route; link its program with --build-id, or route by directory",
             )),
         };
+        let mut routed = Vec::new();
         let note = |Outcome { operand, name, verdict, .. }: Outcome<Option<(String, StoredFile)>>| {
-            let Source { file, modified, .. } = sources[operand];
+            let BatchSource { file, modified, .. } = sources[operand];
             match verdict {
                 Verdict::Done(Some((route, draft))) => {
                     let path = self.drafts.state.join(draft.name);
-                    self.assign(plan, route, Source { file, path, member: Some(name), modified });
+                    routed.push((route, BatchSource { file, path, member: Some(name), modified }));
                 }
-                Verdict::Done(None) => plan.unrouted.note_empty(file),
-                Verdict::Skipped(warning) => plan.unrouted.report.warnings.push(warning),
-                Verdict::Failed(error) => plan.unrouted.note_failure(file, name, error),
+                Verdict::Done(None) => unrouted.note_empty(file),
+                Verdict::Skipped(warning) => unrouted.report.warnings.push(warning),
+                Verdict::Failed(error) => unrouted.note_failure(file, name, error),
                 // It was sound a moment ago, so it is being written.
-                Verdict::Suspect(error) => plan.unrouted.note_failure(file, name, error.with_fault(Fault::Unavailable)),
+                Verdict::Suspect(error) => unrouted.note_failure(file, name, error.with_fault(Fault::Unavailable)),
             }
             Ok(())
         };
-        if sources.is_empty() {
-            Ok(())
-        } else {
-            ingest(self.options, suspects).run(&inputs_of(sources)?, unpack, note).map(drop)
-        }
+        ingest(self.options, suspects).run(&inputs_of(sources)?, unpack, note)?;
+        Ok(routed)
     }
-}
-
-enum Routed {
-    To(String),
-    /// It has neither a build id nor data, like the file that a program makes when it starts.
-    Empty,
-    Stray,
 }
 
 fn route_of(checker: &Merge, input: &Input<'_>) -> Result<Routed> {

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use super::fold::{Example, Source, fold};
-use super::state::Change;
-use super::state::manifest::Route;
+use super::fold::{BatchSource, ProgramExample, fold};
+use super::state::StateChange;
+use super::state::manifest::{Manifest, Route};
 use crate::diagnostic::{Remedy, Result, Warning, WarningKind};
 use crate::edit::Editable;
 use crate::fleet::{Options, Profile};
@@ -21,55 +21,79 @@ const BATCHES_PER_LOOK: u64 = 16;
 const CONVINCING_NAMES: usize = 4;
 
 /// The smallest hashes of a profile's names. Two profiles sample the same names, as far as they share them.
-struct Sample(BTreeSet<u32>);
+struct ProgramSample(BTreeSet<u32>);
 
-/// Warns, once in the life of a state, if one of the examples has little in common with the program before it.
-///
-/// `sum` is that of all the sources.
-pub(super) fn compare(
-    options: &Options,
-    examples: &[Example],
-    sources: &[Source],
-    sum: &Profile,
-    route: Option<&Route>,
-    change: &mut Change,
-) -> Result<()> {
-    let generation = change.manifest.generation;
-    let is_news = |example: &&Example| match &example.build_id {
-        Some(id) => route.is_none_or(|route| !route.build_ids.contains_key(&hex::encode(id))),
-        None => generation < BATCHES_PER_LOOK || generation.is_multiple_of(BATCHES_PER_LOOK),
-    };
-    for Example { source, build_id } in examples.iter().filter(is_news) {
-        if change.manifest.met_unrelated_programs {
-            break;
-        }
-        let source = &sources[*source];
-        let sample = match sources {
-            [_] => Sample::of(sum),
-            _ => Sample::of(&fold(options, None, None, std::slice::from_ref(source))?.sum.finish()?),
-        }?;
-        let earlier = change.manifest.program.as_deref().map(Sample::parse);
-        if earlier.is_some_and(|earlier| earlier.overlap(&sample).is_unrelated(build_id.is_some())) {
-            let finding =
-                "this file shares few functions with the ones before it, so the result mixes unrelated programs";
-            let finding = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::Route);
-            change.warnings.push(finding.in_input(&source.name(), 0));
-            change.manifest.met_unrelated_programs = true;
-            change.manifest.program = None;
-        } else if !sample.0.is_empty() {
-            change.manifest.program = Some(sample.to_text());
-        }
-    }
-    Ok(())
+/// What a state remembers of its latest program, while a batch is merged.
+pub(super) struct ProgramWatch {
+    generation: u64,
+    program: Option<String>,
+    has_met_unrelated: bool,
+    warning: Option<Warning>,
 }
 
-struct Overlap {
+impl ProgramWatch {
+    pub fn of(manifest: &Manifest) -> Self {
+        Self {
+            generation: manifest.generation,
+            program: manifest.program.clone(),
+            has_met_unrelated: manifest.met_unrelated_programs,
+            warning: None,
+        }
+    }
+
+    pub fn store(self, change: &mut StateChange) {
+        change.manifest.program = self.program;
+        change.manifest.met_unrelated_programs = self.has_met_unrelated;
+        change.warnings.extend(self.warning);
+    }
+
+    /// Warns, once in the life of a state, if one of the examples has little in common with the program before it.
+    ///
+    /// `sum` is that of all the sources, and `route` does not hold them yet.
+    pub fn compare(
+        &mut self,
+        options: &Options,
+        examples: &[ProgramExample],
+        sources: &[BatchSource],
+        sum: &Profile,
+        route: &Route,
+    ) -> Result<()> {
+        for ProgramExample { source, build_id } in examples {
+            let is_news = match build_id {
+                Some(id) => !route.build_ids.contains_key(&hex::encode(id)),
+                None => self.generation < BATCHES_PER_LOOK || self.generation.is_multiple_of(BATCHES_PER_LOOK),
+            };
+            if self.has_met_unrelated || !is_news {
+                continue;
+            }
+            let source = &sources[*source];
+            let sample = match sources {
+                [_] => ProgramSample::of(sum)?,
+                _ => ProgramSample::of(&fold(options, None, None, std::slice::from_ref(source))?.sum.finish()?)?,
+            };
+            let earlier = self.program.as_deref().map(ProgramSample::parse);
+            if earlier.is_some_and(|earlier| earlier.overlap(&sample).is_unrelated(build_id.is_some())) {
+                let finding =
+                    "this file shares few functions with the ones before it, so the result mixes unrelated programs";
+                let finding = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::Route);
+                self.warning = Some(finding.in_input(&source.name(), 0));
+                self.has_met_unrelated = true;
+                self.program = None;
+            } else if !sample.0.is_empty() {
+                self.program = Some(sample.to_text());
+            }
+        }
+        Ok(())
+    }
+}
+
+struct SharedNames {
     shared: usize,
     /// The names of the smaller side.
     possible: usize,
 }
 
-impl Overlap {
+impl SharedNames {
     fn is_unrelated(&self, has_build_id: bool) -> bool {
         let Self { shared, possible } = *self;
         // Small programs share `main`, and large ones their standard library.
@@ -81,7 +105,7 @@ impl Overlap {
     }
 }
 
-impl Sample {
+impl ProgramSample {
     fn of(profile: &Profile) -> Result<Self> {
         let mut hashes = BTreeSet::new();
         profile.visit(|function| {
@@ -106,11 +130,11 @@ impl Sample {
     }
 
     /// Only the hashes that both samples would hold, if they had the name, can be compared.
-    fn overlap(&self, other: &Self) -> Overlap {
+    fn overlap(&self, other: &Self) -> SharedNames {
         let reach =
             |sample: &Self| sample.0.last().copied().filter(|_| sample.0.len() == SAMPLED_NAMES).unwrap_or(u32::MAX);
         let reach = reach(self).min(reach(other));
         let possible = self.0.range(..=reach).count().min(other.0.range(..=reach).count());
-        Overlap { shared: self.0.intersection(&other.0).count(), possible }
+        SharedNames { shared: self.0.intersection(&other.0).count(), possible }
     }
 }

@@ -10,7 +10,7 @@ use bstr::{ByteSlice, ByteVec};
 use rayon::prelude::*;
 
 use super::files::{self, names_in, short_name, with_suffix};
-use super::spool::{Batch, BatchFile, place};
+use super::spool::{BatchFile, SpoolBatch, place};
 use crate::diagnostic::{Error, Printable, Result};
 use crate::system::Output;
 
@@ -19,7 +19,7 @@ const PARTLY_MERGED: &str = "note: its other members were merged, and would coun
 const IN_SPOOL: &str = "note: it has stayed in the spool";
 
 /// What was wrong with one file of a batch. An archive may have many faults, and sound members.
-pub(super) struct Faults {
+pub(super) struct FileFaults {
     /// Its index in the batch.
     pub file: usize,
     pub reasons: Vec<String>,
@@ -29,7 +29,7 @@ pub(super) struct Faults {
 }
 
 /// A rejected file, as its reason tells of it.
-pub(super) struct Rejected {
+pub(super) struct RejectedFile {
     pub path: PathBuf,
     pub reason_path: PathBuf,
     /// The name of its batch, a dash and its number there.
@@ -44,7 +44,7 @@ pub(super) struct Rejected {
 }
 
 /// Copies the bad files of a batch into `folder`, durably, before the batch is committed.
-pub(super) fn keep(folder: &Path, batch: &Batch, bad_files: &[Faults]) -> Result<()> {
+pub(super) fn keep(folder: &Path, batch: &SpoolBatch, bad_files: &[FileFaults]) -> Result<()> {
     let mut kept = Vec::new();
     let mut names = HashSet::new();
     for faults in bad_files {
@@ -73,13 +73,13 @@ pub(super) fn keep(folder: &Path, batch: &Batch, bad_files: &[Faults]) -> Result
 }
 
 /// Undoes what an attempt at `batch` kept without being committed, since those files may count this time.
-pub(super) fn undo(folder: &Path, batch: &Batch) -> Result<()> {
+pub(super) fn undo(folder: &Path, batch: &SpoolBatch) -> Result<()> {
     if !batch.is_resumed || !folder.is_dir() {
         return Ok(());
     }
     // The folder of a committed batch can outlive its files and its mark in the manifest. What it kept must stay.
     let places: HashSet<_> = batch.places().collect();
-    let is_in_batch = |kept: &Rejected| kept.place.as_deref().map_or(!places.is_empty(), |it| places.contains(it));
+    let is_in_batch = |kept: &RejectedFile| kept.place.as_deref().map_or(!places.is_empty(), |it| places.contains(it));
     let earlier: Vec<_> =
         list(folder)?.into_iter().filter(|earlier| earlier.batch() == batch.name && is_in_batch(earlier)).collect();
     earlier.iter().try_for_each(|earlier| files::remove(&earlier.path))?;
@@ -88,14 +88,14 @@ pub(super) fn undo(folder: &Path, batch: &Batch) -> Result<()> {
 }
 
 /// The reasons in `folder`, whose files may be gone.
-pub(super) fn list(folder: &Path) -> Result<Vec<Rejected>> {
+pub(super) fn list(folder: &Path) -> Result<Vec<RejectedFile>> {
     let is_reason = |name: &OsStr| name.as_encoded_bytes().ends_with(REASON_SUFFIX.as_bytes());
     let paths = names_in(folder, is_reason)?.into_iter().map(|name| folder.join(name));
     // A rejected file may itself be named like a reason.
-    paths.filter(|path| !reason_path(path).exists()).filter_map(|path| Rejected::read(path).transpose()).collect()
+    paths.filter(|path| !reason_path(path).exists()).filter_map(|path| RejectedFile::read(path).transpose()).collect()
 }
 
-impl Rejected {
+impl RejectedFile {
     pub fn batch(&self) -> &str {
         self.label.rsplit_once('-').map_or(&self.label, |(batch, _)| batch)
     }
@@ -120,14 +120,14 @@ impl Rejected {
 
 /// The identity of the file that was kept as `target`, if there is one.
 fn identity_at(target: &Path) -> Option<String> {
-    Rejected::read(reason_path(target)).ok()??.identity
+    RejectedFile::read(reason_path(target)).ok()??.identity
 }
 
 fn reason_path(target: &Path) -> PathBuf {
     with_suffix(target, REASON_SUFFIX)
 }
 
-fn write_reason(path: &Path, label: &str, file: &BatchFile, faults: &Faults, is_in_spool: bool) -> Result<()> {
+fn write_reason(path: &Path, label: &str, file: &BatchFile, faults: &FileFaults, is_in_spool: bool) -> Result<()> {
     let written = Output::file(path).sync(true).produce(|sink| {
         writeln!(sink, "batch: {label}\nfile: {}", Printable::new(&place::origin_name(&file.path)))?;
         writeln!(sink, "place: {}", place::to_bytes(&file.place).escape_bytes())?;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::files::{self, HIDDEN_PREFIX};
-use super::rejected::{self, Rejected};
+use super::rejected::{self, RejectedFile};
 use super::route::UNROUTED;
-use super::spool::{Batch, place};
-use super::state::State;
+use super::spool::{SpoolBatch, place};
+use super::state::StateDirectory;
 use super::state::manifest::Manifest;
 use super::state::names::{REJECTED, RETRY, RETRY_LOCK, SET_ASIDE};
 use super::sum;
@@ -31,7 +31,7 @@ pub struct Retried {
 pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Result<Retried> {
     let spool = files::canonical(spool.as_ref())?;
     let state = state.as_ref();
-    let id = State::peek(state)?.id;
+    let id = StateDirectory::peek(state)?.id;
     let folder = state.join(REJECTED);
     let mut retried = Retried::default();
     if !folder.exists() {
@@ -40,9 +40,10 @@ pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Resul
     let _lock = files::lock(&state.join(RETRY_LOCK), "another process is putting the rejected files back")?;
     let listed = rejected::list(&folder)?;
     // Read after the list, so that it knows of every batch in the list that has been committed since.
-    let manifest = State::peek(state)?;
+    let manifest = StateDirectory::peek(state)?;
     for file in listed {
-        let is_in_flight = Batch::folder_of(&spool, &id, file.batch()).exists() && !manifest.has_counted(file.batch());
+        let is_in_flight =
+            SpoolBatch::folder_of(&spool, &id, file.batch()).exists() && !manifest.has_counted(file.batch());
         let is_there = file.is_in_spool || file.path.exists();
         let cause = if is_there && file.partly_merged {
             "its sound members are counted already; unpack it, and put only the rejected ones into the spool"
@@ -61,7 +62,7 @@ pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Resul
 }
 
 /// Only a collector can change the list of kept files, so the reason is handed to it.
-fn ask_for_retry(file: &Rejected, state: &Path) -> Result<bool> {
+fn ask_for_retry(file: &RejectedFile, state: &Path) -> Result<bool> {
     let folder = state.join(RETRY);
     files::create_folder(&folder)?;
     files::rename(&file.reason_path, &folder.join(format!("{}.reason", files::unique_name())))?;
@@ -71,7 +72,7 @@ fn ask_for_retry(file: &Rejected, state: &Path) -> Result<bool> {
 
 /// The spool may be on another file system, so the file gets there as a hidden copy, which is shown only once the
 /// original is gone. Returns whether there was a file to move.
-fn move_back(file: &Rejected, spool: &Path, folder: &Path) -> Result<bool> {
+fn move_back(file: &RejectedFile, spool: &Path, folder: &Path) -> Result<bool> {
     let hidden = spool.join(format!("{HIDDEN_PREFIX}retry-{:016x}", xxh3_64(file.label.as_bytes())));
     if file.path.exists() {
         files::duplicate(&file.path, &hidden)?;
@@ -103,8 +104,8 @@ pub fn start_over(state: impl AsRef<Path>, route: Option<&str>) -> Result<PathBu
         }
         _ => Ok(()),
     };
-    State::peek(folder)?;
-    let mut state = State::open(folder, has_route, sum::variant_of)?;
+    StateDirectory::peek(folder)?;
+    let mut state = StateDirectory::open(folder, has_route, sum::variant_of)?;
     let name = &route.and_then(|route| state.manifest().route_named(route)).unwrap_or_else(|| UNROUTED.to_owned());
     let mut change = state.begin();
     for file in state.manifest().routes.get(name).into_iter().flat_map(|route| route.files()) {

@@ -10,11 +10,11 @@ use rayon::prelude::*;
 
 use super::calendar::Moment;
 use super::options::CollectOptions;
-use super::spool::{Batch, BatchFile, place};
-use super::state::kept::{KeptFile, KeptFiles, PlaceKey, Standing, stamp};
+use super::spool::{BatchFile, SpoolBatch, place};
+use super::state::kept::{KeptFile, KeptFiles, KeptStanding, PlaceKey, stamp};
 use super::state::manifest::ReceiptKind;
 use super::state::receipts::{Fingerprint, Receipts, fingerprint, with_date};
-use super::state::{Change, State};
+use super::state::{StateChange, StateDirectory};
 use crate::diagnostic::Result;
 
 /// How long a copy, or a kept file that has left the spool, is remembered after it was last seen. A mirror that is
@@ -23,7 +23,7 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(30 * 86_400);
 
 /// What a file of a batch turns out to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Arrival {
+pub(super) enum FileVerdict {
     New,
     /// It has the receipt of a file that has counted.
     Repeat,
@@ -34,8 +34,8 @@ pub(super) enum Arrival {
 }
 
 /// The files of one batch, by their index in it.
-pub(super) struct Arrivals {
-    pub verdicts: Vec<Arrival>,
+pub(super) struct BatchVerdicts {
+    pub by_file: Vec<FileVerdict>,
     /// Whether some repeat is a copy with its old date.
     pub has_mirrored_repeats: bool,
     /// Nothing for a file that need not be remembered.
@@ -50,8 +50,14 @@ fn departed(now: Moment) -> Receipts {
     Receipts::new(ReceiptKind::Kept, REMEMBERED_FOR, now)
 }
 
-impl Arrivals {
-    pub fn of(batch: &Batch, state: &State, kept: &KeptFiles, options: &CollectOptions, now: Moment) -> Result<Self> {
+impl BatchVerdicts {
+    pub fn of(
+        batch: &SpoolBatch,
+        state: &StateDirectory,
+        kept: &KeptFiles,
+        options: &CollectOptions,
+        now: Moment,
+    ) -> Result<Self> {
         let retries = options.dedupe.map(|lifetime| Receipts::new(ReceiptKind::Retry, lifetime, now));
         let needs_all = retries.is_some() || batch.is_in_place() || departed(now).has_any(state.manifest());
         let fingerprint_of = |file: &BatchFile| {
@@ -59,19 +65,19 @@ impl Arrivals {
             let is_needed = (needs_all || file.status.is_dated_copy) && !file.is_busy_pool;
             is_needed.then(|| fingerprint(&place::to_bytes(&file.place), &file.path)).transpose()
         };
-        let mut arrivals = Self {
-            verdicts: Vec::new(),
+        let mut verdicts = Self {
+            by_file: Vec::new(),
             has_mirrored_repeats: false,
             fingerprints: batch.files.par_iter().map(fingerprint_of).collect::<Result<_>>()?,
             retries,
             copies: Receipts::new(ReceiptKind::Copy, REMEMBERED_FOR, now),
         };
-        arrivals.judge(batch, state, kept, now)?;
-        Ok(arrivals)
+        verdicts.judge(batch, state, kept, now)?;
+        Ok(verdicts)
     }
 
     /// What tells a file if it is rejected again, where that can be known.
-    pub fn identity(&self, batch: &Batch, index: usize) -> Option<String> {
+    pub fn identity(&self, batch: &SpoolBatch, index: usize) -> Option<String> {
         let key = if batch.is_in_place() { Some(key_of(&batch.files[index]).0) } else { self.copy_key(batch, index) };
         key.map(hex::encode)
     }
@@ -79,10 +85,10 @@ impl Arrivals {
     /// Remembers the files in `change`. `has_counted` says which of the new ones gave counts to an output.
     pub fn store(
         &self,
-        batch: &Batch,
+        batch: &SpoolBatch,
         has_counted: impl Fn(usize) -> bool,
         kept: &mut KeptFiles,
-        change: &mut Change,
+        change: &mut StateChange,
         now: Moment,
     ) -> Result<()> {
         let mut retries = Vec::new();
@@ -92,23 +98,23 @@ impl Arrivals {
         for (index, file) in batch.files.iter().enumerate().filter(|(_, file)| !file.is_returned) {
             let Some(fingerprint) = self.fingerprints[index] else { continue };
             let earlier = kept.get(key_of(file));
-            let standing = match self.verdicts[index] {
-                Arrival::New if has_counted(index) => {
+            let standing = match self.by_file[index] {
+                FileVerdict::New if has_counted(index) => {
                     retries.push(fingerprint);
-                    Standing::Counted
+                    KeptStanding::Counted
                 }
-                Arrival::New => Standing::Uncounted,
-                Arrival::Repeat => Standing::Counted,
-                Arrival::Touched => earlier.map_or(Standing::Counted, |earlier| earlier.standing),
-                Arrival::Changed => {
+                FileVerdict::New => KeptStanding::Uncounted,
+                FileVerdict::Repeat => KeptStanding::Counted,
+                FileVerdict::Touched => earlier.map_or(KeptStanding::Counted, |earlier| earlier.standing),
+                FileVerdict::Changed => {
                     replaced.extend(earlier.map(|earlier| earlier.fingerprint));
-                    Standing::Changed
+                    KeptStanding::Changed
                 }
             };
             if batch.is_in_place() {
                 let stamp = stamp(file.status.size, file.status.modified);
                 updates.push((key_of(file), Some(KeptFile { stamp, fingerprint, standing })));
-            } else if standing == Standing::Counted {
+            } else if standing == KeptStanding::Counted {
                 // A repeat renews its receipt, which so lasts as long as the mirror has the file.
                 copies.extend(self.copy_key(batch, index));
             }
@@ -121,7 +127,7 @@ impl Arrivals {
         kept.store(change, &updates)
     }
 
-    fn judge(&mut self, batch: &Batch, state: &State, kept: &KeptFiles, now: Moment) -> Result<()> {
+    fn judge(&mut self, batch: &SpoolBatch, state: &StateDirectory, kept: &KeptFiles, now: Moment) -> Result<()> {
         let find = |receipts: &Receipts, keys| receipts.find(&state.folder, state.manifest(), keys);
         let all = || self.fingerprints.iter().flatten().copied().collect();
         let copy_keys = (0..batch.files.len()).filter_map(|index| self.copy_key(batch, index));
@@ -133,25 +139,25 @@ impl Arrivals {
         };
         for (index, file) in batch.files.iter().enumerate() {
             let Some(fingerprint) = self.fingerprints[index] else {
-                self.verdicts.push(Arrival::New);
+                self.by_file.push(FileVerdict::New);
                 continue;
             };
-            let earlier = kept.get(key_of(file)).filter(|earlier| earlier.standing != Standing::Uncounted);
+            let earlier = kept.get(key_of(file)).filter(|earlier| earlier.standing != KeptStanding::Uncounted);
             // A file that went back to the spool can be in one batch with its own repeat, so the keys are noted too.
             let is_copy = self.copy_key(batch, index).is_some_and(|key| !known_copies.insert(key));
             let is_retry = self.retries.is_some() && !known_retries.insert(fingerprint);
             self.has_mirrored_repeats |= is_copy;
-            self.verdicts.push(match earlier {
-                Some(earlier) if earlier.fingerprint == fingerprint => Arrival::Touched,
-                Some(_) if batch.is_in_place() => Arrival::Changed,
-                _ if is_copy || is_retry || known_departed.contains(&fingerprint) => Arrival::Repeat,
-                _ => Arrival::New,
+            self.by_file.push(match earlier {
+                Some(earlier) if earlier.fingerprint == fingerprint => FileVerdict::Touched,
+                Some(_) if batch.is_in_place() => FileVerdict::Changed,
+                _ if is_copy || is_retry || known_departed.contains(&fingerprint) => FileVerdict::Repeat,
+                _ => FileVerdict::New,
             });
         }
         Ok(())
     }
 
-    fn copy_key(&self, batch: &Batch, index: usize) -> Option<Fingerprint> {
+    fn copy_key(&self, batch: &SpoolBatch, index: usize) -> Option<Fingerprint> {
         let status = &batch.files[index].status;
         self.fingerprints[index].filter(|_| status.is_dated_copy).map(|content| with_date(&content, status.modified))
     }
@@ -160,11 +166,11 @@ impl Arrivals {
 /// Takes the files that the last walk has not met off the list of kept ones.
 ///
 /// Those that counted get a receipt. A mirror that is filled anew, or a mount that was missing, brings them back.
-pub(super) fn release_departed(kept: &mut KeptFiles, change: &mut Change, now: Moment) -> Result<()> {
+pub(super) fn release_departed(kept: &mut KeptFiles, change: &mut StateChange, now: Moment) -> Result<()> {
     let mut counted = Vec::new();
     let mut updates = Vec::new();
     for (place, file) in kept.unmet() {
-        if file.standing != Standing::Uncounted {
+        if file.standing != KeptStanding::Uncounted {
             counted.push(file.fingerprint);
         }
         updates.push((place, None));

@@ -3,10 +3,11 @@
 //! A finding shows only in a whole merge. So files are tried onto the result in steps that grow while they pass and
 //! halve when they fail. The file to blame is the first that cannot be added, whichever input the finding names.
 
-use super::fold::{Source, fold, union};
-use super::ledger::Ledger;
+use super::fold::{BatchSource, fold};
+use super::ledger::FileLedger;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
+use super::window::union;
 use crate::diagnostic::{Deny, Error, Fault, Result};
 use crate::fleet::{Options, Profile};
 use crate::profile::Variant;
@@ -27,12 +28,14 @@ pub(super) fn screen(
     options: &Options,
     result: Option<Profile>,
     mut known: Option<Variant>,
-    sources: Vec<Source>,
+    sources: Vec<BatchSource>,
     drafts: &Drafts,
-    ledger: &mut Ledger,
-) -> Result<Vec<Source>> {
-    let mut trial = Trial { drafts, stored: None };
-    result.filter(|_| known.is_some()).map(|result| trial.replace(&result)).transpose()?;
+    ledger: &mut FileLedger,
+) -> Result<Vec<BatchSource>> {
+    let mut trial = TrialResult { drafts, stored: None };
+    if let Some(result) = result {
+        trial.replace(&result)?;
+    }
     let mut passed = Vec::new();
     let mut rest = &sources[..];
     let mut step = sources.len();
@@ -63,21 +66,23 @@ pub(super) fn screen(
 }
 
 /// The result with the sources that have passed so far, which is never committed.
-struct Trial<'a> {
+struct TrialResult<'a> {
     drafts: &'a Drafts,
     stored: Option<StoredFile>,
 }
 
-impl Trial<'_> {
+impl TrialResult<'_> {
     fn replace(&mut self, sum: &Profile) -> Result<()> {
         let (file, _) = self.drafts.profile(|output| sum.write_lossless(output))?;
-        self.stored.replace(file).inspect(|old| self.drafts.discard(old));
+        if let Some(old) = self.stored.replace(file) {
+            self.drafts.discard(&old);
+        }
         Ok(())
     }
 }
 
 /// An overflow may be laid at the door of the result that the source was added to.
-fn about(source: &Source, error: Error) -> Error {
+fn about(source: &BatchSource, error: Error) -> Error {
     let names_source = error.file().is_some_and(|file| file.starts_with(&source.name()));
     if names_source { error } else { Error::new(error.kind(), error.message()) }
 }

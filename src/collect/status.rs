@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use serde::{Serialize, Serializer};
 
 use super::route::Routing;
-use super::state::State;
-use super::state::manifest::{InputCounts, Manifest, Period, Route, Segment};
+use super::state::StateDirectory;
+use super::state::manifest::{InputCounts, Manifest, Period, Route, StoredSegment};
 use crate::diagnostic::Result;
 use crate::fleet::Kind;
 
@@ -81,16 +81,32 @@ pub struct PeriodStatus {
     pub latest: SystemTime,
     /// How many inputs gave data.
     pub inputs: u64,
+    /// The sum of their counts, unless an earlier release collected some of them.
+    pub total: Option<u128>,
+    /// Up to five inputs that gave the most, the largest first.
+    pub largest_inputs: Vec<InputStatus>,
     /// The size of its segments.
     pub bytes: u64,
     /// The profiles in the state directory that hold it.
     pub files: Vec<String>,
 }
 
+/// One input of a period.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InputStatus {
+    /// Where it was in the spool. A member of an archive is `archive:member`.
+    pub path: String,
+    /// The sum of its counts.
+    pub total: u128,
+    /// Its part of the period's total, from 0 to 1, if that is known.
+    pub share: Option<f64>,
+}
+
 impl Status {
     /// Reads what has been committed. It changes nothing, and a collector may be running.
     pub fn read(state: impl AsRef<Path>) -> Result<Self> {
-        State::peek(state.as_ref()).map(|manifest| Self::of(&manifest))
+        StateDirectory::peek(state.as_ref()).map(|manifest| Self::of(&manifest))
     }
 
     pub(super) fn of(manifest: &Manifest) -> Self {
@@ -119,7 +135,7 @@ impl RouteStatus {
             kind: route.kind(),
             inputs: route.inputs,
             last_arrival: route.last_arrival.into(),
-            bytes: route.segments().map(Segment::size).sum(),
+            bytes: route.segments().map(StoredSegment::size).sum(),
             damaged_files: route.damaged_files,
             build_ids,
             periods: route.periods.iter().map(PeriodStatus::of).collect(),
@@ -129,12 +145,19 @@ impl RouteStatus {
 
 impl PeriodStatus {
     fn of(period: &Period) -> Self {
+        let largest_inputs = period.largest_inputs.iter().map(|input| InputStatus {
+            path: input.name.clone(),
+            total: input.total,
+            share: period.total.map(|total| input.total as f64 / total.max(1) as f64),
+        });
         Self {
             start: period.end.map(|_| period.start.into()),
             end: period.end.map(Into::into),
             latest: period.latest.into(),
             inputs: period.inputs,
-            bytes: period.segments.iter().map(Segment::size).sum(),
+            total: period.total,
+            largest_inputs: largest_inputs.collect(),
+            bytes: period.segments.iter().map(StoredSegment::size).sum(),
             files: period.files().map(|file| file.name.clone()).collect(),
         }
     }

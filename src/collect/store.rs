@@ -2,29 +2,40 @@
 
 use std::path::Path;
 
-use super::calendar::{Bounds, Calendar};
+use super::calendar::{Calendar, PeriodBounds};
 use super::files;
 use super::options::CollectOptions;
 use super::route::{self, UNROUTED};
 use super::state::manifest::{Manifest, Period, Route};
 use super::state::shapes::ShapeHistory;
-use super::state::{Change, State};
-use super::sum::{self, Salvaged, Segments};
+use super::state::{Damage, StateChange, StateDirectory};
+use super::sum::{self, Salvaged, SegmentReader};
+use super::window::OutputWindow;
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
-use crate::fleet::Profile;
+use crate::fleet::{Kind, Profile};
+use crate::system::{Budget, share_out};
 
-pub(super) struct Store {
-    pub state: State,
-    pub segments: Segments,
+pub(super) struct RouteStore {
+    pub state: StateDirectory,
+    pub segments: SegmentReader,
     /// What committed changes have found, until the user is told.
     pub warnings: Vec<Warning>,
+    allow_mixed_kinds: bool,
+    /// The one budget of all the collector's merges.
+    budget: Budget,
 }
 
-impl Store {
+impl RouteStore {
     /// Refuses a state that does not suit `options`, and leaves it as it is.
     pub fn open(folder: &Path, options: &CollectOptions) -> Result<Self> {
-        let state = State::open(folder, |manifest| check(manifest, options), sum::variant_of)?;
-        let mut store = Self { state, segments: Segments::new(folder, &options.merge), warnings: Vec::new() };
+        let state = StateDirectory::open(folder, |manifest| check(manifest, options), sum::variant_of)?;
+        let mut store = Self {
+            state,
+            segments: SegmentReader::new(folder, &options.merge),
+            warnings: Vec::new(),
+            allow_mixed_kinds: options.merge.rules.allow_mixed_kinds,
+            budget: options.merge.memory.budget(),
+        };
         if !has_routing(store.manifest(), options) {
             let mut change = store.state.begin();
             change.manifest.routing = options.routing;
@@ -39,44 +50,58 @@ impl Store {
         self.state.manifest()
     }
 
-    pub fn commit(&mut self, mut change: Change) -> Result<()> {
+    pub fn commit(&mut self, mut change: StateChange) -> Result<()> {
         let warnings = std::mem::take(&mut change.warnings);
         self.state.commit(change).map(|()| self.warnings.extend(warnings))
     }
 
-    /// What the output of a route holds, if anything. It fails if a file of it is damaged.
-    pub fn read(&self, name: &str, calendar: &Calendar) -> Result<Option<Profile>> {
-        let Some(route) = self.manifest().routes.get(name) else { return Ok(None) };
-        let history = ShapeHistory::read(&self.state.folder, route.shapes.as_ref())?;
-        let damage = match history.map(|history| self.segments.sum(route, &history, calendar)) {
-            Ok(sum) => {
-                let Salvaged { value, mut damage } = sum?;
-                let Some(damage) = damage.pop() else { return Ok(value) };
-                damage
-            }
-            Err(damage) => damage,
-        };
-        let cause = format_args!("the state is damaged: this file {}", damage.cause);
-        Err(Error::malformed(cause).in_file(self.state.folder.join(damage.name).display()))
+    pub fn window<'a>(&self, route: &'a Route, calendar: &'a Calendar) -> OutputWindow<'a> {
+        OutputWindow::of(route, calendar, self.allow_mixed_kinds)
     }
 
-    /// The same, but damaged files leave the state, with a warning.
-    pub fn read_and_repair(&mut self, name: &str, calendar: &Calendar) -> Result<Option<Profile>> {
+    /// What the output of a route holds, if anything. Damaged files are left out, and stay in the state.
+    pub fn sum(&self, route: &Route, calendar: &Calendar) -> Result<Salvaged<Option<Profile>>> {
+        let history = ShapeHistory::read(&self.state.folder, route.shapes.as_ref())?;
+        let window = self.window(route, calendar);
+        let mut sum = self.segments.sum(&window, history.as_ref().unwrap_or(&ShapeHistory::default()))?;
+        sum.damage.extend(history.err());
+        Ok(sum)
+    }
+
+    /// Takes the damaged files that a sum has met out of the state, with a warning.
+    pub fn drop_damaged(&mut self, name: &str, damage: Vec<Damage>) -> Result<()> {
         // A change starts as a copy of the manifest, which is too dear to make for each of many routes.
-        if let Ok(profile) = self.read(name, calendar) {
-            return Ok(profile);
+        if damage.is_empty() {
+            return Ok(());
         }
         let mut change = self.state.begin();
-        let profile = self.sum_within(&mut change, name, calendar)?;
-        self.commit(change).map(|()| profile)
+        change.drop_damaged(name, damage)?;
+        self.commit(change)
     }
 
-    /// What the output of a route would hold after `change`, which damaged files leave.
-    pub fn sum_within(&self, change: &mut Change, name: &str, calendar: &Calendar) -> Result<Option<Profile>> {
-        let history = self.history(change, name)?;
-        let Some(route) = change.manifest.routes.get(name) else { return Ok(None) };
-        let Salvaged { value, damage } = self.segments.sum(route, &history, calendar)?;
-        change.drop_damaged(name, damage).map(|()| value)
+    /// How many routes are merged at once. Each merge counts buffers for all threads against the one memory limit.
+    pub fn routes_at_once(&self) -> usize {
+        let threads = rayon::current_num_threads();
+        (self.budget.affordable_threads() / threads).clamp(1, threads)
+    }
+
+    /// Whether the sum of a route can be held beside those of others. A larger one keeps all threads busy by itself.
+    pub fn is_small(&self, route: &Route) -> bool {
+        const MEMORY_PER_STORED_BYTE: u64 = 16;
+        let stored: u64 = route.files().map(|file| file.size).sum();
+        stored.saturating_mul(MEMORY_PER_STORED_BYTE) <= (self.budget.largest_buffer() / self.routes_at_once()) as u64
+    }
+
+    /// Does some work for each of `routes`, on several at once, and returns the results in their order.
+    pub fn side_by_side<R: Sync, T: Send>(&self, routes: &[R], work: impl Fn(&R) -> T + Sync) -> Vec<T> {
+        let work_on = |done: &mut Vec<(usize, T)>, (index, route)| {
+            done.push((index, work(route)));
+            Ok(())
+        };
+        let by_worker = share_out(routes.iter().enumerate(), self.routes_at_once(), Vec::new, work_on);
+        let mut done: Vec<_> = by_worker.into_iter().flatten().flatten().collect();
+        done.sort_unstable_by_key(|&(index, _)| index);
+        done.into_iter().map(|(_, result)| result).collect()
     }
 
     /// Deletes the periods that have expired. It needs no space and no readable segment, since it may be what frees a
@@ -127,7 +152,7 @@ impl Store {
     }
 
     /// Moves the periods of a route that overlap `day` to the folder of what is set aside, and returns them.
-    pub fn set_periods_aside(&self, change: &mut Change, name: &str, day: Bounds) -> Result<Vec<Period>> {
+    pub fn set_periods_aside(&self, change: &mut StateChange, name: &str, day: PeriodBounds) -> Result<Vec<Period>> {
         let Some(route) = change.manifest.routes.get_mut(name) else { return Ok(Vec::new()) };
         let overlaps = |period: &mut Period| period.start < day.end && period.end.is_some_and(|end| end > day.start);
         let periods: Vec<_> = route.periods.extract_if(.., overlaps).collect();
@@ -137,7 +162,7 @@ impl Store {
         Ok(periods)
     }
 
-    fn note_shapes(&self, change: &mut Change, name: &str, calendar: &Calendar) -> Result<()> {
+    fn note_shapes(&self, change: &mut StateChange, name: &str, calendar: &Calendar) -> Result<()> {
         let is_due = |route: &Route| route.periods.iter().any(|period| must_note(period, calendar));
         if !change.manifest.routes.get(name).is_some_and(is_due) {
             return Ok(());
@@ -153,12 +178,12 @@ impl Store {
         change.drop_damaged(name, damage)
     }
 
-    fn history(&self, change: &mut Change, name: &str) -> Result<ShapeHistory> {
+    fn history(&self, change: &mut StateChange, name: &str) -> Result<ShapeHistory> {
         let file = change.manifest.routes.get(name).and_then(|route| route.shapes.as_ref());
-        Ok(ShapeHistory::read(&self.state.folder, file)?.unwrap_or_else(|damage| {
-            ShapeHistory::drop_damaged(change, name, &damage);
-            ShapeHistory::default()
-        }))
+        match ShapeHistory::read(&self.state.folder, file)? {
+            Ok(history) => Ok(history),
+            Err(damage) => change.drop_damaged(name, vec![damage]).map(|()| ShapeHistory::default()),
+        }
     }
 }
 
@@ -192,7 +217,11 @@ fn check(manifest: &Manifest, options: &CollectOptions) -> Result<()> {
              state and copy this one's result-*.profdata files, with their dates, to where they belong in its spool"
         )));
     }
-    let is_other_kind = |route: &Route| options.merge.kind.zip(route.kind()).is_some_and(|(asked, held)| asked != held);
+    let calendar = Calendar::now(options);
+    let is_other_kind = |route: &Route| {
+        let held = OutputWindow::of(route, &calendar, true).variant.map(Kind::of);
+        options.merge.kind.zip(held).is_some_and(|(asked, held)| asked != held)
+    };
     match manifest.routes.iter().find(|(_, route)| is_other_kind(route)) {
         Some((name, _)) => {
             let cause = format!("{}the state holds another kind of profile", route::prefix(name));

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::calendar::Calendar;
-use super::state::manifest::{Period, Route, Segment, StoredFile};
+use super::state::manifest::{Period, StoredFile, StoredSegment};
 use super::state::shapes::ShapeHistory;
 use super::state::{Damage, Drafts, find_damage};
 use super::tiers;
+use super::window::OutputWindow;
 use crate::diagnostic::{Result, Warning};
 use crate::fleet::{self, Kind, Merge, Options, Profile};
 use crate::ingest::Inputs;
@@ -15,7 +15,7 @@ use crate::profile::{CheckedInput, Input, ShapeRanks, Variant, Weight};
 use crate::system::{Budget, Resources};
 
 /// Reads the segments of a state directory.
-pub(super) struct Segments {
+pub(super) struct SegmentReader {
     folder: PathBuf,
     /// Nothing that acts on inputs is among them, since that was done when the files were new.
     options: Options,
@@ -27,20 +27,11 @@ pub(super) struct Salvaged<T> {
     pub damage: Vec<Damage>,
 }
 
-/// What the output of a route is made of. While this stays the same, so does the output.
-#[derive(Clone, PartialEq)]
-pub(super) struct Selection(Vec<(String, Weight)>);
-
 /// The variant of a stored profile, as the manifest holds it.
 pub(super) fn variant_of(bytes: &[u8]) -> Result<Option<u64>> {
     let merge = Merge::start(&Options::default(), &Resources::new(Budget::unlimited()));
     let checked = merge.check(&Input::new("", bytes, 0, Weight::ONE))?;
     Ok(checked.variant().map(|variant| variant.0))
-}
-
-/// What all inputs of a route so far have been.
-pub(super) fn variant_in(route: &Route) -> Option<Variant> {
-    route.segments().filter_map(|segment| segment.variant).map(Variant).reduce(Variant::union)
 }
 
 /// Writes the profiles of one merge, one for each shape. What they found or could not hold goes to `warnings`.
@@ -49,7 +40,7 @@ pub(super) fn store(
     variant: Option<Variant>,
     drafts: &Drafts,
     warnings: &mut Vec<Warning>,
-) -> Result<Segment> {
+) -> Result<StoredSegment> {
     let mut files = Vec::new();
     for profile in by_shape {
         let (file, losses) = drafts.profile(|output| profile.write_lossless(output))?;
@@ -57,10 +48,10 @@ pub(super) fn store(
         files.push(file);
     }
     let kind = by_shape.first().map_or(Kind::Instr, Profile::kind);
-    Ok(Segment { kind, variant: variant.map(|variant| variant.0), files })
+    Ok(StoredSegment { kind, variant: variant.map(|variant| variant.0), files })
 }
 
-impl Segments {
+impl SegmentReader {
     pub fn new(folder: &Path, for_inputs: &Options) -> Self {
         let mut options = Options { memory: for_inputs.memory.clone(), ..Options::default() };
         options.rules.allow_mixed_kinds = true;
@@ -75,12 +66,12 @@ impl Segments {
     /// Only neighbours are joined, and in order, so every shape keeps its place in the order of first appearance.
     pub fn compact(&self, period: &mut Period, drafts: &Drafts, warnings: &mut Vec<Warning>) -> Result<Vec<Damage>> {
         let Some((new, older)) = period.segments.split_last() else { return Ok(Vec::new()) };
-        let first = tiers::first_to_join(older.iter().map(Segment::size), new.size());
+        let first = tiers::first_to_join(older.iter().map(StoredSegment::size), new.size());
         if first == older.len() {
             return Ok(Vec::new());
         }
         let tail = &period.segments[first..];
-        let Salvaged { value: Chosen { kind, variant, files }, damage } = self.choose(unweighted(tail))?;
+        let Salvaged { value: SoundFiles { kind, variant, files }, damage } = self.choose(unweighted(tail))?;
         let merge = Merge::start(&Options { kind, ..self.options.clone() }, &self.options.resources());
         for ((file, weight), order) in files.iter().zip(0..) {
             merge.add_file(&self.folder.join(&file.name), order, *weight)?;
@@ -92,20 +83,12 @@ impl Segments {
         Ok(damage)
     }
 
-    /// Nothing if the output would hold no data although the route has had some.
-    pub fn selection(route: &Route, calendar: &Calendar) -> Result<Option<Selection>> {
-        let weighted = weighted_segments(route, calendar)?;
-        let files =
-            weighted.iter().flat_map(|(segment, weight)| segment.files.iter().map(|file| (file.name.clone(), *weight)));
-        Ok((!weighted.is_empty()).then(|| Selection(files.collect())))
-    }
-
     /// The sum of the periods that the output holds, with the newest shape of each function.
-    pub fn sum(&self, route: &Route, history: &ShapeHistory, calendar: &Calendar) -> Result<Salvaged<Option<Profile>>> {
-        let Salvaged { value: Chosen { kind, files, .. }, damage } =
-            self.choose(weighted_segments(route, calendar)?)?;
-        let first = route.periods.iter().find(|period| calendar.includes(period.latest));
-        let Some(first) = first.filter(|_| !files.is_empty()) else { return Ok(Salvaged { value: None, damage }) };
+    pub fn sum(&self, window: &OutputWindow<'_>, history: &ShapeHistory) -> Result<Salvaged<Option<Profile>>> {
+        let Salvaged { value: SoundFiles { kind, files, .. }, damage } = self.choose(window.segments()?)?;
+        let Some(first) = window.periods.first().filter(|_| !files.is_empty()) else {
+            return Ok(Salvaged { value: None, damage });
+        };
         let mut options = Options { kind, ..self.options.clone() };
         let earlier = history.ranks_before(first.start);
         let novelty = move |shape, first_input| match earlier.get(&shape) {
@@ -124,7 +107,7 @@ impl Segments {
 
     /// Adds the shapes of a period to `history`, one file at a time and so in their order.
     pub fn note_shapes(&self, period: &Period, history: &mut ShapeHistory) -> Result<Vec<Damage>> {
-        let Salvaged { value: Chosen { kind, files, .. }, damage } = self.choose(unweighted(&period.segments))?;
+        let Salvaged { value: SoundFiles { kind, files, .. }, damage } = self.choose(unweighted(&period.segments))?;
         for (file, weight) in files {
             let merge = Merge::start(&Options { kind, ..self.options.clone() }, &self.options.resources());
             merge.add_file(&self.folder.join(&file.name), 0, weight)?;
@@ -134,7 +117,10 @@ impl Segments {
     }
 
     /// The sound files of some segments. A segment without data may be of another kind, and is then left out.
-    fn choose<'a>(&self, segments: impl IntoIterator<Item = (&'a Segment, Weight)>) -> Result<Salvaged<Chosen<'a>>> {
+    fn choose<'a>(
+        &self,
+        segments: impl IntoIterator<Item = (&'a StoredSegment, Weight)>,
+    ) -> Result<Salvaged<SoundFiles<'a>>> {
         let segments: Vec<_> = segments.into_iter().collect();
         let variant = segments.iter().filter_map(|(segment, _)| segment.variant).map(Variant).reduce(Variant::union);
         let kind = variant.map(Kind::of).or(segments.last().map(|(segment, _)| segment.kind));
@@ -148,29 +134,16 @@ impl Segments {
                 }
             }
         }
-        Ok(Salvaged { value: Chosen { kind, variant, files }, damage })
+        Ok(Salvaged { value: SoundFiles { kind, variant, files }, damage })
     }
 }
 
-struct Chosen<'a> {
+struct SoundFiles<'a> {
     kind: Option<Kind>,
     variant: Option<Variant>,
     files: Vec<(&'a StoredFile, Weight)>,
 }
 
-/// The segments that the output holds, oldest first. A window with only empty inputs counts as empty.
-fn weighted_segments<'a>(route: &'a Route, calendar: &Calendar) -> Result<Vec<(&'a Segment, Weight)>> {
-    let mut weighted = Vec::new();
-    for period in route.periods.iter().filter(|period| calendar.includes(period.latest)) {
-        let weight = calendar.weight(period.latest)?;
-        weighted.extend(period.segments.iter().map(|segment| (segment, weight)));
-    }
-    if route.inputs.merged > 0 && !weighted.iter().any(|(segment, _)| segment.has_data()) {
-        weighted.clear();
-    }
-    Ok(weighted)
-}
-
-fn unweighted(segments: &[Segment]) -> impl Iterator<Item = (&Segment, Weight)> {
+fn unweighted(segments: &[StoredSegment]) -> impl Iterator<Item = (&StoredSegment, Weight)> {
     segments.iter().map(|segment| (segment, Weight::ONE))
 }

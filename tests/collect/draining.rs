@@ -166,3 +166,12 @@ fn the_spool_may_be_on_another_file_system() {
     assert_eq!(counts(&site, "out"), "f=1");
     assert_eq!((listing(&spool).len(), &site.read("state/rejected/bad")[..]), (0, NOT_A_PROFILE));
 }
+
+#[test]
+fn the_empty_files_of_killed_programs_replace_no_output() {
+    let site = site();
+    site.write("out", "yesterday's profile");
+    deliver(&site, "killed", "");
+    assert_says(collect(&site, ""), "the files so far were empty");
+    assert_eq!(site.read("out"), b"yesterday's profile");
+}

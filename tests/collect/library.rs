@@ -73,3 +73,31 @@ fn a_look_that_fails_is_taken_up_by_the_next() {
     assert_eq!(diary.0, ["1 merged", ": f=1", "1 merged", ": f=11"]);
     assert_eq!(listing(site.path("spool")), [""; 0]);
 }
+
+#[test]
+fn a_panic_while_one_output_is_written_fails_only_that_output() {
+    struct Fragile(Vec<String>);
+
+    impl Handler for Fragile {
+        fn write(&mut self, publication: Publication<'_>) -> profweld::Result<Written> {
+            assert!(publication.route != "db", "a bug in a demangler");
+            self.0.push(publication.route.to_owned());
+            Ok(Written::default())
+        }
+
+        fn notice(&mut self, event: Event<'_>) {
+            if let Event::Failed(error) = event {
+                self.0.push(error.message().to_owned());
+            }
+        }
+    }
+
+    let site = site();
+    ["db", "web"].iter().for_each(|route| _ = site.write(&format!("spool/{route}/a"), profile("f", 1)));
+    let mut options = options();
+    options.routing = Some(Routing::Directory);
+    let publishing = PublishOptions::new(site.path("{route}"));
+    let mut handler = Fragile(Vec::new());
+    Service::open(site.path("spool"), site.path("state"), options, publishing).unwrap().look(&mut handler).unwrap();
+    assert_eq!(handler.0, ["not written: profweld has a bug that this brought out: a bug in a demangler", "web"]);
+}

@@ -40,6 +40,28 @@ fn the_status_has_each_route_with_its_periods_inputs_and_build_ids() {
 }
 
 #[test]
+fn the_status_names_the_inputs_that_gave_the_most_in_each_period() {
+    let site = site();
+    deliver_aged(&site, "earlier", profile("f", 7), 1);
+    for batch in 0..2 {
+        (0..4).for_each(|file| deliver(&site, &format!("{batch}-{file}"), profile("f", 10 * batch + file + 1)));
+        collect(&site, PERIOD);
+    }
+    deliver(&site, "all.tar", archive(&[("absurd\x1b", profile("f", 999_940).as_bytes())]));
+    collect(&site, PERIOD);
+
+    let period = &status(&site)["routes"][0]["periods"][1];
+    let totals: Vec<_> = period["largest_inputs"].as_array().unwrap().iter().map(|input| &input["total"]).collect();
+    assert_eq!(totals, [999_940, 14, 13, 12, 11]);
+    assert_eq!(period["total"], 1_000_000);
+    let text = site.profweld("collect --state state --status").assert().success().get_output().stdout.clone();
+    assert_says(&text, "7 counts (100.00%) from");
+    assert_says(&text, "999940 counts (99.99%) from");
+    assert_says(&text, "all.tar:absurd");
+    assert!(!text.contains(&0x1b));
+}
+
+#[test]
 fn the_metrics_tell_of_inputs_backlog_outputs_and_state() {
     let site = busy_site();
     let text = String::from_utf8(site.read("spool/profweld.prom")).unwrap();

@@ -138,3 +138,31 @@ fn expiry_frees_a_disk_that_is_full_to_the_last_byte() {
     site.shell("unshare --mount --map-root-user sh -e script").assert().success();
     assert_eq!(counts(&site, "out"), "f=7");
 }
+
+#[test]
+fn a_new_kind_of_profile_is_taken_once_the_old_one_has_left_the_window() {
+    let lines = "serve:5:0\n 1: 5\n";
+    let probes = "serve:7:0\n 1: 7\n !CFGChecksum: 9\n";
+    for old in [lines, &profile("f", 1)] {
+        let site = site();
+        deliver_aged(&site, "old", old, 2);
+        deliver(&site, "new", probes);
+        assert_says(collect(&site, &format!("{PERIOD} --window=300d")), "1 of 2 inputs rejected");
+        deliver_aged(&site, "late", old, 2);
+        collect(&site, &format!("{PERIOD} --window=200d --retry-rejected"));
+        assert_eq!(merged(&site, "out --text"), probes.as_bytes());
+        // The old periods cannot be added to the new ones when the window widens again.
+        assert_says(collect(&site, PERIOD), "left out 2 inputs up to");
+        assert_eq!(merged(&site, "out --text"), probes.as_bytes());
+    }
+}
+
+#[test]
+fn the_output_is_for_the_release_that_made_the_inputs_in_its_window() {
+    let site = site();
+    site.write("input", raw("ir-llvm16", 1));
+    deliver_aged(&site, "newer-compiler", raw("ir", 1), 2);
+    deliver(&site, "after-rollback", site.read("input"));
+    collect(&site, &format!("{PERIOD} --window=100d"));
+    assert_eq!(site.read("out"), merged(&site, "input"));
+}

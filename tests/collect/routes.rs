@@ -168,3 +168,20 @@ fn the_line_that_sums_up_the_routes_past_the_limit_says_what_happened() {
     let messages = collect(&site, &format!("{BY_DIRECTORY} --max-routes=2"));
     assert_says(messages, "and 2 more like: the state has reached its limit of routes");
 }
+
+#[test]
+fn routes_that_are_merged_side_by_side_and_go_to_disk_keep_their_own_counts() {
+    let site = site();
+    for route in 0..6 {
+        for run in 0..2 {
+            let functions: String = (0..600).map(|n| format!("f_{}\n1\n1\n{route}\n", n + run * 200)).collect();
+            site.write(&format!("all/{route}/{run}"), &functions);
+            site.write(&format!("spool/{route}/{run}"), &functions);
+        }
+    }
+    let mut collector = site.profweld(&format!("{COLLECT} {BY_DIRECTORY} -j 4 --max-memory=512M"));
+    collector.env("PROFWELD_SPILL_AFTER", "20000").assert().success();
+    for route in 0..6 {
+        assert_eq!(site.read(&format!("out/{route}.profdata")), merged(&site, &format!("all/{route}")));
+    }
+}

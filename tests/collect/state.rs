@@ -136,7 +136,7 @@ fn the_result_of_version_1_counts_as_the_period_of_its_date_and_keeps_its_kind()
     set_age(site.path("state/result-1.profdata"), PERIOD_LENGTH * 2);
     deliver(&site, "new", profile("f", 100));
     deliver(&site, "0-front-end", raw("coverage", 1));
-    for (window, count) in [("200d", "f=100"), ("300d", "f=105")] {
+    for (window, count) in [("300d", "f=105"), ("200d", "f=100")] {
         collect(&site, &format!("{PERIOD} --window={window}"));
         assert_eq!(counts(&site, "out"), count);
     }

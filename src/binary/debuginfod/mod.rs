@@ -28,7 +28,7 @@ pub(super) struct DebuginfodClient {
 }
 
 /// The file that one lookup is after.
-struct Wanted<'a> {
+struct WantedFile<'a> {
     build_id: &'a [u8],
     /// Its path on a server.
     resource: String,
@@ -37,7 +37,7 @@ struct Wanted<'a> {
 }
 
 /// How far one lookup has come with one server.
-enum Standing {
+enum ServerAnswer {
     /// The server is yet to give its last word, and has been asked so many times.
     Open(u32),
     Missing(String),
@@ -63,25 +63,25 @@ impl DebuginfodClient {
         if self.settings.servers.is_empty() {
             return Ok(Err("it is not in the debuginfod cache, and DEBUGINFOD_URLS names no server".to_owned()));
         }
-        let wanted = Wanted { build_id, resource, cached };
-        let mut standings: Vec<_> = self.health.iter().map(|_| Standing::Open(0)).collect();
+        let wanted = WantedFile { build_id, resource, cached };
+        let mut answers: Vec<_> = self.health.iter().map(|_| ServerAnswer::Open(0)).collect();
         // Every server is asked before any is waited for, so a busy one costs no wait while another has the file.
         loop {
             let mut next_turns = Vec::new();
-            for (index, standing) in standings.iter_mut().enumerate() {
-                let Standing::Open(attempts) = *standing else { continue };
+            for (index, answer) in answers.iter_mut().enumerate() {
+                let ServerAnswer::Open(attempts) = *answer else { continue };
                 let turn = lock(&self.health[index]).turn();
                 match turn {
-                    Turn::GivenUp => *standing = Standing::Failed(lock(&self.health[index]).cause.clone()),
+                    Turn::GivenUp => *answer = ServerAnswer::Failed(lock(&self.health[index]).cause.clone()),
                     Turn::At(time) => next_turns.push(time),
                     Turn::Now => {
                         let Some(next) = self.ask(index, &wanted, attempts)? else { return Ok(Ok(wanted.cached)) };
-                        *standing = next;
+                        *answer = next;
                         next_turns.push(Instant::now());
                     }
                 }
             }
-            let Some(next_turn) = next_turns.into_iter().min() else { return self.explain(&standings).map(Err) };
+            let Some(next_turn) = next_turns.into_iter().min() else { return self.explain(&answers).map(Err) };
             std::thread::sleep(next_turn.saturating_duration_since(Instant::now()));
         }
     }
@@ -94,36 +94,36 @@ impl DebuginfodClient {
     }
 
     /// Asks a server that this lookup has asked `attempts` times before. Returns nothing if the file is now cached.
-    fn ask(&self, index: usize, wanted: &Wanted<'_>, attempts: u32) -> Result<Option<Standing>> {
+    fn ask(&self, index: usize, wanted: &WantedFile<'_>, attempts: u32) -> Result<Option<ServerAnswer>> {
         let started = Instant::now();
         let downloaded = self.download(&self.settings.servers[index], wanted);
         let mut health = lock(&self.health[index]);
-        let standing = match downloaded {
+        let answer = match downloaded {
             Ok(()) => None,
-            Err(FetchFailure::Missing(cause)) => Some(Standing::Missing(cause)),
-            Err(FetchFailure::Refused(cause)) => Some(Standing::Failed(cause)),
+            Err(FetchFailure::Missing(cause)) => Some(ServerAnswer::Missing(cause)),
+            Err(FetchFailure::Refused(cause)) => Some(ServerAnswer::Failed(cause)),
             Err(FetchFailure::System(error)) => return Err(error),
             Err(FetchFailure::Outage(outage)) => {
                 if health.note_outage(outage, started, &self.settings) && attempts < self.settings.retries {
-                    return Ok(Some(Standing::Open(attempts + 1)));
+                    return Ok(Some(ServerAnswer::Open(attempts + 1)));
                 }
-                return Ok(Some(Standing::Failed(health.cause.clone())));
+                return Ok(Some(ServerAnswer::Failed(health.cause.clone())));
             }
         };
         *health = ServerHealth::default();
-        Ok(standing)
+        Ok(answer)
     }
 
     /// What each server said. It is an error unless all of them lack the file.
-    fn explain(&self, standings: &[Standing]) -> Result<String> {
-        let mut answers = Vec::new();
-        for (server, standing) in self.settings.servers.iter().zip(standings) {
-            if let Standing::Missing(cause) | Standing::Failed(cause) = standing {
-                answers.push(format!("{}: {cause}", without_password(&server.url)));
+    fn explain(&self, answers: &[ServerAnswer]) -> Result<String> {
+        let mut causes = Vec::new();
+        for (server, answer) in self.settings.servers.iter().zip(answers) {
+            if let ServerAnswer::Missing(cause) | ServerAnswer::Failed(cause) = answer {
+                causes.push(format!("{}: {cause}", without_password(&server.url)));
             }
         }
-        let explanation = format!("no debuginfod server gave it ({})", answers.join("; "));
-        if standings.iter().all(|standing| matches!(standing, Standing::Missing(_))) {
+        let explanation = format!("no debuginfod server gave it ({})", causes.join("; "));
+        if answers.iter().all(|answer| matches!(answer, ServerAnswer::Missing(_))) {
             Ok(explanation)
         } else {
             Err(Error::unavailable(explanation))
@@ -131,7 +131,7 @@ impl DebuginfodClient {
     }
 
     /// The cache gets only whole files with the right build id, so other processes can share it.
-    fn download(&self, server: &Server, wanted: &Wanted<'_>) -> Result<(), FetchFailure> {
+    fn download(&self, server: &Server, wanted: &WantedFile<'_>) -> Result<(), FetchFailure> {
         let mut body = self.open(server, &wanted.resource)?;
         let in_cache = |error| FetchFailure::System(Error::io(&self.settings.cache, error));
         std::fs::create_dir_all(&self.settings.cache).map_err(in_cache)?;

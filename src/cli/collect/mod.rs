@@ -14,7 +14,7 @@ pub(super) use self::flags::Args;
 use self::session::Session;
 use super::flags::ReleaseChoice;
 use super::messages;
-use crate::collect::{self, Event, GRACE, Handler, Left, Service, Status};
+use crate::collect::{self, Event, GRACE, Handler, InputCounts, Left, Service, Status};
 use crate::diagnostic::{Error, Result};
 use crate::system::Output;
 
@@ -72,8 +72,11 @@ fn serve(args: &Args, spool: &Path, output: &Path, release: ReleaseChoice) -> Re
 
     tell_what_is_left(&left);
     if !session.has_written && !session.has_failed {
-        let has_collected = Status::read(&args.state)?.inputs.merged > 0;
-        let cause = if has_collected { "the window holds no counts" } else { "nothing has been collected yet" };
+        let cause = match Status::read(&args.state)?.inputs {
+            InputCounts { merged: 1.., .. } => "the window holds no counts",
+            InputCounts { empty: 1.., .. } => "the files so far were empty, as a program leaves them that is killed",
+            _ => "nothing has been collected yet",
+        };
         messages::note(format_args!("{cause}, so {} is not written", output.display()));
     }
     // A service that was told to stop has done as it was told, and has printed its failures as they came.

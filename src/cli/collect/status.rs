@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use humantime::format_rfc3339_seconds as date;
 
 use crate::collect::{InputCounts, RouteStatus, Routing, Status};
-use crate::diagnostic::counted;
+use crate::diagnostic::{Printable, counted};
 use crate::fleet::Kind;
 
 /// The rest are in the JSON form.
@@ -61,6 +61,10 @@ fn print_route(route: &RouteStatus, out: &mut dyn Write) -> io::Result<()> {
             None => write!(out, "  Without periods, up to {}", date(period.latest))?,
         }
         writeln!(out, ": {}, {} bytes", counted(period.inputs, "input"), period.bytes)?;
+        for input in &period.largest_inputs {
+            let share = input.share.map(|share| format!(" ({:.2}%)", 100.0 * share)).unwrap_or_default();
+            writeln!(out, "    {}{share} from {}", counted(input.total, "count"), Printable::new(&input.path))?;
+        }
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use humantime::format_rfc3339_seconds as date;
 
 use super::event::{Event, Handler};
 use super::publisher::{Publisher, about_output, warn};
-use crate::collect::calendar::{Bounds, Calendar};
+use crate::collect::calendar::{Calendar, PeriodBounds};
 use crate::collect::collector::Collector;
 use crate::collect::route;
 use crate::collect::state::manifest::{Period, Route};
@@ -24,7 +24,7 @@ pub(super) fn forget(
     time: SystemTime,
     handler: &mut dyn Handler,
 ) -> Result<()> {
-    let day = Bounds::around(time.into(), DAY);
+    let day = PeriodBounds::around(time.into(), DAY);
     let calendar = Calendar::now(&collector.options);
     let names = chosen_routes(collector, route)?;
     let mut change = collector.store.state.begin();
@@ -35,9 +35,8 @@ pub(super) fn forget(
         let folder = collector.store.state.folder.join(SET_ASIDE);
         let finding = format_args!("{}forgot {account}; they are kept in {}", route::prefix(name), folder.display());
         change.warnings.push(Warning::new(WarningKind::Notice, finding));
-        if has_output(&collector.store.manifest().routes[name], &calendar)
-            && !has_output(&change.manifest.routes[name], &calendar)
-        {
+        let has_output = |route: &Route| collector.store.window(route, &calendar).variant.is_some();
+        if has_output(&collector.store.manifest().routes[name]) && !has_output(&change.manifest.routes[name]) {
             emptied.push(name);
         }
     }
@@ -51,7 +50,8 @@ pub(super) fn forget(
     // An output is usually left alone while its window has no counts, but this one holds the forgotten ones. It is
     // emptied before the commit, since nothing would tell a collector to do that after a kill.
     for name in emptied {
-        let Some(mut profile) = collector.store.read(name, &calendar)? else { continue };
+        let sum = collector.store.sum(&collector.store.manifest().routes[name], &calendar)?;
+        let Some(mut profile) = sum.value else { continue };
         profile.retain(|_| false)?;
         let path = publisher.template.path_of(name);
         publisher.write(collector, name, profile, &calendar, handler).map_err(|error| about_output(&path, error))?;
@@ -71,10 +71,6 @@ fn chosen_routes(collector: &Collector, route: Option<&str>) -> Result<Vec<Strin
             None => Err(Error::usage(format_args!("the state has no route named '{}'", Printable::name(route)))),
         },
     }
-}
-
-fn has_output(route: &Route, calendar: &Calendar) -> bool {
-    route.periods.iter().any(|period| calendar.includes(period.latest) && period.has_data())
 }
 
 /// How much some periods hold, and the time that they cover. Nothing if there are none.

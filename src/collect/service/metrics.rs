@@ -20,7 +20,7 @@ use crate::system::Output;
 
 const PREFIX: &str = "profweld";
 
-type Labels = Vec<(&'static str, String)>;
+type MetricLabels = Vec<(&'static str, String)>;
 
 struct Metrics(Registry);
 
@@ -93,16 +93,16 @@ impl Metrics {
         self.gauge("routes_limit", "The most routes that may hold data", collector.options.max_routes as f64);
     }
 
-    fn counters(&mut self, name: &str, help: &str, values: impl IntoIterator<Item = (Labels, u64)>) {
-        let family = Family::<Labels, Counter>::default();
+    fn counters(&mut self, name: &str, help: &str, values: impl IntoIterator<Item = (MetricLabels, u64)>) {
+        let family = Family::<MetricLabels, Counter>::default();
         for (labels, value) in values {
             family.get_or_create(&labels).inc_by(value);
         }
         self.0.register(name, help, family);
     }
 
-    fn gauges(&mut self, name: &str, help: &str, values: impl IntoIterator<Item = (Labels, f64)>) {
-        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+    fn gauges(&mut self, name: &str, help: &str, values: impl IntoIterator<Item = (MetricLabels, f64)>) {
+        let family = Family::<MetricLabels, Gauge<f64, AtomicU64>>::default();
         for (labels, value) in values {
             family.get_or_create(&labels).set(value);
         }

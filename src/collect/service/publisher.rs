@@ -9,9 +9,11 @@ use super::outputs::{self, OutputTemplate};
 use crate::collect::calendar::Calendar;
 use crate::collect::collector::Collector;
 use crate::collect::files;
+use crate::collect::isolate::without_panic;
 use crate::collect::state::names::SET_ASIDE;
-use crate::collect::sum::{Segments, Selection};
-use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::collect::sum::Salvaged;
+use crate::collect::window::{OutputContent, OutputWindow};
+use crate::diagnostic::{Error, Result, Warning, WarningKind, counted};
 use crate::fleet::Profile;
 use crate::profile::Release;
 use crate::system::Output;
@@ -42,7 +44,7 @@ pub(super) struct RouteOutput {
 }
 
 struct WriteAttempt {
-    selection: Option<Selection>,
+    selection: Option<OutputContent>,
     ended: Instant,
     has_failed: bool,
 }
@@ -60,7 +62,7 @@ impl RouteOutput {
         self.last_attempt.as_ref().is_some_and(|attempt| attempt.has_failed)
     }
 
-    fn is_due(&self, selection: Option<&Selection>, interval: Duration) -> bool {
+    fn is_due(&self, selection: Option<&OutputContent>, interval: Duration) -> bool {
         let Some(last) = &self.last_attempt else { return true };
         let waited = last.ended.elapsed();
         (last.selection.as_ref() != selection && waited >= interval) || (last.has_failed && waited >= RETRY_AFTER)
@@ -89,24 +91,49 @@ impl Publisher {
     pub fn publish(&mut self, collector: &mut Collector, urgency: Urgency, handler: &mut dyn Handler) -> Result<()> {
         let calendar = Calendar::now(&collector.options);
         collector.store.expire(&calendar)?;
-        for name in self.due_routes(collector, urgency, &calendar)? {
-            let outcome = match collector.store.read_and_repair(&name, &calendar) {
-                Ok(Some(profile)) => self.write(collector, &name, profile, &calendar, handler),
-                Ok(None) => Ok(()),
-                Err(error) => {
-                    self.note_failure(&error, collector);
-                    Err(error.context(NOT_WRITTEN))
-                }
-            };
-            // Damage that the reading found has changed the selection.
-            let selection = Segments::selection(&collector.store.manifest().routes[&name], &calendar)?;
-            let attempt = WriteAttempt { selection, ended: Instant::now(), has_failed: outcome.is_err() };
-            if let Err(error) = outcome {
-                handler.notice(Event::Failed(&about_output(&self.template.path_of(&name), error)));
+        let due = self.due_routes(collector, urgency, &calendar)?;
+        for names in due.chunks(collector.store.routes_at_once()) {
+            // A handler writes one output at a time, but the small sums can be made ahead of it.
+            let store = &collector.store;
+            let ahead = store.side_by_side(names, |name| {
+                let route = &store.manifest().routes[name];
+                if store.is_small(route) { without_panic(|| store.sum(route, &calendar)).ok() } else { None }
+            });
+            for (name, sum) in names.iter().zip(ahead) {
+                self.attempt(collector, name, sum, &calendar, handler)?;
             }
-            self.outputs.entry(name).or_default().last_attempt = Some(attempt);
         }
         handler.notice(Event::Warnings(&std::mem::take(&mut collector.store.warnings)));
+        Ok(())
+    }
+
+    /// Writes the output of a route, whose sum may have been made ahead, and notes how that went.
+    fn attempt(
+        &mut self,
+        collector: &mut Collector,
+        name: &str,
+        sum: Option<Salvaged<Option<Profile>>>,
+        calendar: &Calendar,
+        handler: &mut dyn Handler,
+    ) -> Result<()> {
+        let store = &mut collector.store;
+        let sum = sum.map_or_else(|| without_panic(|| store.sum(&store.manifest().routes[name], calendar)), Ok);
+        let outcome = match sum.and_then(|Salvaged { value, damage }| store.drop_damaged(name, damage).map(|()| value))
+        {
+            Ok(Some(profile)) => self.write(collector, name, profile, calendar, handler),
+            Ok(None) => Ok(()),
+            Err(error) => {
+                self.note_failure(&error, collector);
+                Err(error.context(NOT_WRITTEN))
+            }
+        };
+        // Damage that the sum found has changed the selection.
+        let selection = collector.store.window(&collector.store.manifest().routes[name], calendar).selection()?;
+        let attempt = WriteAttempt { selection, ended: Instant::now(), has_failed: outcome.is_err() };
+        self.outputs.entry(name.to_owned()).or_default().last_attempt = Some(attempt);
+        if let Err(error) = outcome {
+            handler.notice(Event::Failed(&about_output(&self.template.path_of(name), error)));
+        }
         Ok(())
     }
 
@@ -131,13 +158,15 @@ impl Publisher {
     ) -> Result<()> {
         let path = self.template.path_of(name);
         let manifest = collector.store.manifest();
-        let periods = || manifest.routes[name].periods.iter().filter(|period| calendar.includes(period.latest));
+        let window = collector.store.window(&manifest.routes[name], calendar);
+        let periods = || window.periods.iter();
         for file in periods().flat_map(|period| period.files()) {
             self.unreadable_files.remove(&file.name);
         }
         self.prepare(collector, name, &path, handler).map_err(|error| error.context(NOT_WRITTEN))?;
 
-        let findings = profile.warnings().to_vec();
+        let mut findings = profile.warnings().to_vec();
+        findings.extend(tell_of_clashes(&window, &path));
         let release = periods().filter_map(|period| period.release).max();
         let oldest_release = release.map_or(Release::DEFAULT, Release::at_least);
         let is_decided = profile.default_release().is_some() && periods().any(|period| period.has_binary_inputs);
@@ -149,7 +178,7 @@ impl Publisher {
             default_release,
             output: Output::file(&path).sync(true),
         };
-        let written = handler.write(publication).map_err(|error| error.context(NOT_WRITTEN))?;
+        let written = without_panic(|| handler.write(publication)).map_err(|error| error.context(NOT_WRITTEN))?;
         outputs::sign(&path, &manifest.id);
         self.outputs.entry(name.to_owned()).or_default().written = Some(SystemTime::now());
         handler.notice(Event::Published { path: &path, findings: &findings, written: &written });
@@ -165,7 +194,7 @@ impl Publisher {
         self.outputs.retain(|name, _| routes.contains_key(name));
         let mut due = Vec::new();
         for (name, route) in routes {
-            let selection = Segments::selection(route, calendar)?;
+            let selection = collector.store.window(route, calendar).selection()?;
             let is_due = self.outputs.get(name).is_none_or(|output| output.is_due(selection.as_ref(), interval));
             if selection.is_some() && is_due {
                 due.push(name.clone());
@@ -201,6 +230,17 @@ impl Publisher {
         }
         Ok(())
     }
+}
+
+fn tell_of_clashes(window: &OutputWindow<'_>, output: &Path) -> Option<Warning> {
+    let (latest, clash) = window.clashes.first()?;
+    let finding = format_args!(
+        "left out {} up to {}: {}",
+        counted(window.clashes.iter().map(|(period, _)| period.inputs).sum::<u64>(), "input"),
+        humantime::format_rfc3339_seconds(latest.latest.into()),
+        clash.message()
+    );
+    Some(Warning::new(WarningKind::DataDropped, finding).in_input(&output.to_string_lossy(), 0))
 }
 
 pub(super) fn warn(handler: &mut dyn Handler, path: &Path, finding: impl std::fmt::Display) {

@@ -31,7 +31,7 @@ pub(super) const POOL_PATIENCE: Duration = Duration::from_secs(2);
 /// Where folders cannot be locked, a batch that has been unchanged this long is taken to have lost its collector.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
-pub(in crate::collect) struct Batch {
+pub(in crate::collect) struct SpoolBatch {
     pub name: String,
     /// In the order of their places, once the batch is sealed.
     pub files: Vec<BatchFile>,
@@ -70,7 +70,7 @@ pub(in crate::collect) struct ReturnedFile {
     pub must_wait: bool,
 }
 
-impl Batch {
+impl SpoolBatch {
     /// A batch that claims its files. Its folder must be made before the first claim.
     pub fn claiming(spool: &Path, state_id: &str) -> Self {
         let name = unique_name();

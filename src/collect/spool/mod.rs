@@ -14,6 +14,6 @@ mod walk;
 
 pub use self::backlog::Left;
 pub(crate) use self::batch::GRACE;
-pub(super) use self::batch::{Batch, BatchFile};
+pub(super) use self::batch::{BatchFile, SpoolBatch};
 pub(super) use self::root::Spool;
 pub(super) use self::walk::SpoolWalk;

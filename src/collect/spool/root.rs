@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::backlog::Left;
-use super::batch::{self, Batch};
+use super::batch::{self, SpoolBatch};
 use super::held::HeldFiles;
 use super::place;
 use crate::collect::files::{HIDDEN_PREFIX, names_in};
@@ -37,7 +37,7 @@ impl Spool {
         let hidden = names_in(&self.root, |name| name.as_encoded_bytes().starts_with(HIDDEN_PREFIX.as_bytes()))?;
         for folder_name in hidden.iter().filter_map(|name| name.to_str()) {
             let folder = self.root.join(folder_name);
-            if let Some(name) = Batch::name_in(folder_name, &self.state_id) {
+            if let Some(name) = SpoolBatch::name_in(folder_name, &self.state_id) {
                 ours.push(name.to_owned());
             } else if folder.is_dir() && batch::is_abandoned(&folder) {
                 let cause =
@@ -49,7 +49,7 @@ impl Spool {
     }
 
     /// Notes what became of the files of a batch that is done with.
-    pub fn note_outcome(&mut self, batch: &Batch, left: &mut Left) {
+    pub fn note_outcome(&mut self, batch: &SpoolBatch, left: &mut Left) {
         for place in batch.places() {
             self.held.forget(place);
         }

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::backlog::Left;
-use super::batch::{Batch, GRACE, POOL_PATIENCE};
+use super::batch::{GRACE, POOL_PATIENCE, SpoolBatch};
 use super::file_status::{FileStatus, age};
 use super::folders::FolderSweep;
 use super::place;
 use super::root::Spool;
 use crate::collect::files::{is_gone, is_hidden};
 use crate::collect::options::CollectOptions;
-use crate::collect::state::kept::{KeptFiles, Standing, stamp};
+use crate::collect::state::kept::{KeptFiles, KeptStanding, stamp};
 use crate::diagnostic::{Error, Result};
 use crate::system::{Mapped, MappedFiles, Writers};
 
@@ -64,9 +64,17 @@ impl SpoolWalk {
     }
 
     /// The next files that are ready, apart from those that `kept` knows. Nothing if the walk has no more.
-    pub fn next_batch(&mut self, spool: &mut Spool, kept: &mut KeptFiles, left: &mut Left) -> Result<Option<Batch>> {
-        let mut batch =
-            if self.keep_inputs { Batch::in_place(&spool.root) } else { Batch::claiming(&spool.root, &spool.state_id) };
+    pub fn next_batch(
+        &mut self,
+        spool: &mut Spool,
+        kept: &mut KeptFiles,
+        left: &mut Left,
+    ) -> Result<Option<SpoolBatch>> {
+        let mut batch = if self.keep_inputs {
+            SpoolBatch::in_place(&spool.root)
+        } else {
+            SpoolBatch::claiming(&spool.root, &spool.state_id)
+        };
         let mapped = MappedFiles::below(&spool.root);
         while batch.files.len() < BATCH_FILES {
             if self.ready.is_empty() && batch.files.is_empty() {
@@ -100,7 +108,7 @@ impl SpoolWalk {
         file: &ListedFile,
         mapped: &MappedFiles,
         spool: &mut Spool,
-        batch: &mut Batch,
+        batch: &mut SpoolBatch,
         left: &mut Left,
     ) -> Result<()> {
         let path = spool.root.join(&file.place);
@@ -219,7 +227,7 @@ impl SpoolWalk {
         if self.keep_inputs
             && let Some(standing) = kept.meet(&place::to_bytes(&place), stamp(metadata.len(), metadata.modified().ok()))
         {
-            if standing == Standing::Changed {
+            if standing == KeptStanding::Changed {
                 left.note_changed(&path);
             }
             return Ok(());
@@ -245,7 +253,7 @@ impl SpoolWalk {
 }
 
 /// Claims a merge pool under the lock of its runtime, and says whether that lock came in time.
-fn take_busy_pool(path: &Path, place: &Path, status: FileStatus, batch: &mut Batch) -> std::io::Result<bool> {
+fn take_busy_pool(path: &Path, place: &Path, status: FileStatus, batch: &mut SpoolBatch) -> std::io::Result<bool> {
     let pool = File::open(path)?;
     if !Writers::lock_out(&pool, POOL_PATIENCE) {
         return Ok(false);

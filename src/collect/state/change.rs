@@ -19,7 +19,7 @@ use crate::collect::files::{self, HIDDEN_PREFIX, unique_name};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::system::{FileBytes, Output, Written};
 
-pub(in crate::collect) struct Change {
+pub(in crate::collect) struct StateChange {
     pub manifest: Manifest,
     pub drafts: Drafts,
     /// What the user must be told once the change counts.
@@ -130,7 +130,7 @@ impl Drop for Drafts {
     }
 }
 
-impl Change {
+impl StateChange {
     pub(super) fn new(folder: &Path, manifest: Manifest) -> Self {
         Self { manifest, drafts: Drafts::new(folder), warnings: Vec::new() }
     }
@@ -143,20 +143,25 @@ impl Change {
         files::sync(&folder).map(|()| folder)
     }
 
-    /// Goes on without the damaged files of a route's segments.
+    /// Goes on without the damaged files of a route.
     pub fn drop_damaged(&mut self, route: &str, damage: Vec<Damage>) -> Result<()> {
         for Damage { name, cause } in damage {
-            let folder = self.set_aside(&name)?;
+            let is_segment = name.ends_with(".profdata");
+            let finding = if is_segment {
+                format!(
+                    "this segment is damaged: it {cause}, so its counts are lost; the rest of the state goes on, and \
+                     anything that is left of it is kept in {}; a copy from a backup counts again if you put it into \
+                     the spool",
+                    self.set_aside(&name)?.display()
+                )
+            } else {
+                format!("this list of shapes {cause}, so the output may have a function's shape from another release")
+            };
+            self.warnings.push(self.finding_about(&name, finding));
             if let Some(route) = self.manifest.routes.get_mut(route) {
                 route.remove_file(&name);
-                route.damaged_files += 1;
+                route.damaged_files += u64::from(is_segment);
             }
-            let finding = format_args!(
-                "this segment is damaged: it {cause}, so its counts are lost; the rest of the state goes on, and anything \
-                 that is left of it is kept in {}; a copy from a backup counts again if you put it into the spool",
-                folder.display()
-            );
-            self.warnings.push(self.finding_about(&name, finding));
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::change::{Change, read};
+use super::change::{StateChange, read};
 use super::manifest::{Manifest, StoredFile};
 use super::receipts::{Fingerprint, nanoseconds, shortened};
 use crate::collect::tiers;
@@ -27,7 +27,7 @@ const GONE: u8 = 0;
 
 /// What became of a kept file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::collect) enum Standing {
+pub(in crate::collect) enum KeptStanding {
     Counted = 1,
     /// It was counted, and has other bytes now.
     Changed = 2,
@@ -41,7 +41,7 @@ pub(in crate::collect) struct KeptFile {
     pub stamp: u64,
     /// Of its place and its latest bytes.
     pub fingerprint: Fingerprint,
-    pub standing: Standing,
+    pub standing: KeptStanding,
 }
 
 /// The hash of a place in the spool.
@@ -96,7 +96,7 @@ impl KeptFiles {
     }
 
     /// Notes that there is a file at `place`. Returns its standing, unless it is new or may have changed.
-    pub fn meet(&mut self, place: &[u8], stamp: u64) -> Option<Standing> {
+    pub fn meet(&mut self, place: &[u8], stamp: u64) -> Option<KeptStanding> {
         let (file, is_met) = self.by_place.get_mut(&PlaceKey::of(place))?;
         *is_met = true;
         (file.stamp == stamp).then_some(file.standing)
@@ -108,7 +108,7 @@ impl KeptFiles {
     }
 
     /// Sets or removes files, here and in `change`. If the change is not committed, this value must be loaded again.
-    pub fn store(&mut self, change: &mut Change, updates: &[(PlaceKey, Option<KeptFile>)]) -> Result<()> {
+    pub fn store(&mut self, change: &mut StateChange, updates: &[(PlaceKey, Option<KeptFile>)]) -> Result<()> {
         if updates.is_empty() {
             return Ok(());
         }
@@ -132,7 +132,7 @@ impl KeptFiles {
         Ok(())
     }
 
-    fn start_log_anew(&mut self, change: &mut Change) -> Result<()> {
+    fn start_log_anew(&mut self, change: &mut StateChange) -> Result<()> {
         self.by_place.shrink_to_fit();
         change.manifest.kept_files.clear();
         if !self.by_place.is_empty() {
@@ -165,7 +165,7 @@ impl KeptRecord {
     }
 
     fn file(&self) -> Option<KeptFile> {
-        let standings = [Standing::Counted, Standing::Changed, Standing::Uncounted];
+        let standings = [KeptStanding::Counted, KeptStanding::Changed, KeptStanding::Uncounted];
         let standing = standings.into_iter().find(|&standing| standing as u8 == self.standing)?;
         Some(KeptFile { stamp: self.stamp.get(), fingerprint: self.fingerprint, standing })
     }

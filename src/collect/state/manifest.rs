@@ -1,17 +1,22 @@
-//! What a state directory has committed. Later releases must open it; `docs/service.md` describes it.
+//! What a state directory has committed. Later releases must open it; `docs/state.md` introduces it.
 //!
 //! The order of the fields is part of the format, through the checksum.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::collect::calendar::{Bounds, Moment};
+use crate::collect::calendar::{Moment, PeriodBounds};
 use crate::collect::route::{self, Routing};
-use crate::fleet::Kind;
+use crate::fleet::{Contribution, Kind, Report};
+use crate::profile::Variant;
 
 /// A route remembers only this many build ids, so that years of releases do not make every commit slower.
 const MAX_BUILD_IDS: usize = 100;
+/// For the same reason, a period remembers only so many of its inputs, and so many characters of their names.
+const MOST_LARGE_INPUTS: usize = 5;
+const LONGEST_INPUT_NAME: usize = 500;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,7 +65,7 @@ pub(in crate::collect) struct Route {
     /// When its latest input was committed.
     pub last_arrival: Moment,
     /// By the id in hexadecimal.
-    pub build_ids: BTreeMap<String, Build>,
+    pub build_ids: BTreeMap<String, BuildCounts>,
     /// How many files of its segments were found damaged.
     pub damaged_files: u64,
     /// The order of the shapes in the periods that have left the output.
@@ -71,7 +76,7 @@ pub(in crate::collect) struct Route {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(in crate::collect) struct Build {
+pub(in crate::collect) struct BuildCounts {
     pub inputs: u64,
     pub last_arrival: Moment,
 }
@@ -86,21 +91,32 @@ pub(in crate::collect) struct Period {
     pub latest: Moment,
     /// How many inputs gave data.
     pub inputs: u64,
+    /// The sum of their counts. Nothing if some came before version 3, which did not measure them.
+    pub total: Option<u128>,
+    /// The inputs that gave the most, the largest first. Their files are gone when someone asks.
+    pub largest_inputs: Vec<LargeInput>,
     /// The oldest LLVM release that could have made all its inputs, which segments do not remember.
     pub release: Option<u32>,
     /// Whether any input was a raw or an indexed profile, so that the output is for that release by default.
-    #[serde(default)]
     pub has_binary_inputs: bool,
     /// Whether all its shapes are in those of the route.
     pub shapes_noted: bool,
     /// In order of arrival, which is also from large to small.
-    pub segments: Vec<Segment>,
+    pub segments: Vec<StoredSegment>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::collect) struct LargeInput {
+    /// Its path, or `archive:member`.
+    pub name: String,
+    pub total: u128,
 }
 
 /// The sum of consecutive batches, for one route and period.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(in crate::collect) struct Segment {
+pub(in crate::collect) struct StoredSegment {
     #[serde(with = "StoredKind")]
     pub kind: Kind,
     /// What later inputs must suit. Nothing if it holds no data.
@@ -181,7 +197,7 @@ impl InputCounts {
 }
 
 impl Route {
-    pub fn segments(&self) -> impl Iterator<Item = &Segment> {
+    pub fn segments(&self) -> impl Iterator<Item = &StoredSegment> {
         self.periods.iter().flat_map(|period| &period.segments)
     }
 
@@ -190,34 +206,47 @@ impl Route {
         self.segments().flat_map(|segment| &segment.files)
     }
 
-    /// Nothing while only empty inputs have come, which suit any kind.
+    /// The kind of its latest data. Nothing while only empty inputs have come, which suit any kind.
     pub fn kind(&self) -> Option<Kind> {
-        self.segments().find(|segment| segment.has_data()).map(|segment| segment.kind)
+        self.periods.iter().rev().find_map(Period::variant).map(Kind::of)
     }
 
-    /// The period with these bounds, which is made if it is new.
-    ///
-    /// What is collected without periods never joins a period, so leaving the option out once spoils none.
-    pub fn period_mut(&mut self, bounds: Option<Bounds>) -> &mut Period {
-        let end = bounds.map(|bounds| bounds.end);
-        let start = match (bounds, self.periods.last()) {
-            (Some(bounds), _) => bounds.start,
-            (None, Some(last)) if last.end.is_none() => last.start,
-            (None, last) => last.map_or(Moment::default(), |last| last.latest),
-        };
-        let index = self.periods.iter().rposition(|period| (period.start, period.end) == (start, end));
-        let index = index.unwrap_or_else(|| {
+    /// The period that takes the files of these bounds, if it exists yet.
+    pub fn period(&self, bounds: Option<PeriodBounds>) -> Option<&Period> {
+        self.index_of(bounds).map(|index| &self.periods[index])
+    }
+
+    /// The same, but the period is made if it is new.
+    pub fn period_mut(&mut self, bounds: Option<PeriodBounds>) -> &mut Period {
+        let index = self.index_of(bounds).unwrap_or_else(|| {
+            let after_last = self.periods.last().map_or(Moment::default(), |last| last.latest.max(last.start));
+            let start = bounds.map_or(after_last, |bounds| bounds.start);
+            let period = Period { start, end: bounds.map(|bounds| bounds.end), total: Some(0), ..Period::default() };
             let index = self.periods.partition_point(|period| period.start <= start);
-            self.periods.insert(index, Period { start, end, ..Period::default() });
+            self.periods.insert(index, period);
             index
         });
         &mut self.periods[index]
     }
 
-    /// Takes a file out of its segment, and drops what that leaves empty.
+    /// What is collected without periods never joins a period, so leaving the option out once spoils none.
+    fn index_of(&self, bounds: Option<PeriodBounds>) -> Option<usize> {
+        match bounds {
+            Some(PeriodBounds { start, end }) => {
+                self.periods.iter().rposition(|period| period.start == start && period.end == Some(end))
+            }
+            None => self.periods.len().checked_sub(1).filter(|&last| self.periods[last].end.is_none()),
+        }
+    }
+
+    /// Takes out a file, and drops what that leaves empty.
     pub fn remove_file(&mut self, name: &str) {
+        let has_lost_shapes = self.shapes.take_if(|file| file.name == name).is_some();
         for period in &mut self.periods {
-            period.segments.iter_mut().for_each(|segment| segment.files.retain(|file| file.name != name));
+            period.shapes_noted &= !has_lost_shapes;
+            for segment in &mut period.segments {
+                segment.files.retain(|file| file.name != name);
+            }
             period.segments.retain(|segment| !segment.files.is_empty());
         }
         self.periods.retain(|period| !period.segments.is_empty());
@@ -226,7 +255,7 @@ impl Route {
     pub fn count_builds(&mut self, inputs_by_id: &BTreeMap<Vec<u8>, u64>, now: Moment) {
         for (id, &inputs) in inputs_by_id {
             let build = self.build_ids.entry(hex::encode(id)).or_default();
-            *build = Build { inputs: build.inputs.saturating_add(inputs), last_arrival: now };
+            *build = BuildCounts { inputs: build.inputs.saturating_add(inputs), last_arrival: now };
         }
         if self.build_ids.len() > MAX_BUILD_IDS {
             let mut builds: Vec<_> = std::mem::take(&mut self.build_ids).into_iter().collect();
@@ -242,17 +271,33 @@ impl Period {
         self.segments.iter().flat_map(|segment| &segment.files)
     }
 
-    pub fn has_data(&self) -> bool {
-        self.segments.iter().any(Segment::has_data)
+    /// What its inputs have been. Nothing if it holds no data.
+    pub fn variant(&self) -> Option<Variant> {
+        self.segments.iter().filter_map(|segment| segment.variant).map(Variant).reduce(Variant::union)
+    }
+
+    /// Counts the inputs of one merge, whose report has their shares.
+    pub fn count_inputs(&mut self, report: &Report) {
+        self.inputs = self.inputs.saturating_add(report.merged);
+        let Some(shares) = &report.shares else { return };
+        self.total = self.total.map(|total| total.saturating_add(as_it_counts(shares.all)));
+        for input in &shares.largest_inputs {
+            let name = input.name.chars().take(LONGEST_INPUT_NAME).collect();
+            self.largest_inputs.push(LargeInput { name, total: as_it_counts(input.gave) });
+        }
+        self.largest_inputs.sort_by_key(|input| Reverse(input.total));
+        self.largest_inputs.truncate(MOST_LARGE_INPUTS);
     }
 }
 
-impl Segment {
-    pub fn has_data(&self) -> bool {
-        self.variant.is_some()
-    }
-
+impl StoredSegment {
     pub fn size(&self) -> u64 {
         self.files.iter().map(|file| file.size).sum()
     }
+}
+
+/// A total after normalising. Where nothing has scaled it, it stays exact.
+fn as_it_counts(gave: Contribution) -> u128 {
+    let is_scaled = gave.weighted() != gave.total() as f64;
+    if is_scaled { gave.weighted().round() as u128 } else { gave.total() }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{
-    Build, InputCounts, Manifest, Period, ReceiptKind, ReceiptList, Route, Segment, StoredFile, StoredKind,
+    BuildCounts, InputCounts, Manifest, Period, ReceiptKind, ReceiptList, Route, StoredFile, StoredKind, StoredSegment,
 };
 use crate::collect::calendar::Moment;
 use crate::collect::route::{Routing, UNROUTED};
@@ -57,7 +57,7 @@ impl Manifest1 {
         if let Some(Result1 { file: name, kind, size, crc32 }) = result {
             let modified = folder.join(&name).metadata().and_then(|metadata| metadata.modified());
             let latest = modified.map_or(Moment::now(), |modified| Moment::now().min(modified.into()));
-            let segments = vec![Segment { kind, variant: None, files: vec![StoredFile { name, size, crc32 }] }];
+            let segments = vec![StoredSegment { kind, variant: None, files: vec![StoredFile { name, size, crc32 }] }];
             let release = (merged > 0).then_some(RELEASE_OF_VERSION_1);
             route.periods.push(Period { latest, inputs: merged, release, segments, ..Period::default() });
             route.last_arrival = latest;
@@ -88,7 +88,7 @@ struct Route2 {
     inputs: InputCounts,
     last_arrival: Moment,
     release: Option<u32>,
-    build_ids: BTreeMap<String, Build>,
+    build_ids: BTreeMap<String, BuildCounts>,
     damaged_files: u64,
     shapes: Option<StoredFile>,
     periods: Vec<Period2>,
@@ -102,7 +102,7 @@ struct Period2 {
     latest: Moment,
     inputs: u64,
     shapes_noted: bool,
-    segments: Vec<Segment>,
+    segments: Vec<StoredSegment>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -135,14 +135,16 @@ impl Manifest2 {
 impl Route2 {
     fn convert(self) -> Route {
         let Self { inputs, last_arrival, release, build_ids, damaged_files, shapes, periods } = self;
-        let periods = periods.into_iter().map(|period| period.convert(release)).collect();
+        // Only raw and indexed profiles carry build ids.
+        let has_binary_inputs = !build_ids.is_empty();
+        let periods = periods.into_iter().map(|period| period.convert(release, has_binary_inputs)).collect();
         Route { inputs, last_arrival, build_ids, damaged_files, shapes, periods }
     }
 }
 
 impl Period2 {
-    fn convert(self, release: Option<u32>) -> Period {
+    fn convert(self, release: Option<u32>, has_binary_inputs: bool) -> Period {
         let Self { start, end, latest, inputs, shapes_noted, segments } = self;
-        Period { start, end, latest, inputs, release, has_binary_inputs: false, shapes_noted, segments }
+        Period { start, end, latest, inputs, release, has_binary_inputs, shapes_noted, segments, ..Period::default() }
     }
 }

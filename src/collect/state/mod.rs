@@ -24,7 +24,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
-pub(super) use self::change::{Change, Damage, Drafts, find_damage};
+pub(super) use self::change::{Damage, Drafts, StateChange, find_damage};
 use self::manifest::Manifest;
 use self::manifest_file::{LoadedManifest, VERSION, damaged};
 use self::names::{LOCK, MANIFEST};
@@ -32,13 +32,13 @@ use super::files::{self, names_in, unique_name};
 use crate::diagnostic::{Error, Result};
 use crate::system::{Output, refuse_url};
 
-pub(super) struct State {
+pub(super) struct StateDirectory {
     pub folder: PathBuf,
     manifest: Manifest,
     _lock: File,
 }
 
-impl State {
+impl StateDirectory {
     /// Locks the directory, and makes or migrates its manifest.
     ///
     /// `accept` may refuse the state, which is then untouched. `variant_of` gives the variant of a stored profile.
@@ -82,12 +82,12 @@ impl State {
     }
 
     /// Starts a change, which counts only once it is committed.
-    pub fn begin(&self) -> Change {
-        Change::new(&self.folder, self.manifest.clone())
+    pub fn begin(&self) -> StateChange {
+        StateChange::new(&self.folder, self.manifest.clone())
     }
 
     /// Makes a change durable, in one step.
-    pub fn commit(&mut self, change: Change) -> Result<()> {
+    pub fn commit(&mut self, change: StateChange) -> Result<()> {
         let replaced = change.finish().and_then(|next| write_manifest(&self.folder, &next).map(|()| next));
         let next = match replaced {
             Ok(next) => next,

@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime};
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
-use super::change::{Change, find_damage};
+use super::change::{StateChange, find_damage};
 use super::manifest::{Manifest, ReceiptKind, ReceiptList, StoredFile};
 use crate::collect::calendar::Moment;
 use crate::collect::tiers;
@@ -73,7 +73,7 @@ pub(super) fn nanoseconds(modified: Option<SystemTime>) -> u128 {
 
 /// Checks all lists, and says whether that has changed the state. Damaged lists leave it, and those of version 2 of
 /// the manifest are sorted.
-pub(in crate::collect) fn verify(change: &mut Change) -> Result<bool> {
+pub(in crate::collect) fn verify(change: &mut StateChange) -> Result<bool> {
     let mut has_changed = false;
     for mut list in std::mem::take(&mut change.manifest.receipts) {
         if !is_sound(change, &list.stored)? {
@@ -129,7 +129,7 @@ impl Receipts {
     }
 
     /// Adds receipts to `change`, or renews them, and drops the expired ones from it.
-    pub fn store(&self, change: &mut Change, mut keys: Vec<Fingerprint>) -> Result<()> {
+    pub fn store(&self, change: &mut StateChange, mut keys: Vec<Fingerprint>) -> Result<()> {
         change.manifest.receipts.retain(|list| list.kind != self.kind || self.is_current(list));
         if keys.is_empty() {
             return Ok(());
@@ -224,7 +224,7 @@ fn is_sorted(folder: &Path, list: &StoredFile) -> Result<bool> {
 }
 
 /// Checks a list, and warns through `change` if it is damaged.
-fn is_sound(change: &mut Change, list: &StoredFile) -> Result<bool> {
+fn is_sound(change: &mut StateChange, list: &StoredFile) -> Result<bool> {
     let Some(damage) = find_damage(&change.drafts.state, list)? else { return Ok(true) };
     let finding = format!("this list of counted files {}, so one that comes again may count again", damage.cause);
     change.warnings.push(change.finding_about(&damage.name, finding));
@@ -238,7 +238,7 @@ mod tests {
     #[test]
     fn receipts_are_found_across_tiers_until_they_expire_unless_renewed() {
         let folder = tempfile::tempdir().unwrap();
-        let mut change = Change::new(folder.path(), Manifest::default());
+        let mut change = StateChange::new(folder.path(), Manifest::default());
         let at = |time| Receipts::new(ReceiptKind::Copy, Duration::from_millis(100), Moment(time));
         let key = |number: u64| shortened(blake3::Hasher::new().update(&number.to_le_bytes()));
         let keys = |numbers: std::ops::Range<u64>| numbers.map(key).collect::<Vec<_>>();

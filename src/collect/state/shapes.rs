@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::change::{Change, Damage, read};
+use super::change::{Damage, StateChange, read};
 use super::manifest::StoredFile;
 use crate::collect::calendar::Moment;
 use crate::diagnostic::Result;
@@ -21,7 +21,7 @@ const FORGOTTEN_AFTER: Duration = Duration::from_secs(366 * 86_400);
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
-struct Sighting {
+struct ShapeRecord {
     name: U64,
     layout: U64,
     /// The starts of the first and the last period that had the shape.
@@ -48,8 +48,8 @@ impl ShapeHistory {
     pub fn read(folder: &Path, file: Option<&StoredFile>) -> Result<Result<Self, Damage>> {
         let Some(file) = file else { return Ok(Ok(Self::default())) };
         Ok(read(folder, file)?.map(|bytes| {
-            let sightings = <[Sighting]>::ref_from_bytes(&bytes).unwrap_or_default();
-            let shapes = sightings.iter().zip(0..).map(|(Sighting { name, layout, first, last }, rank)| {
+            let sightings = <[ShapeRecord]>::ref_from_bytes(&bytes).unwrap_or_default();
+            let shapes = sightings.iter().zip(0..).map(|(ShapeRecord { name, layout, first, last }, rank)| {
                 let appearance = Appearance { first: Moment(first.get()), rank, last: Moment(last.get()) };
                 (Shape { name: name.get(), layout: layout.get() }, appearance)
             });
@@ -73,12 +73,12 @@ impl ShapeHistory {
     }
 
     /// Makes this the history of `route`.
-    pub fn store(&self, change: &mut Change, route: &str) -> Result<()> {
+    pub fn store(&self, change: &mut StateChange, route: &str) -> Result<()> {
         let latest = self.shapes.values().map(|appearance| appearance.last).max().unwrap_or_default();
         let kept =
             self.in_order().into_iter().filter(|(_, appearance)| appearance.last >= latest.before(FORGOTTEN_AFTER));
         let sightings: Vec<_> = kept
-            .map(|(Shape { name, layout }, Appearance { first, last, .. })| Sighting {
+            .map(|(Shape { name, layout }, Appearance { first, last, .. })| ShapeRecord {
                 name: name.into(),
                 layout: layout.into(),
                 first: first.0.into(),
@@ -89,16 +89,6 @@ impl ShapeHistory {
             route.shapes = (!sightings.is_empty()).then(|| change.drafts.bytes(sightings.as_bytes())).transpose()?;
         }
         Ok(())
-    }
-
-    /// Goes on without a damaged history. The periods that are still there will be noted again.
-    pub fn drop_damaged(change: &mut Change, route: &str, damage: &Damage) {
-        if let Some(route) = change.manifest.routes.get_mut(route) {
-            route.shapes = None;
-            route.periods.iter_mut().for_each(|period| period.shapes_noted = false);
-        }
-        let finding = format!("this list of earlier releases {}, so an old one may be taken for new", damage.cause);
-        change.warnings.push(change.finding_about(&damage.name, finding));
     }
 
     fn in_order(&self) -> Vec<(Shape, Appearance)> {
