@@ -69,6 +69,11 @@ impl Warning {
         Self { order, ..self }
     }
 
+    /// The place of its input among the inputs.
+    pub(crate) fn order(&self) -> u64 {
+        self.order
+    }
+
     pub(crate) fn in_function(self, name: &[u8]) -> Self {
         Self { function: Some(String::from_utf8_lossy(name).into_owned()), ..self }
     }

@@ -72,7 +72,7 @@ impl Profile {
 
     /// Calls `visit` with the shape of every function that could conflict, and with how many inputs had it.
     ///
-    /// The calls come in no fixed order, and the shape of an inlinee may come several times.
+    /// The calls come in no fixed order. Over all the profiles of one merge, each shape comes once.
     pub(crate) fn for_each_shape(&self, visit: impl FnMut(Shape, u64)) -> Result<()> {
         of_either_kind!(self, profile => profile.for_each_shape(visit))
     }

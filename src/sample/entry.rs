@@ -69,6 +69,8 @@ impl std::fmt::Display for Position {
 pub(super) enum Role {
     /// Absent where it is 0.
     Checksum,
+    /// The order of the first input that had the checksum before it. Only a running sum has these.
+    FirstInput,
     Attributes,
     /// Without a name, the samples of a line; with one, a call target of the line before it.
     Line,
@@ -191,8 +193,13 @@ impl<'a> Body<'a> {
 
     #[inline]
     pub fn attributes(self) -> u64 {
+        self.metadata(Role::Attributes).unwrap_or(0)
+    }
+
+    #[inline]
+    pub(super) fn metadata(self, role: Role) -> Option<u64> {
         let mut metadata = self.0.iter().take_while(|entry| entry.is_metadata());
-        metadata.find(|entry| entry.is(Role::Attributes)).map_or(0, |entry| entry.count)
+        metadata.find(|entry| entry.is(role)).map(|entry| entry.count)
     }
 
     /// The lines with their targets, and what comes after them.

@@ -63,8 +63,13 @@ impl FlatEntry {
     }
 
     #[inline]
-    fn name(&self) -> NameId {
+    pub fn name(&self) -> NameId {
         NameId(self.low as u32)
+    }
+
+    /// Metadata of the same function or inlinee as this entry.
+    pub fn sibling(&self, role: Role, value: u64) -> Self {
+        Self::new(Entry::new(role, Position::default(), NameId::NONE, value), MAX_DEPTH - self.height())
     }
 }
 

@@ -184,3 +184,23 @@ impl std::fmt::Debug for Merger {
         f.debug_struct("Merger").field("inputs", &self.inputs).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shape_counts_once_for_each_input_that_has_it_anywhere() {
+        let inlined_twice = "f:2:0\n 1: g:1\n  !CFGChecksum: 7\n 2: g:1\n  !CFGChecksum: 7\n !CFGChecksum: 1\n";
+        let mut merger = Merger::new(MergeOptions::default());
+        for input in [inlined_twice, "g:1:0\n !CFGChecksum: 7\n", "g:1:0\n !CFGChecksum: 8\n"] {
+            merger.add_bytes("input", input.as_bytes(), 5).unwrap();
+        }
+        let mut found = Vec::new();
+        for profile in merger.finish_by_shape().unwrap() {
+            profile.for_each_shape(|shape, inputs| found.push((shape.layout, inputs))).unwrap();
+        }
+        found.sort_unstable();
+        assert_eq!(found, [(1, 1), (7, 2), (8, 1)]);
+    }
+}

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
+use hashbrown::HashMap;
+
 use super::contents::{Batch, Chunk, Contents, Dictionary, Encoding};
-use super::entry::{Body, Role};
+use super::entry::Body;
 use super::flat;
 use super::function::{Function, Name};
 use super::kind::Kind;
@@ -27,6 +29,8 @@ pub struct Profile {
     pub(super) origin: Origin,
     pub(super) symbols: Vec<NameId>,
     pub(super) warnings: Vec<Warning>,
+    /// How many inputs had each shape.
+    pub(super) shapes: Arc<HashMap<Shape, u64>>,
     /// The places of the functions, by the MD5 of their name. It is made for the first look-up.
     pub(super) by_name: OnceLock<Vec<usize>>,
 }
@@ -138,17 +142,11 @@ impl Profile {
         (!is_plain).then_some(Format::Extensible)
     }
 
-    /// Calls `visit` with the name and the checksum of every function and inlinee that has a checksum.
+    /// Calls `visit` once with each name and checksum that an input had, and with how many inputs had it anywhere.
+    ///
+    /// One shape can be in several of the profiles of a merge by shape, so the first of them tells of all shapes.
     pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape, u64)) -> Result<()> {
-        for Node { context, entries, .. } in &self.functions {
-            let inlinees = entries.iter().enumerate().filter(|(_, entry)| entry.is(Role::Inlinee));
-            let inlinees = inlinees.map(|(at, inlinee)| (inlinee.name, &entries[at + 1..][..inlinee.length()]));
-            for (name, body) in inlinees.chain([(context.name(), &entries[..])]) {
-                if let checksum @ 1.. = Body(body).checksum() {
-                    visit(Shape { name: self.names.md5(name), layout: checksum }, 1);
-                }
-            }
-        }
+        self.shapes.iter().for_each(|(&shape, &inputs)| visit(shape, inputs));
         Ok(())
     }
 

@@ -104,7 +104,9 @@ fn finished(inputs: &[Function]) -> Profile {
 #[test]
 fn weighted_sums_with_conflicts_follow_the_model() {
     for seed in 0..36 {
-        let mut merger = Merger::new(MergeOptions::default());
+        let mut rules = MergeRules::default();
+        rules.exact = false;
+        let mut merger = Merger::with_rules(MergeOptions::default(), rules, &Memory::default());
         let mut model = Model::default();
         let mut rng = Rng::with_seed(seed);
         for function in random_inputs(seed) {
@@ -192,7 +194,14 @@ fn inputs_that_race_give_the_result_and_the_blame_of_input_order() {
         .enumerate()
         .for_each(|(number, text)| inputs.add(scratch.write(&number.to_string(), text), 1).unwrap());
     let expected = merge(&texts);
-    assert_eq!(messages(expected.warnings()), ["1: shaped: Function hash mismatch", "20: full: Counter overflow"]);
+    assert_eq!(
+        messages(expected.warnings()),
+        [
+            "1: shaped: Function hash mismatch: kept 14 samples with checksum 1, dropped 13 with checksum 2",
+            "2: shaped: Function hash mismatch: kept 14 samples with checksum 1, dropped 13 with checksum 3",
+            "20: full: Counter overflow"
+        ]
+    );
     for threads in [2, 8] {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let merged = pool.install(|| fleet::merge(&inputs, &fleet::Options::default())).0.unwrap();

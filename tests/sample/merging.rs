@@ -14,11 +14,31 @@ fn counts_saturate_with_a_warning() {
 }
 
 #[test]
-fn the_first_checksum_wins_unless_that_is_denied() {
+fn an_inlinee_that_loses_is_blamed_on_the_input_that_brought_it() {
+    let inlining = |total, checksum| format!("f:9:0\n 1: g:{total}\n  !CFGChecksum: {checksum}\n !CFGChecksum: 1\n");
+    let profile = merge(&["f:1:0\n !CFGChecksum: 1\n".into(), inlining(5, 2), inlining(3, 3), inlining(3, 3)]);
+    assert_eq!(as_text(&profile), "f:28:0\n 1: g:6\n  !CFGChecksum: 3\n !CFGChecksum: 1\n");
+    assert_eq!(
+        messages(profile.warnings()),
+        ["1: f: Function hash mismatch: kept 6 samples of the inlinee g with checksum 3, dropped 5 with checksum 2"]
+    );
+}
+
+#[test]
+fn the_checksum_with_the_most_counts_wins_unless_that_is_denied() {
     let inputs = ["f:5:1\n 1: 5\n !CFGChecksum: 1\n", "f:7:1\n 1: 7\n !CFGChecksum: 2\n"];
     let profile = merge(&inputs);
-    assert_eq!(as_text(&profile), inputs[0]);
-    assert_eq!(messages(profile.warnings()), ["1: f: Function hash mismatch"]);
+    assert_eq!(as_text(&profile), inputs[1]);
+    assert_eq!(
+        messages(profile.warnings()),
+        ["0: f: Function hash mismatch: kept 7 samples with checksum 2, dropped 5 with checksum 1"]
+    );
+    let tied = [inputs[1], "f:7:0\n !CFGChecksum: 1\n"];
+    assert_eq!(as_text(&merge(&tied)), tied[0]);
+
+    let as_llvm = crate::try_merge_with(|rules| rules.exact = false, &inputs).unwrap();
+    assert_eq!(as_text(&as_llvm), inputs[0]);
+    assert_eq!(as_llvm.warnings()[0].file(), Some("1"));
 
     assert_eq!(
         crate::try_merge_with(|rules| rules.deny.hash_mismatch = true, &inputs).unwrap_err().kind(),

@@ -10,8 +10,7 @@ use super::functions::Functions;
 use super::interner::{Interner, RecentTable};
 use super::queue::{OrderedSamples, Reservation};
 use super::table::{Standing, Table};
-use super::tree::Shapes;
-use crate::diagnostic::{Error, Result, WarningKind};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::profile::{Accumulator, CheckedInput, Input, MergeRules, Property, Variant, Weight};
 use crate::sample::contents::{Contents, Encoding, ReadOptions};
 use crate::sample::node::{Key, Node};
@@ -141,7 +140,8 @@ impl SampleSum {
         if !contents.symbols.is_empty() && (is_result || !self.options.drop_symbol_lists) {
             symbols.extend(&self.names.intern_table(contents.symbols, &self.recent_symbols)?.ids[1..]);
         }
-        reservation.fill(Addend::new(input, origin, functions, symbols));
+        let shapes = if contents.kind.probe_based { functions.shapes(&self.names) } else { Vec::new() };
+        reservation.fill(Addend::new(input, origin, functions, symbols, shapes));
         self.table.catch_up(&self.names);
         self.check_memory()
     }
@@ -164,22 +164,21 @@ impl SampleSum {
     /// There is at least one profile. The first has the symbols and the warnings.
     pub fn finish_by_shape(mut self) -> Result<Vec<Profile>> {
         let standing = self.table.drain(&self.names);
-        let (first, later) = self.profiles(standing, Shapes::All)?;
+        let (first, later) = self.profiles(standing, None)?;
         Ok(std::iter::once(first).chain(later).collect())
     }
 
     fn result(&self, standing: Standing) -> Result<Profile> {
-        let shapes = self.rules.shape_ranks.as_ref().map_or(Shapes::First, |ranks| Shapes::Ranked(ranks, &self.names));
-        self.profiles(standing, shapes).map(|(only, _)| only)
+        self.profiles(standing, Some(&self.rules)).map(|(only, _)| only)
     }
 
-    /// The first profile, and those for later shapes.
-    fn profiles(&self, standing: Standing, shapes: Shapes<'_>) -> Result<(Profile, Vec<Profile>)> {
+    /// The first profile, and without `rules` to choose by, those for later shapes.
+    fn profiles(&self, standing: Standing, rules: Option<&MergeRules>) -> Result<(Profile, Vec<Profile>)> {
         self.check_memory()?;
         let Standing { mut ledger, mut shards, listed } = standing;
         let (names, ranks) = self.names.sorted()?;
-        shards.iter_mut().for_each(|shard| shard.move_warnings(shapes, &mut ledger.warnings));
-        let numbered: Vec<_> = shards.into_par_iter().map(|shard| shard.into_functions(shapes, &ranks)).collect();
+        shards.iter_mut().for_each(|shard| shard.resolve(rules, &self.names, &mut ledger.warnings));
+        let numbered: Vec<_> = shards.into_par_iter().map(|shard| shard.into_functions(&ranks)).collect();
         let mut functions = vec![Vec::with_capacity(numbered.iter().map(Vec::len).sum())];
         for (number, function) in numbered.into_iter().flatten() {
             functions.resize_with(functions.len().max(number + 1), Vec::new);
@@ -194,13 +193,28 @@ impl SampleSum {
             let symbols = Vec::new();
             let warnings = Vec::new();
             let by_name = OnceLock::new();
-            Profile { names: names.clone(), functions, kind, origin, symbols, warnings, by_name }
+            Profile {
+                names: names.clone(),
+                functions,
+                kind,
+                origin,
+                symbols,
+                warnings,
+                shapes: Arc::default(),
+                by_name,
+            }
         };
         let mut symbols: Vec<_> = ranks.iter().zip(listed).filter_map(|(&id, listed)| listed.then_some(id)).collect();
         symbols.sort_unstable();
         let mut functions = functions.into_iter();
-        let first =
-            Profile { symbols, warnings: ledger.warnings.into_vec(), ..profile(functions.next().unwrap_or_default()) };
+        let name_input = |warning: Warning| match ledger.inputs.binary_search_by_key(&warning.order(), |input| input.0)
+        {
+            Ok(place) => warning.in_input(&ledger.inputs[place].1, ledger.inputs[place].0),
+            Err(_) => warning,
+        };
+        let warnings = ledger.warnings.into_vec().into_iter().map(name_input).collect();
+        let shapes = Arc::new(ledger.shapes);
+        let first = Profile { symbols, warnings, shapes, ..profile(functions.next().unwrap_or_default()) };
         Ok((first, functions.map(profile).collect()))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::functions::{Functions, Span};
 use super::sorted::Term;
-use crate::profile::{Input, Weight};
+use crate::profile::{Input, Shape, Weight};
 use crate::sample::names::NameId;
 use crate::sample::node::{Key, Node};
 use crate::sample::profile::Origin;
@@ -21,6 +21,8 @@ pub(super) struct Addend {
     /// Where the functions of each shard start, and those of the last one end.
     shard_starts: Vec<usize>,
     pub symbols: Vec<NameId>,
+    /// Each shape that the input has, once.
+    pub shapes: Vec<Shape>,
     pub held_bytes: usize,
 }
 
@@ -38,14 +40,20 @@ fn shard_starts(by_key: &[Node<Span>]) -> Vec<usize> {
 }
 
 impl Addend {
-    pub fn new(input: &Input<'_>, origin: Origin, mut functions: Functions, symbols: Vec<NameId>) -> Self {
+    pub fn new(
+        input: &Input<'_>,
+        origin: Origin,
+        mut functions: Functions,
+        symbols: Vec<NameId>,
+        shapes: Vec<Shape>,
+    ) -> Self {
         let Input { name, order, weight, .. } = *input;
         functions.warnings = functions.warnings.into_iter().map(|warning| warning.in_input(name, order)).collect();
         let weight = weight.as_whole().is_none().then_some(weight);
         let shard_starts = shard_starts(&functions.nodes);
         let lists = size_of_val(&shard_starts[..]) + size_of_val(&symbols[..]);
         let held_bytes = size_of::<Self>() + name.len() + functions.held_bytes() + lists;
-        Self { name: name.to_owned(), order, origin, weight, functions, shard_starts, symbols, held_bytes }
+        Self { name: name.to_owned(), order, origin, weight, functions, shard_starts, symbols, shapes, held_bytes }
     }
 
     #[inline]
@@ -55,6 +63,6 @@ impl Addend {
 
     #[inline]
     pub fn term(&self, function: &Node<Span>) -> Term<'_> {
-        Term { totals: function.totals, body: self.functions.body(function), weight: self.weight }
+        Term { totals: function.totals, body: self.functions.body(function), weight: self.weight, input: self.order }
     }
 }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::interner::{Interned, Interner, RecentTable};
 use crate::diagnostic::{Result, Warning};
-use crate::profile::{Naming, Remapping};
+use crate::profile::{Naming, Remapping, Shape};
 use crate::sample::contents::{Batch, Chunk, Subject};
 use crate::sample::entry::{Body, Entry, Role, check_length};
 use crate::sample::findings::Findings;
@@ -118,6 +118,23 @@ impl Functions {
     #[inline]
     pub fn body(&self, function: &Node<Span>) -> &[FlatEntry] {
         &self.arrays[function.entries.array][function.entries.range.clone()]
+    }
+
+    /// The name and the checksum of every function and inlinee that has a checksum, each once.
+    pub fn shapes(&self, names: &Interner) -> Vec<Shape> {
+        let mut found = HashSet::new();
+        for function in &self.nodes {
+            let mut owner = function.context.name();
+            for entry in self.body(function) {
+                if entry.is(Role::Checksum) {
+                    found.insert((owner, entry.count));
+                }
+                owner = entry.name();
+            }
+        }
+        let shapes: HashSet<_> =
+            found.into_iter().map(|(name, layout)| Shape { name: names.md5(name), layout }).collect();
+        shapes.into_iter().collect()
     }
 
     pub fn held_bytes(&self) -> usize {

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
+use hashbrown::HashMap;
+
 use super::addend::{Addend, SHARDS};
 use crate::diagnostic::Warnings;
-use crate::profile::OrderedPart;
+use crate::profile::{OrderedPart, Shape};
 use crate::sample::kind::{Kind, Kinds};
 use crate::sample::profile::Origin;
 
@@ -60,11 +62,21 @@ pub(super) struct Ledger {
     pub kinds: Kinds,
     pub origin: Origin,
     pub warnings: Warnings,
+    /// How many inputs had each shape.
+    pub shapes: HashMap<Shape, u64>,
+    /// The order and the name of each input that had any.
+    pub inputs: Vec<(u64, String)>,
 }
 
 impl Ledger {
     pub fn record(&mut self, addend: &Addend) {
         self.origin.include(addend.origin);
+        for &shape in &addend.shapes {
+            *self.shapes.entry(shape).or_default() += 1;
+        }
+        if !addend.shapes.is_empty() {
+            self.inputs.push((addend.order, addend.name.clone()));
+        }
         self.warnings.extend(addend.functions.warnings.iter().cloned());
     }
 }

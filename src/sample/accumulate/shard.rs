@@ -5,10 +5,11 @@ use hashbrown::HashMap;
 use super::addend::Addend;
 use super::interner::Interner;
 use super::sorted::{SortedSum, Sweep, Term};
-use super::tree::{Lacking, Shapes, TreeSum};
+use super::tree::{Lacking, TreeSum};
 use super::upcoming::Upcoming;
 use crate::codec::vector::prefetch;
 use crate::diagnostic::{Result, Warnings};
+use crate::profile::MergeRules;
 use crate::sample::entry::{Body, check_length};
 use crate::sample::findings::Findings;
 use crate::sample::flat::{self, FlatEntry, Relabeler, Tidiness};
@@ -81,11 +82,18 @@ impl Shard {
         Ok(())
     }
 
-    /// Adds the warnings that concern a result with these shapes to `all`.
-    pub fn move_warnings(&mut self, shapes: Shapes<'_>, all: &mut Warnings) {
+    /// Adds the warnings to `all`. With `rules`, it first leaves only one shape of each function and inlinee.
+    pub fn resolve(&mut self, rules: Option<&MergeRules>, names: &Interner, all: &mut Warnings) {
         all.extend(std::mem::take(&mut self.warnings).into_vec());
-        if !matches!(shapes, Shapes::First) {
+        if rules.is_none_or(|rules| rules.exact || rules.shape_ranks.is_some()) {
             all.extend(std::mem::take(&mut self.later_shape_warnings).into_vec());
+        }
+        let Some(rules) = rules else { return };
+        for Sum { context, form } in &mut self.sums {
+            if let Form::Tree(tree) = form {
+                let losses = tree.resolve(context.name(), rules, names);
+                all.extend(losses.into_iter().map(|loss| loss.in_function(&context.text(names))));
+            }
         }
     }
 
@@ -94,11 +102,10 @@ impl Shard {
     }
 
     /// The functions, each with the number of its profile, and with the ids that `ranks` gives their names.
-    pub fn into_functions(self, shapes: Shapes<'_>, ranks: &[NameId]) -> Vec<(usize, Node)> {
+    pub fn into_functions(self, ranks: &[NameId]) -> Vec<(usize, Node)> {
         let mut functions = Vec::with_capacity(self.sums.len());
         let mut relabeler = Relabeler::new(ranks);
         for Sum { context, form } in self.sums {
-            let name = context.name();
             let context = context.relabeled(ranks);
             let mut push = |profile, (totals, mut body): (_, Vec<_>)| {
                 let entries = match relabeler.relabel(&mut body) {
@@ -110,7 +117,7 @@ impl Shard {
             match form {
                 Form::Sorted { sum, .. } => push(0, sum.into_rounded()),
                 Form::Tree(tree) => {
-                    for (profile, (totals, entries)) in tree.into_rounded(name, shapes).into_iter().enumerate() {
+                    for (profile, (totals, entries)) in tree.into_rounded().into_iter().enumerate() {
                         let mut body = Vec::with_capacity(entries.len());
                         flat::flatten(Body(&entries), &mut body);
                         push(profile, (totals, body));
@@ -142,13 +149,15 @@ impl Form {
 
     /// Leaves its findings with the sweep, but returns those about later shapes.
     #[inline]
-    fn add<'a>(&mut self, term: Term<'a>, sweep: &mut Sweep<'a>) -> Result<Findings> {
+    fn add(&mut self, term: Term<'_>, sweep: &mut Sweep) -> Result<Findings> {
         let findings = match self {
             Self::Sorted { sum, excess_steps } => {
                 check_length(sum.entries.len() + term.body.len())?;
                 sweep.add(sum, term);
                 *excess_steps += sum.entries.len().saturating_sub(STEPS_PER_ENTRY * (term.body.len() + SPARE_ENTRIES));
-                if !sweep.findings.mismatch && *excess_steps <= STEPS_PER_TREE_NODE * sum.entries.len() {
+                // A conflict is reported at the end, when its amounts are known.
+                let has_conflict = std::mem::take(&mut sweep.findings.mismatch);
+                if !has_conflict && *excess_steps <= STEPS_PER_TREE_NODE * sum.entries.len() {
                     return Ok(Findings::default());
                 }
                 let mut tree = Box::new(TreeSum::new(sum));

@@ -1,6 +1,7 @@
 //! The usual form of a function's sum: one sorted array, to which a body is added in a single pass.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::upcoming::Upcoming;
 use crate::profile::{Unrounded, Weight};
@@ -16,6 +17,8 @@ pub(super) struct Term<'a> {
     pub body: &'a [FlatEntry],
     /// A weight that is not whole. A whole one has been applied already.
     pub weight: Option<Weight>,
+    /// The order of the input.
+    pub input: u64,
 }
 
 impl Term<'_> {
@@ -40,7 +43,8 @@ pub(super) struct SortedSum {
 impl SortedSum {
     /// The sum of one term.
     pub fn new(term: Term<'_>, findings: &mut Findings) -> Self {
-        let mut sum = Self { entries: term.body.to_vec(), has_metadata: has_metadata(term.body), ..Self::default() };
+        let mut sum = Self::default();
+        sum.has_metadata = append_new(&mut sum.entries, term.body, term.input);
         sum.add_totals(term, findings);
         if let Some(weight) = term.weight {
             sum.fractions = vec![0; sum.entries.len()];
@@ -68,12 +72,30 @@ impl SortedSum {
         for (entry, fraction) in self.entries.iter_mut().zip(self.fractions) {
             entry.count = Unrounded::new(entry.count, fraction).round();
         }
+        if self.has_metadata {
+            self.entries.retain(|entry| !entry.is(Role::FirstInput));
+        }
         (Totals { total: self.total.round(), head: self.head.round() }, self.entries)
     }
 }
 
-fn has_metadata(entries: &[FlatEntry]) -> bool {
-    entries.iter().fold(false, |any, entry| any | entry.is_metadata())
+/// Appends entries that are new to a sum, and notes beside each checksum which input brought it.
+///
+/// Returns whether any of them is metadata.
+fn append_new(out: &mut Vec<FlatEntry>, new: &[FlatEntry], input: u64) -> bool {
+    let metadata = new.iter().filter(|entry| entry.is_metadata()).count();
+    out.reserve(new.len() + metadata);
+    if metadata == 0 {
+        out.extend_from_slice(new);
+        return false;
+    }
+    for (at, entry) in new.iter().enumerate() {
+        out.push(*entry);
+        if entry.is(Role::Checksum) && !new.get(at + 1).is_some_and(|next| next.is(Role::FirstInput)) {
+            out.push(entry.sibling(Role::FirstInput, input));
+        }
+    }
+    true
 }
 
 fn weigh_in_place(entries: &mut [FlatEntry], fractions: &mut [u64], weight: Weight, findings: &mut Findings) {
@@ -94,9 +116,12 @@ struct Progress {
 
 /// Adds bodies to sorted sums, and keeps its buffer from one to the next.
 #[derive(Default)]
-pub(super) struct Sweep<'a> {
-    /// Entries that the sum lacks, each run with the index that it goes before.
-    missing: Vec<(usize, &'a [FlatEntry])>,
+pub(super) struct Sweep {
+    /// The entries that the sum lacks.
+    missing: Vec<FlatEntry>,
+    /// Each run of those, with the index in the sum that it goes before.
+    gaps: Vec<(usize, Range<usize>)>,
+    is_metadata_missing: bool,
     pub findings: Findings,
     /// The next sum and its term, of which a little is fetched at each step of this sweep.
     ///
@@ -105,22 +130,20 @@ pub(super) struct Sweep<'a> {
     pub upcoming: [Upcoming; 2],
 }
 
-impl<'a> Sweep<'a> {
+impl Sweep {
     /// Adds `term` to `sum`, whose attributes stay. What has another checksum is left out, and noted in the findings.
-    pub fn add(&mut self, sum: &mut SortedSum, term: Term<'a>) {
+    pub fn add(&mut self, sum: &mut SortedSum, term: Term<'_>) {
         if !self.findings.admits(flat::checksum(&sum.entries), flat::checksum(term.body)) {
             return;
         }
         sum.add_totals(term, &mut self.findings);
         let SortedSum { entries, fractions, has_metadata, .. } = sum;
         match term.weight {
-            None if *has_metadata => {
-                self.walk::<true>(entries, term.body, |found, _, sum, count| found.add(sum, count))
-            }
-            None => self.walk::<false>(entries, term.body, |found, _, sum, count| found.add(sum, count)),
+            None if *has_metadata => self.walk::<true>(entries, term, |found, _, sum, count| found.add(sum, count)),
+            None => self.walk::<false>(entries, term, |found, _, sum, count| found.add(sum, count)),
             Some(weight) => {
                 fractions.resize(entries.len(), 0);
-                self.walk::<true>(entries, term.body, |found, at, whole, count| {
+                self.walk::<true>(entries, term, |found, at, whole, count| {
                     let mut sum = Unrounded::new(*whole, fractions[at]);
                     found.add_unrounded(&mut sum, weight.scale(count));
                     *whole = sum.whole();
@@ -138,7 +161,7 @@ impl<'a> Sweep<'a> {
     fn walk<const METADATA: bool>(
         &mut self,
         sum: &mut [FlatEntry],
-        body: &'a [FlatEntry],
+        Term { body, input, .. }: Term<'_>,
         mut add: impl FnMut(&mut Findings, usize, &mut u64, u64),
     ) {
         let mut progress = Progress { in_sum: 0, in_body: 0 };
@@ -150,8 +173,10 @@ impl<'a> Sweep<'a> {
             if sum.get(progress.in_sum).is_some_and(|ours| ours.key() == theirs.key()) {
                 // An inlinee whose checksum was refused.
                 progress.in_sum += 1;
-            } else if !theirs.is(Role::Attributes) {
-                self.missing.push((progress.in_sum, with_body));
+            } else if !theirs.is_metadata() || theirs.is(Role::Checksum) {
+                let start = self.missing.len();
+                self.is_metadata_missing |= append_new(&mut self.missing, with_body, input);
+                self.gaps.push((progress.in_sum, start..self.missing.len()));
             }
             progress.in_body += with_body.len();
         }
@@ -190,9 +215,9 @@ impl<'a> Sweep<'a> {
     }
 
     fn insert_missing(&mut self, sum: &mut SortedSum, weight: Option<Weight>) {
-        let Some(&(_, &[filler, ..])) = self.missing.first() else { return };
-        sum.has_metadata |= self.missing.iter().any(|(_, missing)| has_metadata(missing));
-        let growth: usize = self.missing.iter().map(|(_, missing)| missing.len()).sum();
+        let filler = self.missing[0];
+        sum.has_metadata |= std::mem::take(&mut self.is_metadata_missing);
+        let growth = self.missing.len();
         let SortedSum { entries, fractions, .. } = sum;
         let mut end = entries.len();
         let has_fractions = weight.is_some() || !fractions.is_empty();
@@ -205,7 +230,8 @@ impl<'a> Sweep<'a> {
         }
         // From the back, so that each entry moves once.
         let mut shift = growth;
-        for (at, missing) in self.missing.drain(..).rev() {
+        for (at, run) in self.gaps.drain(..).rev() {
+            let missing = &self.missing[run];
             let gap = at + shift - missing.len()..at + shift;
             entries.copy_within(at..end, gap.end);
             entries[gap.clone()].copy_from_slice(missing);
@@ -219,5 +245,6 @@ impl<'a> Sweep<'a> {
             end = at;
             shift -= missing.len();
         }
+        self.missing.clear();
     }
 }

@@ -3,11 +3,13 @@
 //! Adding to it takes time for the term alone, however large the sum is. It also keeps every shape of the function and
 //! of each inlinee, where a sorted sum has a place for one.
 
+use std::cmp::Reverse;
+
 use hashbrown::HashMap;
 
-use super::interner::Interner;
 use super::sorted::{SortedSum, Term};
-use crate::profile::{Shape, ShapeRanks, Unrounded};
+use crate::diagnostic::{Printable, Warning, WarningKind, counted};
+use crate::profile::{MergeRules, Shape, Unrounded};
 use crate::sample::entry::{Body, Entry, Position, Role};
 use crate::sample::findings::Findings;
 use crate::sample::flat;
@@ -16,15 +18,6 @@ use crate::sample::node::Totals;
 
 /// The parent of the function's own shapes.
 const ROOT: usize = 0;
-
-/// Which shapes a result gets where checksums conflict.
-#[derive(Clone, Copy)]
-pub(super) enum Shapes<'a> {
-    First,
-    Ranked(&'a ShapeRanks, &'a Interner),
-    /// Each in a profile of its own, in the order of their first appearance.
-    All,
-}
 
 /// How much of a term the tree still lacks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +54,18 @@ struct TreeNode {
     parent: usize,
     checksum: u64,
     attributes: u64,
+    /// The order of the first input that had this checksum here.
+    first_input: u64,
+    /// Whether it has lost to another shape, or lies inside one that has.
+    is_dropped: bool,
+}
+
+/// What the shapes of one name have lost to another, at all the places where a function has them.
+#[derive(Default)]
+struct ShapeLoss {
+    kept: u128,
+    dropped: u128,
+    first_input: u64,
 }
 
 /// The function or inlinee whose entries are being added.
@@ -83,17 +88,20 @@ struct Layer {
 
 impl TreeSum {
     pub fn new(sum: &SortedSum) -> Self {
-        let root = TreeNode { entry: function_entry(), count: sum.total, parent: ROOT, checksum: 0, attributes: 0 };
-        let (first_shapes, later_shapes, heads) = Default::default();
-        let mut tree = Self { nodes: vec![root], first_shapes, later_shapes, heads };
-        tree.add_counts([sum.total, sum.head], &flat::nest(&sum.entries), |at| sum.count(at), Lacking::Everything);
+        let mut tree = Self {
+            nodes: vec![TreeNode::new(function_entry(), ROOT, Body(&[]), 0)],
+            first_shapes: HashMap::new(),
+            later_shapes: HashMap::new(),
+            heads: HashMap::new(),
+        };
+        tree.add_counts([sum.total, sum.head], &flat::nest(&sum.entries), |at| sum.count(at), 0, Lacking::Everything);
         tree
     }
 
     pub fn add(&mut self, term: Term<'_>, lacking: Lacking) -> TreeFindings {
         let totals = [term.totals.total, term.totals.head].map(|count| term.weigh(count));
         let entries = &flat::nest(term.body);
-        self.add_counts(totals, entries, |at| term.weigh(entries[at].count), lacking)
+        self.add_counts(totals, entries, |at| term.weigh(entries[at].count), term.input, lacking)
     }
 
     fn add_counts(
@@ -101,11 +109,12 @@ impl TreeSum {
         [total, head]: [Unrounded; 2],
         entries: &[Entry],
         count: impl Fn(usize) -> Unrounded,
+        input: u64,
         lacking: Lacking,
     ) -> TreeFindings {
         let mut findings = TreeFindings::default();
         let root = Level { node: ROOT, end: entries.len(), is_later: false };
-        let mut level = self.enter(root, function_entry(), Body(entries), &mut findings);
+        let mut level = self.enter(root, function_entry(), Body(entries), input);
         let add = |findings: &mut TreeFindings, sum: &mut Unrounded, level: Level, count| match level.is_later {
             true => findings.in_later_shapes.add_unrounded(sum, count),
             false if lacking == Lacking::Everything => findings.in_first_shapes.add_unrounded(sum, count),
@@ -122,7 +131,7 @@ impl TreeSum {
                 level = caller;
             }
             let end = at + 1 + entry.length();
-            let inner = Level { end, ..self.enter(level, *entry, Body(&entries[at + 1..end]), &mut findings) };
+            let inner = Level { end, ..self.enter(level, *entry, Body(&entries[at + 1..end]), input) };
             add(&mut findings, &mut self.nodes[inner.node].count, inner, count(at));
             if entry.length() != 0 {
                 callers.push(std::mem::replace(&mut level, inner));
@@ -132,32 +141,33 @@ impl TreeSum {
     }
 
     /// Finds or makes the child of `parent` for `entry` with the checksum of `body`.
-    fn enter(&mut self, parent: Level, entry: Entry, body: Body<'_>, findings: &mut TreeFindings) -> Level {
+    fn enter(&mut self, parent: Level, entry: Entry, body: Body<'_>, input: u64) -> Level {
         let new = self.nodes.len();
         let checksum = body.checksum();
+        let input = body.metadata(Role::FirstInput).unwrap_or(input);
         let key = entry.key();
         let mut node = *self.first_shapes.entry((parent.node, [key as u64, (key >> 64) as u64])).or_insert(new);
         let mut is_later = parent.is_later;
         match self.nodes.get_mut(node) {
-            Some(first) if first.checksum == 0 => first.checksum = checksum,
+            Some(first) if first.checksum == 0 => {
+                first.checksum = checksum;
+                first.first_input = input;
+            }
             Some(first) if first.checksum != checksum => {
-                findings.in_first_shapes.mismatch = true;
                 is_later = true;
                 node = *self.later_shapes.entry((node, checksum)).or_insert(new);
             }
             _ => {}
         }
         if node == new {
-            let count = Unrounded::default();
-            let attributes = body.attributes();
-            self.nodes.push(TreeNode { entry, count, parent: parent.node, checksum, attributes });
+            self.nodes.push(TreeNode::new(entry, parent.node, body, input));
         }
         Level { node, is_later, ..parent }
     }
 
     /// No sorted form of it has more entries.
     pub fn most_entries(&self) -> usize {
-        3 * self.nodes.len()
+        4 * self.nodes.len()
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -166,12 +176,54 @@ impl TreeSum {
         size_of::<Self>() + self.nodes.capacity() * size_of::<TreeNode>() + maps.iter().sum::<usize>()
     }
 
-    /// The function as each profile of the result has it. Only [`Shapes::All`] gives more than one.
+    /// Leaves one shape of `function` and of each inlinee, and returns a warning for each shape that has lost.
+    ///
+    /// The warnings have the order of the first input that had the shape, but no names yet.
+    pub fn resolve(&mut self, function: NameId, rules: &MergeRules, names: &impl Lookup) -> Vec<Warning> {
+        let mut rivals: HashMap<usize, Vec<usize>> = HashMap::new();
+        for (&(first, _), &later) in &self.later_shapes {
+            rivals.entry(first).or_insert_with(|| vec![first]).push(later);
+        }
+        let mut losses: HashMap<(NameId, u64, u64), ShapeLoss> = HashMap::new();
+        for node in 1..self.nodes.len() {
+            let TreeNode { entry, parent, .. } = self.nodes[node];
+            if self.nodes[parent].is_dropped {
+                self.nodes[node].is_dropped = true;
+                continue;
+            }
+            let Some(rivals) = rivals.get(&node) else { continue };
+            let name = names.md5(if parent == ROOT { function } else { entry.name });
+            let claim = |&rival: &usize| {
+                let TreeNode { checksum, count, first_input, .. } = self.nodes[rival];
+                let claim = rules.claim_of(Shape { name, layout: checksum }, count.round().into(), first_input);
+                // A checksum of 0 says only that the shape is not known, and no compiler would take its counts.
+                (checksum != 0, claim, Reverse(rival))
+            };
+            let winner = rivals.iter().copied().max_by_key(claim).unwrap_or(node);
+            let kept = self.nodes[winner].clone();
+            for &loser in rivals.iter().filter(|&&rival| rival != winner) {
+                let dropped = &mut self.nodes[loser];
+                dropped.is_dropped = true;
+                let first_input = dropped.first_input;
+                let loss = losses.entry((entry.name, kept.checksum, dropped.checksum));
+                let loss = loss.or_insert(ShapeLoss { first_input, ..ShapeLoss::default() });
+                loss.kept += u128::from(kept.count.round());
+                loss.dropped += u128::from(dropped.count.round());
+                loss.first_input = loss.first_input.min(first_input);
+            }
+        }
+        losses
+            .into_iter()
+            .map(|((inlinee, kept, dropped), loss)| loss.warning(inlinee, [kept, dropped], names))
+            .collect()
+    }
+
+    /// The function as each profile of the result has it. After [`Self::resolve`], there is only one.
     ///
     /// The later shape of an inlinee lies inside callers that have their checksums but no counts, so that the profiles
     /// add up to this tree again.
-    pub fn into_rounded(self, function: NameId, shapes: Shapes<'_>) -> Vec<(Totals, Vec<Entry>)> {
-        let mut by_parent: Vec<usize> = (1..self.nodes.len()).collect();
+    pub fn into_rounded(self) -> Vec<(Totals, Vec<Entry>)> {
+        let mut by_parent: Vec<usize> = (1..self.nodes.len()).filter(|&node| !self.nodes[node].is_dropped).collect();
         by_parent.sort_by_cached_key(|&node| (self.nodes[node].parent, self.nodes[node].entry.key()));
         // Children come after their parents, so from the back each finds the layers of its children made.
         let mut bodies: HashMap<usize, Vec<Vec<Entry>>> = HashMap::new();
@@ -181,7 +233,7 @@ impl TreeSum {
             let mut parent_bodies = Vec::new();
             for same_key in children.chunk_by(|&a, &b| self.nodes[a].entry.key() == self.nodes[b].entry.key()) {
                 layers.clear();
-                for &node in self.choose(same_key, function, shapes) {
+                for &node in same_key {
                     layers.extend(self.layers(node, bodies.remove(&node)));
                 }
                 if parent != ROOT {
@@ -195,23 +247,6 @@ impl TreeSum {
             bodies.insert(parent, parent_bodies);
         }
         layers.into_iter().map(|Layer { entry, body, head }| (Totals { total: entry.count, head }, body)).collect()
-    }
-
-    fn choose<'a>(&self, same_key: &'a [usize], function: NameId, shapes: Shapes<'_>) -> &'a [usize] {
-        let chosen = match shapes {
-            Shapes::All => return same_key,
-            Shapes::Ranked(ranks, names) if same_key.len() > 1 => {
-                let recency = |&place: &usize| {
-                    let TreeNode { entry, parent, checksum, .. } = self.nodes[same_key[place]];
-                    let name = names.md5(if parent == ROOT { function } else { entry.name });
-                    // A checksum of 0 says only that the shape is not known.
-                    (checksum != 0, ranks.0(Shape { name, layout: checksum }, place as u64))
-                };
-                (0..same_key.len()).max_by_key(recency).unwrap_or(0)
-            }
-            _ => 0,
-        };
-        &same_key[chosen..=chosen]
     }
 
     fn metadata(&self, node: usize) -> Vec<Entry> {
@@ -228,6 +263,40 @@ impl TreeSum {
             entry.set_length(body.len());
             Layer { entry, body, head: std::mem::take(&mut head) }
         })
+    }
+}
+
+impl TreeNode {
+    fn new(entry: Entry, parent: usize, body: Body<'_>, first_input: u64) -> Self {
+        Self {
+            entry,
+            count: Unrounded::default(),
+            parent,
+            checksum: body.checksum(),
+            attributes: body.attributes(),
+            first_input,
+            is_dropped: false,
+        }
+    }
+}
+
+impl ShapeLoss {
+    /// `inlinee` is [`NameId::NONE`] for the function itself.
+    fn warning(&self, inlinee: NameId, [kept_checksum, dropped_checksum]: [u64; 2], names: &impl Lookup) -> Warning {
+        let mut subject = String::new();
+        if inlinee != NameId::NONE {
+            let mut name = Vec::new();
+            names.push_text(&mut name, inlinee);
+            subject = format!(" of the inlinee {}", Printable::name(&name));
+        }
+        // Scripts match the first words, so they are LLVM's.
+        let finding = format!(
+            "Function hash mismatch: kept {}{subject} with checksum {kept_checksum}, dropped {} with checksum \
+             {dropped_checksum}",
+            counted(self.kept, "sample"),
+            self.dropped,
+        );
+        Warning::new(WarningKind::HashMismatch, finding).at_order(self.first_input)
     }
 }
 
