@@ -64,9 +64,11 @@ step_windows() {
     PROGRAM=$program HELPER=$runtime/helper.exe "$here/windows/test.sh" "${wine[@]}"
 }
 
-# There is no SDK to compile C or to link with, so the build scripts that would are left out.
+# There is no SDK to compile C or to link with, so the build scripts that would are left out. Those of the parsers
+# cannot be, and compile for the host.
 step_macos() {
-    cargo check --locked --target $MACOS --features blake3/pure "${DENY_WARNINGS[@]}" --config "$here/macos.toml"
+    CC_aarch64_apple_darwin=cc CRATE_CC_NO_DEFAULTS=1 \
+        cargo check --locked --target $MACOS --features blake3/pure "${DENY_WARNINGS[@]}" --config "$here/macos.toml"
 }
 
 for step; do

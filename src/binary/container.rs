@@ -1,5 +1,7 @@
 //! Finding the objects in a file. A file is one object, a universal binary with one for each architecture, or an archive.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -65,6 +67,15 @@ pub(crate) fn slice_for<'a>(file: &'a [u8], wanted: Option<&Architecture>) -> Re
 
 pub(super) fn is_archive(bytes: &[u8]) -> bool {
     bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
+}
+
+/// Whether `path` is a file that starts as an object, an archive or a universal binary does.
+pub(crate) fn starts_as_object(path: &Path) -> bool {
+    // The header of a PE file lies after a stub for DOS.
+    const HEADER_BYTES: u64 = 1024;
+    let mut start = Vec::new();
+    let mut read = || File::open(path)?.take(HEADER_BYTES).read_to_end(&mut start);
+    path.is_file() && read().is_ok() && FileKind::parse(&start[..]).is_ok()
 }
 
 /// Calls `work` with the objects in `content`, which is of the file at `path`. Only an archive has other than one.

@@ -55,7 +55,11 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
         Remedy::KeepInputs => "if the spool is a mirror, --keep-inputs spares it from fetching them again",
         Remedy::RaiseRouteLimit => "--max-routes raises it, and --retry-rejected puts rejected files back",
         Remedy::ChoosePeriod => "set one with --period, as in --period=1d",
-        Remedy::ExactCoverage => "--exact gives the right answer",
+        Remedy::NameObjects => "name each further program and library with --object",
+        Remedy::RunAgain => "rebuild, delete the old profiles and run the tests again",
+        Remedy::UseRawProfiles => "give --instr-profile the raw profiles, of programs linked with --build-id",
+        Remedy::UseSourceGlobs => "it looks like a glob, and as a regular expression a star is written .*",
+        Remedy::BuildOrExclude => "is it built and linked? --ignore-filename-regex leaves it out",
         Remedy::MapSourcePaths => "--path-equivalence=FROM,TO says where the sources are now",
         Remedy::ChooseArchitecture => "choose one with --arch",
     }

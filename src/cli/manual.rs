@@ -22,11 +22,22 @@ pub(super) struct CompletionsArgs {
 pub(super) fn explain(stop: &clap::Error, release: &ReleaseFlag) -> Result<ExitCode> {
     if stop.kind() == ErrorKind::DisplayVersion {
         let release = release.in_force()?.unwrap_or(Release::DEFAULT);
-        // Scripts take the number after "LLVM version ", and some expect three parts.
-        return print(format!("profweld {}\nLLVM version {release}.0.0\n", env!("CARGO_PKG_VERSION")).as_bytes());
+        // Scripts take the number after "LLVM version ", or the first number of all, and some expect three parts.
+        let mut lines = [format!("profweld {}\n", env!("CARGO_PKG_VERSION")), format!("LLVM version {release}.0.0\n")];
+        if has_name_of_llvm() {
+            lines.reverse();
+        }
+        return print(lines.concat().as_bytes());
     }
     let printed = stop.print();
     if stop.use_stderr() { Ok(ExitCode::FAILURE) } else { Ok(printed.map(|()| ExitCode::SUCCESS)?) }
+}
+
+/// Whether the program was started as `llvm-profdata` or `llvm-cov`, perhaps with a target or a release.
+fn has_name_of_llvm() -> bool {
+    let program = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    name.contains("llvm-profdata") || name.contains("llvm-cov")
 }
 
 pub(super) fn completions(args: &CompletionsArgs, mut root: Command) -> Result<ExitCode> {

@@ -1,20 +1,23 @@
-//! What a report leaves out or gets wrong, as values.
+//! What a report leaves out or cannot vouch for, as values.
 
 use std::fmt;
+use std::ops::Range;
 
-/// Whether to repeat the faults of `llvm-cov` that change results.
+use super::instance::PathId;
+use crate::diagnostic::Warning;
+
+/// How counts are worked out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Rules {
-    /// The same bytes as `llvm-cov`, with a warning if one of its faults has changed them.
+    /// The counts say what ran: each line, region and branch is united over all the builds of its function.
     #[default]
-    Llvm,
-    /// No placeholder hides a real function, no count is negative or cut to 32 bits, and an archive is read even if
-    /// some of its members have no mapping.
     Exact,
+    /// The counts, totals and paths of `llvm-cov` 22, faults included, for comparing the two tools.
+    Llvm,
 }
 
-/// A function that is left out, because the profile has counts under its name that do not fit it.
+/// A function that is not known to have run, because the profile has counts under its name that do not fit it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Mismatch {
@@ -28,17 +31,20 @@ pub struct Mismatch {
     pub copies: u64,
     /// Why it does not fit.
     pub cause: MismatchCause,
+    pub(super) path: PathId,
+    pub(super) lines: Range<u32>,
 }
 
 /// The likely cause of a [`Mismatch`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MismatchCause {
-    /// The object has only a placeholder, and the counts are those of a program that uses the function.
+    /// The object has only a placeholder, and the counts are those of a program that uses the function. Only
+    /// [`Rules::Llvm`] take that for a mismatch.
     Unused,
     /// The counts are those of another version of the function, or of another function with this name.
     OtherBuild,
-    /// The hashes agree, but the profile has too few counters. `llvm-cov` leaves these out without a word.
+    /// The hashes agree, but the profile has too few counters.
     TooFewCounters,
 }
 
@@ -54,12 +60,54 @@ impl fmt::Display for MismatchCause {
     }
 }
 
-/// Where the rules of `llvm-cov` have changed the result. Files are listed once for each function.
+/// A reason why the totals of a report may not be those of the code that the caller means. A gate should fail on one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Doubt {
+    /// What the doubt is about.
+    pub kind: DoubtKind,
+    /// What was found.
+    pub warning: Warning,
+    /// The source and the lines that are in doubt, unless everything is.
+    pub(super) scope: Option<(PathId, Range<u32>)>,
+}
+
+/// What a [`Doubt`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DoubtKind {
+    /// The profile seems older than a program, or a program older than its source.
+    Outdated,
+    /// A function is a [`Mismatch`].
+    Mismatched,
+    /// Sources that were asked for are not in the report.
+    MissingSources,
+    /// A diff is incomplete, or cannot be matched with the sources.
+    UnclearChange,
+}
+
+impl Doubt {
+    pub(super) fn new(kind: DoubtKind, warning: Warning) -> Self {
+        Self { kind, warning, scope: None }
+    }
+
+    pub(super) fn about(self, path: PathId, lines: Range<u32>) -> Self {
+        Self { scope: Some((path, lines)), ..self }
+    }
+}
+
+/// A warning that matters only if one of some sources is in the report.
+pub(super) struct SourceWarning {
+    pub paths: Vec<PathId>,
+    pub warning: Warning,
+}
+
+/// All that is found while coverage is loaded.
 #[derive(Default)]
-pub(super) struct Distortions {
-    /// The files of the functions for which a placeholder is reported.
-    pub misreported: Vec<u32>,
-    /// The files of the functions that have a negative count.
-    pub negative: Vec<u32>,
-    pub voided_archives: usize,
+pub(super) struct Findings {
+    pub warnings: Vec<Warning>,
+    pub source_warnings: Vec<SourceWarning>,
+    pub doubts: Vec<Doubt>,
+    /// In the order of the objects.
+    pub mismatches: Vec<Mismatch>,
 }

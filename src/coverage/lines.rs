@@ -1,60 +1,16 @@
-//! The counts of lines, from the segments on and before them.
+//! Sets of lines, and the counts of lines.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use super::segments::Segment;
+use super::count::Count;
+use super::steps::Steps;
+use super::summary::Ratio;
 
-/// The segments that bear on one line.
-#[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
-    /// The last segment that starts on an earlier line.
-    pub carried: Option<&'a Segment>,
-    /// Those that start on this one.
-    pub segments: &'a [Segment],
-}
+/// Some lines of a file.
+pub(super) type LineSet = Steps<u32, ()>;
 
-impl<'a> Line<'a> {
-    pub fn at(segments: &'a [Segment], number: u32) -> Self {
-        let (before, rest) = segments.split_at(segments.partition_point(|segment| segment.start.line < number));
-        let here = rest.iter().take_while(|segment| segment.start.line == number).count();
-        Self { carried: before.last(), segments: &rest[..here] }
-    }
-
-    /// The counts of the regions that start on the line.
-    pub fn entry_counts(self) -> impl Iterator<Item = u64> {
-        self.segments.iter().filter(|segment| segment.is_entry && !segment.is_gap).filter_map(|segment| segment.count)
-    }
-
-    /// How often the line ran, if it holds code.
-    pub fn count(self) -> Option<u64> {
-        let carried = self.carried.and_then(|segment| segment.count);
-        let has_counted_entry = self.segments.iter().any(|segment| segment.is_entry && segment.count.is_some());
-        let starts_skipped = self.segments.first().is_some_and(|first| first.is_entry && first.count.is_none());
-        let holds_code = has_counted_entry || (carried.is_some() && !starts_skipped);
-        holds_code.then(|| self.entry_counts().fold(carried.unwrap_or(0), u64::max))
-    }
-}
-
-/// Lines in a row that hold code and have one count.
-pub(super) struct LineRun {
-    pub lines: Range<u32>,
-    pub count: u64,
-}
-
-/// All the lines that hold code, in order. The work follows the segments, however many lines lie between them.
-pub(super) fn runs(segments: &[Segment]) -> impl Iterator<Item = LineRun> {
-    let mut carried: Option<&Segment> = None;
-    let on_and_before_each_line =
-        segments.chunk_by(|left, right| left.start.line == right.start.line).map(move |here| {
-            let number = here[0].start.line;
-            let before =
-                carried.and_then(|last| Some(LineRun { lines: last.start.line + 1..number, count: last.count? }));
-            let count = Line { carried, segments: here }.count();
-            carried = here.last();
-            [before, count.map(|count| LineRun { lines: number..number + 1, count })]
-        });
-    on_and_before_each_line.flatten().flatten()
-}
+/// The lines of a file that hold code, with how often each ran.
+pub(super) type LineCounts = Steps<u32, Count>;
 
 /// How often a line ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,11 +18,63 @@ pub(super) fn runs(segments: &[Segment]) -> impl Iterator<Item = LineRun> {
 pub struct LineCount {
     /// The number of the line, from 1.
     pub line: u32,
-    /// The highest count of any code on it.
+    /// How often its code ran. Where its parts differ, this is the count of the part that ran most.
     pub count: u64,
 }
 
-/// The same as [`runs`], line by line.
-pub(super) fn counts(segments: &[Segment]) -> impl Iterator<Item = LineCount> {
-    runs(segments).flat_map(|LineRun { lines, count }| lines.map(move |line| LineCount { line, count }))
+impl LineSet {
+    /// The lines of `ranges`, which may overlap and come in any order.
+    pub fn of(ranges: impl IntoIterator<Item = Range<u32>>) -> Self {
+        Self::overlaid(ranges.into_iter().map(|range| Self::over(range, ())).collect(), |(), ()| ())
+    }
+
+    pub fn contains(&self, line: u32) -> bool {
+        self.at(line).is_some()
+    }
+
+    pub fn overlaps(&self, lines: Range<u32>) -> bool {
+        self.within(lines).any(|(_, value)| value.is_some())
+    }
+}
+
+impl LineCounts {
+    /// The count of a line, if it holds code and the count is known.
+    pub fn count_of(&self, line: u32) -> Option<u64> {
+        self.at(line)?.known()
+    }
+
+    fn known_runs(&self) -> impl Iterator<Item = (Range<u32>, u64)> {
+        self.runs().filter_map(|(lines, count)| Some((lines, count.known()?)))
+    }
+
+    /// Each line whose count is known, in order.
+    pub fn each(&self) -> impl Iterator<Item = LineCount> {
+        self.known_runs().flat_map(|(lines, count)| lines.map(move |line| LineCount { line, count }))
+    }
+
+    pub fn ratio(&self) -> Ratio {
+        self.known_runs().map(|(lines, count)| Ratio::of(lines.len() as u64, count > 0)).sum()
+    }
+
+    /// How many lines hold code of which nothing shows whether it ran.
+    pub fn unknown_lines(&self) -> u64 {
+        self.runs().filter(|(_, count)| count.known().is_none()).map(|(lines, _)| lines.len() as u64).sum()
+    }
+
+    pub fn any_has_run(&self, lines: Range<u32>) -> bool {
+        self.within(lines).any(|(_, count)| count.is_some_and(Count::has_run))
+    }
+
+    /// The stretches of these lines that never ran. A stretch goes on over the lines that hold no code in `all`.
+    pub fn missed_stretches(&self, all: &Self) -> Vec<RangeInclusive<u32>> {
+        let mut stretches: Vec<RangeInclusive<u32>> = Vec::new();
+        for (lines, _) in self.known_runs().filter(|&(_, count)| count == 0) {
+            let adjoins = |last: &mut RangeInclusive<u32>| {
+                all.within(last.end() + 1..lines.start).all(|(_, count)| count.is_none())
+            };
+            let first = stretches.pop_if(adjoins).map_or(lines.start, |last| *last.start());
+            stretches.push(first..=lines.end - 1);
+        }
+        stretches
+    }
 }

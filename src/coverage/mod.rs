@@ -1,7 +1,8 @@
-//! Source-based coverage reports, as `llvm-cov` makes them.
+//! Source-based coverage reports, in the formats of `llvm-cov` and with counts that say what really ran.
 //!
-//! [`Coverage::load`] joins the mappings of some [`Object`]s with the [`Counts`] of a profile. A [`Report`] writes any
-//! of its files as lcov, JSON, Cobertura, a table, annotated text or HTML.
+//! [`Coverage::load`] joins the mappings of some [`Object`]s with the [`Counts`] of a profile, and unites all the
+//! builds of each function into one model. A [`Report`] prints any of its files as lcov, JSON, Cobertura, a table,
+//! annotated text or HTML.
 //!
 //! ```
 //! use profweld::coverage::{Counts, Coverage, ExportOptions, LoadOptions, Object, Report};
@@ -19,27 +20,40 @@
 //! # Ok::<(), profweld::Error>(())
 //! ```
 
-mod findings;
+// Each module uses only those in the groups above it.
+mod count;
 mod mapping;
-pub(crate) mod path;
+mod path;
+mod steps;
 mod summary;
 
+mod instance;
 mod lines;
 mod segments;
 
-mod file;
-mod function;
+mod findings;
 mod model;
 
+mod sources;
+mod unite;
+
 mod load;
+
+mod llvm_cov;
+
+mod files;
+
+mod assemble;
+mod change;
+
 mod report;
 
-pub use file::SourceFile;
-pub use findings::{Mismatch, MismatchCause, Rules};
-pub use function::Function;
+pub use change::{Change, Patch};
+pub use files::{Coverage, SourceFile};
+pub use findings::{Doubt, DoubtKind, Mismatch, MismatchCause, Rules};
 pub use lines::LineCount;
 pub use load::{Counts, LoadOptions, Object};
-pub use model::Coverage;
 pub use path::MovedSources;
-pub use report::{BranchStyle, DisplayOptions, ExportOptions, Names, Patch, Report, Watermarks};
-pub use summary::{Summary, Tally};
+pub use report::{BranchStyle, DisplayOptions, ExportOptions, Names, Report, Watermarks};
+pub use sources::SourceSelection;
+pub use summary::{CoverageSummary, Ratio};

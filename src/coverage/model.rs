@@ -1,119 +1,190 @@
-//! Loaded coverage: the functions with their counts, and which of them lie in each source file.
+//! The model of one source file, which every format prints and every gate judges.
+//!
+//! It knows the source as its author does: a function is one place, however often it was compiled, and a line has one
+//! count.
 
-use std::fmt;
-use std::sync::OnceLock;
+use super::count::Count;
+use super::instance::{CountedBranch, Instance, InstanceTables, PathId, StoredInstance};
+use super::lines::{LineCounts, LineSet};
+use super::mapping::{Decision, Position, Span, TestVectors};
+use super::steps::Steps;
+use super::summary::{CoverageSummary, Ratio};
 
-use super::findings::{Distortions, Mismatch, Rules};
-use super::mapping::{Mapping, TestVectors};
-use super::summary::Summary;
+/// For each line that lies inside functions or macro bodies, the extent of the one that starts last.
+pub(super) type InnermostBodies = Steps<u32, Span>;
 
-/// An index into [`Tables::paths`]. The numbering differs from run to run, so nothing is ordered by it.
-pub(super) type PathId = u32;
+/// A function as it is written.
+pub(super) struct FunctionModel {
+    pub start: Position,
+    /// The mangled name of the instance that stands for all.
+    pub name: Box<[u8]>,
+    /// How often any instance was called.
+    pub calls: u64,
+    /// The indices of its instances, in the order of the objects.
+    pub instances: Vec<u32>,
+    /// How many of its instances were called.
+    pub instantiations: Ratio,
+    /// Its own lines. Those of the lambdas inside it are theirs.
+    pub lines: LineCounts,
+    pub is_mismatched: bool,
+    pub summary: CoverageSummary,
+}
 
-/// Where a name is in a [`NameStore`].
+/// A region of code in a function, or in a macro that it uses.
+pub(super) struct RegionSite {
+    /// Where the function starts.
+    pub function: Position,
+    /// The line of the function that has the region or uses the macro.
+    pub line: u32,
+    pub count: Count,
+}
+
+/// A branch in a function, or in a macro that it uses.
 #[derive(Clone, Copy)]
-pub(super) struct NameRef {
-    pub block: u32,
-    pub start: u32,
-    pub length: u32,
+pub(super) struct BranchSite {
+    /// Where the function starts.
+    pub function: Position,
+    /// Where the function has the branch or uses the macro.
+    pub anchor: Position,
+    pub is_in_macro: bool,
+    /// The source that the span of the branch lies in.
+    pub path: PathId,
+    /// A side is folded only if it is so in all the instances.
+    pub branch: CountedBranch,
 }
 
-impl NameRef {
-    /// The name without its first `bytes`.
-    pub fn skipping(self, bytes: usize) -> Self {
-        let skipped = bytes.min(self.length as usize) as u32;
-        Self { block: self.block, start: self.start + skipped, length: self.length - skipped }
+impl BranchSite {
+    /// Those of `sites` that are on a line. They must be in order of their anchors.
+    pub fn on_line(sites: &[Self], line: u32) -> &[Self] {
+        let rest = &sites[sites.partition_point(|site| site.anchor.line < line)..];
+        &rest[..rest.partition_point(|site| site.anchor.line == line)]
     }
 }
 
-pub(super) struct NameStore(pub Vec<Vec<u8>>);
+/// An MC/DC decision in a function, or in a macro that it uses.
+#[derive(Clone)]
+pub(super) struct DecisionSite {
+    /// Where the function starts.
+    pub function: Position,
+    /// Where the function has the decision or uses the macro.
+    pub anchor: Span,
+    mapping: u32,
+    index: usize,
+    file_list: u32,
+    pub vectors: TestVectors,
+}
 
-impl NameStore {
-    pub fn get(&self, name: NameRef) -> &[u8] {
-        &self.0[name.block as usize][name.start as usize..][..name.length as usize]
+impl DecisionSite {
+    /// The decision with this index in one instance, at its own span.
+    pub fn new(instance: Instance<'_>, index: usize) -> Self {
+        Self {
+            function: instance.mapping().regions[0].span.start,
+            anchor: instance.mapping().decisions[index].span,
+            mapping: instance.stored.mapping,
+            index,
+            file_list: instance.stored.file_list,
+            vectors: instance.vectors_of(index).cloned().unwrap_or_default(),
+        }
+    }
+
+    /// The same decision as a part of the function at `function`, which has it or uses its macro at `anchor`.
+    pub fn placed(self, function: Position, anchor: Span) -> Self {
+        Self { function, anchor, ..self }
+    }
+
+    pub fn all_of(instance: Instance<'_>) -> impl Iterator<Item = Self> {
+        (0..instance.mapping().decisions.len()).map(move |index| Self::new(instance, index))
+    }
+
+    pub fn decision<'a>(&self, tables: &'a InstanceTables) -> &'a Decision {
+        &tables.mappings[self.mapping as usize].decisions[self.index]
+    }
+
+    /// The source of a file id of the decision or of its conditions.
+    pub fn path_of(&self, tables: &InstanceTables, file_id: u32) -> PathId {
+        tables.file_lists[self.file_list as usize][file_id as usize]
+    }
+
+    /// How many conditions were shown to affect the result. Constant ones are not counted.
+    pub fn ratio(&self, tables: &InstanceTables) -> Ratio {
+        let conditions = self.decision(tables).conditions.iter().enumerate();
+        let unfolded = conditions.filter(|(_, condition)| !condition.is_folded);
+        Ratio::count(unfolded.map(|(index, _)| self.vectors.pair(index).is_some()))
     }
 }
 
-/// What ran of one function. Most never run, and then both parts are empty.
+/// All that is known of one source. Each list is in order of source.
 #[derive(Default)]
-pub(super) struct Executions {
-    /// For each region of the mapping, then for each side of each branch.
-    pub counts: Box<[u64]>,
-    /// For each decision of the mapping.
-    pub vectors: Box<[TestVectors]>,
+pub(super) struct FileModel {
+    /// The lines of its functions, and those of the macro bodies in it that any function uses.
+    pub lines: LineCounts,
+    pub functions: Vec<FunctionModel>,
+    pub regions: Vec<RegionSite>,
+    pub branches: Vec<BranchSite>,
+    pub decisions: Vec<DecisionSite>,
+    /// The instances of its functions that use macros. Those that share a mapping are added up into one.
+    pub macro_users: Vec<StoredInstance>,
+    pub innermost_bodies: InnermostBodies,
+    pub summary: CoverageSummary,
 }
 
-pub(super) struct StoredFunction {
-    pub name: NameRef,
-    pub file_list: u32,
-    /// It has at least one region.
-    pub mapping: u32,
-    pub executions: Executions,
-}
+impl FileModel {
+    pub fn function_at(&self, start: Position) -> Option<&FunctionModel> {
+        let index = self.functions.binary_search_by_key(&start, |function| function.start).ok()?;
+        Some(&self.functions[index])
+    }
 
-/// What functions share.
-pub(super) struct Tables {
-    pub names: NameStore,
-    pub mappings: Vec<Mapping>,
-    pub paths: Vec<Vec<u8>>,
-    /// The path of each file id of a function.
-    pub file_lists: Vec<Vec<PathId>>,
-}
+    /// Takes out `lines`, with the functions, regions, branches and decisions that start on them.
+    pub fn remove_lines(&mut self, lines: &LineSet) {
+        if lines.is_empty() {
+            return;
+        }
+        self.lines = self.lines.without(lines);
+        self.functions.retain(|function| !lines.contains(function.start.line));
+        for function in &mut self.functions {
+            function.lines = function.lines.without(lines);
+        }
+        self.regions.retain(|site| !lines.contains(site.line));
+        self.remove_branches(lines);
+    }
 
-/// The functions of some programs, with how often each part of them ran.
-pub struct Coverage {
-    pub(super) functions: Vec<StoredFunction>,
-    pub(super) tables: Tables,
-    /// The paths that functions refer to, in order of their bytes.
-    pub(super) files: Vec<PathId>,
-    /// For each path, the indices of the functions that have any part in it.
-    pub(super) functions_by_path: Vec<Vec<u32>>,
-    /// For each mapping, the summary of a function that never ran. Most instantiations are such.
-    pub(super) idle_summaries: Vec<OnceLock<Summary>>,
-    pub(super) rules: Rules,
-    /// Whether the profile only tells if code ran, and not how often.
-    pub(super) has_single_byte_counters: bool,
-    pub(super) mismatches: Vec<Mismatch>,
-    pub(super) distortions: Distortions,
-}
+    /// Takes out the branches and decisions that start on `lines`.
+    pub fn remove_branches(&mut self, lines: &LineSet) {
+        self.branches.retain(|site| !lines.contains(site.anchor.line));
+        self.decisions.retain(|site| !lines.contains(site.anchor.start.line));
+    }
 
-impl Coverage {
-    pub(super) fn new(functions: Vec<StoredFunction>, tables: Tables, rules: Rules) -> Self {
-        let mut functions_by_path = vec![Vec::new(); tables.paths.len()];
-        for (index, function) in (0..).zip(&functions) {
-            for &path in &tables.file_lists[function.file_list as usize] {
-                let known = &mut functions_by_path[path as usize];
-                if known.last() != Some(&index) {
-                    known.push(index);
-                }
+    /// Works out the summary of the file and of each function from their parts.
+    pub fn summarize(&mut self, tables: &InstanceTables) {
+        let mut total = CoverageSummary { lines: self.lines.ratio(), ..CoverageSummary::default() };
+        for function in &mut self.functions {
+            function.summary = CoverageSummary {
+                lines: function.lines.ratio(),
+                functions: Ratio::of(1, function.calls > 0),
+                instantiations: function.instantiations,
+                ..CoverageSummary::default()
+            };
+            total.functions += function.summary.functions;
+            total.instantiations += function.instantiations;
+        }
+        let functions = &mut self.functions;
+        let mut add = |start: Position, measure: fn(&mut CoverageSummary) -> &mut Ratio, ratio: Ratio| {
+            *measure(&mut total) += ratio;
+            if let Ok(index) = functions.binary_search_by_key(&start, |function| function.start) {
+                *measure(&mut functions[index].summary) += ratio;
+            }
+        };
+        for site in &self.regions {
+            if let Some(count) = site.count.known() {
+                add(site.function, |summary| &mut summary.regions, Ratio::of(1, count > 0));
             }
         }
-        let mut files: Vec<PathId> = (0..tables.paths.len() as PathId).collect();
-        files.retain(|&path| !functions_by_path[path as usize].is_empty());
-        files.sort_unstable_by_key(|&path| &tables.paths[path as usize]);
-        Self {
-            idle_summaries: vec![OnceLock::new(); tables.mappings.len()],
-            functions,
-            tables,
-            files,
-            functions_by_path,
-            rules,
-            has_single_byte_counters: false,
-            mismatches: Vec::new(),
-            distortions: Distortions::default(),
+        for site in &self.branches {
+            add(site.function, |summary| &mut summary.branches, site.branch.ratio());
         }
-    }
-
-    /// The functions that were left out because the profile does not fit them, in the order of the objects.
-    pub fn mismatches(&self) -> &[Mismatch] {
-        &self.mismatches
-    }
-}
-
-impl fmt::Debug for Coverage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let files = self.files.len();
-        let functions = self.functions.len();
-        f.debug_struct("Coverage").field("files", &files).field("functions", &functions).finish_non_exhaustive()
+        for site in &self.decisions {
+            add(site.function, |summary| &mut summary.mcdc, site.ratio(tables));
+        }
+        self.summary = total;
     }
 }

@@ -1,10 +1,10 @@
 //! Recorded paths, which are bytes and are compared as text. Nothing here looks at the file system.
 
-use std::path::MAIN_SEPARATOR;
+use std::path::{MAIN_SEPARATOR, Path};
 
 const SEPARATOR: u8 = MAIN_SEPARATOR as u8;
 
-pub(crate) fn is_separator(byte: u8) -> bool {
+pub(super) fn is_separator(byte: u8) -> bool {
     std::path::is_separator(byte.into())
 }
 
@@ -22,13 +22,47 @@ pub(super) fn is_absolute(path: &[u8]) -> bool {
     root_length(path) > 0
 }
 
+/// Whether `path` starts with a drive or a server of Windows, whatever system this is.
+pub(super) fn is_absolute_on_windows(path: &[u8]) -> bool {
+    matches!(path, [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..] | [b'\\', b'\\', ..])
+}
+
+pub(super) fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+pub(super) fn file_name(path: &[u8]) -> &[u8] {
+    components(path).next_back().unwrap_or_default()
+}
+
+pub(super) fn extension(path: &[u8]) -> &[u8] {
+    let name = file_name(path);
+    memchr::memrchr(b'.', name).map_or(&[], |dot| &name[dot + 1..])
+}
+
+/// The rest of `path` after `folder`, if the path lies below that folder. Both must be without dots.
+pub(super) fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    match path.strip_prefix(folder)? {
+        [first, rest @ ..] if is_separator(*first) => Some(rest),
+        rest if folder.last().is_some_and(|&last| is_separator(last)) => Some(rest),
+        _ => None,
+    }
+}
+
+/// `path` itself and each folder above it, the nearest first.
+pub(super) fn with_ancestors(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let root = root_length(path);
+    let separators = (0..path.len()).rev().filter(|&index| is_separator(path[index]));
+    [path].into_iter().chain(separators.map(move |end| &path[..end.max(root)]))
+}
+
 /// The names between the separators.
 pub(super) fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     path.split(|&byte| is_separator(byte)).filter(|name| !name.is_empty())
 }
 
 /// `path` without `.`, repeated separators, and any `..` that has a name before it to cancel.
-pub(crate) fn without_dots(path: &[u8]) -> Vec<u8> {
+pub(super) fn without_dots(path: &[u8]) -> Vec<u8> {
     let (root, rest) = path.split_at(root_length(path));
     let mut kept: Vec<&[u8]> = Vec::new();
     for name in components(rest) {
@@ -43,12 +77,13 @@ pub(crate) fn without_dots(path: &[u8]) -> Vec<u8> {
 }
 
 /// `name`, taken from `folder` if it is relative.
-pub(crate) fn joined(folder: &[u8], name: &[u8]) -> Vec<u8> {
-    match (is_absolute(name), folder.is_empty()) {
-        (true, _) => name.to_vec(),
-        (false, true) => without_dots(name),
-        (false, false) => without_dots(&[folder, &[SEPARATOR], name].concat()),
-    }
+pub(super) fn joined(folder: &[u8], name: &[u8]) -> Vec<u8> {
+    if is_absolute(name) { name.to_vec() } else { without_dots(&concatenated(folder, name)) }
+}
+
+/// The same without removing any dots. After a link, `..` does not lead back to where the link is.
+pub(super) fn concatenated(folder: &[u8], name: &[u8]) -> Vec<u8> {
+    if is_absolute(name) || folder.is_empty() { name.to_vec() } else { [folder, &[SEPARATOR], name].concat() }
 }
 
 /// `path` with this system's separator for either kind of slash.
@@ -75,10 +110,10 @@ pub(super) fn common_folder_length<'a>(mut paths: impl Iterator<Item = &'a [u8]>
 
 /// Where sources are now, if not where they were compiled.
 #[derive(Clone, Debug, Default)]
-pub struct MovedSources(Vec<Move>);
+pub struct MovedSources(Vec<FolderMove>);
 
 #[derive(Clone, Debug)]
-struct Move {
+struct FolderMove {
     from: Vec<u8>,
     to: Vec<u8>,
 }
@@ -89,14 +124,18 @@ impl MovedSources {
         let as_folder = |path: &[u8]| tidied(&[path, &[SEPARATOR]].concat());
         // The current folder is no prefix at all, since paths are compared without dots.
         let as_prefix = |path: &[u8]| if without_dots(path).is_empty() { Vec::new() } else { as_folder(path) };
-        self.0.push(Move { from: as_prefix(from.as_ref()), to: as_prefix(to.as_ref()) });
+        self.0.push(FolderMove { from: as_prefix(from.as_ref()), to: as_prefix(to.as_ref()) });
     }
 
-    /// Where the source with this recorded path is.
-    pub fn locate(&self, recorded: &[u8]) -> Vec<u8> {
+    /// Where the source with this recorded path is now, if it has moved.
+    pub(super) fn apply(&self, recorded: &[u8]) -> Option<Vec<u8>> {
         let tidy = tidied(recorded);
-        let moved = self.0.iter().find_map(|Move { from, to }| Some([to, tidy.strip_prefix(&from[..])?].concat()));
-        moved.unwrap_or_else(|| recorded.to_vec())
+        self.0.iter().find_map(|FolderMove { from, to }| {
+            let (start, rest) = tidy.split_at_checked(from.len())?;
+            // Windows ignores the case of letters, and its tools spell one folder in several ways.
+            let fits = start == from || (is_absolute_on_windows(from) && start.eq_ignore_ascii_case(from));
+            fits.then(|| [to, rest].concat())
+        })
     }
 }
 
@@ -122,8 +161,10 @@ mod tests {
         let mut moved = MovedSources::default();
         moved.add("/build/", "/home/me");
         moved.add("/", "out");
-        assert_eq!(moved.locate(b"/build/x/../a.c"), b"/home/me/a.c");
-        assert_eq!(moved.locate(b"/builder/a.c"), b"out/builder/a.c");
-        assert_eq!(moved.locate(b"./a.c"), b"./a.c");
+        moved.add(r"c:\Work", "/mnt");
+        assert_eq!(moved.apply(b"/build/x/../a.c").unwrap(), b"/home/me/a.c");
+        assert_eq!(moved.apply(b"/builder/a.c").unwrap(), b"out/builder/a.c");
+        assert_eq!(moved.apply(br"C:\work\Src\a.c").unwrap(), b"/mnt/Src/a.c");
+        assert_eq!(moved.apply(b"./a.c"), None);
     }
 }

@@ -1,16 +1,10 @@
-//! Flattening nested regions into segments: the points in a file at which the count changes.
+//! Flattening nested regions into segments, which are the points in a file at which the count changes.
+//!
+//! The order and the flags of segments are those of LLVM's `SegmentBuilder`, since the JSON export lists them.
 
 use std::cmp::Reverse;
 
 use super::mapping::{Position, RegionKind, Span};
-
-/// What segments are made from.
-#[derive(Clone, Copy)]
-pub(super) struct CountedSpan {
-    pub span: Span,
-    pub kind: RegionKind,
-    pub count: u64,
-}
 
 /// A stretch of source that lasts until the next segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,105 +17,139 @@ pub(super) struct Segment {
     pub is_gap: bool,
 }
 
-/// The segments of `regions`, which lie in one file and may come in any order.
-pub(super) fn build(mut regions: Vec<CountedSpan>) -> Vec<Segment> {
-    regions.sort_unstable_by_key(|region| (region.span.start, Reverse(region.span.end), region.kind));
-    // A macro that only uses another has a code region and an expansion with one span, which must not count twice.
-    regions.dedup_by(|later, first| {
-        let is_repeat = later.span == first.span;
-        if is_repeat && later.kind == first.kind {
-            first.count = first.count.wrapping_add(later.count);
-        }
-        is_repeat
-    });
-    let mut builder = Builder { segments: Vec::with_capacity(2 * regions.len()), ..Builder::default() };
-    for (index, region) in regions.iter().enumerate() {
-        builder.close_before(Some(region.span.start));
-        builder.add(region, regions.get(index + 1));
-    }
-    builder.close_before(None);
-    builder.segments
+/// The segments that bear on one line.
+#[derive(Clone, Copy, Default)]
+pub(super) struct LineSegments<'a> {
+    /// The last segment that starts on an earlier line.
+    pub carried: Option<&'a Segment>,
+    /// The segments that start on this line.
+    pub segments: &'a [Segment],
 }
 
-#[derive(Default)]
-struct Builder<'a> {
-    segments: Vec<Segment>,
+impl<'a> LineSegments<'a> {
+    pub fn at(segments: &'a [Segment], line: u32) -> Self {
+        let (before, rest) = segments.split_at(segments.partition_point(|segment| segment.start.line < line));
+        let on_line = rest.iter().take_while(|segment| segment.start.line == line).count();
+        Self { carried: before.last(), segments: &rest[..on_line] }
+    }
+
+    /// The counts of the regions that start on the line.
+    pub fn entry_counts(self) -> impl Iterator<Item = u64> {
+        self.segments.iter().filter(|segment| segment.is_entry && !segment.is_gap).filter_map(|segment| segment.count)
+    }
+
+    /// The count that LLVM's `LineCoverageStats` gives the line. Programs that read the JSON export use the same rule.
+    pub fn count_as_in_llvm(self) -> Option<u64> {
+        let carried = self.carried.and_then(|segment| segment.count);
+        let has_counted_entry = self.segments.iter().any(|segment| segment.is_entry && segment.count.is_some());
+        let starts_skipped = self.segments.first().is_some_and(|first| first.is_entry && first.count.is_none());
+        let holds_code = has_counted_entry || (carried.is_some() && !starts_skipped);
+        holds_code.then(|| self.entry_counts().fold(carried.unwrap_or(0), u64::max))
+    }
+}
+
+/// A point from which another region is the innermost one.
+#[derive(Clone, Copy)]
+pub(super) struct Boundary {
+    pub start: Position,
+    /// The index of that region, or `None` outside all regions.
+    pub region: Option<usize>,
+    /// Whether a region other than a gap starts here.
+    pub is_entry: bool,
+}
+
+/// The order that [`flatten`] needs, in which a region comes before those inside it.
+pub(super) fn nesting_order(span: Span, kind: RegionKind) -> impl Ord {
+    (span.start, Reverse(span.end), kind)
+}
+
+/// The boundaries of `regions`, which are in [`nesting_order`] and have distinct spans.
+pub(super) fn flatten(regions: &[(Span, RegionKind)]) -> Vec<Boundary> {
+    let boundaries = Vec::with_capacity(2 * regions.len());
+    let mut flattener = Flattener { regions, boundaries, open: Vec::new(), closing: Vec::new() };
+    for (index, (span, _)) in regions.iter().enumerate() {
+        flattener.close_before(Some(span.start));
+        flattener.add(index);
+    }
+    flattener.close_before(None);
+    flattener.boundaries
+}
+
+struct Flattener<'a> {
+    regions: &'a [(Span, RegionKind)],
+    boundaries: Vec<Boundary>,
     /// The regions around the current place, outermost first.
-    open: Vec<OpenRegion<'a>>,
-    closing: Vec<&'a CountedSpan>,
+    open: Vec<OpenRegion>,
+    /// Room for the regions that one step closes.
+    closing: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
-struct OpenRegion<'a> {
-    region: &'a CountedSpan,
+struct OpenRegion {
+    index: usize,
     /// The earliest end of this region and those opened before it. Regions need not nest, and this spares a search
     /// through all the open ones at each step.
     earliest_end: Position,
 }
 
-impl<'a> Builder<'a> {
-    fn add(&mut self, region: &'a CountedSpan, next: Option<&CountedSpan>) {
-        let start = region.span.start;
-        let is_entry = region.kind != RegionKind::Gap;
-        let around = self.open.last().map(|open| open.region);
-        if start != region.span.end {
-            if next.is_none_or(|next| next.span.start != start) {
-                self.emit(region, start, is_entry);
+impl Flattener<'_> {
+    fn add(&mut self, index: usize) {
+        let (span, kind) = self.regions[index];
+        let start = span.start;
+        let next = self.regions.get(index + 1);
+        let is_entry = kind != RegionKind::Gap;
+        let around = self.innermost();
+        if !span.is_empty() {
+            if next.is_none_or(|(next, _)| next.start != start) {
+                self.boundaries.push(Boundary { start, region: Some(index), is_entry });
             }
-            self.open(region);
-        } else if next.is_none() || region.kind == RegionKind::Skipped {
-            self.emit_blank(start, is_entry);
-            around.into_iter().for_each(|around| self.emit(around, start, false));
+            self.open(index);
+        } else if next.is_none() || kind == RegionKind::Skipped {
+            self.boundaries.push(Boundary { start, region: None, is_entry });
+            if around.is_some() {
+                self.boundaries.push(Boundary { start, region: around, is_entry: false });
+            }
         } else {
-            self.emit(around.unwrap_or(region), start, is_entry);
+            self.boundaries.push(Boundary { start, region: around.or(Some(index)), is_entry });
         }
     }
 
-    fn open(&mut self, region: &'a CountedSpan) {
-        let earliest_end = self.open.last().map_or(region.span.end, |outer| outer.earliest_end.min(region.span.end));
-        self.open.push(OpenRegion { region, earliest_end });
+    fn innermost(&self) -> Option<usize> {
+        self.open.last().map(|open| open.index)
+    }
+
+    fn open(&mut self, index: usize) {
+        let end = self.regions[index].0.end;
+        let earliest_end = self.open.last().map_or(end, |outer| outer.earliest_end.min(end));
+        self.open.push(OpenRegion { index, earliest_end });
     }
 
     /// Closes the regions that have ended when the next one starts at `limit`, or all of them.
     fn close_before(&mut self, limit: Option<Position>) {
+        let regions = self.regions;
+        let end_of = |index: usize| regions[index].0.end;
         let goes_on = |end: Position| limit.is_some_and(|limit| end > limit);
         if self.open.last().is_none_or(|last| goes_on(last.earliest_end)) {
             return;
         }
         let mut closing = std::mem::take(&mut self.closing);
         let unaffected = self.open.partition_point(|open| goes_on(open.earliest_end));
-        closing.extend(self.open.drain(unaffected..).map(|open| open.region));
-        closing.retain(|region| {
-            let stays_open = goes_on(region.span.end);
-            if stays_open {
-                self.open(region);
-            }
-            !stays_open
-        });
-        closing.sort_by_key(|region| region.span.end);
+        closing.extend(self.open.drain(unaffected..).map(|open| open.index));
+        for still_open in closing.extract_if(.., |index| goes_on(end_of(*index))) {
+            self.open(still_open);
+        }
+        closing.sort_by_key(|&index| end_of(index));
 
-        let mut by_end = closing.chunk_by(|left, right| left.span.end == right.span.end).peekable();
-        while let Some(end) = by_end.next().map(|ending| ending[0].span.end).filter(|&end| Some(end) != limit) {
-            let ending_next = by_end.peek().and_then(|ending| ending.last().copied());
-            match ending_next.or(self.open.last().map(|open| open.region)) {
-                Some(resumed) => self.emit(resumed, end, false),
-                None => self.emit_blank(end, false),
+        let mut by_end = closing.chunk_by(|&left, &right| end_of(left) == end_of(right)).peekable();
+        while let Some(ending) = by_end.next() {
+            let end = end_of(ending[0]);
+            if Some(end) == limit {
+                break;
             }
+            let ending_next = by_end.peek().and_then(|ending| ending.last().copied());
+            self.boundaries.push(Boundary { start: end, region: ending_next.or(self.innermost()), is_entry: false });
         }
         closing.clear();
         self.closing = closing;
-    }
-
-    fn emit(&mut self, source: &CountedSpan, start: Position, is_entry: bool) {
-        let count = Some(source.count).filter(|_| source.kind != RegionKind::Skipped);
-        let changes_nothing =
-            !is_entry && self.segments.last().is_some_and(|last| !last.is_entry && last.count == count);
-        if !changes_nothing {
-            self.segments.push(Segment { start, count, is_entry, is_gap: source.kind == RegionKind::Gap });
-        }
-    }
-
-    fn emit_blank(&mut self, start: Position, is_entry: bool) {
-        self.segments.push(Segment { start, count: None, is_entry, is_gap: false });
     }
 }

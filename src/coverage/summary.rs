@@ -1,19 +1,19 @@
 //! How much of something is covered, by each measure.
 
 use std::iter::Sum;
-use std::ops::Add;
+use std::ops::{Add, AddAssign};
 
 /// How many things there are, and how many of them ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Tally {
+pub struct Ratio {
     /// How many ran.
     pub covered: u64,
     /// How many there are.
     pub total: u64,
 }
 
-impl Tally {
+impl Ratio {
     /// `total` things that either all ran or did not.
     pub(super) fn of(total: u64, is_covered: bool) -> Self {
         Self { covered: if is_covered { total } else { 0 }, total }
@@ -33,9 +33,14 @@ impl Tally {
     pub fn percent(self) -> f64 {
         if self.total == 0 { 0.0 } else { self.covered as f64 / self.total as f64 * 100.0 }
     }
+
+    /// The percentage to print with two decimals. It is 100.00 only if nothing is missed.
+    pub(crate) fn shown_percent(self) -> f64 {
+        if self.missed() == 0 { self.percent() } else { self.percent().min(99.99) }
+    }
 }
 
-impl Add for Tally {
+impl Add for Ratio {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -43,53 +48,45 @@ impl Add for Tally {
     }
 }
 
-impl Sum for Tally {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        tallies.fold(Self::default(), Add::add)
+impl AddAssign for Ratio {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Ratio {
+    fn sum<I: Iterator<Item = Self>>(ratios: I) -> Self {
+        ratios.fold(Self::default(), Add::add)
     }
 }
 
 /// The coverage of a function, a file or a whole report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Summary {
+pub struct CoverageSummary {
     /// Lines that hold code.
-    pub lines: Tally,
+    pub lines: Ratio,
     /// Functions as they are written: a template is one, and ran if any of its instantiations did.
-    pub functions: Tally,
+    pub functions: Ratio,
     /// Functions as they are compiled.
-    pub instantiations: Tally,
+    pub instantiations: Ratio,
     /// Stretches of code that have a count of their own.
-    pub regions: Tally,
+    pub regions: Ratio,
     /// The ways that conditions can go; two for most.
-    pub branches: Tally,
+    pub branches: Ratio,
     /// Conditions that were shown to affect their decision on their own.
-    pub mcdc: Tally,
+    pub mcdc: Ratio,
 }
 
-impl Summary {
-    fn combine(self, other: Self, combine: impl Fn(Tally, Tally) -> Tally) -> Self {
-        Self {
-            lines: combine(self.lines, other.lines),
-            functions: combine(self.functions, other.functions),
-            instantiations: self.instantiations + other.instantiations,
-            regions: combine(self.regions, other.regions),
-            branches: combine(self.branches, other.branches),
-            mcdc: combine(self.mcdc, other.mcdc),
-        }
-    }
-
-    /// The summary of two instantiations of one function. LLVM takes the better of each figure, not their union.
-    pub(super) fn with_instantiation(self, other: Self) -> Self {
-        self.combine(other, |ours, theirs| Tally {
-            covered: ours.covered.max(theirs.covered),
-            total: ours.total.max(theirs.total),
-        })
-    }
-}
-
-impl Sum for Summary {
+impl Sum for CoverageSummary {
     fn sum<I: Iterator<Item = Self>>(summaries: I) -> Self {
-        summaries.fold(Self::default(), |sum, next| sum.combine(next, Add::add))
+        summaries.fold(Self::default(), |sum, next| Self {
+            lines: sum.lines + next.lines,
+            functions: sum.functions + next.functions,
+            instantiations: sum.instantiations + next.instantiations,
+            regions: sum.regions + next.regions,
+            branches: sum.branches + next.branches,
+            mcdc: sum.mcdc + next.mcdc,
+        })
     }
 }

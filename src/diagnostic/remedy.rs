@@ -62,8 +62,16 @@ pub enum Remedy {
     RaiseRouteLimit,
     /// Keep a result for each period.
     ChoosePeriod,
-    /// Compute coverage without the faults of `llvm-cov`.
-    ExactCoverage,
+    /// Name the other programs and libraries as objects.
+    NameObjects,
+    /// Build the programs and run the tests again.
+    RunAgain,
+    /// Give raw profiles of programs that have build ids.
+    UseRawProfiles,
+    /// Choose sources by globs, and not by regular expressions.
+    UseSourceGlobs,
+    /// Link a source into a program, or leave it out of the report.
+    BuildOrExclude,
     /// Say where the sources are now.
     MapSourcePaths,
     /// Name the architecture of a universal binary.

@@ -11,8 +11,6 @@
 //! | Make a symbol readable | [`demangle`] |
 //! | Write a web page | [`page`] |
 
-#![allow(dead_code, unused_imports, reason = "the coverage reports are about to use the rest")]
-
 mod append;
 mod demangle;
 mod figures;
@@ -27,7 +25,7 @@ pub(crate) mod yaml;
 pub(crate) use append::{Append, Color, Colored, Hex, PadTo, Piece, Spaces, put, put_separated};
 pub(crate) use demangle::{BoundedText, demangle};
 pub(crate) use figures::{Percent, grouped, percent};
-pub(crate) use json::{JsonObject, JsonRows, JsonString};
+pub(crate) use json::{JsonObject, JsonString};
 pub(crate) use lines::{decode, lines, needs_decoding, reader};
 pub(crate) use numbers::{any_base, decimal, leading_decimal, push_decimal};
 pub(crate) use pattern::{Dialect, compile_pattern};

@@ -1,8 +1,9 @@
 //! Cobertura XML.
 
+use crate::common::Scratch;
 use crate::common::counts::assert_says;
 use crate::forge::{self, Function, counter, object, region};
-use crate::{ORDERS, cov, expected, fields, fixtures};
+use crate::{ORDERS, cov, fields, fixtures};
 
 /// The value of each attribute with this name.
 fn attributes<'a>(xml: &'a str, name: &str) -> Vec<&'a str> {
@@ -12,10 +13,11 @@ fn attributes<'a>(xml: &'a str, name: &str) -> Vec<&'a str> {
 
 #[test]
 fn its_lines_are_those_of_lcov_and_its_rates_those_of_its_lines() {
-    let xml = cov(&fixtures(), &format!("export -format=cobertura -skip-functions {ORDERS}")).out;
+    let scratch = fixtures();
+    let xml = cov(&scratch, &format!("export -format=cobertura -skip-functions {ORDERS}")).out;
     let numbers = attributes(&xml, "number");
     let hits = attributes(&xml, "hits");
-    let lcov = expected("orders.lcov");
+    let lcov = cov(&scratch, &format!("export -format=lcov {ORDERS}")).out;
     let lines: Vec<_> = numbers.iter().zip(&hits).map(|(number, hits)| format!("{number},{hits}")).collect();
     assert_eq!(lines, fields(&lcov, "DA:"));
     assert_eq!(attributes(&xml, "lines-valid"), [hits.len().to_string()]);
@@ -26,7 +28,14 @@ fn its_lines_are_those_of_lcov_and_its_rates_those_of_its_lines() {
 }
 
 #[test]
-#[cfg(unix)]
+fn hits_fit_32_bits() {
+    let scratch = Scratch::new();
+    let flags =
+        forge::write(&scratch, &[object(&[Function::new("f", 1, [region(&[counter(0)], 1)])])], "f 1 1 4294967296");
+    assert_eq!(attributes(&cov(&scratch, &format!("export -format=cobertura {flags}")).out, "hits"), ["2147483647"; 2]);
+}
+
+#[test]
 fn methods_are_named_by_the_demangler_that_is_given() {
     let flags = "-Xdemangler tr -Xdemangler a-z -Xdemangler A-Z";
     assert_says(cov(&fixtures(), &format!("export -format=cobertura {flags} {ORDERS}")).out, r#"<method name="MAIN""#);

@@ -2,7 +2,7 @@
 
 use std::io::sink;
 
-use profweld::coverage::{Counts, Coverage, DisplayOptions, ExportOptions, LoadOptions, Object, Report};
+use profweld::coverage::{Counts, Coverage, DisplayOptions, ExportOptions, LoadOptions, Object, Report, Rules};
 use profweld::{ErrorKind, Fault};
 
 use crate::common::counts::assert_says;
@@ -69,9 +69,10 @@ fn too_many_executed_paths_are_refused() {
 fn no_changed_or_missing_byte_crashes_a_report() {
     let scratch = Scratch::new();
     let counts = Counts::open(fixture("coverage/portable.profdata")).unwrap();
+    let mut load = LoadOptions::default();
+    load.moved_sources.add("/project", fixture("coverage").to_str().unwrap());
     let export = ExportOptions::default();
     let mut display = DisplayOptions::default();
-    display.moved_sources.add("/project", fixture("coverage").to_str().unwrap());
     display.expansions = true;
     display.region_counts = true;
     display.mcdc = true;
@@ -85,8 +86,9 @@ fn no_changed_or_missing_byte_crashes_a_report() {
     });
     let mut refused = 0;
     let mut reported = 0;
-    for bytes in cut.chain(changed) {
-        match Coverage::load(&[Object::new(scratch.write("object", bytes))], &counts, &LoadOptions::default()) {
+    for (turn, bytes) in cut.chain(changed).enumerate() {
+        load.rules = if turn % 4 == 0 { Rules::Llvm } else { Rules::Exact };
+        match Coverage::load(&[Object::new(scratch.write("object", bytes))], &counts, &load) {
             Ok(coverage) => {
                 let report = Report::new(&coverage, coverage.files());
                 report.write_json(&export, &mut sink()).unwrap();

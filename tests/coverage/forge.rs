@@ -46,9 +46,10 @@ impl Function {
         Self { name, hash, expressions: Vec::new(), files: vec![regions.into_iter().collect()] }
     }
 
-    fn mapping(&self) -> Vec<u8> {
+    /// `path` is the index of `a.c` in the table of paths.
+    fn mapping(&self, path: u64) -> Vec<u8> {
         let mut numbers = vec![self.files.len() as u64];
-        numbers.extend(self.files.iter().map(|_| 1));
+        numbers.extend(self.files.iter().map(|_| path));
         numbers.push(self.expressions.len() as u64);
         numbers.extend(self.expressions.iter().flatten());
         for regions in &self.files {
@@ -64,7 +65,12 @@ pub fn object(functions: &[Function]) -> Vec<u8> {
 }
 
 pub fn object_of_version(version: u32, functions: &[Function]) -> Vec<u8> {
-    let names = functions.iter().map(|function| function.name).collect::<Vec<_>>().join("\x01");
+    if version <= 3 {
+        return object_with_inline_records(version, functions);
+    }
+    // A function without a name stands for one whose name the linker has dropped.
+    let names = functions.iter().map(|function| function.name).filter(|name| !name.is_empty());
+    let names = names.collect::<Vec<_>>().join("\x01");
     let names = [leb128(&[names.len() as u64, 0]), names.into_bytes()].concat();
     let table = b"\x02\x09\x00\x04/src\x03a.c";
     let header = [0, table.len() as u32, 0, version - 1].map(u32::to_le_bytes).concat();
@@ -72,13 +78,42 @@ pub fn object_of_version(version: u32, functions: &[Function]) -> Vec<u8> {
     let sizes = [leb128(&[names.len() as u64, 0]), names, leb128(&[tables.len() as u64])].concat();
     let mut file = [padded([b"llvmcovm\x01\0\0\0\0\0\0\0", &sizes[..]].concat()), tables].concat();
     for function in functions {
-        let mapping = function.mapping();
+        let mapping = function.mapping(1);
         let hash = function.hash.to_le_bytes();
         let name_hash = Md5::digest(function.name);
         let size = (mapping.len() as u32).to_le_bytes();
         file.extend(padded([&name_hash[..8], &size, &hash, &Md5::digest(table)[..8], &mapping].concat()));
     }
     file
+}
+
+/// Up to version 3, the table of paths holds the records too. In version 1, a record has the address of its name.
+fn object_with_inline_records(version: u32, functions: &[Function]) -> Vec<u8> {
+    const NAMES_ADDRESS: u64 = 0x1000;
+    let mut names = Vec::new();
+    let mut records = Vec::new();
+    let mut mappings = Vec::new();
+    for function in functions {
+        if version == 1 {
+            records.extend((NAMES_ADDRESS + names.len() as u64).to_le_bytes());
+            records.extend((function.name.len() as u32).to_le_bytes());
+        } else {
+            records.extend(&Md5::digest(function.name)[..8]);
+            names.extend((!names.is_empty()).then_some(1));
+        }
+        names.extend(function.name.bytes());
+        let mapping = function.mapping(0);
+        records.extend((mapping.len() as u32).to_le_bytes());
+        records.extend(function.hash.to_le_bytes());
+        mappings.extend(mapping);
+    }
+    if version > 1 {
+        names = [leb128(&[names.len() as u64, 0]), names].concat();
+    }
+    let paths = b"\x01\x03a.c";
+    let header = [functions.len() as u32, paths.len() as u32, mappings.len() as u32, version - 1].map(u32::to_le_bytes);
+    let start = [&b"llvmcovmtestdata"[..], &leb128(&[names.len() as u64, NAMES_ADDRESS]), &names].concat();
+    [padded(start), padded([&header.concat()[..], &records, paths, &mappings].concat())].concat()
 }
 
 /// Writes the objects as `0`, `1` and so on, and a text `profile`, and exports them as lcov with further `flags`.

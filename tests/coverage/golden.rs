@@ -1,10 +1,10 @@
-//! The same bytes as llvm-cov.
+//! The same bytes as llvm-cov under `--exact=false`, and standing in for it.
 
 use std::process::Command;
 
 use crate::common::counts::assert_says;
-use crate::common::{fixture, stdout_of};
-use crate::{ORDERS, cov, expected, fixtures};
+use crate::common::{Scratch, fixture, stdout_of};
+use crate::{ORDERS, cov, cov_as_llvm, expected, fixtures};
 
 const ALL: &str = "-show-line-counts-or-regions -show-branches=count -show-mcdc -show-expansions";
 
@@ -16,14 +16,18 @@ fn every_case_prints_what_llvm_cov_does() {
         cases.lines().filter(|line| !line.starts_with('#')).filter_map(|it| it.split_once(' ')).collect();
     assert!(cases.len() >= 20);
     for (name, line) in cases {
-        assert_eq!(cov(&scratch, &line.replace("ORDERS", ORDERS).replace("ALL", ALL)).out, expected(name), "{name}");
+        assert_eq!(
+            cov_as_llvm(&scratch, &line.replace("ORDERS", ORDERS).replace("ALL", ALL)).out,
+            expected(name),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_folder_of_text_has_the_same_files() {
     let scratch = fixtures();
-    cov(
+    cov_as_llvm(
         &scratch,
         &format!("show {ORDERS} -show-directory-coverage -show-created-time=false -project-title=Orders -o out"),
     );
@@ -42,7 +46,7 @@ fn a_folder_of_text_has_the_same_files() {
 #[test]
 fn a_template_counts_as_called_even_if_a_filter_keeps_only_an_idle_instantiation() {
     let scratch = fixtures();
-    cov(&scratch, &format!("show {ORDERS} -name=discountedIl -show-region-summary=false -o out"));
+    cov_as_llvm(&scratch, &format!("show {ORDERS} -name=discountedIl -show-region-summary=false -o out"));
     let index = String::from_utf8(scratch.read("out/index.txt")).unwrap();
     let total: Vec<_> = crate::fields(&index, "TOTAL")[0].split_whitespace().collect();
     assert_eq!(total[..6], ["1", "0", "100.00%", "5", "5", "0.00%"]);
@@ -53,37 +57,67 @@ fn the_number_of_threads_changes_nothing() {
     let scratch = fixtures();
     for threads in [1, 7] {
         let objects = "-object containers/plain.o -object tax.o -object orders.o ".repeat(9);
-        assert_eq!(cov(&scratch, &format!("export {ORDERS} {objects} -j {threads}")).out, expected("orders.json"));
+        assert_eq!(
+            cov_as_llvm(&scratch, &format!("export {ORDERS} {objects} -j {threads}")).out,
+            expected("orders.json")
+        );
     }
+}
+
+/// Runs the program under another name, with the value of `PROFWELD_EXACT`.
+fn run_as(scratch: &Scratch, name: &str, exact: &str, line: &str) -> String {
+    _ = std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_profweld"), scratch.path(name));
+    let mut command = Command::new(scratch.path(name));
+    command.current_dir(scratch.root()).env_remove("PROFWELD_LLVM_VERSION").env("PROFWELD_EXACT", exact);
+    stdout_of(command.args(line.split(' ')))
 }
 
 #[test]
 fn under_its_name_the_program_is_llvm_cov() {
     let scratch = fixtures();
-    let run = |name: &str, line: &str| {
-        _ = std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_profweld"), scratch.path(name));
-        let mut command = Command::new(scratch.path(name));
-        stdout_of(command.current_dir(scratch.root()).env_remove("PROFWELD_LLVM_VERSION").args(line.split(' ')))
-    };
+    let show = format!("show {ORDERS}");
     for name in ["llvm-cov", "llvm-cov-22", "x86_64-linux-gnu-llvm-cov"] {
-        assert_eq!(run(name, &format!("show {ORDERS}")), expected("show.txt"));
+        assert_eq!(run_as(&scratch, name, "0", &show), expected("show.txt"));
     }
-    assert_says(run("llvm-cov-19", "--version"), "LLVM version 19.");
+    assert_eq!(run_as(&scratch, "llvm-cov", "0", &format!("{show} --exact")), cov(&scratch, &show).out);
     // cargo-llvm-cov looks for this before it passes the flag.
-    assert_says(run("llvm-cov", "show --help"), "--show-mcdc");
+    assert_says(run_as(&scratch, "llvm-cov", "1", "show --help"), "--show-mcdc");
 }
 
 #[test]
-fn names_are_demangled_on_request() {
+fn the_first_version_that_is_printed_is_that_of_llvm() {
     let scratch = fixtures();
-    let names =
-        |flags: &str| cov(&scratch, &format!("report -show-functions {flags} {ORDERS} /project/src/orders.cpp"));
-    assert_says(names("--demangle").out, "orders.cpp:checkout(int, bool) ");
-    assert_says(names("-Xdemangler tr -Xdemangler=a-z -Xdemangler A-Z").out, "\nMAIN ");
-    let failed = names("-Xdemangler=head -Xdemangler -1");
-    assert_says(failed.out, "_ZL8checkoutib");
-    assert_says(failed.messages, "demangler did not provide expected number of symbols");
-    assert_says(scratch.failure(&format!("cov show -Xdemangler=./absent {ORDERS}")), "could not find the demangler");
+    for name in ["llvm-cov-19", "llvm-profdata-19"] {
+        let version = run_as(&scratch, name, "1", "--version");
+        assert!(version.starts_with("LLVM version 19."), "{version}");
+        assert_says(version, "profweld");
+    }
+}
+
+#[test]
+fn json_has_the_version_of_the_release() {
+    let scratch = fixtures();
+    for (name, version) in [("llvm-cov-19", "2.0.1"), ("llvm-cov-21", "3.0.1"), ("llvm-cov", "3.1.0")] {
+        let json = run_as(&scratch, name, "1", &format!("export {ORDERS}"));
+        assert_says(&json, &format!(r#""version":"{version}""#));
+        assert_eq!(json.contains(r#""executed":"#), version == "3.1.0");
+    }
+    assert_eq!(
+        cov(&scratch, &format!("export --format=json {ORDERS}")).out,
+        cov(&scratch, &format!("export {ORDERS}")).out
+    );
+}
+
+#[test]
+fn the_flags_of_newer_releases_act() {
+    let scratch = fixtures();
+    let has = |line: &str, flag: &str, text: &str| {
+        ["", flag].map(|flag| cov(&scratch, &format!("{line} {ORDERS} {flag}")).out.contains(text))
+    };
+    assert_eq!(has("report", "-include-filename-regex=pricing/", "orders.cpp"), [true, false]);
+    assert_eq!(has("report", "-show-function-summary=false", "Missed Functions"), [true, false]);
+    assert_eq!(has("show -show-mcdc", "-show-mcdc-non-executed-vectors", "Not executed:"), [false, true]);
+    assert_eq!(has("export", "-show-mcdc-non-executed-vectors", r#""executed":false"#), [false, true]);
 }
 
 #[test]

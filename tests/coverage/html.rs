@@ -4,18 +4,14 @@ use crate::browser::{Browser, Engine};
 use crate::common::Scratch;
 use crate::common::counts::assert_says;
 use crate::forge::{self, Function, counter, object, region};
-use crate::{ORDERS, cov, fixtures};
+use crate::{ORDERS, cov, fixtures, text_of};
 
-const DISCOUNT: &str = "html/coverage/project/src/pricing/discount.h.html";
+const DISCOUNT: &str = "html/coverage/src/pricing/discount.h.html";
 
 fn report(flags: &str) -> Scratch {
     let scratch = fixtures();
     assert_eq!(cov(&scratch, &format!("show -format=html -o html {ORDERS} {flags}")).messages, "");
     scratch
-}
-
-fn text_of(scratch: &Scratch, page: &str) -> String {
-    String::from_utf8(scratch.read(page)).unwrap()
 }
 
 #[test]
@@ -50,7 +46,7 @@ fn a_filter_on_functions_leaves_only_their_lines_and_files() {
 fn a_source_that_cannot_be_read_still_has_a_page() {
     let scratch = fixtures();
     cov(&scratch, "show -format=html -o html -instr-profile=orders.profdata orders.o");
-    assert_says(text_of(&scratch, DISCOUNT), "The source could not be read");
+    assert_says(text_of(&scratch, "html/coverage/project/src/orders.cpp.html"), "The source could not be read");
 }
 
 #[test]
@@ -62,7 +58,7 @@ fn the_index_sorts_folds_and_filters() {
     assert_eq!(browser.texts(".name"), ["pricing/", "discount.h", "tax.cpp", "orders.cpp"]);
     browser.click("th.share");
     browser.click("th.share");
-    assert_eq!(browser.texts(".name"), ["orders.cpp", "pricing/", "tax.cpp", "discount.h"]);
+    assert_eq!(browser.texts(".name"), ["orders.cpp", "pricing/", "discount.h", "tax.cpp"]);
     browser.click(".name button");
     assert_eq!(browser.texts(".name"), ["orders.cpp", "pricing/"]);
     browser.type_keys("/g/disc");

@@ -1,7 +1,7 @@
-//! Containers, profiles and sources, and what is said when one of them is wrong.
+//! Objects and profiles, and what is said when one of them is wrong.
 
 use crate::common::counts::assert_says;
-use crate::{ORDERS, cov, expected, fields, fixtures};
+use crate::{ORDERS, PROGRAMS, cov, cov_as_llvm, expected, fixtures, true_fixtures};
 
 const PORTABLE: &str = "export -instr-profile=portable.profdata";
 
@@ -12,7 +12,7 @@ fn every_container_gives_the_same_report() {
     for object in
         containers.split(' ').chain(["universal.o -arch=arm64", "universal.o -arch x86_64", "elf.o -arch=amd64"])
     {
-        let printed = cov(&scratch, &format!("{PORTABLE} containers/{object}"));
+        let printed = cov_as_llvm(&scratch, &format!("{PORTABLE} containers/{object}"));
         assert_eq!((printed.out, &*printed.messages), (expected("portable.json"), ""), "{object}");
     }
 }
@@ -34,9 +34,9 @@ fn programs_are_found_by_build_id() {
     let failure = scratch.failure(&format!("cov {search}"));
     let id = failure.split_once("Missing binary ID: ").unwrap().1.split(':').next().unwrap();
     scratch.write(&format!("debug/.build-id/{}/{}.debug", &id[..2], &id[2..]), scratch.read("containers/linked.so"));
-    assert_eq!(cov(&scratch, &search).out, expected("portable.json"));
+    assert_eq!(cov_as_llvm(&scratch, &search).out, expected("portable.json"));
     assert_eq!(
-        cov(&scratch, &format!("{PORTABLE} -check-binary-ids containers/linked.so")).out,
+        cov_as_llvm(&scratch, &format!("{PORTABLE} -check-binary-ids containers/linked.so")).out,
         expected("portable.json")
     );
 }
@@ -44,7 +44,8 @@ fn programs_are_found_by_build_id() {
 #[test]
 fn profiles_need_no_merge() {
     let scratch = fixtures();
-    let lcov = |profiles: &str| cov(&scratch, &format!("export -format=lcov orders.o -object tax.o {profiles}"));
+    let lcov =
+        |profiles: &str| cov_as_llvm(&scratch, &format!("export -format=lcov orders.o -object tax.o {profiles}"));
     scratch.run("tar", "czf raw.tgz raw");
     let each = "-instr-profile raw/orders-1.profraw -instr-profile raw/orders-2.profraw";
     for profiles in ["-instr-profile=raw", "-instr-profile=raw.tgz", each] {
@@ -71,11 +72,12 @@ fn mistakes_are_explained() {
         ("report -empty-profile containers/plain.o", "plain.o: no coverage data found; build with"),
         ("report -instr-profile=absent orders.o", "absent"),
         ("report -show-functions -empty-profile orders.o", "source files must be specified"),
-        ("report -format=html -empty-profile orders.o", "`show` writes HTML"),
+        ("report -format=html -empty-profile orders.o", "html format should be used with 'show'"),
         ("show -format=lcov -empty-profile orders.o", "should be used with 'export'"),
         ("show -path-equivalence=/project -empty-profile orders.o", "must be in format 'from,to'"),
         ("show -coverage-watermark=50,80 -empty-profile orders.o", "the higher one first"),
         ("show -name-allowlist=cases.txt -empty-profile orders.o", "cases.txt:3: expected a line such as"),
+        ("report -empty-profile -object orders.o src/orders.cpp", "put --sources before a source"),
         ("gcov", "gcov files are not supported"),
     ] {
         assert_says(scratch.failure(&format!("cov {line}")), cause);
@@ -85,34 +87,27 @@ fn mistakes_are_explained() {
 #[test]
 fn a_failure_leaves_the_old_output() {
     let scratch = fixtures();
-    cov(&scratch, &format!("export -format=lcov {ORDERS} -o lcov.info"));
+    cov_as_llvm(&scratch, &format!("export -format=lcov {ORDERS} -o lcov.info"));
     scratch.failure(&format!("cov export -format=lcov {ORDERS} -object absent -o lcov.info"));
     assert_eq!(scratch.read("lcov.info"), expected("orders.lcov").as_bytes());
 }
 
 #[test]
-fn sources_are_named_by_where_they_are_now() {
-    let scratch = fixtures();
-    let here = scratch.root().canonicalize().unwrap();
-    let start = format!("export -format=lcov -empty-profile -path-equivalence=/project,{}", here.display());
-    let listed = |rest: &str| cov(&scratch, &format!("{start} orders.o -object tax.o {rest}"));
-    let chosen = listed("src/pricing ./src/../src/orders.cpp -ignore-filename-regex=[.]h$").out;
-    assert_eq!(fields(&chosen, "SF:/project/src/"), ["pricing/tax.cpp", "orders.cpp"]);
-
-    let unmapped = listed("src/words.rs");
-    assert_eq!(fields(&unmapped.out, "SF:").len(), 3);
-    assert_says(unmapped.messages, "none of the named sources");
-    assert_says(listed("-ignore-filename-regex=*.h").messages, "matches nothing: a repetition has nothing to repeat");
-}
-
-#[test]
-fn a_source_that_cannot_be_read_is_skipped_with_a_warning() {
-    let scratch = fixtures();
-    std::fs::remove_file(scratch.path("src/orders.cpp")).unwrap();
-    let printed = cov(&scratch, &format!("show {ORDERS}"));
-    assert!(printed.out.starts_with("/project/src/pricing/discount.h:\n"));
-    assert_says(&printed.messages, "cannot read the source: src/orders.cpp: No such file");
-    assert_says(printed.messages, "--path-equivalence");
+fn whatever_is_left_out_is_said() {
+    let scratch = true_fixtures();
+    scratch.write("plain.o", std::fs::read(crate::common::fixture("coverage/containers/plain.o")).unwrap());
+    for (flags, said) in [
+        ("", "the profile has 1 build id of other programs or libraries"),
+        ("-object plain.o", "plain.o: it has no coverage mapping, so it is left out"),
+        ("-ignore-filename-regex=absent", "the pattern 'absent' matches no source; paths are like src/"),
+        ("-ignore-filename-regex=*.c", "the pattern '*.c' matches nothing: a repetition has nothing to repeat"),
+        ("-ignore-filename-regex=.", "the filters leave out every source"),
+        ("-name=absent", "no function passes the filters"),
+        ("--exclude=*.c", "--exclude=*.c matches no profile"),
+        ("build/fast", "build/fast: this is an object, but it is named as a source"),
+    ] {
+        assert_says(cov(&scratch, &format!("report {PROGRAMS} {flags}")).messages, said);
+    }
 }
 
 #[test]
@@ -120,19 +115,6 @@ fn an_object_that_is_newer_than_its_profile_gets_a_warning() {
     let scratch = fixtures();
     std::fs::File::open(scratch.path("orders.profdata")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_says(cov(&scratch, &format!("report {ORDERS}")).messages, "tax.o: profile data may be out of date");
-}
-
-#[test]
-fn an_allowlist_is_read_as_editors_save_it() {
-    let scratch = fixtures();
-    let shown = |list: &str| {
-        scratch.write("list", list);
-        cov(&scratch, &format!("show -name-allowlist=list {ORDERS}")).out
-    };
-    let clean = shown("allowlist_fun:main\nallowlist_fun:*rate*\n");
-    assert!(clean.starts_with("main:\n") && clean.contains("_ZL4ratei:\n"));
-    assert_eq!(shown("\u{feff}allowlist_fun:main \r\n\r\n allowlist_fun:*rate*"), clean);
-    assert_eq!(shown("#!special-case-list-v1\nallowlist_fun:(ma|xy)in\nallowlist_fun:*rate*\n"), clean);
 }
 
 #[test]

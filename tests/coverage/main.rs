@@ -1,13 +1,18 @@
-//! `profweld cov`. The fixtures and llvm-cov's outputs for them come from `scripts/fixtures/coverage.sh`.
+//! `profweld cov`. There are two sets of fixtures:
 //!
-//! Those outputs have the paths of Unix.
+//! - `coverage`, from `scripts/fixtures/coverage.sh`, has llvm-cov's outputs, which `--exact=false` must give. They have
+//!   the paths of Unix.
+//! - `true-coverage`, from `scripts/fixtures/true-coverage.sh`, has programs whose comments say what really ran.
 #![cfg(unix)]
 
 #[path = "../common/browser.rs"]
 mod browser;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/lcov.rs"]
+mod lcov;
 
+mod changes;
 mod cobertura;
 mod damage;
 mod faults;
@@ -17,20 +22,38 @@ mod golden;
 mod html;
 mod inputs;
 mod mappings;
+mod names;
+mod paths;
+mod truth;
 
 use common::Scratch;
 
 /// The objects of the main fixture, its profile, and where its sources are.
 const ORDERS: &str = "-instr-profile=orders.profdata -path-equivalence=/project,. orders.o -object tax.o";
 
-/// A copy of the fixtures, in which no object is newer than a profile.
+/// The programs of the true coverage fixture, and their profiles.
+const PROGRAMS: &str = "-instr-profile=profiles build/lines -object build/fast -object build/slow -object build/idle";
+
 fn fixtures() -> Scratch {
-    let scratch = Scratch::new().with_copy_of("coverage");
-    let now = std::time::SystemTime::now();
-    for entry in walkdir::WalkDir::new(scratch.root()) {
-        std::fs::File::open(entry.unwrap().path()).unwrap().set_modified(now).unwrap();
-    }
+    copy_of("coverage")
+}
+
+fn true_fixtures() -> Scratch {
+    copy_of("true-coverage")
+}
+
+/// A copy of some fixtures, in which no file is newer than another.
+fn copy_of(area: &str) -> Scratch {
+    let scratch = Scratch::new().with_copy_of(area);
+    make_equally_old(&scratch);
     scratch
+}
+
+fn make_equally_old(scratch: &Scratch) {
+    let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_700_000_000);
+    for entry in walkdir::WalkDir::new(scratch.root()) {
+        std::fs::File::open(entry.unwrap().path()).unwrap().set_modified(time).unwrap();
+    }
 }
 
 /// What a command printed.
@@ -45,6 +68,20 @@ fn cov(scratch: &Scratch, line: &str) -> Printed {
     let result = scratch.profweld(&format!("cov {line}")).assert().success();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Printed { out: text(&result.get_output().stdout), messages: text(&result.get_output().stderr) }
+}
+
+/// The same by the rules of llvm-cov.
+#[track_caller]
+fn cov_as_llvm(scratch: &Scratch, line: &str) -> Printed {
+    cov(scratch, &format!("{line} --exact=false"))
+}
+
+fn json_of(printed: &Printed) -> serde_json::Value {
+    serde_json::from_str::<serde_json::Value>(&printed.out).unwrap()["data"][0].take()
+}
+
+fn text_of(scratch: &Scratch, file: &str) -> String {
+    String::from_utf8(scratch.read(file)).unwrap()
 }
 
 fn expected(name: &str) -> String {

@@ -3,34 +3,53 @@
 use crate::common::Scratch;
 use crate::common::counts::assert_says;
 use crate::forge::{
-    self, BRANCH, CONDITION, DECISION, Function, ZERO, counter, lcov, object, object_of_version, region, sum,
+    self, BRANCH, CONDITION, DECISION, Function, ZERO, counter, expansion, lcov, object, object_of_version, region, sum,
 };
-use crate::{cov, fields};
+use crate::{cov, cov_as_llvm, fields, json_of};
 
 fn plain() -> Function {
     Function::new("f", 1, [region(&[counter(0)], 1)])
 }
 
+fn two_functions() -> [Function; 2] {
+    [plain(), Function::new("second", 2, [region(&[counter(0)], 4), region(&[counter(1)], 1)])]
+}
+
+const TWO_PROFILES: &str = "f 1 1 3  second 2 2 5 0";
+
 #[test]
-fn paths_are_relative_to_the_first_from_version_6() {
-    for (version, path) in [(4, "a.c"), (5, "a.c"), (6, "/src/a.c"), (7, "/src/a.c")] {
-        let printed = lcov(&[object_of_version(version, &[plain()])], "f 1 1 3", "");
-        assert_eq!((fields(&printed.out, "SF:"), fields(&printed.out, "DA:")), (vec![path], vec!["1,3"]));
+fn every_version_is_read_and_paths_are_relative_to_the_first_from_version_6() {
+    for version in 1..=7 {
+        let lcov = lcov(&[object_of_version(version, &two_functions())], TWO_PROFILES, "").out;
+        assert_eq!(fields(&lcov, "SF:"), [if version < 6 { "a.c" } else { "/src/a.c" }]);
+        assert_eq!(fields(&lcov, "FNDA:"), ["3,f", "5,second"]);
+        assert_eq!(fields(&lcov, "DA:"), ["1,3", "4,5", "5,0"]);
     }
 }
 
 #[test]
-fn other_versions_are_refused() {
-    for version in [3, 8] {
+#[ignore = "needs LLVM"]
+fn llvm_cov_reads_the_old_versions_alike() {
+    for version in 1..=4 {
         let scratch = Scratch::new();
-        let flags = forge::write(&scratch, &[object_of_version(version, &[plain()])], "f 1 1 3");
-        assert_says(scratch.failure(&format!("cov report {flags}")), &format!("version {version}; 4 to 7 can be read"));
+        let flags = forge::write(&scratch, &[object_of_version(version, &two_functions())], TWO_PROFILES);
+        scratch.profweld("merge profile -o profile.profdata").assert().success();
+        let line = format!("export {}", flags.replace("=profile", "=profile.profdata"));
+        assert_eq!(cov_as_llvm(&scratch, &line).out, scratch.run("llvm-cov-22", &line), "{version}");
     }
+}
+
+#[test]
+fn a_newer_version_is_refused() {
+    let scratch = Scratch::new();
+    let flags = forge::write(&scratch, &[object_of_version(8, &[plain()])], "f 1 1 3");
+    assert_says(scratch.failure(&format!("cov report {flags}")), "version 8; 1 to 7 can be read");
 }
 
 #[test]
 fn a_static_name_loses_its_own_path() {
-    let functions = ["/src/a.c:f", "a.c:g"].map(|name| Function { name, ..plain() });
+    let functions =
+        [("/src/a.c:f", 1), ("a.c:g", 2)].map(|(name, line)| Function::new(name, 1, [region(&[counter(0)], line)]));
     assert_eq!(fields(&lcov(&[object(&functions)], "/src/a.c:f 1 1 3", "").out, "FNDA:"), ["3,f", "0,a.c:g"]);
 }
 
@@ -47,14 +66,25 @@ fn expressions_may_be_very_deep_and_share_their_operands() {
 fn json(function: Function, profile: &str) -> serde_json::Value {
     let scratch = Scratch::new();
     let flags = forge::write(&scratch, &[object(&[function])], profile);
-    serde_json::from_str::<serde_json::Value>(&cov(&scratch, &format!("export {flags}")).out).unwrap()["data"][0].take()
+    json_of(&cov(&scratch, &format!("export {flags}")))
 }
 
 #[test]
-fn only_the_list_of_a_file_has_a_branch_that_is_folded_both_ways() {
+fn a_branch_that_is_folded_both_ways_is_none() {
     let export = json(Function::new("f", 1, [region(&[counter(0)], 1), region(&[BRANCH, ZERO, ZERO], 0)]), "f 1 1 1");
-    assert_eq!(export["files"][0]["branches"].to_string(), "[[1,1,1,9,0,0,0,0,4]]");
+    assert_eq!(export["totals"]["branches"]["count"], 0);
     assert_eq!(export["functions"][0]["branches"].to_string(), "[]");
+}
+
+#[test]
+fn json_grows_with_the_uses_of_macros_and_not_with_their_square() {
+    let size = |uses: u64| {
+        let body = std::iter::once(region(&[counter(0)], 1)).chain((1..=uses).map(|id| region(&[expansion(id)], 1)));
+        let macros = (0..uses).map(|_| vec![region(&[counter(0)], 9000)]);
+        let files = std::iter::once(body.collect()).chain(macros).collect();
+        json(Function { files, ..plain() }, "f 1 1 1").to_string().len()
+    };
+    assert!(size(400) < 5 * size(100));
 }
 
 /// A decision whose conditions lead to those with these ids, plus one, if true and if false.

@@ -68,9 +68,24 @@ fn reports_on_the_programs_of_two_compilers_are_those_of_llvm_cov() {
         train(&scratch, "years", "-sparse");
         for command in ["export", "export -format=lcov", "report -show-mcdc-summary", &format!("show {everything}")] {
             let theirs = scratch.run(LLVM_COV, &format!("{command} years -instr-profile=merged.profdata"));
-            assert_eq!(scratch.run(PROFWELD, &format!("cov {command} years -instr-profile=raw")), theirs, "{command}");
+            assert_eq!(
+                scratch.run(PROFWELD, &format!("cov {command} years -instr-profile=raw --exact=false")),
+                theirs,
+                "{command}"
+            );
         }
     }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn json_for_an_older_release_is_that_of_its_llvm_cov() {
+    let scratch = folder_with("years.c");
+    scratch.run("clang-19", &format!("{COVERAGE} -fcoverage-mcdc years.c -o years"));
+    train(&scratch, "years", "--llvm-version=19");
+    let line = "export years -instr-profile=merged.profdata";
+    let mut ours = scratch.profweld(&format!("cov {line} --exact=false"));
+    ours.env("PROFWELD_LLVM_VERSION", "19").assert().stdout(scratch.run("llvm-cov-19", line));
 }
 
 #[test]
@@ -80,7 +95,7 @@ fn lightweight_profiles_are_correlated_with_the_objects() {
     scratch.run(CLANG, &format!("{COVERAGE} -mllvm -profile-correlate=binary -Wl,--build-id years.c -o years"));
     train(&scratch, "years", "--binary-file=years");
     let theirs = scratch.run(LLVM_COV, "export years -instr-profile=merged.profdata");
-    assert_eq!(scratch.run(PROFWELD, "cov export years -instr-profile=raw --correlate=binary"), theirs);
+    assert_eq!(scratch.run(PROFWELD, "cov export years -instr-profile=raw --correlate=binary --exact=false"), theirs);
 }
 
 #[test]
@@ -135,29 +150,36 @@ fn numbers() {
 #[cfg(unix)]
 #[test]
 #[ignore = "needs LLVM and cargo-llvm-cov"]
-fn cargo_llvm_cov_gives_the_same_reports_with_profweld_as_both_tools() {
+fn cargo_llvm_cov_works_with_profweld_as_both_tools() {
     let scratch = Scratch::new();
     scratch.write("Cargo.toml", "[package]\nname = 'shop'\nedition = '2024'\n[workspace]\n");
     scratch.write("src/lib.rs", LIBRARY);
     scratch.write("tests/words.rs", "#[test]\nfn words() {\n    assert_eq!(shop::larger('b', 'a'), 'b');\n}\n");
-    let ours = ["llvm-cov", "llvm-profdata"].map(|name| scratch.path(name));
-    ours.iter().for_each(|link| std::os::unix::fs::symlink(PROFWELD, link).unwrap());
+    let ours = ["links/llvm-cov", "links/llvm-profdata"].map(|name| scratch.path(name));
+    scratch.run(PROFWELD, "link links");
     let theirs = [LLVM_COV, LLVM_PROFDATA].map(Into::into);
-    let run = |[cov, profdata]: &[std::path::PathBuf; 2], line: &str| {
+    let run_with = |[cov, profdata]: &[std::path::PathBuf; 2], exact: &str, line: &str| {
         let mut cargo = Command::new("cargo");
+        cargo.env("PROFWELD_EXACT", exact);
         cargo.current_dir(scratch.root()).env("LLVM_COV", cov).env("LLVM_PROFDATA", profdata);
         stdout_of(cargo.env("CARGO_TARGET_DIR", scratch.path("target")).arg("llvm-cov").args(line.split_whitespace()))
     };
 
-    run(&ours, "--html");
+    run_with(&ours, "1", "--html");
+    // Each of the two builds of `larger` takes only one way.
+    assert_contains(&run_with(&ours, "1", "report --lcov"), "DA:2,2\nDA:3,2\nDA:4,2\nDA:6,0\n");
+    assert_contains(&run_with(&ours, "1", "report --codecov"), r#""3":"3/3""#);
+    for format in ["--json", "--cobertura", "--show-missing-lines", "--fail-under-lines=80"] {
+        assert_contains(&run_with(&ours, "1", &format!("report {format}")), "lib.rs");
+    }
     let index = String::from_utf8(scratch.read("target/llvm-cov/html/index.html")).unwrap();
     let link = index.split_once("<a href=\"").unwrap().1.split('"').next().unwrap();
     let page = String::from_utf8(scratch.read(&format!("target/llvm-cov/html/{link}"))).unwrap();
     assert_contains(&page, "shop::larger");
     assert_contains(&page, "1 never called");
     for format in ["--lcov", "--json", "--text --show-instantiations", "--summary-only"] {
-        let report = run(&ours, &format!("report {format}"));
+        let report = run_with(&ours, "0", &format!("report {format}"));
         assert_contains(&report, if format.starts_with("--text") { "shop::larger" } else { "lib.rs" });
-        assert_eq!(report, run(&theirs, &format!("report {format}")), "{format}");
+        assert_eq!(report, run_with(&theirs, "0", &format!("report {format}")), "{format}");
     }
 }

@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/lcov.rs"]
+mod lcov;
 
 mod build_tools;
 mod callers;
@@ -10,6 +12,7 @@ mod optimisation;
 mod releases;
 mod runtimes;
 mod sampling;
+mod self_counting;
 
 use std::process::Command;
 

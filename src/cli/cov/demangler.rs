@@ -1,8 +1,7 @@
 //! The flags that say how functions are named.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{Seek, Write};
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
@@ -14,7 +13,7 @@ use crate::diagnostic::{Error, Result};
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct DemanglerFlags {
-    /// Demangle names in text, as HTML always does
+    /// Demangle names, as HTML and Cobertura always do
     #[arg(long)]
     demangle: bool,
 
@@ -26,7 +25,7 @@ pub(super) struct DemanglerFlags {
 impl DemanglerFlags {
     /// Fails if there is no such program, before any work is done.
     pub fn check(&self) -> Result<()> {
-        match self.command.first().filter(|program| !is_installed(program)) {
+        match self.command.first().filter(|program| which::which(program).is_err()) {
             Some(program) => Err(Error::usage(format_args!("could not find the demangler {}", program.display()))),
             None => Ok(()),
         }
@@ -36,7 +35,7 @@ impl DemanglerFlags {
     pub fn names(&self, report: &Report<'_>) -> Names {
         let built_in = if self.demangle { Names::Demangled } else { Names::Usual };
         let Some((program, arguments)) = self.command.split_first() else { return built_in };
-        let names: Vec<_> = report.files().iter().flat_map(|file| file.functions()).map(|it| it.name()).collect();
+        let names: Vec<_> = report.function_names().collect();
         match run(Command::new(program).args(arguments), &names) {
             Ok(readable) => Names::Given(names.into_iter().map(<[u8]>::to_vec).zip(readable).collect()),
             Err(error) => {
@@ -44,15 +43,6 @@ impl DemanglerFlags {
                 built_in
             }
         }
-    }
-}
-
-fn is_installed(program: &OsStr) -> bool {
-    let is_there = |path: &Path| path.is_file() || path.with_extension(std::env::consts::EXE_EXTENSION).is_file();
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    match Path::new(program).components().count() {
-        0 | 1 => std::env::split_paths(&folders).any(|folder| is_there(&folder.join(program))),
-        _ => is_there(program.as_ref()),
     }
 }
 

@@ -1,31 +1,21 @@
 //! The flags that say what an output holds and how it looks.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
+use anstream::{AutoStream, ColorChoice};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::cli::flags;
-use crate::coverage::{BranchStyle, DisplayOptions, ExportOptions, MovedSources, Watermarks};
+use crate::coverage::{BranchStyle, DisplayOptions, ExportOptions, Watermarks};
 use crate::diagnostic::{Error, Result};
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum Format {
-    Text,
-    Html,
-    Lcov,
-    Cobertura,
-}
+use crate::profile::Release;
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Output")]
 pub(super) struct StyleFlags {
-    /// text, which for export is JSON; html for show; lcov or cobertura for export
-    #[arg(long, value_name = "FORMAT", default_value = "text", hide_possible_values = true)]
-    pub format: Format,
-
     /// Export only the totals of each file
     #[arg(long)]
     summary_only: bool,
@@ -40,6 +30,11 @@ pub(super) struct StyleFlags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     show_region_summary: Option<bool>,
 
+    /// Give tables columns for functions [default: true]
+    #[arg(long, value_name = "BOOL", value_parser = flags::boolean, hide_short_help = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    show_function_summary: Option<bool>,
+
     /// Give tables columns for branches [default: true]
     #[arg(long, value_name = "BOOL", value_parser = flags::boolean, hide_short_help = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -52,26 +47,22 @@ pub(super) struct StyleFlags {
     /// Give tables columns for MC/DC
     #[arg(long)]
     show_mcdc_summary: bool,
+
+    /// Wherever MC/DC test vectors are listed, also list those that never ran
+    #[arg(long, hide_short_help = true)]
+    show_mcdc_non_executed_vectors: bool,
 }
 
 impl StyleFlags {
-    pub fn refuse_export_formats(&self) -> Result<()> {
-        match self.format {
-            Format::Lcov => Err(Error::usage("lcov format should be used with 'export'")),
-            Format::Cobertura => Err(Error::usage("cobertura format should be used with 'export'")),
-            Format::Text | Format::Html => Ok(()),
-        }
-    }
-
-    /// `output_file` is where the text goes, if not to standard output.
-    pub fn options(&self, output_file: Option<&Path>) -> DisplayOptions {
-        let wants_color =
-            std::env::var_os("NO_COLOR").is_none() && std::env::var_os("TERM").is_none_or(|it| it != "dumb");
-        let is_for_terminal = output_file.is_none() && std::io::stdout().is_terminal();
+    pub fn options(&self, is_for_standard_output: bool) -> DisplayOptions {
+        let is_for_terminal = is_for_standard_output && std::io::stdout().is_terminal();
+        let wants_color = is_for_standard_output && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
         DisplayOptions {
-            color: self.use_color.unwrap_or(is_for_terminal && wants_color),
+            color: self.use_color.unwrap_or(wants_color),
             escape_names: is_for_terminal,
             region_summary: self.show_region_summary.unwrap_or(true),
+            function_summary: self.show_function_summary.unwrap_or(true),
+            unexecuted_vectors: self.show_mcdc_non_executed_vectors,
             branch_summary: self.show_branch_summary.unwrap_or(true),
             instantiation_summary: self.show_instantiation_summary,
             mcdc_summary: self.show_mcdc_summary,
@@ -103,7 +94,7 @@ pub(super) struct ExportFlags {
 }
 
 impl ExportFlags {
-    pub fn options(&self, style: &StyleFlags, moved: &MovedSources, created: Option<SystemTime>) -> ExportOptions {
+    pub fn options(&self, style: &StyleFlags, created: Option<SystemTime>, release: Option<Release>) -> ExportOptions {
         ExportOptions {
             summary_only: style.summary_only,
             skip_functions: self.skip_functions,
@@ -111,7 +102,8 @@ impl ExportFlags {
             skip_branches: self.skip_branches,
             separate_instantiations: self.unify_instantiations == Some(false),
             source_root: std::env::current_dir().ok(),
-            moved_sources: moved.clone(),
+            unexecuted_vectors: style.show_mcdc_non_executed_vectors,
+            release,
             created,
             ..ExportOptions::default()
         }

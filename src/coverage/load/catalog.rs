@@ -4,19 +4,19 @@
 //! distinct thing is decoded once, later. Objects arrive on any thread in any order; everything remembers where it is
 //! first in the order of the objects, so the result does not depend on that.
 
+use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
-use rayon::slice::ParallelSliceMut;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::scan::{Scan, ScannedRecord};
+use super::scan::{ObjectScan, ScannedRecord};
 use crate::codec::Cursor;
 use crate::coverage::mapping;
 use crate::diagnostic::Result;
 
-/// An object, by its place among the files and among the members of its archive.
+/// An object, by its index among the files and among the members of its archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ObjectId {
     pub file: u32,
@@ -25,49 +25,49 @@ pub(super) struct ObjectId {
 
 /// Where some bytes lie.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Origin {
+pub(super) struct ByteOrigin {
     pub object: ObjectId,
     pub offset: usize,
 }
 
 /// A copy of bytes from an object, and a number that is needed to decode them.
-pub(super) struct Encoded {
+pub(super) struct EncodedItem {
     pub bytes: Box<[u8]>,
     pub parameter: u64,
-    pub origin: Origin,
+    pub origin: ByteOrigin,
 }
 
-impl Encoded {
+impl EncodedItem {
     pub fn cursor(&self) -> Cursor<'_> {
         Cursor::with_offset(&self.bytes, self.origin.offset)
     }
 }
 
-/// The same before it is known to be new.
+/// The bytes of an item in an object, before they are known to be new.
 #[derive(Clone, Copy)]
-struct Candidate<'a> {
+struct BorrowedItem<'a> {
     content: Cursor<'a>,
     parameter: u64,
     fingerprint: u128,
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> BorrowedItem<'a> {
     fn new(content: Cursor<'a>, parameter: u64) -> Self {
         Self { content, parameter, fingerprint: xxh3_128_with_seed(content.rest(), parameter) }
     }
 }
 
 #[derive(Default)]
-pub(super) struct Distinct {
+pub(super) struct DistinctItems {
     ids: HashMap<u128, u32>,
-    pub items: Vec<Encoded>,
+    pub items: Vec<EncodedItem>,
 }
 
-impl Distinct {
-    fn add(&mut self, Candidate { content, parameter, fingerprint }: Candidate<'_>, object: ObjectId) -> u32 {
-        let origin = Origin { object, offset: content.offset() };
+impl DistinctItems {
+    fn add(&mut self, BorrowedItem { content, parameter, fingerprint }: BorrowedItem<'_>, object: ObjectId) -> u32 {
+        let origin = ByteOrigin { object, offset: content.offset() };
         let id = *self.ids.entry(fingerprint).or_insert_with(|| {
-            self.items.push(Encoded { bytes: content.rest().into(), parameter, origin });
+            self.items.push(EncodedItem { bytes: content.rest().into(), parameter, origin });
             self.items.len() as u32 - 1
         });
         let known = &mut self.items[id as usize];
@@ -85,22 +85,22 @@ pub(super) struct FileIndices {
 
 /// Records are matched with the profile in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
+pub(super) struct RecordRank {
     pub object: ObjectId,
     record: u32,
 }
 
-pub(super) struct Record {
+/// One function in the mapping section of any object.
+pub(super) struct FunctionRecord {
     pub name_hash: u64,
     pub hash: u64,
     /// A value of [`Catalog::file_lists`].
     pub file_list: u32,
     /// An index into [`Catalog::mappings`].
     pub mapping: u32,
-    pub rank: Rank,
+    pub rank: RecordRank,
+    /// Whether LLVM overlooks it, because its object has an earlier record of the same name.
     pub is_shadowed: bool,
-    /// How many objects hold it, once the catalog is finished.
-    pub copies: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -117,107 +117,122 @@ impl RecordKey {
 
 #[derive(Default)]
 pub(super) struct Catalog {
-    pub records: Vec<Record>,
+    /// In the order in which threads added them. An index here is a record's id.
+    pub records: Vec<FunctionRecord>,
     /// The parameter of each is its version.
-    pub file_tables: Distinct,
+    pub file_tables: DistinctItems,
     pub file_lists: HashMap<FileIndices, u32>,
     /// The parameter of each is its number of file ids.
-    pub mappings: Distinct,
+    pub mappings: DistinctItems,
     /// The parameter of each is its inflated size, or 0 if it is plain.
-    pub name_chunks: Distinct,
+    pub name_chunks: DistinctItems,
+}
+
+/// Which items of the catalog one object has.
+#[derive(Default)]
+pub(super) struct Holdings {
+    /// The ids of its records. Those of a library follow each other, so a few ranges hold thousands.
+    records: Vec<Range<u32>>,
+    pub name_chunks: Vec<u32>,
+}
+
+impl Holdings {
+    fn add_record(&mut self, id: u32) {
+        match self.records.last_mut() {
+            Some(last) if last.end == id => last.end += 1,
+            _ => self.records.push(id..id + 1),
+        }
+    }
+
+    pub fn record_ids(&self) -> impl Iterator<Item = usize> {
+        self.records.iter().flat_map(|ids| ids.start as usize..ids.end as usize)
+    }
 }
 
 /// A catalog that threads are still adding to.
 #[derive(Default)]
-pub(super) struct CatalogBuilder(RwLock<State>);
+pub(super) struct CatalogBuilder(RwLock<GrowingCatalog>);
 
 #[derive(Default)]
-struct State {
+struct GrowingCatalog {
     record_ids: HashMap<RecordKey, u32>,
-    /// By record id, as are the copies. These two are all that a known record touches, so they are kept small and apart.
-    sightings: Vec<Sighting>,
-    copies: Vec<u32>,
+    /// By record id. This is all that the lookup of a known record touches, so it is kept small and apart.
+    known_records: Vec<KnownRecord>,
     catalog: Catalog,
 }
 
 /// A record's key, and the object that was the first to add it.
-struct Sighting {
+struct KnownRecord {
     key: RecordKey,
     object: ObjectId,
-}
-
-/// The records of an object, by whether an earlier object has them.
-#[derive(Default)]
-struct Lookup {
-    known_ids: Vec<u32>,
-    other_indices: Vec<u32>,
 }
 
 /// A record that the catalog lacked when it was looked up, or had only from a later object.
 struct NewRecord<'a> {
     scanned: &'a ScannedRecord<'a>,
-    rank: Rank,
+    rank: RecordRank,
     file_indices: Vec<u32>,
-    mapping: Candidate<'a>,
+    mapping: BorrowedItem<'a>,
 }
 
 impl CatalogBuilder {
-    pub fn add(&self, scan: &Scan<'_>, object: ObjectId) -> Result<()> {
-        // All that can be is done before the lock for writing is taken.
-        let Lookup { known_ids, other_indices } = self.look_up(scan, object);
+    pub fn add(&self, scan: &ObjectScan<'_>, object: ObjectId) -> Result<Holdings> {
+        // As much as possible is done before the lock for writing is taken.
+        let mut holdings = Holdings::default();
         let mut new_records = Vec::new();
-        for record in other_indices {
+        for record in self.find_known(scan, object, &mut holdings) {
             let scanned = &scan.records[record as usize];
             let mut content = scanned.content;
             let file_indices = mapping::read_file_indices(&mut content, scan.tables[scanned.table as usize].size)?;
-            let mapping = Candidate::new(content, file_indices.len() as u64);
-            new_records.push(NewRecord { scanned, rank: Rank { object, record }, file_indices, mapping });
+            let mapping = BorrowedItem::new(content, file_indices.len() as u64);
+            new_records.push(NewRecord { scanned, rank: RecordRank { object, record }, file_indices, mapping });
         }
-        let tables = scan.tables.iter().map(|table| Candidate::new(table.content, table.version.into()));
-        let chunks = scan.name_chunks.iter().map(|chunk| {
-            Candidate::new(Cursor::with_offset(chunk.payload, chunk.offset), chunk.inflated_size.unwrap_or(0))
-        });
-        let (tables, chunks): (Vec<_>, Vec<_>) = (tables.collect(), chunks.collect());
+        let tables: Vec<_> = scan.tables.iter().map(|it| BorrowedItem::new(it.content, it.version.into())).collect();
+        let mut chunks = Vec::new();
+        for chunk in &scan.name_chunks {
+            let content = Cursor::with_offset(chunk.payload, chunk.offset);
+            chunks.push(BorrowedItem::new(content, chunk.inflated_size.unwrap_or(0)));
+        }
 
-        let mut state = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let table_ids: Vec<_> = tables.into_iter().map(|table| state.catalog.file_tables.add(table, object)).collect();
+        let mut growing = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let table_ids: Vec<_> =
+            tables.into_iter().map(|table| growing.catalog.file_tables.add(table, object)).collect();
         for chunk in chunks {
-            state.catalog.name_chunks.add(chunk, object);
+            holdings.name_chunks.push(growing.catalog.name_chunks.add(chunk, object));
         }
-        known_ids.into_iter().for_each(|id| state.copies[id as usize] += 1);
-        new_records.into_iter().for_each(|record| state.add_record(record, &table_ids));
-        Ok(())
+        for record in new_records {
+            holdings.add_record(growing.add_record(record, &table_ids));
+        }
+        Ok(holdings)
     }
 
-    fn look_up(&self, scan: &Scan<'_>, object: ObjectId) -> Lookup {
-        let state = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let mut lookup = Lookup::default();
+    /// Adds the records that an earlier object has to `holdings`, and returns the indices of the others.
+    fn find_known(&self, scan: &ObjectScan<'_>, object: ObjectId, holdings: &mut Holdings) -> Vec<u32> {
+        let growing = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let mut others = Vec::new();
         let mut expected_id = 0;
         for (index, key) in (0..).zip(scan.records.iter().map(RecordKey::of)) {
             // A library's records come in the same order in every program, so the next id is a good guess, and
             // checking it does not miss the cache as the hash table does.
-            let is_expected = state.sightings.get(expected_id as usize).is_some_and(|next| next.key == key);
-            let id = if is_expected { Some(expected_id) } else { state.record_ids.get(&key).copied() };
+            let is_expected = growing.known_records.get(expected_id as usize).is_some_and(|next| next.key == key);
+            let id = if is_expected { Some(expected_id) } else { growing.record_ids.get(&key).copied() };
             expected_id = id.map_or(expected_id, |id| id + 1);
-            match id.filter(|&id| state.sightings[id as usize].object < object) {
-                Some(id) => lookup.known_ids.push(id),
-                None => lookup.other_indices.push(index),
+            match id.filter(|&id| growing.known_records[id as usize].object < object) {
+                Some(id) => holdings.add_record(id),
+                None => others.push(index),
             }
         }
-        lookup
+        others
     }
 
-    /// The catalog, with its records in order of rank.
     pub fn finish(self) -> Catalog {
-        let State { mut catalog, copies, .. } = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        catalog.records.iter_mut().zip(copies).for_each(|(record, copies)| record.copies = copies);
-        catalog.records.par_sort_by_key(|record| record.rank);
-        catalog
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner).catalog
     }
 }
 
-impl State {
-    fn add_record(&mut self, new: NewRecord<'_>, table_ids: &[u32]) {
+impl GrowingCatalog {
+    /// Returns the record's id.
+    fn add_record(&mut self, new: NewRecord<'_>, table_ids: &[u32]) -> u32 {
         let NewRecord { scanned, rank, file_indices, mapping } = new;
         let catalog = &mut self.catalog;
         let mapping = catalog.mappings.add(mapping, rank.object);
@@ -225,17 +240,17 @@ impl State {
             Entry::Occupied(entry) => {
                 let known = &mut catalog.records[*entry.get() as usize];
                 known.rank = known.rank.min(rank);
-                self.copies[*entry.get() as usize] += 1;
+                *entry.get()
             }
             Entry::Vacant(entry) => {
-                self.sightings.push(Sighting { key: *entry.key(), object: rank.object });
-                self.copies.push(1);
-                entry.insert(catalog.records.len() as u32);
+                self.known_records.push(KnownRecord { key: *entry.key(), object: rank.object });
+                let id = *entry.insert(catalog.records.len() as u32);
                 let files = FileIndices { table: table_ids[scanned.table as usize], indices: file_indices };
                 let next_list = catalog.file_lists.len() as u32;
                 let file_list = *catalog.file_lists.entry(files).or_insert(next_list);
                 let &ScannedRecord { name_hash, hash, is_shadowed, .. } = scanned;
-                catalog.records.push(Record { name_hash, hash, file_list, mapping, rank, is_shadowed, copies: 0 });
+                catalog.records.push(FunctionRecord { name_hash, hash, file_list, mapping, rank, is_shadowed });
+                id
             }
         }
     }

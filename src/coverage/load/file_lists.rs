@@ -1,65 +1,96 @@
-//! From file tables to paths. Only the paths that functions use are resolved, and each is stored once.
+//! From file tables to sources. Only the paths that functions use are looked for, and each of them once.
+//!
+//! ```text
+//! from version 4   number of paths | plain size | zlib size, or 0 | for each path: length, bytes
+//! up to version 3  number of paths | for each path: length, bytes
+//! ```
 
 use std::borrow::Cow;
 use std::hash::Hash;
 use std::sync::Mutex;
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
-use super::catalog::{Catalog, Encoded};
+use super::catalog::{Catalog, EncodedItem};
 use super::objects::ObjectFiles;
+use super::scan::SEPARATE_RECORDS;
 use crate::codec::{Cursor, zlib};
-use crate::coverage::model::PathId;
-use crate::coverage::path;
+use crate::coverage::instance::PathId;
+use crate::coverage::sources::{Locator, RecordedPath, SourceLocation};
 use crate::diagnostic::{Error, Result};
 use crate::system::{into_inner, lock};
 
 /// From this version on, the first path of a table is the folder that the others are relative to.
 const RELATIVE_PATHS: u64 = 6;
-/// Systems open no longer path. One folder can be joined to a great many short names.
+/// A path is limited to Linux's `PATH_MAX`. Without a limit, one long folder could be joined to a great many names.
 const MAX_PATH_BYTES: u64 = 4096;
 
 pub(super) struct FileLists {
-    pub paths: Vec<Vec<u8>>,
-    /// The distinct lists of paths, each by file id.
+    /// The sources, by their [`PathId`].
+    pub sources: Vec<SourceLocation>,
+    /// The distinct lists of sources, each by file id.
     pub lists: Vec<Vec<PathId>>,
-    /// Which of them each of the catalog's lists is.
+    /// Which of those lists each of the catalog's lists is.
     pub by_catalog_id: Vec<u32>,
 }
 
 impl FileLists {
-    pub fn resolve(catalog: &Catalog, objects: &ObjectFiles, compilation_dir: Option<&[u8]>) -> Result<Self> {
+    pub fn resolve(
+        catalog: &Catalog,
+        objects: &ObjectFiles,
+        compilation_dir: Option<&[u8]>,
+        locator: &Locator,
+    ) -> Result<Self> {
         let mut used = vec![Vec::new(); catalog.file_tables.items.len()];
         for files in catalog.file_lists.keys() {
             used[files.table as usize].extend(&files.indices);
         }
-        let paths = Mutex::new(Numbering::default());
+        let spellings = Mutex::new(Numbering::default());
         let tables = objects.decode_all(&catalog.file_tables.items, |index, table| {
-            let resolved = resolve_table(table, &used[index], compilation_dir)?;
-            let mut paths = lock(&paths);
-            Ok(resolved.into_iter().map(|(index, path)| (index, paths.id_of(path))).collect::<HashMap<_, _>>())
+            let recorded = read_table(table, &used[index], compilation_dir)?;
+            let mut spellings = lock(&spellings);
+            Ok(recorded.into_iter().map(|(index, path)| (index, spellings.id_of(path))).collect::<HashMap<_, _>>())
         })?;
+
+        let locations: Vec<_> =
+            into_inner(spellings).into_items().par_iter().map(|path| locator.locate(path)).collect();
+        let mut identities = Numbering::default();
+        let mut sources: Vec<SourceLocation> = Vec::new();
+        let mut source_of_spelling = Vec::new();
+        for location in locations {
+            let id = identities.id_of(locator.identity(&location));
+            match sources.get_mut(id as usize) {
+                Some(known) => known.add_spelling(location),
+                None => sources.push(location),
+            }
+            source_of_spelling.push(id);
+        }
 
         let mut lists = Numbering::default();
         let mut by_catalog_id = vec![0; catalog.file_lists.len()];
         for (files, &id) in &catalog.file_lists {
             let table = &tables[files.table as usize];
-            by_catalog_id[id as usize] = lists.id_of(files.indices.iter().map(|index| table[index]).collect());
+            let list = files.indices.iter().map(|index| source_of_spelling[table[index] as usize]).collect();
+            by_catalog_id[id as usize] = lists.id_of(list);
         }
-        Ok(Self { paths: into_inner(paths).into_items(), lists: lists.into_items(), by_catalog_id })
+        Ok(Self { sources, lists: lists.into_items(), by_catalog_id })
     }
 }
 
 /// The paths at the `used` indices, which are all below the table's stated size.
-fn resolve_table(table: &Encoded, used: &[u32], compilation_dir: Option<&[u8]>) -> Result<HashMap<u32, Vec<u8>>> {
+fn read_table(table: &EncodedItem, used: &[u32], compilation_dir: Option<&[u8]>) -> Result<HashMap<u32, RecordedPath>> {
+    let version = table.parameter;
     let mut header = table.cursor();
     let count = header.uleb()?;
-    let plain_size = header.uleb()?;
-    let packed_size = header.uleb()?;
-    let plain: Cow<'_, [u8]> = match packed_size {
-        0 => header.rest().into(),
-        _ => zlib::inflate(header.take(packed_size)?, plain_size)?.into(),
-    };
+    let mut plain = Cow::from(header.rest());
+    if version >= SEPARATE_RECORDS.into() {
+        let plain_size = header.uleb()?;
+        plain = match header.uleb()? {
+            0 => header.rest().into(),
+            packed_size => zlib::inflate(header.take(packed_size)?, plain_size)?.into(),
+        };
+    }
     let mut entries = Cursor::new(&plain);
     let read_name = |_| match entries.uleb().and_then(|length| entries.take(length)) {
         Ok(name) if name.len() as u64 <= MAX_PATH_BYTES => Ok(name),
@@ -69,18 +100,14 @@ fn resolve_table(table: &Encoded, used: &[u32], compilation_dir: Option<&[u8]>) 
     };
     let names = (0..count).map(read_name).collect::<Result<Vec<_>>>()?;
 
-    let mut resolved = HashMap::new();
+    let mut recorded = HashMap::new();
     for &index in used {
-        let name = names[index as usize];
-        resolved.entry(index).or_insert_with(|| {
-            if index > 0 && table.parameter >= RELATIVE_PATHS {
-                path::joined(compilation_dir.unwrap_or(names[0]), name)
-            } else {
-                name.to_vec()
-            }
+        recorded.entry(index).or_insert_with(|| {
+            let has_folder = index > 0 && version >= RELATIVE_PATHS;
+            RecordedPath::new(has_folder.then(|| compilation_dir.unwrap_or(names[0])), names[index as usize])
         });
     }
-    Ok(resolved)
+    Ok(recorded)
 }
 
 /// Gives each distinct item a number, from 0 up.

@@ -1,69 +1,55 @@
-//! Matching one record of an object with the profile.
+//! Matching the records of the objects with the profile.
 
-use super::counts::{Counts, FunctionCounts};
-use crate::coverage::Rules;
-use crate::coverage::findings::MismatchCause;
-use crate::coverage::mapping::{Counter, Mapping, Negatives, TestVectors};
-use crate::coverage::model::Executions;
+use std::time::SystemTime;
+
+use super::assign::assign_counts;
+use super::counts::Counts;
+use super::presence::Presences;
+use super::records::Records;
+use crate::coverage::findings::Findings;
+use crate::coverage::instance::StoredInstance;
 use crate::diagnostic::Result;
 
-/// In a profile for PGO, this bit of a hash marks a record as context-sensitive. LLVM looks at it for coverage too,
-/// where it is as random as the others, and takes a function for absent if the bit differs.
-const CONTEXT_SENSITIVE_HASH: u64 = 1 << 60;
-
-pub(super) enum Verdict {
-    /// It belongs in the report. A function that the profile lacks has never run.
-    Counted { executions: Executions, has_negative: bool },
-    /// A dummy for a function that has run, of which nothing is lost.
-    Superfluous,
-    /// The profile has counts under its name that it cannot take.
-    Mismatched(MismatchCause),
+/// The first program to be built among those that hold a source.
+#[derive(Clone)]
+pub(in crate::coverage) struct OldestBuild {
+    pub name: String,
+    pub modified: SystemTime,
 }
 
-/// A record whose name and mapping are decoded.
-pub(super) struct Subject<'a> {
-    pub name: &'a [u8],
-    pub name_hash: u64,
-    pub hash: u64,
-    pub mapping: &'a Mapping,
-}
-
-impl Subject<'_> {
-    /// Whether it only stands for a function that its source file does not use. Clang's dummies are such.
-    pub fn is_placeholder(&self) -> bool {
-        self.hash == 0 && self.mapping.regions.iter().all(|region| region.counter == Counter::Zero)
+impl Records {
+    /// The instances with their true counts, in the order of the objects.
+    pub fn instances(&self, counts: &Counts<'_>, findings: &mut Findings) -> Result<Vec<StoredInstance>> {
+        let by_name = self.by_name();
+        let presences = Presences::find(self, &by_name, counts, findings)?;
+        let (instances, names_found) = assign_counts(self, &by_name, &presences, counts, findings)?;
+        findings.warnings.extend(presences.warning_of_unnamed(self, counts, Some(names_found)));
+        Ok(instances)
     }
 
-    pub fn judge(&self, counts: &Counts<'_>, rules: Rules) -> Result<Verdict> {
-        let mut verdict = None;
-        let mut has_other_hash = false;
-        counts.visit(self.name, self.name_hash, |found| {
-            if found.hash == self.hash {
-                verdict.get_or_insert_with(|| self.count(found, rules));
-            } else {
-                has_other_hash |= (found.hash ^ self.hash) & CONTEXT_SENSITIVE_HASH == 0
+    /// Only checks that the profile is of these objects, for a caller that has its own rules for counts.
+    pub fn check_programs(&self, counts: &Counts<'_>, findings: &mut Findings) -> Result<()> {
+        let presences = Presences::find(self, &self.by_name(), counts, findings)?;
+        findings.warnings.extend(presences.warning_of_unnamed(self, counts, None));
+        Ok(())
+    }
+
+    /// The oldest object that holds each source.
+    pub fn oldest_builds(&self) -> Vec<Option<OldestBuild>> {
+        let mut objects: Vec<_> = self.objects.all().filter_map(|object| Some((object.modified?, object))).collect();
+        objects.sort_by_key(|&(modified, _)| modified);
+        let mut builds = vec![None; self.sources().len()];
+        let mut is_seen = vec![false; self.len()];
+        for (modified, object) in objects {
+            for id in object.holdings.record_ids() {
+                if std::mem::replace(&mut is_seen[id], true) {
+                    continue;
+                }
+                for &path in self.paths(id) {
+                    builds[path as usize].get_or_insert_with(|| OldestBuild { name: object.name.clone(), modified });
+                }
             }
-        })?;
-        verdict.unwrap_or(Ok(match has_other_hash {
-            true if self.is_placeholder() => Verdict::Mismatched(MismatchCause::Unused),
-            true => Verdict::Mismatched(MismatchCause::OtherBuild),
-            false => Verdict::Counted { executions: Executions::default(), has_negative: false },
-        }))
-    }
-
-    fn count(&self, found: FunctionCounts<'_>, rules: Rules) -> Result<Verdict> {
-        if self.mapping.is_lone_zero() && found.counters.first().is_some_and(|first| first.get() > 0) {
-            return Ok(Verdict::Superfluous);
         }
-        if found.counters.len() < self.mapping.counters_needed() {
-            return Ok(Verdict::Mismatched(MismatchCause::TooFewCounters));
-        }
-        let negatives = if rules == Rules::Exact { Negatives::Clamp } else { Negatives::Wrap };
-        let evaluation = self.mapping.evaluate(found.counters, negatives);
-        let decisions = if found.has_run() { &*self.mapping.decisions } else { &[] };
-        let vectors =
-            decisions.iter().map(|decision| TestVectors::new(decision, found.bitmap)).collect::<Result<_>>()?;
-        let executions = Executions { counts: evaluation.counts, vectors };
-        Ok(Verdict::Counted { executions, has_negative: evaluation.has_negative })
+        builds
     }
 }

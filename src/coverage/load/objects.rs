@@ -1,16 +1,17 @@
 //! Reading the files that are to be reported on, several at once, into one catalog.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 use rayon::prelude::*;
 
-use super::catalog::{CatalogBuilder, Encoded, ObjectId};
-use super::scan::Scan;
+use super::catalog::{CatalogBuilder, EncodedItem, Holdings, ObjectId};
+use super::scan::ObjectScan;
 use super::sections::CoverageSections;
 use crate::binary::Architecture;
 use crate::binary::container::{self, StoredObject};
 use crate::codec::Cursor;
-use crate::coverage::Rules;
+use crate::coverage::findings::Rules;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::system::Loader;
 
@@ -31,88 +32,97 @@ impl Object {
     }
 }
 
-/// What one file held.
-#[derive(Default)]
-pub(super) struct ObjectFile {
-    /// The names of its objects that have a mapping.
-    pub members: Vec<String>,
-    pub build_ids: Vec<Vec<u8>>,
-    /// Whether it is an archive whose mappings LLVM ignores, because one member has none.
-    pub is_voided: bool,
+/// An object that has a coverage mapping: a whole file, or a member of an archive.
+pub(super) struct MappedObject {
+    /// The name that messages give it.
+    pub name: String,
+    pub build_id: Option<Vec<u8>>,
+    /// When its file was written. This is `None` for a program that was found by its build id.
+    pub modified: Option<SystemTime>,
+    pub holdings: Holdings,
 }
 
-/// The files that have been read, in order.
+/// The mapped objects of each file that has been read, in order.
 #[derive(Default)]
-pub(super) struct ObjectFiles(pub Vec<ObjectFile>);
+pub(super) struct ObjectFiles(pub Vec<Vec<MappedObject>>);
 
 impl ObjectFiles {
     pub fn read(&mut self, objects: &[Object], rules: Rules, catalog: &CatalogBuilder) -> Result<()> {
         // Taking the files in order lets most records be found in the catalog, under its shared lock.
         let numbered = (self.0.len() as u32..).zip(objects).par_bridge();
         let read = |loader: &mut Loader, (file, object): (u32, &Object)| {
-            let work =
-                |bytes: &[u8]| read_file(file, &object.path, bytes, object.architecture.as_ref(), rules, catalog);
-            (file, loader.with_file(&object.path, work))
+            (file, loader.with_file(&object.path, |bytes| read_file(file, object, bytes, rules, catalog)))
         };
         let mut results: Vec<_> = numbered.map_init(Loader::default, read).collect();
         results.sort_by_key(|&(file, _)| file);
-        results.into_iter().try_for_each(|(_, result)| result.map(|file| self.0.push(file)))
+        for (_, result) in results {
+            self.0.push(result?);
+        }
+        Ok(())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &MappedObject> + Clone {
+        self.0.iter().flatten()
     }
 
     pub fn name(&self, object: ObjectId) -> &str {
-        &self.0[object.file as usize].members[object.member as usize]
+        &self.0[object.file as usize][object.member as usize].name
     }
 
     /// Decodes all `items` in parallel. If several are damaged, the error is that of the first in the objects.
     pub fn decode_all<T: Send>(
         &self,
-        items: &[Encoded],
-        decode: impl Fn(usize, &Encoded) -> Result<T> + Sync,
+        items: &[EncodedItem],
+        decode: impl Fn(usize, &EncodedItem) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let results: Vec<_> = items.par_iter().enumerate().map(|(index, item)| decode(index, item)).collect();
-        let failed = items.iter().zip(&results).filter(|(_, result)| result.is_err());
-        let Some(first) = failed.map(|(item, _)| item.origin).min() else { return results.into_iter().collect() };
-        let results = items.iter().zip(results).filter(|(item, _)| item.origin == first);
-        let blame = |error: Error| as_damage(error).at_offset(first.offset).in_file(self.name(first.object));
-        results.map(|(_, result)| result.map_err(blame)).collect()
+        let mut decoded = Vec::with_capacity(items.len());
+        let mut failures = Vec::new();
+        for (item, result) in items.iter().zip(results) {
+            match result {
+                Ok(value) => decoded.push(value),
+                Err(error) => failures.push((item.origin, error)),
+            }
+        }
+        match failures.into_iter().min_by_key(|&(origin, _)| origin) {
+            Some((origin, error)) => Err(as_damage(error).at_offset(origin.offset).in_file(self.name(origin.object))),
+            None => Ok(decoded),
+        }
     }
 }
 
 fn read_file(
     file: u32,
-    path: &Path,
+    object: &Object,
     bytes: &[u8],
-    architecture: Option<&Architecture>,
     rules: Rules,
     catalog: &CatalogBuilder,
-) -> Result<ObjectFile> {
+) -> Result<Vec<MappedObject>> {
+    let path = &object.path;
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
+    let modified = metadata.and_then(|metadata| metadata.modified().ok());
     // The name of a slice has told its architecture already.
-    let (content, architecture) = match container::slice_for(bytes, architecture)? {
+    let (content, architecture) = match container::slice_for(bytes, object.architecture.as_ref())? {
         Some(slice) => (slice, None),
-        None => (Cursor::new(bytes), architecture),
+        None => (Cursor::new(bytes), object.architecture.as_ref()),
     };
     container::with_objects(path, content, |members| {
-        let mut all = Vec::new();
-        for member in members {
-            all.push(
-                CoverageSections::read(path, member.bytes, architecture).map_err(|error| error.in_file(&member.name)),
-            );
+        let mut mapped = Vec::new();
+        for StoredObject { name, bytes } in members {
+            match CoverageSections::read(path, *bytes, architecture).map_err(|error| error.in_file(name))? {
+                Some(sections) => mapped.push((name, sections)),
+                // `llvm-cov` ignores a whole archive if one member has no mapping.
+                None if rules == Rules::Llvm => return Ok(Vec::new()),
+                None => {}
+            }
         }
-        let is_mapped = |sections: &Result<_>| matches!(sections, Ok(Some(_)));
-        let first_unmapped = all.iter().find(|sections| !is_mapped(sections));
-        if rules == Rules::Llvm && first_unmapped.is_some_and(Result::is_ok) {
-            return Ok(ObjectFile { is_voided: all.iter().any(is_mapped), ..ObjectFile::default() });
+        let mut objects = Vec::new();
+        for (member, (name, sections)) in (0..).zip(mapped) {
+            let added = ObjectScan::new(&sections).and_then(|scan| catalog.add(&scan, ObjectId { file, member }));
+            let holdings = added.map_err(|error| as_damage(error).in_file(name))?;
+            objects.push(MappedObject { name: name.clone(), build_id: sections.build_id, modified, holdings });
         }
-        let mut found = ObjectFile::default();
-        for (StoredObject { name, .. }, sections) in members.iter().zip(all) {
-            let Some(sections) = sections? else { continue };
-            let object = ObjectId { file, member: found.members.len() as u32 };
-            let added = Scan::new(&sections).and_then(|scan| catalog.add(&scan, object));
-            added.map_err(|error| as_damage(error).in_file(name))?;
-            found.members.push(name.clone());
-            found.build_ids.extend(sections.build_id);
-        }
-        Ok(found)
+        Ok(objects)
     })
 }
 

@@ -7,10 +7,17 @@ use object::{BinaryFormat, Endianness, Object, ObjectSection};
 
 use crate::binary::{Architecture, Program};
 use crate::codec::Cursor;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 
-/// What `llvm-cov convert-for-testing` writes: this magic and version, then the three sections alone.
-const BARE_SECTIONS: &[u8] = b"llvmcovm\x01\0\0\0\0\0\0\0";
+/// What `llvm-cov convert-for-testing` writes. Each number is a ULEB128, and each part is padded to 8 bytes.
+///
+/// ```text
+/// magic | version | size of names | address of names | names | size of file tables | file tables | functions
+/// ```
+const BARE_MAGIC: &[u8] = b"llvmcovm";
+/// The first version has no size of the file tables.
+const BARE_WITHOUT_SIZE: &[u8] = b"testdata";
+const BARE_WITH_SIZE: &[u8] = &1u64.to_le_bytes();
 
 /// The part of WebAssembly's `name` section that names data segments.
 const WASM_SEGMENT_NAMES: u8 = 9;
@@ -21,6 +28,9 @@ pub(super) struct CoverageSections<'a> {
     pub file_tables: Vec<Cursor<'a>>,
     pub functions: Vec<Cursor<'a>>,
     pub names: Vec<Cursor<'a>>,
+    /// The address of the names, which the records of version 1 point into.
+    pub names_address: u64,
+    pub has_narrow_pointers: bool,
     pub byte_order: Endianness,
     pub build_id: Option<Vec<u8>>,
 }
@@ -28,7 +38,7 @@ pub(super) struct CoverageSections<'a> {
 impl<'a> CoverageSections<'a> {
     /// The sections of an object in the file at `path`, or `None` if it has no coverage mapping.
     pub fn read(path: &'a Path, bytes: Cursor<'a>, architecture: Option<&Architecture>) -> Result<Option<Self>> {
-        if bytes.rest().starts_with(BARE_SECTIONS) {
+        if bytes.rest().starts_with(BARE_MAGIC) {
             return Self::read_bare(bytes).map(Some);
         }
         let program = Program::parse(path, bytes)?;
@@ -38,6 +48,7 @@ impl<'a> CoverageSections<'a> {
         let is_wasm = program.object.format() == BinaryFormat::Wasm;
         let mut found =
             Self { byte_order: program.object.endianness(), build_id: program.build_id(), ..Self::default() };
+        found.has_narrow_pointers = !program.object.is_64();
         for section in program.object.sections() {
             let mut name = section.name_bytes().map_err(|error| program.damaged(error))?;
             // COFF's linker orders the sections of one name by what follows a dollar sign.
@@ -49,7 +60,10 @@ impl<'a> CoverageSections<'a> {
             match name {
                 b"__llvm_covmap" | b".lcovmap" => found.file_tables.push(program.stored_content(&section)?),
                 b"__llvm_covfun" | b".lcovfun" => found.functions.push(program.stored_content(&section)?),
-                b"__llvm_prf_names" | b".lprfn" if !is_wasm => found.names.push(program.stored_content(&section)?),
+                b"__llvm_prf_names" | b".lprfn" if !is_wasm => {
+                    found.names_address = section.address();
+                    found.names.push(program.stored_content(&section)?);
+                }
                 // With binary correlation, the names are in a section that is never loaded.
                 b"__llvm_covnames" | b".lcovn" => found.names.push(program.stored_content(&section)?),
                 b"name" if is_wasm => {
@@ -71,17 +85,40 @@ impl<'a> CoverageSections<'a> {
     fn read_bare(mut file: Cursor<'a>) -> Result<Self> {
         let start = file.offset();
         let skip_padding = |file: &mut Cursor<'_>| file.skip_padding((file.offset() - start) as u64);
-        file.take(BARE_SECTIONS.len() as u64)?;
+        file.take(BARE_MAGIC.len() as u64)?;
+        let version = file.take(8)?;
         let names_size = file.uleb()?;
-        let _address = file.uleb()?;
-        let names = file.section(names_size)?;
-        let tables_size = file.uleb()?;
+        let names_address = file.uleb()?;
+        let names = vec![file.section(names_size)?];
+        let stated_size = match version {
+            BARE_WITH_SIZE => Some(file.uleb()?),
+            BARE_WITHOUT_SIZE => None,
+            _ => return Err(Error::unsupported("unknown version of the format of convert-for-testing")),
+        };
         skip_padding(&mut file)?;
+        let tables_size = match stated_size {
+            Some(size) => size,
+            None => size_of_bare_tables(file)?,
+        };
         let file_tables = vec![file.section(tables_size)?];
-        skip_padding(&mut file)?;
-        let byte_order = Endianness::Little;
-        Ok(Self { file_tables, functions: vec![file], names: vec![names], byte_order, build_id: None })
+        if !file.is_empty() {
+            skip_padding(&mut file)?;
+        }
+        Ok(Self {
+            file_tables,
+            functions: vec![file],
+            names,
+            names_address,
+            byte_order: Endianness::Little,
+            ..Self::default()
+        })
     }
+}
+
+/// Up to version 3, the file tables hold the functions too. Later, there is one table before the functions.
+fn size_of_bare_tables(tables: Cursor<'_>) -> Result<u64> {
+    let [_, paths_size, _, stored_version] = { tables }.read::<[[u8; 4]; 4]>()?.map(u32::from_le_bytes);
+    Ok(if stored_version < 3 { tables.rest().len() as u64 } else { 16 + u64::from(paths_size) })
 }
 
 /// Which data segment of a linked WebAssembly module holds the names of functions.

@@ -2,13 +2,13 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::paths::Paths;
-use super::{Branch, Counter, Sides, Span};
+use super::paths::{DecisionPaths, Links};
+use super::region::{Branch, Span};
 use crate::diagnostic::{Error, Result};
 
 /// How many decisions may overlap in one file. Each condition is compared with all of them.
 const MAX_OVERLAPPING: usize = 512;
-/// The most that Clang allows.
+/// The most conditions that Clang allows in one decision.
 const MAX_CONDITIONS: u32 = 32_767;
 
 /// A boolean expression of several conditions.
@@ -17,8 +17,20 @@ pub(in crate::coverage) struct Decision {
     pub file_id: u32,
     /// In the order of reports: the one that is evaluated first, then the others as they were found.
     pub conditions: Box<[Condition]>,
-    pub(super) paths: Paths,
+    pub(super) paths: DecisionPaths,
     pub(super) bits: BitLayout,
+}
+
+impl Decision {
+    /// Whether two decisions have the same conditions in the same order, so that their paths have the same numbers.
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        let links = |condition: &Condition| condition.links;
+        self.conditions.iter().map(links).eq(other.conditions.iter().map(links))
+    }
+
+    pub fn folded_conditions(&self) -> usize {
+        self.conditions.iter().filter(|condition| condition.is_folded).count()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -28,14 +40,6 @@ pub(in crate::coverage) struct Condition {
     /// Whether the compiler knows its value.
     pub is_folded: bool,
     pub(super) links: Links,
-}
-
-/// A condition's place in the evaluation of its decision.
-#[derive(Clone, Copy)]
-pub(super) struct Links {
-    pub id: u32,
-    /// The id of the condition that is evaluated next, unless the decision ends.
-    pub next: Sides<Option<u32>>,
 }
 
 /// Which bits of the function's bitmap tell the paths that ran.
@@ -106,7 +110,7 @@ impl DecisionBuilder {
         let lacks_it = |decision: &OpenDecision| links.id < decision.size && !decision.ids.contains(&links.id);
         let Some(index) = self.oldest_containing(branch.file_id, branch.span, lacks_it) else { return Ok(()) };
         let decision = &mut self.opened[index];
-        let is_folded = branch.counters.true_then_false().contains(&Counter::Zero);
+        let is_folded = branch.has_folded_side();
         let place = if links.id == 0 { 0 } else { decision.conditions.len() };
         decision.conditions.insert(place, Condition { span: branch.span, file_id: branch.file_id, is_folded, links });
         decision.ids.insert(links.id);
@@ -115,7 +119,7 @@ impl DecisionBuilder {
             self.completed.push(Decision {
                 span: decision.span,
                 file_id: decision.file_id,
-                paths: Paths::new(conditions.iter().map(|condition| condition.links))?,
+                paths: DecisionPaths::new(conditions.iter().map(|condition| condition.links))?,
                 bits: BitLayout::ByPath { end: decision.bitmap_index },
                 conditions,
             });
@@ -126,7 +130,7 @@ impl DecisionBuilder {
     fn oldest_containing(&self, file_id: u32, span: Span, accepts: impl Fn(&OpenDecision) -> bool) -> Option<usize> {
         let around = self.nearby.iter().copied().filter(|&index| {
             let decision = &self.opened[index];
-            decision.file_id == file_id && decision.span.start <= span.start && span.end <= decision.span.end
+            decision.file_id == file_id && decision.span.contains(span)
         });
         around.chain(self.by_expansion.get(&file_id).copied()).filter(|&index| accepts(&self.opened[index])).min()
     }

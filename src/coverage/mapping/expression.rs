@@ -2,17 +2,9 @@
 //!
 //! The expressions are put in order once, so that evaluating them is a loop and their depth costs no stack.
 
+use super::region::Counter;
 use crate::codec::vector::Word;
 use crate::diagnostic::{Error, Result};
-
-/// Where a count comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::coverage) enum Counter {
-    Zero,
-    /// An index among the counters of the function's record in the profile.
-    Profile(u32),
-    Expression(u32),
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Expression {
@@ -29,7 +21,7 @@ pub(super) struct Expressions {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
+enum VisitState {
     Unseen,
     AwaitingOperands,
     Ordered,
@@ -38,7 +30,7 @@ enum Progress {
 impl Expressions {
     /// Orders the expressions that the `used` counters depend on. Every index must be in range.
     pub fn new(all: Vec<Expression>, used: impl Iterator<Item = Counter>) -> Result<Self> {
-        let mut progress = vec![Progress::Unseen; all.len()];
+        let mut states = vec![VisitState::Unseen; all.len()];
         let mut order = Vec::new();
         let mut counters_needed = 0;
         let mut stack = Vec::new();
@@ -47,21 +39,21 @@ impl Expressions {
             loop {
                 match next {
                     Some(Counter::Profile(index)) => counters_needed = counters_needed.max(index as usize + 1),
-                    Some(Counter::Expression(index)) => match progress[index as usize] {
-                        Progress::Unseen => {
-                            progress[index as usize] = Progress::AwaitingOperands;
+                    Some(Counter::Expression(index)) => match states[index as usize] {
+                        VisitState::Unseen => {
+                            states[index as usize] = VisitState::AwaitingOperands;
                             let Expression { left, right, .. } = all[index as usize];
                             stack.push((index, [left, right].into_iter()));
                         }
-                        Progress::AwaitingOperands => return Err(Error::malformed("a count depends on itself")),
-                        Progress::Ordered => {}
+                        VisitState::AwaitingOperands => return Err(Error::malformed("a count depends on itself")),
+                        VisitState::Ordered => {}
                     },
                     Some(Counter::Zero) | None => {}
                 }
                 let Some((index, operands)) = stack.last_mut() else { break };
                 next = operands.next();
                 if next.is_none() {
-                    progress[*index as usize] = Progress::Ordered;
+                    states[*index as usize] = VisitState::Ordered;
                     order.push(*index);
                     stack.pop();
                 }
@@ -74,8 +66,15 @@ impl Expressions {
         self.counters_needed
     }
 
-    pub fn evaluate<'a>(&self, counters: &'a [Word]) -> Values<'a> {
-        let mut values = Values { counters, results: vec![0; self.all.len()] };
+    /// The two counters that `counter` adds, if it is a sum.
+    pub fn summands(&self, counter: Counter) -> Option<[Counter; 2]> {
+        let Counter::Expression(index) = counter else { return None };
+        let Expression { left, right, is_sum } = self.all[index as usize];
+        is_sum.then_some([left, right])
+    }
+
+    pub fn evaluate<'a>(&self, counters: &'a [Word]) -> CounterValues<'a> {
+        let mut values = CounterValues { counters, results: vec![0; self.all.len()] };
         for &index in &self.order {
             let Expression { left, right, is_sum } = self.all[index as usize];
             let left = values.of(left);
@@ -87,12 +86,12 @@ impl Expressions {
 }
 
 /// The value of every counter and expression of one function.
-pub(super) struct Values<'a> {
+pub(super) struct CounterValues<'a> {
     counters: &'a [Word],
     results: Vec<u64>,
 }
 
-impl Values<'_> {
+impl CounterValues<'_> {
     pub fn of(&self, counter: Counter) -> u64 {
         match counter {
             Counter::Zero => 0,

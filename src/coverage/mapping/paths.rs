@@ -1,53 +1,61 @@
 //! The numbering of the paths through a decision, which is how the compiled program chooses a bit for each.
 //!
 //! Each edge between conditions has an offset, and a path's number is the sum of its offsets. A number can be turned
-//! back into its path, so the work follows the paths that ran, though a decision may have billions.
+//! back into its path, so the work follows the paths that ran, though a decision may have billions. The numbers are
+//! those of LLVM's `mcdc::TVIdxBuilder`.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-use super::Sides;
-use super::decision::Links;
+use super::region::Sides;
 use crate::diagnostic::{Error, Result};
 
-/// The most that Clang allows.
+/// The most paths that Clang allows in one decision.
 const MAX_PATHS: u32 = i32::MAX as u32 - 1;
+
+/// A condition's place in the evaluation of its decision.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Links {
+    pub id: u32,
+    /// The id of the condition that is evaluated next, unless the decision ends.
+    pub next: Sides<Option<u32>>,
+}
 
 /// The value of one condition on a path.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
+pub(super) struct PathStep {
     pub id: u32,
     pub value: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Edge {
-    from: Step,
+struct PathEdge {
+    from: PathStep,
     offset: u32,
 }
 
 #[derive(Clone, Default)]
-struct Node {
+struct ConditionNode {
     next: Sides<Option<u32>>,
     /// How many paths lead here.
     width: u32,
     /// In order of offset.
-    incoming: Vec<Edge>,
+    incoming: Vec<PathEdge>,
 }
 
-pub(super) struct Paths {
+pub(super) struct DecisionPaths {
     /// By condition id.
-    nodes: Vec<Node>,
+    nodes: Vec<ConditionNode>,
     /// The edges that end the decision, in order of offset.
-    endings: Vec<Edge>,
+    endings: Vec<PathEdge>,
     count: u32,
 }
 
-impl Paths {
+impl DecisionPaths {
     /// `conditions` must have each id from 0 up exactly once.
     pub fn new(conditions: impl ExactSizeIterator<Item = Links>) -> Result<Self> {
         let tangled = || Error::malformed("the conditions of a decision do not lead from its start to its end");
-        let mut nodes = vec![Node::default(); conditions.len()];
+        let mut nodes = vec![ConditionNode::default(); conditions.len()];
         let mut edges_awaited = vec![0usize; nodes.len()];
         for Links { id, next } in conditions {
             nodes[id as usize].next = next;
@@ -59,15 +67,15 @@ impl Paths {
         let mut queue = VecDeque::from([0]);
         let mut last_steps = Vec::new();
         while let Some(id) = queue.pop_front() {
-            let Node { next, width, .. } = nodes[id as usize];
+            let ConditionNode { next, width, .. } = nodes[id as usize];
             for (value, target) in [(false, next.if_false), (true, next.if_true)] {
-                let from = Step { id, value };
+                let from = PathStep { id, value };
                 let Some(target) = target else {
                     last_steps.push(from);
                     continue;
                 };
                 let node = &mut nodes[target as usize];
-                node.incoming.push(Edge { from, offset: node.width });
+                node.incoming.push(PathEdge { from, offset: node.width });
                 node.width = add_paths(node.width, width)?;
                 if node.incoming.len() == edges_awaited[target as usize] {
                     queue.push_back(target);
@@ -81,7 +89,7 @@ impl Paths {
         let mut endings = Vec::new();
         let mut count = 0;
         for from in last_steps {
-            endings.push(Edge { from, offset: count });
+            endings.push(PathEdge { from, offset: count });
             count = add_paths(count, nodes[from.id as usize].width)?;
         }
         Ok(Self { nodes, endings, count })
@@ -92,7 +100,7 @@ impl Paths {
     }
 
     /// The steps of the path with this number, last first. The value of the last is the result of the decision.
-    pub fn steps(&self, mut number: u32) -> impl Iterator<Item = Step> {
+    pub fn steps(&self, mut number: u32) -> impl Iterator<Item = PathStep> {
         let mut edges = &self.endings;
         std::iter::from_fn(move || {
             let edge = edges[..edges.partition_point(|edge| edge.offset <= number)].last()?;

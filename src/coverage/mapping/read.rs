@@ -1,8 +1,21 @@
-//! Decoding a mapping. Every number in it is a ULEB128, and nothing is allocated from a count before its items are read.
+//! Decoding a mapping, as LLVM's `RawCoverageMappingReader` does. Every number in it is a ULEB128.
+//!
+//! ```text
+//! number of file ids    | for each: its index in the file table
+//! number of expressions | for each: left counter, right counter
+//! for each file id: number of regions | for each: head, extra fields, lines down, column, further lines, end column
+//! ```
+//!
+//! The low two bits of a counter are its tag: 0 is zero, 1 a counter of the profile, 2 a difference and 3 a sum. The
+//! head of a code region is its counter. The other kinds of region have the tag 0, and their kind above it.
+//!
+//! Nothing is allocated from a count before its items are read, so a damaged count costs no memory.
 
-use super::decision::{DecisionBuilder, Links};
-use super::expression::{Counter, Expression, Expressions};
-use super::{Branch, Mapping, Position, Region, RegionKind, Sides, Span};
+use super::decision::DecisionBuilder;
+use super::decoded::Mapping;
+use super::expression::{Expression, Expressions};
+use super::paths::Links;
+use super::region::{Branch, Counter, Position, Region, RegionKind, Sides, Span};
 use crate::codec::Cursor;
 use crate::diagnostic::{Error, Result};
 
@@ -48,7 +61,7 @@ pub(in crate::coverage) fn is_dummy(mut cursor: Cursor<'_>) -> bool {
 impl Mapping {
     /// Decodes the mapping of a function that has `file_ids` files.
     pub fn read(cursor: Cursor<'_>, file_ids: u32) -> Result<Self> {
-        let mut reader = Reader {
+        let mut reader = MappingReader {
             cursor,
             expressions: Vec::new(),
             regions: Vec::new(),
@@ -68,7 +81,7 @@ impl Mapping {
     }
 }
 
-struct Reader<'a> {
+struct MappingReader<'a> {
     cursor: Cursor<'a>,
     expressions: Vec<Expression>,
     regions: Vec<Region>,
@@ -82,19 +95,19 @@ struct FileState {
     /// The file id in which this one is expanded.
     parent: Option<u32>,
     /// What its first region holds, which is also the count of its expansion.
-    first: Option<Content>,
+    first: Option<RegionContent>,
 }
 
 /// A region without its span.
 #[derive(Clone, Copy)]
-enum Content {
+enum RegionContent {
     Counted(RegionKind, Counter),
     Expansion { expanded_id: u32 },
     Branch(Sides<Counter>, Option<Links>),
     Decision { bitmap_index: u32, conditions: u32 },
 }
 
-impl Reader<'_> {
+impl MappingReader<'_> {
     fn read_expressions(&mut self) -> Result<()> {
         let start = self.cursor;
         let count = number(&mut self.cursor)? as usize;
@@ -131,18 +144,22 @@ impl Reader<'_> {
         }
     }
 
-    fn read_content(&mut self) -> Result<Content> {
+    fn read_content(&mut self) -> Result<RegionContent> {
         Ok(match number(&mut self.cursor)? {
-            head if head == 0 || head & COUNTER_TAG != 0 => Content::Counted(RegionKind::Code, self.counter(head)?),
-            head if head & head::EXPANSION_BIT != 0 => Content::Expansion { expanded_id: head >> 3 },
-            head::SKIPPED => Content::Counted(RegionKind::Skipped, Counter::Zero),
+            head if head == 0 || head & COUNTER_TAG != 0 => {
+                RegionContent::Counted(RegionKind::Code, self.counter(head)?)
+            }
+            head if head & head::EXPANSION_BIT != 0 => RegionContent::Expansion { expanded_id: head >> 3 },
+            head::SKIPPED => RegionContent::Counted(RegionKind::Skipped, Counter::Zero),
             head @ (head::BRANCH | head::CONDITION) => {
                 let counters = Sides { if_true: self.read_counter()?, if_false: self.read_counter()? };
-                Content::Branch(counters, (head == head::CONDITION).then(|| self.read_links()).transpose()?)
+                let links = if head == head::CONDITION { Some(self.read_links()?) } else { None };
+                RegionContent::Branch(counters, links)
             }
-            head::DECISION => {
-                Content::Decision { bitmap_index: number(&mut self.cursor)?, conditions: number(&mut self.cursor)? }
-            }
+            head::DECISION => RegionContent::Decision {
+                bitmap_index: number(&mut self.cursor)?,
+                conditions: number(&mut self.cursor)?,
+            },
             head => return Err(Error::malformed(format_args!("unknown kind of region {}", head >> 3))),
         })
     }
@@ -176,7 +193,7 @@ impl Reader<'_> {
         if span.start > span.end {
             return Err(Error::malformed("a region ends before it starts"));
         }
-        if let Content::Counted(kind, _) = &mut content
+        if let RegionContent::Counted(kind, _) = &mut content
             && end_field & GAP_BIT != 0
         {
             *kind = RegionKind::Gap;
@@ -184,13 +201,13 @@ impl Reader<'_> {
         self.add(content, file_id, span)
     }
 
-    fn add(&mut self, content: Content, file_id: u32, span: Span) -> Result<()> {
+    fn add(&mut self, content: RegionContent, file_id: u32, span: Span) -> Result<()> {
         self.files[file_id as usize].first.get_or_insert(content);
         match content {
-            Content::Counted(kind, counter) => {
+            RegionContent::Counted(kind, counter) => {
                 self.regions.push(Region { span, kind, file_id, expanded_id: 0, counter });
             }
-            Content::Expansion { expanded_id } => {
+            RegionContent::Expansion { expanded_id } => {
                 let Some(FileState { parent: parent @ None, .. }) = self.files.get_mut(expanded_id as usize) else {
                     return Err(Error::malformed(format_args!("file {expanded_id} is missing, or is expanded twice")));
                 };
@@ -199,12 +216,14 @@ impl Reader<'_> {
                 self.regions.push(Region { span, kind, file_id, expanded_id, counter: Counter::Zero });
                 self.decisions.add_expansion(file_id, span, expanded_id);
             }
-            Content::Branch(counters, links) => {
+            RegionContent::Branch(counters, links) => {
                 let branch = Branch { span, file_id, is_condition: links.is_some(), counters };
                 self.branches.push(branch);
-                links.map_or(Ok(()), |links| self.decisions.add_condition(&branch, links))?;
+                if let Some(links) = links {
+                    self.decisions.add_condition(&branch, links)?;
+                }
             }
-            Content::Decision { bitmap_index, conditions } => {
+            RegionContent::Decision { bitmap_index, conditions } => {
                 self.decisions.open(file_id, span, bitmap_index, conditions)?;
             }
         }
@@ -237,9 +256,11 @@ impl Reader<'_> {
 fn first_counter(files: &[FileState], mut file_id: u32) -> Counter {
     loop {
         match files[file_id as usize].first {
-            Some(Content::Expansion { expanded_id }) => file_id = expanded_id,
-            Some(Content::Counted(_, counter) | Content::Branch(Sides { if_true: counter, .. }, _)) => return counter,
-            Some(Content::Decision { .. }) | None => return Counter::Zero,
+            Some(RegionContent::Expansion { expanded_id }) => file_id = expanded_id,
+            Some(RegionContent::Counted(_, counter) | RegionContent::Branch(Sides { if_true: counter, .. }, _)) => {
+                return counter;
+            }
+            Some(RegionContent::Decision { .. }) | None => return Counter::Zero,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The test vectors that ran through a decision, and the pairs among them that show a condition's effect.
 
+use hashbrown::HashSet;
+
 use super::decision::{BitLayout, Decision};
 use crate::diagnostic::{Error, Result};
 
@@ -7,8 +9,11 @@ use crate::diagnostic::{Error, Result};
 const MAX_VECTORS: usize = 1 << 16;
 
 /// One evaluation of a decision.
+#[derive(Clone)]
 pub(in crate::coverage) struct TestVector {
     pub result: bool,
+    /// The number of its path.
+    path: u32,
     /// 64 conditions in each, in the order of reports.
     words: Box<[ConditionBits]>,
 }
@@ -20,6 +25,28 @@ struct ConditionBits {
 }
 
 impl TestVector {
+    /// The evaluations that take the paths with these numbers, which are in order. Those that end in false come first.
+    fn of_paths(decision: &Decision, paths: impl Iterator<Item = u32>) -> Vec<Self> {
+        let size = decision.conditions.len();
+        let mut index_of_id = vec![0; size];
+        for (index, condition) in decision.conditions.iter().enumerate() {
+            index_of_id[condition.links.id as usize] = index;
+        }
+        let mut vectors = Vec::new();
+        for path in paths {
+            let mut words: Box<[_]> = vec![ConditionBits::default(); size.div_ceil(64)].into();
+            for step in decision.paths.steps(path) {
+                let index = index_of_id[step.id as usize];
+                words[index / 64].evaluated |= 1 << (index % 64);
+                words[index / 64].values |= u64::from(step.value) << (index % 64);
+            }
+            let result = decision.paths.steps(path).next().is_some_and(|last| last.value);
+            vectors.push(Self { result, path, words });
+        }
+        vectors.sort_by_key(|vector| vector.result);
+        vectors
+    }
+
     /// The value of a condition, if it was evaluated.
     pub fn value(&self, condition: usize) -> Option<bool> {
         let ConditionBits { evaluated, values } = self.words[condition / 64];
@@ -51,6 +78,7 @@ pub(in crate::coverage) struct IndependencePair {
 }
 
 /// What ran of one decision.
+#[derive(Clone, Default)]
 pub(in crate::coverage) struct TestVectors {
     /// Those with a false result first, then by the number of their path.
     pub executed: Vec<TestVector>,
@@ -58,13 +86,11 @@ pub(in crate::coverage) struct TestVectors {
 }
 
 impl TestVectors {
-    pub const NONE: &'static Self = &Self { executed: Vec::new(), pairs: Vec::new() };
-
     /// Reads a decision's part of its function's bitmap.
     pub fn new(decision: &Decision, bitmap: &[u8]) -> Result<Self> {
         let size = decision.conditions.len();
-        let most = MAX_VECTORS / size.div_ceil(64);
-        let mut numbers: Vec<u32> = match decision.bits {
+        let most = most_vectors(decision);
+        let numbers: Vec<u32> = match decision.bits {
             BitLayout::ByPath { end } => {
                 let count = decision.paths.count();
                 set_bits(bitmap, (end - count).into(), count.into()).map(|bit| bit as u32).take(most + 1).collect()
@@ -77,32 +103,38 @@ impl TestVectors {
         if numbers.len() > most {
             return Err(Error::limit(format_args!("more paths ran through one decision than the limit of {most}")));
         }
-        numbers.sort_unstable();
+        Ok(Self::of_paths(decision, numbers))
+    }
 
-        let mut place_of_id = vec![0; size];
-        for (place, condition) in decision.conditions.iter().enumerate() {
-            place_of_id[condition.links.id as usize] = place;
-        }
-        let vector_of = |number| {
-            let mut words: Box<[_]> = vec![ConditionBits::default(); size.div_ceil(64)].into();
-            let mut result = None;
-            for step in decision.paths.steps(number) {
-                let place = place_of_id[step.id as usize];
-                words[place / 64].evaluated |= 1 << (place % 64);
-                words[place / 64].values |= u64::from(step.value) << (place % 64);
-                result.get_or_insert(step.value);
-            }
-            TestVector { result: result == Some(true), words }
-        };
-        let mut executed: Vec<_> = numbers.into_iter().map(vector_of).collect();
-        executed.sort_by_key(|vector| vector.result);
-        Ok(Self { pairs: independence_pairs(&executed, size), executed })
+    /// What ran through any of several copies of a decision.
+    pub fn united<'a>(decision: &Decision, copies: impl Iterator<Item = &'a Self>) -> Self {
+        Self::of_paths(decision, copies.flat_map(|copy| &copy.executed).map(|vector| vector.path).collect())
+    }
+
+    fn of_paths(decision: &Decision, mut paths: Vec<u32>) -> Self {
+        paths.sort_unstable();
+        paths.dedup();
+        let executed = TestVector::of_paths(decision, paths.into_iter());
+        Self { pairs: independence_pairs(&executed, decision.conditions.len()), executed }
+    }
+
+    /// The vectors that never ran, and how many more of them there are. A decision may have billions.
+    pub fn not_executed(&self, decision: &Decision) -> (Vec<TestVector>, usize) {
+        let executed: HashSet<u32> = self.executed.iter().map(|vector| vector.path).collect();
+        let paths = (0..decision.paths.count()).filter(|path| !executed.contains(path));
+        let listed = TestVector::of_paths(decision, paths.take(most_vectors(decision)));
+        let unlisted = decision.paths.count() as usize - executed.len() - listed.len();
+        (listed, unlisted)
     }
 
     /// The first pair that shows the effect of a condition. With one, the condition is covered.
     pub fn pair(&self, condition: usize) -> Option<IndependencePair> {
         self.pairs.get(condition).copied().flatten()
     }
+}
+
+fn most_vectors(decision: &Decision) -> usize {
+    MAX_VECTORS / decision.conditions.len().div_ceil(64)
 }
 
 /// Which of the `count` bits from `first` on are set, counted from `first`.

@@ -4,180 +4,211 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::ops::Add;
 use std::time::SystemTime;
 
 use bstr::ByteSlice;
 use hashbrown::HashSet;
 use rayon::prelude::*;
 
-use super::append::Append;
-use super::branch_sites::{self, BranchSite};
-use super::{ExportOptions, Report};
-use crate::coverage::file::{Group, SourceFile};
-use crate::coverage::lines::{self, LineCount};
+use super::figures::XmlText;
+use super::options::ExportOptions;
+use super::scope::Report;
+use crate::coverage::files::SourceFile;
+use crate::coverage::lines::{LineCount, LineCounts};
+use crate::coverage::model::{BranchSite, FunctionModel};
 use crate::coverage::path;
-use crate::coverage::summary::{Summary, Tally};
+use crate::coverage::sources::SourceLocation;
+use crate::coverage::summary::Ratio;
 use crate::diagnostic::Result;
 use crate::system::write_in_order;
+use crate::text::{Piece, put};
 
 const PROLOGUE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE coverage SYSTEM "http://cobertura.sourceforge.net/xml/coverage-04.dtd">
 "#;
 
-/// A file, with all that its rates need.
-struct Class<'a> {
+/// Jenkins reads a count as a signed number of 32 bits, and takes a larger one for 0.
+const MOST_HITS: u64 = i32::MAX as u64;
+
+struct CoberturaClass<'a> {
     file: SourceFile<'a>,
     /// Relative to the source root if it lies there, and with forward slashes.
     path: Vec<u8>,
-    rates: Summary,
+    rates: Rates,
 }
 
-struct Line {
+struct CoberturaLine {
     count: LineCount,
-    branches: Tally,
+    branches: Ratio,
 }
 
-impl Report<'_> {
+/// The attributes that every element has.
+#[derive(Clone, Copy, Default)]
+struct Rates {
+    lines: Ratio,
+    branches: Ratio,
+}
+
+impl Rates {
+    fn of(lines: &[CoberturaLine]) -> Self {
+        Self {
+            lines: Ratio::count(lines.iter().map(|line| line.count.count > 0)),
+            branches: lines.iter().map(|line| line.branches).sum(),
+        }
+    }
+
+    fn of_classes<'a>(classes: impl IntoIterator<Item = &'a CoberturaClass<'a>>) -> Self {
+        classes.into_iter().map(|class| class.rates).fold(Self::default(), Add::add)
+    }
+}
+
+impl Add for Rates {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { lines: self.lines + other.lines, branches: self.branches + other.branches }
+    }
+}
+
+impl Piece for Rates {
+    fn push_to(self, out: &mut Vec<u8>) {
+        // Where there is nothing to cover, Cobertura's rate is 1.
+        let [lines, branches] =
+            [self.lines, self.branches].map(|it| if it.total == 0 { 1.0 } else { it.shown_percent() / 100.0 });
+        put!(out, format_args!(r#" line-rate="{lines:.4}" branch-rate="{branches:.4}" complexity="0""#));
+    }
+}
+
+impl<'a> Report<'a> {
     /// Writes Cobertura XML.
     pub fn write_cobertura(&self, options: &ExportOptions, out: &mut dyn Write) -> Result<()> {
-        let root = self.cobertura_root(options);
-        let mut files = self.files.clone();
-        files.sort_by_key(|file| file.path());
-        files.dedup_by_key(|file| file.id);
-        let class = |file: SourceFile<'_>| {
-            let tidy = local_path(file, options);
-            (tidy.strip_prefix(&root[..]).unwrap_or(&tidy).replace("\\", "/"), rates(&lines_of(file, options)))
+        let root = self.checkout(options);
+        let class = |file: SourceFile<'a>| {
+            let rates = Rates::of(&listed_lines(file, &file.model().lines, options));
+            CoberturaClass { file, path: path_in_checkout(file, &root), rates }
         };
-        let classes: Vec<_> = files.par_iter().map(|&file| (file, class(file))).collect();
         let mut packages = BTreeMap::<_, Vec<_>>::new();
-        for (file, (path, rates)) in classes {
-            let folder = path.rsplit_once_str("/").map_or(&b"."[..], |(folder, _)| folder).to_vec();
-            packages.entry(folder).or_default().push(Class { file, path, rates });
+        for class in self.sorted_files().into_par_iter().map(class).collect::<Vec<_>>() {
+            let folder = class.path.rsplit_once_str("/").map_or(&b"."[..], |(folder, _)| folder).to_vec();
+            packages.entry(folder).or_default().push(class);
         }
 
-        let mut text = Vec::new();
-        open_document(&mut text, packages.values().flatten().map(|class| class.rates).sum(), &root, options);
-        out.write_all(&text)?;
-        let packages: Vec<_> = packages.into_iter().collect();
+        out.write_all(&document_start(Rates::of_classes(packages.values().flatten()), &root.absolute, options))?;
         let all: Vec<_> =
             packages.iter().flat_map(|package| (0..package.1.len()).map(move |at| (package, at))).collect();
         write_in_order(out, all.len(), |index, out| {
-            let ((folder, classes), place) = all[index];
-            if place == 0 {
-                attribute(out.text("<package"), "name", folder.trim_start_with(|it| it == '/').replace("/", "."));
-                rate_attributes(out, classes.iter().map(|class| class.rates).sum()).text(">\n<classes>\n");
+            let ((folder, classes), at) = all[index];
+            if at == 0 {
+                put!(
+                    out,
+                    "<package name=\"",
+                    XmlText(&dotted(folder)),
+                    "\"",
+                    Rates::of_classes(classes),
+                    ">\n<classes>\n"
+                );
             }
-            write_class(out, &classes[place], options);
-            out.text(if place + 1 == classes.len() { "</classes>\n</package>\n" } else { "" });
+            write_class(out, &classes[at], options);
+            if at + 1 == classes.len() {
+                put!(out, "</classes>\n</package>\n");
+            }
         })?;
         Ok(out.write_all(b"</packages>\n</coverage>\n")?)
     }
 
-    /// With a separator at its end, unless it is empty.
-    fn cobertura_root(&self, options: &ExportOptions) -> Vec<u8> {
-        let paths: Vec<_> = self.files.iter().map(|&file| local_path(file, options)).collect();
-        let asked = options.source_root.as_ref().map(|root| path::tidied(root.join("").as_os_str().as_encoded_bytes()));
-        let holds_a_file = |root: &Vec<u8>| paths.iter().any(|path| path.starts_with(root) || !path::is_absolute(path));
+    /// The folder that readers look paths up in: the one that was asked for, or else the one that all sources share.
+    pub(super) fn checkout(&self, options: &ExportOptions) -> SourceLocation {
+        let locator = &self.coverage.locator;
+        let asked = options.source_root.as_ref().map(|root| locator.at(path::bytes_of(root)));
+        let holds_a_file = |root: &SourceLocation| self.files.iter().any(|file| file.location().below(root).is_some());
         asked.filter(holds_a_file).unwrap_or_else(|| {
-            let length = path::common_folder_length(paths.iter().map(Vec::as_slice));
-            paths.first().map_or(Vec::new(), |first| first[..length].to_vec())
+            let paths = self.files.iter().map(|file| &file.location().absolute[..]);
+            let length = path::common_folder_length(paths.clone());
+            locator.at(paths.map(|first| &first[..length]).next().unwrap_or(b"."))
         })
     }
 }
 
-/// Readers look the paths up in the checkout.
-fn local_path(file: SourceFile<'_>, options: &ExportOptions) -> Vec<u8> {
-    path::tidied(&options.moved_sources.locate(file.path()))
+/// The path of a source from the checkout if it lies there, with forward slashes.
+pub(super) fn path_in_checkout(file: SourceFile<'_>, checkout: &SourceLocation) -> Vec<u8> {
+    let location = file.location();
+    location.below(checkout).unwrap_or(&location.absolute).replace("\\", "/")
 }
 
-fn open_document(out: &mut Vec<u8>, totals: Summary, root: &[u8], options: &ExportOptions) {
-    rate_attributes(out.text(PROLOGUE).text("<coverage"), totals);
-    for (name, Tally { covered, total }) in [("lines", totals.lines), ("branches", totals.branches)] {
-        out.format(format_args!(r#" {name}-covered="{covered}" {name}-valid="{total}""#));
+fn dotted(path: &[u8]) -> Vec<u8> {
+    path.trim_start_with(|letter| letter == '/').replace("/", ".")
+}
+
+fn document_start(totals: Rates, root: &[u8], options: &ExportOptions) -> Vec<u8> {
+    let mut out = Vec::new();
+    put!(out, PROLOGUE, "<coverage", totals);
+    for (name, Ratio { covered, total }) in [("lines", totals.lines), ("branches", totals.branches)] {
+        put!(out, " ", name, "-covered=\"", covered, "\" ", name, "-valid=\"", total, "\"");
     }
     let age = options.created.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()).unwrap_or_default();
-    out.format(format_args!(r#" version="profweld {}" timestamp="{}">"#, env!("CARGO_PKG_VERSION"), age.as_secs()));
-    let root = path::without_dots(root);
-    out.text("\n<sources>\n<source>").text(xml_text(if root.is_empty() { b"." } else { &root }));
-    out.text("</source>\n</sources>\n<packages>\n");
+    put!(out, " version=\"profweld ", env!("CARGO_PKG_VERSION"), "\" timestamp=\"", age.as_secs(), "\">\n");
+    put!(out, "<sources>\n<source>", XmlText(root), "</source>\n</sources>\n<packages>\n");
+    out
 }
 
-fn write_class(out: &mut Vec<u8>, class: &Class<'_>, options: &ExportOptions) {
-    attribute(out.text("<class"), "name", class.path.trim_start_with(|it| it == '/').replace("/", "."));
-    attribute(out, "filename", &class.path);
-    rate_attributes(out, class.rates).text(">\n<methods>\n");
-    let lines = lines_of(class.file, options);
+fn write_class(
+    out: &mut Vec<u8>,
+    &CoberturaClass { file, ref path, rates }: &CoberturaClass<'_>,
+    options: &ExportOptions,
+) {
+    put!(out, "<class name=\"", XmlText(&dotted(path)), "\" filename=\"", XmlText(path), "\"", rates, ">\n<methods>\n");
     if !options.summary_only && !options.skip_functions {
         let mut names = HashSet::new();
-        for group in class.file.groups(|_| true) {
-            write_method(out, &group, &lines, options, &mut names);
+        for function in &file.model().functions {
+            write_method(out, file, function, options, &mut names);
         }
     }
-    out.text("</methods>\n");
-    write_lines(out, if options.summary_only { &[] } else { &lines }).text("</class>\n");
+    put!(out, "</methods>\n");
+    let lines = if options.summary_only { Vec::new() } else { listed_lines(file, &file.model().lines, options) };
+    write_lines(out, &lines);
+    put!(out, "</class>\n");
 }
 
 /// Jenkins refuses two methods with one name and signature, so a repeated name gets its place as its signature.
 fn write_method(
     out: &mut Vec<u8>,
-    group: &Group<'_>,
-    file_lines: &[Line],
+    file: SourceFile<'_>,
+    function: &FunctionModel,
     options: &ExportOptions,
     names: &mut HashSet<String>,
 ) {
-    let function = group.members[0];
-    let start = group.start;
-    let name = options.names.in_html(function.name()).to_str_lossy().into_owned();
-    attribute(out.text("<method"), "name", &name);
-    let signature = if names.insert(name) { String::new() } else { format!("({}:{})", start.line, start.column) };
-    attribute(out, "signature", signature);
-    let first_from = |number| file_lines.partition_point(|line| line.count.line < number);
-    let lines = &file_lines[first_from(start.line)..first_from(start.line.max(function.last_line() + 1))];
-    write_lines(rate_attributes(out, rates(lines)).text(">\n"), lines).text("</method>\n");
-}
-
-fn write_lines<'o>(out: &'o mut Vec<u8>, lines: &[Line]) -> &'o mut Vec<u8> {
-    out.text("<lines>\n");
-    for &Line { count: LineCount { line, count }, branches: Tally { covered, total } } in lines {
-        // Readers take the count for a signed number.
-        out.text(r#"<line number=""#).number(line).text(r#"" hits=""#).number(count.min(i64::MAX as u64));
-        match (100 * covered).checked_div(total) {
-            None => out.text(r#"" branch="false"/>"#),
-            Some(percent) => {
-                out.format(format_args!(r#"" branch="true" condition-coverage="{percent}% ({covered}/{total})"/>"#))
-            }
-        };
-        out.text("\n");
+    let name = options.names.in_html(&function.name).to_str_lossy().into_owned();
+    put!(out, "<method name=\"", XmlText(name.as_bytes()), "\" signature=\"");
+    if !names.insert(name) {
+        put!(out, "(", function.start.line, ":", function.start.column, ")");
     }
-    out.text("</lines>\n")
+    let lines = listed_lines(file, &function.lines, options);
+    put!(out, "\"", Rates::of(&lines), ">\n");
+    write_lines(out, &lines);
+    put!(out, "</method>\n");
 }
 
-fn lines_of(file: SourceFile<'_>, options: &ExportOptions) -> Vec<Line> {
-    let sites = branch_sites::of(file.own_functions().filter(|_| !options.skip_branches));
-    let tally = |site: &BranchSite<'_>| site.branch.tally();
-    let line =
-        |count: LineCount| Line { count, branches: branch_sites::on_line(&sites, count.line).iter().map(tally).sum() };
-    lines::counts(&file.segments()).map(line).collect()
+fn write_lines(out: &mut Vec<u8>, lines: &[CoberturaLine]) {
+    put!(out, "<lines>\n");
+    for &CoberturaLine { count: LineCount { line, count }, branches: Ratio { covered, total } } in lines {
+        put!(out, "<line number=\"", line, "\" hits=\"", count.min(MOST_HITS), "\" branch=\"", total > 0, "\"");
+        if let Some(percent) = (100 * covered).checked_div(total) {
+            put!(out, " condition-coverage=\"", percent, "% (", covered, "/", total, ")\"");
+        }
+        put!(out, "/>\n");
+    }
+    put!(out, "</lines>\n");
 }
 
-fn rates(lines: &[Line]) -> Summary {
-    let branches = lines.iter().map(|line| line.branches).sum();
-    Summary { lines: Tally::count(lines.iter().map(|line| line.count.count > 0)), branches, ..Summary::default() }
-}
-
-/// Where there is nothing to cover, Cobertura's rate is 1.
-fn rate_attributes(out: &mut Vec<u8>, rates: Summary) -> &mut Vec<u8> {
-    let [lines, branches] =
-        [rates.lines, rates.branches].map(|it| if it.total == 0 { 1.0 } else { it.percent() / 100.0 });
-    out.format(format_args!(r#" line-rate="{lines:.4}" branch-rate="{branches:.4}" complexity="0""#))
-}
-
-fn attribute(out: &mut Vec<u8>, name: &str, value: impl AsRef<[u8]>) {
-    out.text(" ").text(name).text("=\"").text(xml_text(value.as_ref())).text("\"");
-}
-
-/// HTML's escapes are XML's too, but XML allows a few characters fewer.
-fn xml_text(text: &[u8]) -> String {
-    let escaped = crate::text::page::Escaped::new(text).to_string();
-    escaped.replace(['\x0c', '\u{fffe}', '\u{ffff}'], "\u{fffd}")
+/// The `lines` of a file or of one of its functions, with the file's counts and branches. Readers take a line from either,
+/// so the two must not differ.
+fn listed_lines(file: SourceFile<'_>, lines: &LineCounts, options: &ExportOptions) -> Vec<CoberturaLine> {
+    let model = file.model();
+    let sites = if options.skip_branches { &[] } else { &model.branches[..] };
+    let listed = |LineCount { line, .. }| {
+        let branches = BranchSite::on_line(sites, line).iter().map(|site| site.branch.ratio()).sum();
+        Some(CoberturaLine { count: LineCount { line, count: model.lines.count_of(line)? }, branches })
+    };
+    lines.each().filter_map(listed).collect()
 }

@@ -2,64 +2,61 @@
 
 use std::collections::BTreeMap;
 
-use super::Report;
+use super::scope::Report;
+use crate::coverage::files::SourceFile;
+use crate::coverage::instance::PathId;
 use crate::coverage::path;
-use crate::coverage::summary::Summary;
+use crate::coverage::summary::CoverageSummary;
 
 /// A file or a folder. A folder that holds just one entry is joined with it, so names may have separators inside.
-pub(super) struct Entry<'a> {
+pub(super) struct TreeEntry<'a> {
     /// That of a folder ends in a separator, unless it is empty.
     pub path: &'a [u8],
     /// The end of the path, after that of its parent.
     pub name: &'a [u8],
-    pub summary: Summary,
-    pub content: Content<'a>,
+    pub summary: CoverageSummary,
+    pub content: TreeContent<'a>,
 }
 
-pub(super) enum Content<'a> {
-    /// An index into the report's files.
-    File(usize),
+pub(super) enum TreeContent<'a> {
+    File(PathId),
     /// What lies in its subfolders, then its own files, each in order of name.
-    Folder(Vec<Entry<'a>>),
+    Folder(Vec<TreeEntry<'a>>),
 }
 
 impl<'a> Report<'a> {
     /// The deepest folder that holds all the files. A file that is listed twice is in it once.
-    pub(super) fn folder_tree(&self) -> Entry<'a> {
-        let by_path: BTreeMap<_, _> = self.files.iter().map(|file| file.path()).zip(0..).collect();
-        self.folder(&by_path.into_values().collect::<Vec<_>>(), 0)
+    pub(super) fn folder_tree(&self) -> TreeEntry<'a> {
+        folder(&self.sorted_files(), 0)
     }
+}
 
-    /// `files` are in order of path, and share at least `parent_length` bytes of it.
-    fn folder(&self, files: &[usize], parent_length: usize) -> Entry<'a> {
-        let path_of = |index: usize| self.files[index].path();
-        let length = path::common_folder_length(files.iter().map(|&index| path_of(index)));
-        let subfolder = |index: usize| {
-            let rest = &path_of(index)[length..];
-            rest.iter().position(|&byte| path::is_separator(byte)).map(|end| &rest[..end])
-        };
-        let mut subfolders = BTreeMap::<_, Vec<_>>::new();
-        let mut own_files = Vec::new();
-        for &index in files {
-            match subfolder(index) {
-                Some(name) => subfolders.entry(name).or_default().push(index),
-                None => own_files.push(vec![index]),
-            }
+/// `files` are in order of path, and share at least `parent_length` bytes of it.
+fn folder<'a>(files: &[SourceFile<'a>], parent_length: usize) -> TreeEntry<'a> {
+    let length = path::common_folder_length(files.iter().map(|file| file.path()));
+    let mut subfolders = BTreeMap::<_, Vec<_>>::new();
+    let mut own_files = Vec::new();
+    for &file in files {
+        let rest = &file.path()[length..];
+        match rest.iter().position(|&byte| path::is_separator(byte)) {
+            Some(end) => subfolders.entry(&rest[..end]).or_default().push(file),
+            None => own_files.push(vec![file]),
         }
-        let file = |index: usize| {
-            let path = path_of(index);
-            Entry { path, name: &path[length..], summary: self.summaries()[index], content: Content::File(index) }
-        };
-        let mut entries = Vec::new();
-        for group in subfolders.into_values().chain(own_files) {
-            match group[..] {
-                // On Windows, two kinds of separator after one name leave a group that cannot be split further.
-                [_, _, ..] if group.len() < files.len() => entries.push(self.folder(&group, length)),
-                _ => entries.extend(group.into_iter().map(file)),
-            }
-        }
-        let path = files.first().map_or(&[][..], |&first| &path_of(first)[..length]);
-        let summary = entries.iter().map(|entry| entry.summary).sum();
-        Entry { path, name: &path[parent_length..], summary, content: Content::Folder(entries) }
     }
+    let file_entry = |file: SourceFile<'a>| {
+        let path = file.path();
+        TreeEntry { path, name: &path[length..], summary: file.summary(), content: TreeContent::File(file.id) }
+    };
+    let mut entries = Vec::new();
+    for group in subfolders.into_values().chain(own_files) {
+        // On Windows, two kinds of separator after one name leave a group that cannot be split further.
+        if group.len() > 1 && group.len() < files.len() {
+            entries.push(folder(&group, length));
+        } else {
+            entries.extend(group.into_iter().map(file_entry));
+        }
+    }
+    let path = files.first().map_or(&[][..], |first| &first.path()[..length]);
+    let summary = entries.iter().map(|entry| entry.summary).sum();
+    TreeEntry { path, name: &path[parent_length..], summary, content: TreeContent::Folder(entries) }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use crate::coverage::path::MovedSources;
+use crate::profile::Release;
 use crate::text::demangle;
 
 /// What an export holds. The default is everything.
@@ -24,9 +24,11 @@ pub struct ExportOptions {
     pub separate_instantiations: bool,
     /// In Cobertura, the folder that paths are relative to. By default it is the one that all files share.
     pub source_root: Option<PathBuf>,
-    /// In Cobertura, where the sources are now.
-    pub moved_sources: MovedSources,
-    /// In Cobertura, how functions are named. As in HTML, the default demangles them.
+    /// In JSON, also the MC/DC test vectors that never ran.
+    pub unexecuted_vectors: bool,
+    /// The release of LLVM whose version of JSON is written. The default is 22.
+    pub release: Option<Release>,
+    /// How functions are named.
     pub names: Names,
     /// In Cobertura, when the profile was made.
     pub created: Option<SystemTime>,
@@ -44,6 +46,8 @@ pub struct DisplayOptions {
     pub names: Names,
     /// Whether tables have columns for regions.
     pub region_summary: bool,
+    /// Whether tables have columns for functions.
+    pub function_summary: bool,
     /// Whether tables have columns for branches.
     pub branch_summary: bool,
     /// Whether tables have columns for instantiations.
@@ -53,8 +57,6 @@ pub struct DisplayOptions {
     /// Whether a folder of text files has a table for each folder of sources.
     pub folder_summaries: bool,
 
-    /// Where sources are read.
-    pub moved_sources: MovedSources,
     /// Whether each line has its count.
     pub line_counts: bool,
     /// Whether regions have their counts, where those differ from the line's.
@@ -65,6 +67,8 @@ pub struct DisplayOptions {
     pub branches: Option<BranchStyle>,
     /// Whether MC/DC tables follow their line. In HTML they can always be opened.
     pub mcdc: bool,
+    /// Whether MC/DC tables also list the test vectors that never ran.
+    pub unexecuted_vectors: bool,
     /// Whether the body of each macro follows its use.
     pub expansions: bool,
     /// Whether each instantiation follows a function that has several.
@@ -78,8 +82,8 @@ pub struct DisplayOptions {
     pub tab_size: u32,
     /// In HTML, which shares are good, fair and bad.
     pub watermarks: Watermarks,
-    /// Whether [`Report::trace`](super::Report::trace) says what annotated text marks.
-    pub trace: bool,
+    /// Whether the report keeps a trace of what annotated text marks, as `llvm-cov -dump` prints it.
+    pub(crate) trace: bool,
 }
 
 impl DisplayOptions {
@@ -99,16 +103,17 @@ impl Default for DisplayOptions {
             escape_names: false,
             names: Names::default(),
             region_summary: true,
+            function_summary: true,
             branch_summary: true,
             instantiation_summary: false,
             mcdc_summary: false,
             folder_summaries: false,
-            moved_sources: MovedSources::default(),
             line_counts: true,
             region_counts: false,
             binary_counts: false,
             branches: None,
             mcdc: false,
+            unexecuted_vectors: false,
             expansions: false,
             instantiations: true,
             title: None,
@@ -134,7 +139,7 @@ pub enum BranchStyle {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum Names {
-    /// Mangled in text, as `llvm-cov` has them, and demangled in HTML.
+    /// Mangled in text, lcov and JSON, as `llvm-cov` has them, and demangled in HTML and Cobertura.
     #[default]
     Usual,
     /// Demangled everywhere.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hashbrown::HashSet;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::coverage::path;
 use crate::diagnostic::{Error, Result};
@@ -27,7 +28,9 @@ impl PagePath {
             _ => name.replace("\0", ""),
         };
         let mut names: Vec<_> = [&b"coverage"[..]].into_iter().chain(path::components(&tidy)).map(safe).collect();
-        names.last_mut().into_iter().for_each(|last| last.extend([b".", extension.as_bytes()].concat()));
+        if let Some(last) = names.last_mut() {
+            last.extend([b".", extension.as_bytes()].concat());
+        }
         Self(names)
     }
 
@@ -49,14 +52,8 @@ impl PagePath {
 
     /// Its address from the top of the folder.
     pub fn url(&self) -> String {
-        let encode = |&byte: &u8| {
-            if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        };
-        self.0.iter().map(|name| name.iter().map(encode).collect()).collect::<Vec<String>>().join("/")
+        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+        self.0.iter().map(|name| percent_encode(name, RESERVED).to_string()).collect::<Vec<_>>().join("/")
     }
 
     /// The address of the top of the folder, from this page.

@@ -33,7 +33,7 @@ impl Piece for Escaped<'_> {
 }
 
 /// Appends what [`Escaped`] prints, without the cost of formatting.
-pub(crate) fn push_escaped(out: &mut Vec<u8>, text: &[u8]) {
+fn push_escaped(out: &mut Vec<u8>, text: &[u8]) {
     for letter in text.chars() {
         match entity(letter) {
             Some(entity) => out.extend_from_slice(entity.as_bytes()),

@@ -7,7 +7,7 @@ mod escape;
 
 use std::io::{self, Write};
 
-pub(crate) use escape::{Escaped, push_escaped};
+pub(crate) use escape::Escaped;
 
 /// The colours, in light and dark, and the common elements.
 pub(crate) const STYLE: &str = include_str!("style.css");

@@ -2,12 +2,15 @@
 
 use bstr::ByteSlice;
 
-use super::source::SourceWriter;
-use crate::coverage::function::{CountedDecision, Function};
-use crate::coverage::mapping::{IndependencePair, Span};
-use crate::coverage::report::BranchStyle;
-use crate::coverage::report::append::{Append, short_count};
-use crate::coverage::report::branch_sites::BranchSite;
+use crate::coverage::count::Count;
+use crate::coverage::instance::PathId;
+use crate::coverage::mapping::{IndependencePair, Span, TestVector};
+use crate::coverage::model::{BranchSite, DecisionSite};
+use crate::coverage::report::figures::short_count;
+use crate::coverage::report::options::{BranchStyle, DisplayOptions};
+use crate::coverage::report::scope::{PageSources, Report};
+use crate::text::page::Escaped;
+use crate::text::{Percent, put};
 
 /// How much of a condition is quoted.
 const EXCERPT_LETTERS: usize = 48;
@@ -22,64 +25,92 @@ pub(super) fn excerpt(line: &[u8], span: Span) -> String {
     if is_one_line && letters.next().is_none() { start } else { start + "…" }
 }
 
-/// Writes the text of a condition, or where it is if its source cannot be read.
-fn write_condition(writer: &mut SourceWriter<'_>, function: Function<'_>, file_id: u32, span: Span) {
-    let source = writer.sources.get(function.paths()[file_id as usize]);
-    let place = format!("{}:{}", span.start.line, span.start.column);
-    let text = source.as_ref().and_then(|source| source.line(span.start.line)).map(|line| excerpt(line, span));
-    writer.out.text("<code title=\"at ").text(&place).text("\">").escaped(text.unwrap_or(place)).text("</code>");
+pub(super) struct DetailWriter<'a, 'r> {
+    pub report: &'r Report<'r>,
+    pub options: &'r DisplayOptions,
+    pub sources: &'a mut PageSources<'r>,
+    pub out: &'a mut Vec<u8>,
 }
 
-pub(super) fn write_branches(writer: &mut SourceWriter<'_>, sites: &[BranchSite<'_>]) {
-    if sites.is_empty() {
-        return;
+impl DetailWriter<'_, '_> {
+    /// Writes the text of a condition, or where it is if its source cannot be read.
+    fn write_condition(&mut self, path: PathId, span: Span) {
+        let source = self.sources.get(path);
+        let place = format!("{}:{}", span.start.line, span.start.column);
+        let text = source.as_ref().and_then(|source| source.line(span.start.line)).map(|line| excerpt(line, span));
+        put!(self.out, "<code title=\"at ", &place, "\">", Escaped::new(text.as_ref().unwrap_or(&place)), "</code>");
     }
-    writer.out.text(r#"<table class="detail branches"><thead><tr><th>Branch<th>True<th>False</thead><tbody>"#);
-    for BranchSite { branch, function, .. } in sites {
-        writer.out.text("<tr><td>");
-        write_condition(writer, *function, branch.file_id, branch.span);
-        for count in branch.counts.true_then_false() {
-            writer.out.text(if count == Some(0) { r#"<td class="bad">"# } else { "<td>" });
-            match (count, writer.options.branches) {
-                (None, _) => writer.out.text(r#"<span class="muted" title="the compiler rules this out">–</span>"#),
-                (Some(count), Some(BranchStyle::Percent)) => {
-                    writer.out.format(format_args!("{:.2}%", branch.percent(count)))
+
+    pub fn write_branches(&mut self, sites: &[BranchSite]) {
+        if sites.is_empty() {
+            return;
+        }
+        put!(self.out, r#"<table class="detail branches"><thead><tr><th>Branch<th>True<th>False</thead><tbody>"#);
+        for BranchSite { branch, path, .. } in sites {
+            put!(self.out, "<tr><td>");
+            self.write_condition(*path, branch.span);
+            for side in branch.counts.true_then_false() {
+                put!(self.out, if side == Some(Count::ZERO) { r#"<td class="bad">"# } else { "<td>" });
+                match (side.map(Count::known), self.options.branches) {
+                    (None, _) => put!(self.out, r#"<span class="muted" title="the compiler rules this out">–</span>"#),
+                    (Some(None), _) => {
+                        put!(self.out, r#"<span class="muted" title="its count is below zero">?</span>"#)
+                    }
+                    (Some(Some(count)), Some(BranchStyle::Percent)) => {
+                        put!(self.out, Percent(branch.percent(count), 2))
+                    }
+                    (Some(Some(count)), _) => put!(self.out, short_count(self.report.shown_count(count, self.options))),
                 }
-                (Some(count), _) => writer.out.text(short_count(writer.report.shown_count(count, writer.options))),
-            };
+            }
         }
+        put!(self.out, "</tbody></table>");
     }
-    writer.out.text("</tbody></table>");
+
+    pub fn write_decision(&mut self, site: &DecisionSite) {
+        let tables = &self.report.coverage.tables;
+        let decision = site.decision(tables);
+        let conditions = decision.conditions.len();
+        put!(self.out, r#"<table class="detail mcdc"><thead><tr><th>MC/DC"#);
+        for condition in &decision.conditions {
+            put!(self.out, "<th>");
+            self.write_condition(site.path_of(tables, condition.file_id), condition.span);
+        }
+        put!(self.out, "<th>Result</thead><tbody>");
+        for (number, vector) in (1u64..).zip(&site.vectors.executed) {
+            put!(self.out, "<tr><td>Test ", number);
+            write_vector(self.out, vector, conditions);
+        }
+        if self.options.unexecuted_vectors {
+            let (unexecuted, unlisted) = site.vectors.not_executed(decision);
+            for vector in &unexecuted {
+                put!(self.out, r#"<tr class="muted"><td>Not executed"#);
+                write_vector(self.out, vector, conditions);
+            }
+            if unlisted > 0 {
+                put!(self.out, r#"<tr class="muted"><td>And "#, unlisted, " more");
+            }
+        }
+        put!(self.out, "</tbody><tfoot><tr><td>Shown to matter by");
+        for (index, condition) in decision.conditions.iter().enumerate() {
+            match site.vectors.pair(index) {
+                _ if condition.is_folded => put!(self.out, r#"<td class="muted">constant"#),
+                Some(IndependencePair { false_vector, true_vector }) => {
+                    put!(self.out, r#"<td class="good">"#, false_vector, " and ", true_vector);
+                }
+                None => put!(self.out, r#"<td class="bad">no pair"#),
+            }
+        }
+        let ratio = site.ratio(tables);
+        put!(self.out, "<td>", ratio.covered, " of ", ratio.total, "</tfoot></table>");
+    }
 }
 
-pub(super) fn write_decision(writer: &mut SourceWriter<'_>, counted: &CountedDecision<'_>) {
-    let CountedDecision { function, decision, vectors } = *counted;
-    writer.out.text(r#"<table class="detail mcdc"><thead><tr><th>MC/DC"#);
-    for condition in &decision.conditions {
-        writer.out.text("<th>");
-        write_condition(writer, function, condition.file_id, condition.span);
-    }
-    let out = &mut *writer.out;
-    let word = |value: bool| if value { "true" } else { "false" };
-    out.text("<th>Result</thead><tbody>");
-    for (number, vector) in (1u64..).zip(&vectors.executed) {
-        out.text("<tr><td>Test ").number(number);
-        for index in 0..decision.conditions.len() {
-            out.text("<td>")
-                .text(vector.value(index).map_or(r#"<span class="muted" title="not evaluated">–</span>"#, word));
+fn write_vector(out: &mut Vec<u8>, vector: &TestVector, conditions: usize) {
+    for index in 0..conditions {
+        match vector.value(index) {
+            Some(value) => put!(out, "<td>", value),
+            None => put!(out, r#"<td><span class="muted" title="not evaluated">–</span>"#),
         }
-        out.text("<td>").text(word(vector.result));
     }
-    out.text("</tbody><tfoot><tr><td>Shown to matter by");
-    for (index, condition) in decision.conditions.iter().enumerate() {
-        match vectors.pair(index) {
-            _ if condition.is_folded => out.text(r#"<td class="muted">constant"#),
-            Some(IndependencePair { false_vector, true_vector }) => {
-                out.format(format_args!(r#"<td class="good">{false_vector} and {true_vector}"#))
-            }
-            None => out.text(r#"<td class="bad">no pair"#),
-        };
-    }
-    let tally = counted.tally();
-    out.format(format_args!("<td>{} of {}</tfoot></table>", tally.covered, tally.total));
+    put!(out, "<td>", vector.result);
 }

@@ -1,63 +1,78 @@
 //! Summaries as cards and as cells of a table, each with a bar.
 
-use crate::coverage::report::DisplayOptions;
-use crate::coverage::report::append::Append;
-use crate::coverage::summary::{Summary, Tally};
+use crate::coverage::report::options::DisplayOptions;
+use crate::coverage::summary::{CoverageSummary, Ratio};
+use crate::text::put;
 
 #[derive(Clone, Copy)]
-pub(super) struct Measure {
+pub(super) struct ShownMeasure {
     pub label: &'static str,
-    pub of: fn(&Summary) -> Tally,
+    pub of: fn(&CoverageSummary) -> Ratio,
 }
 
 /// The measures that the options ask for. Branches and MC/DC are left out where the compiler recorded none.
-pub(super) fn measures(totals: &Summary, options: &DisplayOptions) -> Vec<Measure> {
-    let all = [
-        (true, Measure { label: "Lines", of: |summary| summary.lines }),
-        (true, Measure { label: "Functions", of: |summary| summary.functions }),
-        (options.instantiation_summary, Measure { label: "Instantiations", of: |summary| summary.instantiations }),
-        (options.region_summary, Measure { label: "Regions", of: |summary| summary.regions }),
-        (options.branch_summary && totals.branches.total > 0, Measure { label: "Branches", of: |it| it.branches }),
-        (options.mcdc_summary || totals.mcdc.total > 0, Measure { label: "MC/DC", of: |summary| summary.mcdc }),
-    ];
-    all.into_iter().filter_map(|(is_shown, measure)| is_shown.then_some(measure)).collect()
+pub(super) fn measures(totals: &CoverageSummary, options: &DisplayOptions) -> Vec<ShownMeasure> {
+    let mut measures = Vec::new();
+    let mut add = |is_shown: bool, label, of| {
+        if is_shown {
+            measures.push(ShownMeasure { label, of });
+        }
+    };
+    add(true, "Lines", |summary| summary.lines);
+    add(options.function_summary, "Functions", |summary| summary.functions);
+    add(options.instantiation_summary, "Instantiations", |summary| summary.instantiations);
+    add(options.region_summary, "Regions", |summary| summary.regions);
+    add(options.branch_summary && totals.branches.total > 0, "Branches", |summary| summary.branches);
+    add(options.mcdc_summary || totals.mcdc.total > 0, "MC/DC", |summary| summary.mcdc);
+    measures
 }
 
-pub(super) fn write_cards(out: &mut Vec<u8>, summary: &Summary, options: &DisplayOptions) {
-    out.text(r#"<section class="cards">"#);
-    for Measure { label, of } in measures(summary, options) {
-        let tally @ Tally { covered, total } = of(summary);
-        out.format(format_args!(r#"<div class="card {}"><div class="label">{label}</div>"#, tone(tally, options)));
-        out.format(format_args!(r#"<span class="figure">{}</span> "#, share(tally)));
-        write_bar(out.format(format_args!(r#"<span class="muted">{covered} of {total}</span>"#)), tally).text("</div>");
+pub(super) fn write_cards(out: &mut Vec<u8>, summary: &CoverageSummary, options: &DisplayOptions) {
+    put!(out, r#"<section class="cards">"#);
+    for ShownMeasure { label, of } in measures(summary, options) {
+        write_card(out, label, of(summary), options);
     }
-    out.text("</section>\n");
+    put!(out, "</section>\n");
 }
 
-pub(super) fn write_headings(out: &mut Vec<u8>, measures: &[Measure]) {
-    for Measure { label, .. } in measures {
-        out.format(format_args!(r#"<th class="share" data-sort="ascending">{label}</th>"#));
+fn write_card(out: &mut Vec<u8>, label: &str, ratio: Ratio, options: &DisplayOptions) {
+    put!(out, r#"<div class="card "#, tone(ratio, options), r#""><div class="label">"#, label, "</div>");
+    put!(out, r#"<span class="figure">"#, share(ratio), "</span> ");
+    put!(out, r#"<span class="muted">"#, ratio.covered, " of ", ratio.total, "</span>");
+    write_bar(out, ratio);
+    put!(out, "</div>");
+}
+
+pub(super) fn write_headings(out: &mut Vec<u8>, measures: &[ShownMeasure]) {
+    for measure in measures {
+        put!(out, r#"<th class="share" data-sort="ascending">"#, measure.label, "</th>");
     }
 }
 
-pub(super) fn write_cells(out: &mut Vec<u8>, summary: &Summary, measures: &[Measure], options: &DisplayOptions) {
-    for tally @ Tally { covered, total } in measures.iter().map(|measure| (measure.of)(summary)) {
-        if total == 0 {
-            out.text(r#"<td class="share muted" data-value=""><b>–</b></td>"#);
+pub(super) fn write_cells(
+    out: &mut Vec<u8>,
+    summary: &CoverageSummary,
+    measures: &[ShownMeasure],
+    options: &DisplayOptions,
+) {
+    for ratio in measures.iter().map(|measure| (measure.of)(summary)) {
+        if ratio.total == 0 {
+            put!(out, r#"<td class="share muted" data-value=""><b>–</b></td>"#);
             continue;
         }
-        out.format(format_args!(r#"<td class="share {}" data-value="{:.4}">"#, tone(tally, options), tally.percent()));
-        write_bar(out.format(format_args!("<b>{}</b>", share(tally))), tally);
-        out.format(format_args!("<small>{covered}/{total}</small></td>"));
+        put!(out, r#"<td class="share "#, tone(ratio, options), r#"" data-value=""#);
+        put!(out, format_args!("{:.4}", ratio.percent()), "\"><b>", share(ratio), "</b>");
+        write_bar(out, ratio);
+        put!(out, "<small>", ratio.covered, "/", ratio.total, "</small></td>");
     }
 }
 
-fn write_bar(out: &mut Vec<u8>, Tally { covered, total }: Tally) -> &mut Vec<u8> {
-    out.format(format_args!(r#"<progress class="bar" max="{}" value="{covered}"></progress>"#, total.max(1)))
+fn write_bar(out: &mut Vec<u8>, Ratio { covered, total }: Ratio) {
+    put!(out, r#"<progress class="bar" max=""#, total.max(1), r#"" value=""#, covered, r#""></progress>"#);
 }
 
-/// Rounded down, so that only all of something is 100%.
-fn share(Tally { covered, total }: Tally) -> String {
+/// The share is rounded down, so that only all of something is 100%.
+fn share(Ratio { covered, total }: Ratio) -> String {
     match (1000 * covered).checked_div(total) {
         None => "–".into(),
         Some(1000) => "100%".into(),
@@ -65,9 +80,9 @@ fn share(Tally { covered, total }: Tally) -> String {
     }
 }
 
-fn tone(tally: Tally, options: &DisplayOptions) -> &'static str {
-    match tally.percent() {
-        _ if tally.total == 0 => "muted",
+fn tone(ratio: Ratio, options: &DisplayOptions) -> &'static str {
+    match ratio.percent() {
+        _ if ratio.total == 0 => "muted",
         percent if percent >= options.watermarks.high => "good",
         percent if percent >= options.watermarks.low => "fair",
         _ => "bad",

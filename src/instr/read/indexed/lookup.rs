@@ -83,6 +83,11 @@ impl<'a> IndexedProfile<'a> {
         })
     }
 
+    /// How many names the profile has.
+    pub(crate) fn name_count(&self) -> u64 {
+        self.header.names
+    }
+
     /// The build ids of the programs.
     pub(crate) fn binary_ids(&self) -> Result<Vec<Vec<u8>>> {
         if self.header.version < first_version::BINARY_IDS {
