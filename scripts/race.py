@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Race the release build of profweld against llvm-profdata-22 and print the results as Markdown.
 
-Needs Linux, GNU time, and Debian's llvm-22, clang-22 and libclang-rt-22-dev. Exits 1 if an output differs.
+Needs Linux, GNU time, and Debian's llvm-22, clang-22, libclang-rt-22-dev and linux-perf.
+Exits 1 if an output differs.
 """
 
 import argparse

@@ -48,6 +48,8 @@ pub mod memprof;
 
 pub mod sample;
 
+mod perf;
+
 pub mod instr;
 
 pub mod fleet;

@@ -92,6 +92,9 @@ fn name_round_trip(name: &[u8]) {
 }
 
 fn counts(profile: &Profile) -> impl PartialEq + Debug {
-    let records = profile.records().map(Result::unwrap).map(|record| ((record.name, record.hash), (record.counters, record.bitmap)));
+    let records = profile
+        .records()
+        .map(Result::unwrap)
+        .map(|record| ((record.name, record.hash), (record.counters, record.bitmap)));
     records.collect::<BTreeMap<_, _>>()
 }

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from . import LLVM, coverage, table
+from . import coverage, table
 from .datasets import Store
 from .measure import Timer, warm
 from .verdicts import DIFFERENT
@@ -21,7 +21,7 @@ def race_one(tool: Path, name: str, store: Store, timer: Timer) -> bool:
     cold = profiles if workload.cold_cache else None
     warm(profiles)
     llvm_arguments = workload.llvm_arguments or workload.arguments
-    theirs = timer.measure([LLVM, *llvm_arguments(profiles, timer.scratch)], their_output, cold)
+    theirs = timer.measure([workload.llvm_program, *llvm_arguments(profiles, timer.scratch)], their_output, cold)
     ours = timer.measure([str(tool), *workload.arguments(profiles, timer.scratch)], our_output, cold)
     outcome = workload.judge(our_output, their_output)
     our_output.unlink()

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import LLVM
-from .programs import allocating_program, correlated_program
+from .programs import allocating_program, correlated_program, sampled_program
 from .raw import Instrumentation, Program, compile_objects
+from .recordings import Process
 from .samples import Service
 
 COVERAGE = Instrumentation()
@@ -160,6 +161,15 @@ def memprof(make: Recipe) -> None:
         with make.path(run, "memprofraw").open("wb") as profile:
             environment = {"MEMPROF_OPTIONS": "log_path=stdout"}
             subprocess.run([program, str(8 + run)], env=environment, stdout=profile, check=True)
+
+
+def perf_fleet(make: Recipe) -> None:
+    process = Process(sampled_program(make.folder, make.scaled(2_000)))
+    # Hosts run the same code, so they meet the same paths again and again.
+    paths = [process.sample(make.rng) for _ in range(make.scaled(50_000))]
+    for host in range(16):
+        samples = make.rng.choices(paths, k=make.scaled(20_000))
+        make.path(host, "perf.data").write_bytes(process.perf_data(4000 + host, samples))
 
 
 def correlated(make: Recipe) -> None:

@@ -25,6 +25,23 @@ def allocating_program(folder: Path) -> Path:
     return build(folder, "\n".join(lines), "-g", "-fmemory-profile", "-fno-omit-frame-pointer")
 
 
+def sampled_program(folder: Path, functions: int) -> Path:
+    """Functions with loops, inlined helpers and calls to each other, optimised as a server would be."""
+    lines = [f"int handler_{n}(int x);" for n in range(functions)]
+    lines += [
+        f"static int scale_{n}(int x) {{\nreturn x % {n + 3} ? x * {n + 2} : x / {n + 5};\n}}" for n in range(FAN_OUT)
+    ]
+    for n in range(functions):
+        steps = [
+            f"for (int i = 0; i < x % {5 + n % 7}; i++)\nsum += scale_{n % FAN_OUT}(sum + i);",
+            f"if (sum & {1 << n % 4})\nsum -= handler_{(7 * n + 1) % functions}(sum / 2);",
+            f"return x > {n} ? handler_{(3 * n + 2) % functions}(scale_{(n + 5) % FAN_OUT}(sum)) + 1 : sum;",
+        ]
+        lines += [f"__attribute__((noinline)) int handler_{n}(int x) {{", "int sum = x;", *steps, "}"]
+    lines.append("int main(int argc, char **argv) { return handler_0(argc); }")
+    return build(folder, "\n".join(lines), "-O2", "-g", "-fdebug-info-for-profiling")
+
+
 def correlated_program(folder: Path, functions: int) -> Path:
     """Many small branching functions, whose names and records stay in the binary."""
     lines = ["#include <stdlib.h>"]

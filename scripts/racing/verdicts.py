@@ -35,6 +35,12 @@ def same_counts(ours: Path, theirs: Path) -> str:
     return "same counts" if with_unresolved_summed(ours) == with_unresolved_summed(theirs) else DIFFERENT
 
 
+def same_samples(ours: Path, theirs: Path) -> str:
+    """llvm-profgen orders its tables in another way than llvm-profdata, so the profiles are compared as text."""
+    texts = [subprocess.check_output([LLVM, "merge", "--sample", "--text", profile]) for profile in (ours, theirs)]
+    return "same text" if texts[0] == texts[1] else DIFFERENT
+
+
 def same_functions(ours: Path, theirs: Path) -> str:
     """LLVM cannot scale by a fraction, so only the functions and their shapes can be compared."""
 

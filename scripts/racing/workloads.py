@@ -1,10 +1,11 @@
 """What is raced: a dataset, a command line, and how the two outputs are compared."""
 
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import datasets, verdicts
+from . import LLVM, datasets, verdicts
 from .datasets import Dataset
 from .verdicts import Judge
 
@@ -52,6 +53,15 @@ def merge_heaps_with_llvm(profiles: list[Path], scratch: Path) -> list[str]:
     return [*merge_with_binary("--profiled-binary")(arranged, scratch), f"-j={len(profiles)}"]
 
 
+def generate_with_llvm(recordings: list[Path], scratch: Path) -> list[str]:
+    """A shell script that prints each recording and then reads all the text at once, which is LLVM's fastest way."""
+    program = recordings[0].parent.with_name("program")
+    text = shlex.quote(str(scratch / "script"))
+    steps = [f"perf script --show-mmap-events -F ip,brstack -i {shlex.quote(str(path))}" for path in recordings]
+    generate = f'llvm-profgen-22 --binary={shlex.quote(str(program))} --perfscript={text} "$@"'
+    return ["-ec", f"({'; '.join(steps)}) >{text}; {generate}; rm {text}", "sh"]
+
+
 def show(profiles: list[Path], _: Path) -> list[str]:
     return ["show", "--all-functions", "--counts", str(profiles[0])]
 
@@ -66,6 +76,7 @@ class Workload:
     dataset: Dataset
     arguments: Arguments
     llvm_arguments: Arguments | None = None
+    llvm_program: str = LLVM
     cold_cache: bool = False
     judge: Judge = verdicts.same_bytes
 
@@ -85,6 +96,14 @@ WORKLOADS = MAIN_WORKLOADS | {
         datasets.memprof,
         merge_with_binary("--profiled-binary"),
         llvm_arguments=merge_heaps_with_llvm,
+    ),
+    "perf-fleet": Workload(
+        "simulated branch recordings of 16 hosts, beside perf script and llvm-profgen",
+        datasets.perf_fleet,
+        merge_with_binary("--profiled-binary"),
+        llvm_arguments=generate_with_llvm,
+        llvm_program="sh",
+        judge=verdicts.same_samples,
     ),
     "correlated": Workload(
         "counters, with names in the binary", datasets.correlated, merge_with_binary("--binary-file")

@@ -64,10 +64,19 @@ impl DebugInfo {
         let dwarf = Dwarf::load(|id| section(program, Some(id.name()).filter(|_| !UNUSED.contains(&id))))?;
         let units = dwarf.units().map(|header| Ok((header.map_err(damaged)?, OnceLock::new())));
         let units = units.collect::<Result<_>>()?;
-        let package_path = with_suffix(program.path, ".dwp");
-        let package = package_path.is_file().then(|| with_program(&package_path, load_package)).transpose()?;
         let folder = program.path.parent().map(Path::to_owned).unwrap_or_default();
-        Ok(Self { dwarf: Arc::new(dwarf), units, package, folder })
+        let mut debug_info = Self { dwarf: Arc::new(dwarf), units, package: None, folder };
+        debug_info.use_package_beside(program.path)?;
+        Ok(debug_info)
+    }
+
+    /// Takes split DWARF from the `.dwp` file that belongs to the file at `path`, unless it already has such a file.
+    pub fn use_package_beside(&mut self, path: &Path) -> Result<()> {
+        let package_path = with_suffix(path, ".dwp");
+        if self.package.is_none() && package_path.is_file() {
+            self.package = Some(with_program(&package_path, load_package)?);
+        }
+        Ok(())
     }
 
     pub fn headers(&self) -> impl Iterator<Item = gimli::UnitHeader<Bytes>> {
@@ -97,6 +106,23 @@ impl DebugInfo {
             }
             Ok(dwarf)
         })
+    }
+
+    /// The unit that holds the entries of `unit`, with its sections, if `unit` is a skeleton.
+    pub fn split_unit(&self, unit: Unit<'_>) -> Result<Option<(Dwarf, gimli::Unit<Bytes>)>> {
+        let Some(dwo_id) = unit.dwo_id else { return Ok(None) };
+        let path = unit.dwo_name().and_then(|name| name.map(|name| unit.attr_string(name)).transpose());
+        let path = path.map_err(damaged)?;
+        let request = SplitDwarfLoad { dwo_id, comp_dir: unit.comp_dir.clone(), path, parent: self.dwarf.clone() };
+        let dwarf = self.load_split(&request)?;
+        for header in dwarf.units() {
+            let mut split = header.and_then(|header| dwarf.unit(header)).map_err(damaged)?;
+            if split.dwo_id == Some(dwo_id) {
+                split.copy_relocated_attributes(&unit);
+                return Ok(Some((dwarf, split)));
+            }
+        }
+        Err(Error::malformed("split DWARF is from another build"))
     }
 
     /// The first of `names` that an entry has, itself or through what it is an instance of.

@@ -28,9 +28,12 @@ mod finder;
 mod functions;
 mod heap_programs;
 mod macho;
+mod names;
 mod probes;
 mod program;
+mod pseudo_probes;
 mod records;
+pub(crate) mod sampled;
 mod symbolize;
 
 use std::fmt;
@@ -46,10 +49,11 @@ pub(crate) use functions::{
     NameMatches, ProgramFunctions,
 };
 use heap_programs::HeapPrograms;
+pub(crate) use names::canonical_name;
 pub(crate) use program::Program;
 pub(crate) use symbolize::{Profiled, SourceFrame};
 
-use crate::diagnostic::{Error, Remedy, Result};
+use crate::diagnostic::{Error, Fault, Remedy, Result};
 
 /// The part of a program that describes the counters of its lightweight profiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +69,7 @@ pub enum Correlate {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Sources {
-    /// Programs and shared libraries that raw heap profiles came from.
+    /// Programs and shared libraries that perf recordings or raw heap profiles came from.
     pub profiled_binaries: Vec<PathBuf>,
     /// How lightweight profiles are correlated. The next field needs it.
     pub correlate: Option<Correlate>,
@@ -100,6 +104,7 @@ pub struct Binaries(Arc<Programs>);
 
 #[derive(Default)]
 struct Programs {
+    sources: Sources,
     profiled: Vec<Arc<Profiled>>,
     /// Present if programs are looked for by build id.
     heap_programs: Option<HeapPrograms>,
@@ -123,7 +128,7 @@ impl Binaries {
         let finder = finder.transpose()?;
         let correlator = sources.correlate.map(|kind| Correlator::new(kind, sources, finder.clone())).transpose()?;
         let heap_programs = finder.map(HeapPrograms::new);
-        Ok(Self(Arc::new(Programs { profiled, heap_programs, correlator, optional: false })))
+        Ok(Self(Arc::new(Programs { sources: sources.clone(), profiled, heap_programs, correlator, optional: false })))
     }
 
     /// No programs, for a reader that takes a lightweight profile as one without functions.
@@ -150,9 +155,19 @@ impl Binaries {
         self.0.correlator.iter().flat_map(Correlator::unused)
     }
 
+    /// The programs for perf recordings. Each call starts afresh, so that nothing of them outlives a merge.
+    pub(crate) fn sampled(&self) -> Result<sampled::SampledPrograms> {
+        sampled::SampledPrograms::new(&self.0.sources)
+    }
+
     /// The programs that were named for heap profiles.
     pub(crate) fn profiled(&self) -> &[Arc<Profiled>] {
         &self.0.profiled
+    }
+
+    /// The paths of those that can say which functions they have.
+    pub(crate) fn profiled_with_names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.profiled.iter().filter(|program| !program.is_stripped).map(|program| &program.path)
     }
 
     /// Whether a raw heap profile has any way to find its program.
@@ -168,6 +183,12 @@ impl Binaries {
             if build_ids.contains(&&named.build_id[..]) && !has(&programs, &named.build_id) {
                 programs.push(Arc::clone(named));
             }
+        }
+        if programs.is_empty()
+            && let Some(named) = self.0.profiled.iter().find(|named| named.build_id.is_empty())
+        {
+            let cause = "No build id found in binary; link it with -Wl,--build-id";
+            return Err(Error::unsupported(cause).context(named.path.display()).with_fault(Fault::Unsuited));
         }
         let Some(heap_programs) = &self.0.heap_programs else { return Ok(programs) };
         for (index, build_id) in build_ids.iter().enumerate() {

@@ -15,9 +15,12 @@ use crate::system::lock;
 /// A program or shared library that heap profiles came from.
 pub(crate) struct Profiled {
     pub path: PathBuf,
+    /// Empty if it has none, which only a perf recording can do without.
     pub build_id: Vec<u8>,
     /// The address, as linked, of each executable segment.
     pub code: Vec<u64>,
+    /// Whether it names no function. The program of a recording may leave that to its debug file.
+    pub is_stripped: bool,
     symbolizer: Mutex<Option<Result<Symbolizer>>>,
 }
 
@@ -40,16 +43,18 @@ impl Profiled {
     pub(super) fn open(path: &Path) -> Result<Self> {
         with_program(path, |program| {
             if program.object.format() != BinaryFormat::Elf {
-                return Err(Error::unsupported("Not an ELF file: heap profiles come only from ELF programs"));
+                return Err(Error::unsupported(
+                    "Not an ELF file: heap profiles and perf recordings come only from ELF programs",
+                ));
             }
             program.check_linked()?;
-            let no_id = || Error::unsupported("No build id found in binary; link it with -Wl,--build-id");
             let is_code = |flags| matches!(flags, SegmentFlags::Elf { p_flags, .. } if p_flags.contains(PF_X));
             let code = program.object.segments().filter(|segment| is_code(segment.flags()));
             Ok(Self {
                 path: path.to_owned(),
-                build_id: program.build_id().ok_or_else(no_id)?,
+                build_id: program.build_id().unwrap_or_default(),
                 code: code.map(|segment| segment.address()).collect(),
+                is_stripped: program.object.symbol_table().is_none() && !program.object.has_debug_symbols(),
                 symbolizer: Mutex::default(),
             })
         })

@@ -12,7 +12,7 @@ use crate::diagnostic::{Error, Result};
 #[group(skip)]
 #[command(next_help_heading = "Profiled programs (repeatable; matched by build id)")]
 pub(super) struct Args {
-    /// Program that raw heap profiles came from
+    /// Program that perf recordings or raw heap profiles came from
     #[arg(long, value_name = "FILE")]
     profiled_binary: Vec<PathBuf>,
 

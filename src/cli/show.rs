@@ -195,7 +195,7 @@ impl SampleReadingFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Profiled programs")]
 struct ShowProgramFlags {
-    /// The program that wrote a raw heap profile
+    /// The program of a perf recording or a raw heap profile
     #[arg(long, value_name = "FILE")]
     profiled_binary: Vec<PathBuf>,
 

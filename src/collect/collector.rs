@@ -41,6 +41,7 @@ impl Collector {
         // A broken upload is usually followed by a whole one, whose members would then count twice.
         options.merge.rejects_cut_archives = true;
         options.merge.rules.is_partial = true;
+        options.merge.waits_for_programs = true;
         // Routes are merged side by side, within one limit.
         options.merge.memory = options.merge.memory.shared();
         let root = files::canonical(spool)?;

@@ -11,9 +11,10 @@ use super::route::{self, Routing, UNROUTED, safe_name};
 use super::spool::SpoolBatch;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
-use crate::diagnostic::{Error, Fault, Result, counted};
-use crate::fleet::{Merge, Options};
+use crate::diagnostic::{Error, Fault, Result, Warning, counted};
+use crate::fleet::{CheckedProfile, Merge, Options};
 use crate::ingest::{Distrusted, Outcome, Verdict};
+use crate::perf::Recording;
 use crate::profile::{CheckedInput, Input};
 
 /// A merge keeps what it has learned of each program, so one that only checks is replaced after so many files.
@@ -49,6 +50,8 @@ pub(super) struct Planner<'a> {
 /// The route that an input's build id gives it.
 enum Routed {
     To(String),
+    /// A recording of several programs, each of which has a route of its own.
+    Several(Box<Recording>),
     /// It has neither a build id nor data, like the file that a program makes when it starts.
     Empty,
     /// It has data and no build id.
@@ -130,7 +133,7 @@ impl Planner<'_> {
         let note = |Outcome { operand, name, verdict, .. }: Outcome<Routed>| {
             match verdict {
                 Verdict::Done(Routed::To(route)) => _ = found[operand].routes.insert(route),
-                Verdict::Done(Routed::Stray) => found[operand].has_stray = true,
+                Verdict::Done(Routed::Stray | Routed::Several(_)) => found[operand].has_stray = true,
                 Verdict::Suspect(error) => {
                     found[operand].has_stray = true;
                     suspects.insert(name, error.message().to_owned());
@@ -165,21 +168,35 @@ impl Planner<'_> {
         unrouted: &mut FileLedger,
     ) -> Result<Vec<(String, BatchSource)>> {
         let unpack = |input: &Input<'_>| match route_of(checker, input)? {
-            Routed::To(route) => Ok(Some((route, self.drafts.bytes(input.bytes)?))),
-            Routed::Empty => Ok(None),
+            Routed::To(route) => Ok((vec![(route, self.drafts.bytes(input.bytes)?)], Vec::new())),
+            Routed::Several(recording) => {
+                let recorded = checker.sum()?.recording_reader().profiles_of(&recording, input.name)?;
+                let mut drafts = Vec::new();
+                for profile in &recorded.profiles {
+                    let route = route_name(profile.build_id.as_deref().unwrap_or_default());
+                    drafts.push((route, self.drafts.bytes(&profile.bytes)?));
+                }
+                Ok((drafts, recorded.warnings))
+            }
+            Routed::Empty => Ok((Vec::new(), Vec::new())),
             Routed::Stray => Err(Error::unsupported(
                 "it has no build id, so it fits no route; link its program with --build-id, or route by directory",
             )),
         };
         let mut routed = Vec::new();
-        let note = |Outcome { operand, name, verdict, .. }: Outcome<Option<(String, StoredFile)>>| {
+        let note = |Outcome { operand, name, verdict, .. }: Outcome<RoutedDrafts>| {
             let BatchSource { file, modified, .. } = sources[operand];
             match verdict {
-                Verdict::Done(Some((route, draft))) => {
-                    let path = self.drafts.state.join(draft.name);
-                    routed.push((route, BatchSource { file, path, member: Some(name), modified }));
+                Verdict::Done((drafts, warnings)) => {
+                    unrouted.report.warnings.extend(warnings);
+                    if drafts.is_empty() {
+                        unrouted.note_empty(file);
+                    }
+                    for (route, draft) in drafts {
+                        let path = self.drafts.state.join(draft.name);
+                        routed.push((route, BatchSource { file, path, member: Some(name.clone()), modified }));
+                    }
                 }
-                Verdict::Done(None) => unrouted.note_empty(file),
                 Verdict::Skipped(warning) => unrouted.report.warnings.push(warning),
                 Verdict::Failed(error) => unrouted.note_failure(file, name, error),
                 // It was sound a moment ago, so it is being written.
@@ -192,11 +209,25 @@ impl Planner<'_> {
     }
 }
 
+/// What one input is unpacked into, by route, and what there is to say about that.
+type RoutedDrafts = (Vec<(String, StoredFile)>, Vec<Warning>);
+
 fn route_of(checker: &Merge, input: &Input<'_>) -> Result<Routed> {
     let checked = checker.check(input)?;
-    Ok(match checked.build_ids().first() {
-        Some(id) => Routed::To(safe_name(hex::encode(id).as_bytes())),
-        None if checked.variant().is_none() => Routed::Empty,
-        None => Routed::Stray,
+    if let CheckedProfile::Recording(recording) = &checked
+        && recording.build_ids().len() < recording.program_count()
+    {
+        return Ok(Routed::Stray);
+    }
+    let first_route = checked.build_ids().first().map(|id| route_name(id));
+    Ok(match (first_route, checked) {
+        (_, CheckedProfile::Recording(recording)) if recording.program_count() > 1 => Routed::Several(recording.into()),
+        (Some(route), _) => Routed::To(route),
+        (None, checked) if checked.variant().is_none() => Routed::Empty,
+        (None, _) => Routed::Stray,
     })
+}
+
+fn route_name(build_id: &[u8]) -> String {
+    safe_name(hex::encode(build_id).as_bytes())
 }

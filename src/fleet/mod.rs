@@ -28,6 +28,7 @@ mod policy;
 mod profile;
 
 mod options;
+mod recordings;
 mod report;
 mod shares;
 
@@ -50,7 +51,7 @@ pub(crate) use policy::Tolerance;
 pub use policy::{FailureMode, MaxRejected};
 pub use profile::{Kind, Profile};
 pub use report::{Rejection, Report};
-pub(crate) use router::Merge;
+pub(crate) use router::{CheckedProfile, Merge};
 pub use shares::{Contribution, InputShare, OperandShare, Shares};
 
 pub use crate::ingest::{FileFilter, Inputs};

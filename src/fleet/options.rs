@@ -41,6 +41,8 @@ pub struct Options {
     pub(crate) progress: Progress,
     /// Whether an archive that is cut short is rejected whole, and not only from the cut on.
     pub(crate) rejects_cut_archives: bool,
+    /// Whether a recording that has none of the named programs is unavailable for now, and not simply without samples.
+    pub(crate) waits_for_programs: bool,
 }
 
 impl Default for Options {
@@ -60,6 +62,7 @@ impl Default for Options {
             measure_shares: false,
             progress: Progress::default(),
             rejects_cut_archives: false,
+            waits_for_programs: false,
         }
     }
 }

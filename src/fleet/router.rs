@@ -1,13 +1,16 @@
 //! A running sum of either kind, which learns the kind from its inputs.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::options::Options;
 use super::profile::{Kind, Profile};
-use crate::diagnostic::{Deny, Result};
+use super::recordings::RecordedSamples;
+use crate::diagnostic::{Deny, Error, Result, Warning};
 use crate::instr::{CheckedInstr, InstrSum, OrderedInstr};
-use crate::profile::{Accumulator, CheckedInput, Input, OrderedPart, RunningMerge, Variant};
+use crate::perf::{Recording, RecordingReader};
+use crate::profile::{Accumulator, CheckedInput, FileFormat, Input, OrderedPart, RunningMerge, Variant};
 use crate::sample::{CheckedSamples, OrderedSamples, SampleSum};
 use crate::system::Resources;
 
@@ -19,6 +22,7 @@ pub(crate) type Merge = RunningMerge<Router>;
 pub(crate) struct Router {
     pub(super) instr: InstrSum,
     samples: SampleSum,
+    recordings: RecordedSamples,
     /// The kind that the caller expects. An input of the other kind is then simply a bad one.
     expected: Option<Kind>,
     /// Whether any input looked like a sample profile, which decides the kind where none holds data.
@@ -30,6 +34,7 @@ pub(crate) struct Router {
 pub(crate) enum CheckedProfile<'a> {
     Instr(CheckedInstr<'a>),
     Samples(CheckedSamples<'a>),
+    Recording(Recording),
 }
 
 pub(crate) enum OrderedProfile {
@@ -46,6 +51,7 @@ impl Merge {
         let router = Router {
             instr,
             samples: SampleSum::new(options.sample.clone(), options.rules.clone(), resources),
+            recordings: RecordedSamples::new(options, resources),
             expected: options.kind,
             has_met_samples: AtomicBool::new(false),
             deny: options.rules.deny,
@@ -64,7 +70,7 @@ impl Merge {
     pub fn snapshot(&self) -> Result<Profile> {
         let router = self.sum()?;
         let profile = match self.kind() {
-            Some(Kind::Sample) => Profile::Sample(router.samples.snapshot()?),
+            Some(Kind::Sample) => Profile::Sample(router.recordings.snapshot(&router.samples)?),
             Some(Kind::Instr) | None => Profile::Instr(router.instr.snapshot()?),
         };
         router.deny.check(profile.warnings())?;
@@ -82,7 +88,10 @@ impl Merge {
     /// The same, whatever the findings are.
     pub(super) fn resolve(self) -> Result<Profile> {
         match self.kind() {
-            Some(Kind::Sample) => self.into_sum()?.samples.finish().map(Profile::Sample),
+            Some(Kind::Sample) => {
+                let (samples, warnings) = self.into_samples()?;
+                Ok(Profile::Sample(samples.finish()?.with_warnings(warnings)))
+            }
             Some(Kind::Instr) | None => self.into_sum()?.instr.finish().map(Profile::Instr),
         }
     }
@@ -91,16 +100,29 @@ impl Merge {
     pub fn resolve_by_shape(self) -> Result<Vec<Profile>> {
         Ok(match self.kind() {
             Some(Kind::Sample) => {
-                self.into_sum()?.samples.finish_by_shape()?.into_iter().map(Profile::Sample).collect()
+                let (samples, mut warnings) = self.into_samples()?;
+                let profiles = samples.finish_by_shape()?.into_iter();
+                profiles.map(|profile| Profile::Sample(profile.with_warnings(std::mem::take(&mut warnings)))).collect()
             }
             Some(Kind::Instr) | None => {
                 self.into_sum()?.instr.finish_by_shape()?.into_iter().map(Profile::Instr).collect()
             }
         })
     }
+
+    /// The sum of samples with the profiles of the recordings in it, and what there is to say about those.
+    fn into_samples(self) -> Result<(SampleSum, Vec<Warning>)> {
+        let Router { samples, recordings, .. } = self.into_sum()?;
+        let warnings = recordings.finish(&samples)?;
+        Ok((samples, warnings))
+    }
 }
 
 impl Router {
+    pub fn recording_reader(&self) -> &Arc<RecordingReader> {
+        &self.recordings.sum.reader
+    }
+
     /// Whether `input` is a file that is added faster at the end, by slices.
     pub(super) fn is_better_sliced(&self, input: &Input<'_>) -> bool {
         self.expected != Some(Kind::Sample) && self.instr.is_better_sliced(input)
@@ -112,6 +134,14 @@ impl Accumulator for Router {
     type Ordered = OrderedProfile;
 
     fn check<'a>(&self, input: &Input<'a>) -> Result<CheckedProfile<'a>> {
+        if let FileFormat::Recording(format) = input.format {
+            if self.expected == Some(Kind::Instr) {
+                let cause = "a perf recording, where an instrumentation profile was expected";
+                return Err(Error::malformed(cause).in_file(input.name));
+            }
+            self.has_met_samples.store(true, Relaxed);
+            return self.recording_reader().read(input, format).map(CheckedProfile::Recording);
+        }
         input.format.refuse_foreign().map_err(|error| error.in_file(input.name))?;
         let is_sample = input.format.is_sample();
         if self.expected.map_or(is_sample, |kind| kind == Kind::Sample) {
@@ -130,6 +160,7 @@ impl Accumulator for Router {
         Ok(match checked {
             CheckedProfile::Instr(checked) => self.instr.take_ordered(checked, input)?.map(OrderedProfile::Instr),
             CheckedProfile::Samples(checked) => self.samples.take_ordered(checked, input)?.map(OrderedProfile::Samples),
+            CheckedProfile::Recording(_) => None,
         })
     }
 
@@ -143,7 +174,11 @@ impl Accumulator for Router {
     fn add(&self, checked: CheckedProfile<'_>, input: &Input<'_>) -> Result<()> {
         match checked {
             CheckedProfile::Instr(checked) => self.instr.add(checked, input),
-            CheckedProfile::Samples(checked) => self.samples.add(checked, input),
+            CheckedProfile::Samples(checked) => {
+                self.recordings.note_finished_profile(&checked, input);
+                self.samples.add(checked, input)
+            }
+            CheckedProfile::Recording(recording) => self.recordings.add(&recording, input),
         }
     }
 }
@@ -153,6 +188,7 @@ impl CheckedProfile<'_> {
         match self {
             Self::Instr(checked) => checked,
             Self::Samples(checked) => checked,
+            Self::Recording(recording) => recording,
         }
     }
 }

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use super::buffer::StreamBuffer;
 use super::packing::{SCREENED_BYTES, fault, is_empty_archive};
-use super::settings::Ingest;
+use super::settings::{DEFAULT_MAX_INFLATED_SIZE, Ingest};
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::profile::{FileFormat, could_be_profile};
 use crate::system::FileBytes;
+
+const DEFAULT_MAX_RECORDING_SIZE: u64 = 256 << 30;
 
 /// The bytes of a profile that has come out of a stream.
 pub(super) enum LoadedProfile {
@@ -51,15 +53,16 @@ impl Ingest {
         if has_more {
             screen(&buffer.filled()[start..])?;
         }
+        let limit = self.size_limit(&buffer.filled()[start..]);
         while has_more {
-            self.check_size((buffer.len() - start) as u64)?;
+            check_size((buffer.len() - start) as u64, limit)?;
             let step = ((buffer.len() - start) / 8).max(SCREENED_BYTES as usize / 4);
             if !buffer.try_reserve(&self.resources.budget, step) {
                 return self.load_to_disk(rest, buffer, start);
             }
             has_more = buffer.append(rest, step as u64).map_err(fault)? == step as u64;
         }
-        self.check_size((buffer.len() - start) as u64)?;
+        check_size((buffer.len() - start) as u64, limit)?;
         Ok(LoadedProfile::InBuffer(start..buffer.len()))
     }
 
@@ -71,10 +74,11 @@ impl Ingest {
         start: usize,
     ) -> Result<LoadedProfile> {
         let file = self.resources.budget.temporary_file()?;
+        let limit = self.size_limit(&buffer.filled()[start..]);
         let mut size = 0;
         loop {
             let part = &buffer.filled()[start..];
-            self.check_size(size + part.len() as u64)?;
+            check_size(size + part.len() as u64, limit)?;
             self.resources.progress.check_cancelled()?;
             file.write_at(part, size)?;
             size += part.len() as u64;
@@ -86,12 +90,26 @@ impl Ingest {
     }
 
     pub(super) fn check_size(&self, size: u64) -> Result<()> {
-        if size > self.max_inflated_size {
-            let cause = format_args!("the inflated size is over the limit of {} bytes", self.max_inflated_size);
-            return Err(Error::limit(cause).with_remedy(Remedy::RaiseInflatedSize));
-        }
-        Ok(())
+        check_size(size, self.max_inflated_size)
     }
+
+    /// The most bytes that a profile with this start may have. Recordings are far larger than profiles, and are never held.
+    fn size_limit(&self, head: &[u8]) -> u64 {
+        let is_default = self.max_inflated_size == DEFAULT_MAX_INFLATED_SIZE;
+        if is_default && head.len() as u64 >= SCREENED_BYTES && matches!(FileFormat::of(head), FileFormat::Recording(_))
+        {
+            return DEFAULT_MAX_RECORDING_SIZE;
+        }
+        self.max_inflated_size
+    }
+}
+
+fn check_size(size: u64, limit: u64) -> Result<()> {
+    if size > limit {
+        let cause = format_args!("the inflated size is over the limit of {limit} bytes");
+        return Err(Error::limit(cause).with_remedy(Remedy::RaiseInflatedSize));
+    }
+    Ok(())
 }
 
 /// Refuses what starts as no profile does, so that junk is never held whole.

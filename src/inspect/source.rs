@@ -1,6 +1,7 @@
 //! The one profile that a report is about: a file or standard input, bare or packed.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,7 +11,9 @@ use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::ingest::{DEFAULT_MAX_INFLATED_SIZE, Ingest, with_only_profile};
 use crate::instr::{self, Contents, RecordRef};
-use crate::system::release_pages;
+use crate::perf::{ProgramNeed, RecordedProfiles, RecordingReader};
+use crate::profile::{FileFormat, Input, Weight};
+use crate::system::{Budget, Resources, release_pages};
 
 /// A smaller file stays in memory between passes, which saves mapping its pages again.
 const RELEASE_FROM: usize = 256 << 20;
@@ -37,6 +40,22 @@ impl ProfileLoader {
         let name = &*path.to_string_lossy();
         let ingest = Ingest { max_inflated_size, ..Ingest::unlimited() };
         with_only_profile(&ingest, path, |bytes| work(NamedProfile { name, bytes }))
+    }
+}
+
+/// Makes the sample profiles of recordings, for reports.
+pub(super) struct RecordingConverter(Arc<RecordingReader>);
+
+impl RecordingConverter {
+    pub fn new(binaries: &Binaries) -> Self {
+        Self(Arc::new(RecordingReader::new(binaries, ProgramNeed::Named, &Resources::new(Budget::unlimited()))))
+    }
+
+    /// What `input` comes to, if it is a recording.
+    pub fn convert(&self, input: NamedProfile<'_>) -> Result<Option<RecordedProfiles>> {
+        let input = Input::new(input.name, input.bytes, 0, Weight::ONE);
+        let FileFormat::Recording(format) = input.format else { return Ok(None) };
+        self.0.profiles_of(&self.0.read(&input, format)?, input.name).map(Some)
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 
+use super::recording_format::RecordingFormat;
 use crate::codec::leb128;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::system::{FileBytes, Output};
@@ -25,6 +26,8 @@ pub(crate) enum FileFormat {
     SampleBinary,
     SampleGcc,
     SampleText,
+    /// Addresses, which become samples with the help of their program.
+    Recording(RecordingFormat),
     /// A file that people take for a profile of ours. The words say what it is, and what to do with it.
     Foreign(&'static str),
     Unknown,
@@ -37,6 +40,10 @@ impl FileFormat {
             Some(b"\x81rforpl\xff" | b"\x81Rforpl\xff" | b"\xfflprofr\x81" | b"\xfflprofR\x81") => Self::RawInstr,
             Some(b"\xfflprofi\x81") => Self::IndexedInstr,
             Some(b"\x81rforpm\xff") => Self::RawHeap,
+            // perf wrote the second up to Linux 3.3. The third is from a big-endian machine.
+            Some(b"PERFILE2" | b"PERFFILE" | b"2ELIFREP") if bytes.get(8..16).is_none_or(|size| size.contains(&0)) => {
+                Self::Recording(RecordingFormat::PerfData)
+            }
             _ => Self::of_other_binary(bytes).unwrap_or_else(|| Self::of_text(bytes)),
         }
     }
@@ -49,10 +56,13 @@ impl FileFormat {
         matches!(self, Self::RawHeap | Self::HeapYaml)
     }
 
-    /// Refuses a file that is known to be something other than a profile that we read.
+    /// Refuses a file that is known to be something other than a profile. Whoever reads recordings does so first.
     pub fn refuse_foreign(self) -> Result<()> {
         match self {
             Self::Foreign(what) => Err(Error::unsupported(what)),
+            Self::Recording(_) => Err(Error::unsupported(
+                "this is a perf recording; merge it with its program first, which gives a sample profile",
+            )),
             _ => Ok(()),
         }
     }
@@ -105,6 +115,9 @@ impl FileFormat {
             } else if let Some(what) = foreign_text(first, second) {
                 return Self::Foreign(what);
             }
+        }
+        if let Some(format) = RecordingFormat::of_lines(content_lines(&text)) {
+            return Self::Recording(format);
         }
         if is_text(&text) { Self::InstrText } else { Self::Unknown }
     }
@@ -166,7 +179,7 @@ fn decoded_start(bytes: &[u8]) -> Option<Cow<'_, [u8]>> {
 }
 
 /// The lines that are neither blank nor comments.
-fn content_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn content_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     text::lines(text).map(|(_, line)| line).filter(|line| !line.trim_ascii_start().starts_with(b"#"))
 }
 

@@ -17,7 +17,7 @@ const LENGTH_BITS: u32 = 29;
 const MAX_LENGTH: usize = (1 << LENGTH_BITS) - 1;
 
 #[inline]
-pub(super) fn check_depth(depth: usize) -> Result<()> {
+pub(crate) fn check_depth(depth: usize) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(Error::limit(format_args!("inlining is past the limit of {MAX_DEPTH} levels")));
     }

@@ -58,7 +58,7 @@ pub(crate) use accumulate::{CheckedSamples, OrderedSamples, SampleSum, Single, r
 pub(crate) use binary::{Section, is_llvm_13, sections, version};
 pub(crate) use contents::Encoding;
 pub use entry::Position;
-pub(crate) use entry::{Body, Entry, by_count};
+pub(crate) use entry::{Body, Entry, by_count, check_depth};
 pub use function::{Function, Line, Name};
 pub use kind::Kind;
 pub use merger::Merger;

@@ -60,6 +60,12 @@ impl Profile {
         &self.warnings
     }
 
+    /// The same profile, with these warnings before its own.
+    pub(crate) fn with_warnings(mut self, warnings: Vec<Warning>) -> Self {
+        self.warnings.splice(..0, warnings);
+        self
+    }
+
     /// What its functions and positions stand for.
     pub fn kind(&self) -> Kind {
         self.kind

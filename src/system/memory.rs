@@ -37,6 +37,11 @@ impl Memory {
         Self { shared: Some(self.budget()), ..self }
     }
 
+    /// The limit of a job that is a part of the one that has `budget`.
+    pub(crate) fn of(budget: &Budget) -> Self {
+        Self { max_bytes: Some(budget.limit()), shared: Some(budget.clone()), ..Self::default() }
+    }
+
     /// The budget for one job: a new one, unless the limit is shared.
     pub(crate) fn budget(&self) -> Budget {
         match &self.shared {

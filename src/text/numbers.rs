@@ -38,6 +38,35 @@ fn digits_of_word(bytes: [u8; 8]) -> Option<(u64, usize)> {
     Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, length as usize))
 }
 
+/// A number of hexadecimal digits alone, with no prefix.
+pub(crate) fn hexadecimal(digits: &[u8]) -> Option<u64> {
+    in_radix(digits, 16)
+}
+
+/// The number of up to 16 hexadecimal digits that `bytes` start with, and what follows it.
+#[inline]
+pub(crate) fn leading_hexadecimal(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    /// The value of each digit. A table spares the branch between letters and digits, which cannot be predicted.
+    static VALUES: [u8; 256] = {
+        let mut values = [u8::MAX; 256];
+        let mut byte = 0;
+        while byte < values.len() {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                values[byte] = value as u8;
+            }
+            byte += 1;
+        }
+        values
+    };
+    let mut value = 0;
+    let mut length = 0;
+    for digit in bytes.iter().map(|&byte| VALUES[usize::from(byte)]).take_while(|&digit| digit < 16) {
+        value = value << 4 | u64::from(digit);
+        length += 1;
+    }
+    (1..=16).contains(&length).then(|| (value, &bytes[length..]))
+}
+
 /// A number whose prefix gives its base: `0x`, `0b`, `0o`, or a leading `0` for octal.
 pub(crate) fn any_base(text: &[u8]) -> Option<u64> {
     match text {

@@ -126,6 +126,18 @@ def test_a_leaf_without_functions_keeps_its_build_ids():
     assert_same_as_flat()
 
 
+def test_recordings_become_profiles_at_the_leaves(capsys):
+    perf = FIXTURES / "perf"
+    recordings = [perf / "hosts/east.perf.data", perf / "builds/probes.perf.data", perf / "hosts/west.perf.data"]
+    write_inputs(*(path.read_bytes() for path in recordings))
+    assert job("--leaf-inputs=1", "--", f"--profiled-binary={perf}/kiln", "--text", "in") == 0
+    for host in (0, 2):
+        Path(f"host{host}").write_bytes(flat_merge(f"--profiled-binary={perf}/kiln", recordings[host]))
+    assert Path("out").read_bytes() == flat_merge("--text", "host0", "host2")
+    assert job("--leaf-inputs=1", "--", f"--profiled-binary={perf}/builds/split", "in") == 1
+    assert "no recording has samples that give a profile" in capsys.readouterr().err
+
+
 def test_programs_are_needed_at_the_leaves_alone():
     lightweight, heap = FIXTURES / "correlate/debug-info", FIXTURES / "memprof"
     raw = [lightweight / "1.profraw", heap / "run1.memprofraw", lightweight / "2.profraw", heap / "run2.memprofraw"]

@@ -110,8 +110,15 @@ class Scratch:
     def spell(self, flag: Flag) -> str:
         if flag.value is None:
             return f"--{flag.name}"
-        is_remote = flag.names_a_path and storage.is_url(flag.value)
-        return f"--{flag.name}={self.fetch([Input(flag.value)])[0] if is_remote else flag.value}"
+        if not (flag.names_a_path and storage.is_url(flag.value)):
+            return f"--{flag.name}={flag.value}"
+        [copy] = self.fetch([Input(flag.value)])
+        if flag.name == "profiled-binary":
+            # A perf recording without build ids knows its program by name alone.
+            folder = self.root / f"program-of-{copy.name}"
+            folder.mkdir()
+            copy = copy.rename(folder / flag.value.rpartition("/")[2])
+        return f"--{flag.name}={copy}"
 
     def messages(self) -> list[str]:
         lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []

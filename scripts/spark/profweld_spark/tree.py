@@ -85,6 +85,10 @@ class Tree:
             partials.append(partial)
             if _adds(leaf_report):
                 useful.append(partial)
+        # A leaf may well have no samples of the programs, so only the whole job can tell that none has.
+        names_programs = self.flags.value("profiled-binary") or self.flags.value("debug-file-directory")
+        if not useful and names_programs and any(leaf_report["kind"] == "sample" for leaf_report in reports):
+            raise JobError("no recording has samples that give a profile of the programs")
         return useful or partials[:1]
 
     def _plan_leaf(self, index: int, leaf: Sequence[Input], flags: Sequence[Flag], count: int) -> tuple[Task, Fraction]:

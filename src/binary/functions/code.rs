@@ -1,15 +1,15 @@
 //! The functions of any build, under the names that sample and heap profiles know them by.
 
-use addr2line::SplitDwarfLoad;
 use bstr::ByteSlice;
-use object::{BinaryFormat, Endian, Object, ObjectSymbol, SymbolKind};
+use object::{BinaryFormat, Object, ObjectSymbol, SymbolKind};
 use rayon::prelude::*;
 
 use super::sections_named;
 use super::table::{FunctionTable, NameUse};
 use crate::binary::dwarf::{Bytes, DebugInfo, Unit, damaged};
 use crate::binary::program::{Program, with_program};
-use crate::codec::{Cursor, name_hash};
+use crate::binary::pseudo_probes::{self, DESCRIPTORS_SECTION, ProbeDescriptor};
+use crate::codec::name_hash;
 use crate::diagnostic::Result;
 use crate::profile::{PROMOTED_SUFFIX, UNIQUE_SUFFIX, older_rust_symbol_length};
 
@@ -83,14 +83,9 @@ impl CodeFunctions {
     fn add_probes(&mut self, program: &Program<'_>) -> Result<bool> {
         let order = program.object.endianness();
         let mut found = false;
-        for section in sections_named(program, &[".pseudo_probe_desc", "__probe_descs"]) {
+        for section in sections_named(program, &[DESCRIPTORS_SECTION, "__probe_descs"]) {
             let section = section?;
-            let mut cursor = Cursor::new(&section);
-            while !cursor.is_empty() {
-                let guid = order.read_u64(cursor.u64()?.to_le_bytes());
-                let checksum = order.read_u64(cursor.u64()?.to_le_bytes());
-                let length = cursor.uleb()?;
-                let name = cursor.take(length)?;
+            for ProbeDescriptor { guid, checksum, name } in pseudo_probes::descriptors(&section, order)? {
                 self.add_symbol(name);
                 self.table.add_name(name, guid, NameUse::Own);
                 self.table.add_shape(guid, checksum);
@@ -137,19 +132,13 @@ fn debug_info_names(program: &Program<'_>) -> Result<(Vec<Bytes>, bool)> {
         let mut names = Vec::new();
         let unit = unit.unit_ref(&debug_info.dwarf);
         push_functions(debug_info, unit, &mut names).map_err(damaged)?;
-        if let Some(dwo_id) = unit.dwo_id {
-            let path = unit.dwo_name().and_then(|name| name.map(|name| unit.attr_string(name)).transpose());
-            let comp_dir = unit.comp_dir.clone();
-            let parent = debug_info.dwarf.clone();
-            let split = SplitDwarfLoad { dwo_id, comp_dir, path: path.map_err(damaged)?, parent };
-            let split = match debug_info.load_split(&split) {
-                Err(error) if error.fault() != crate::Fault::System => return Ok((names, false)),
-                split => split?,
-            };
-            for header in split.units() {
-                let unit = header.and_then(|header| split.unit(header)).map_err(damaged)?;
-                push_functions(debug_info, unit.unit_ref(&split), &mut names).map_err(damaged)?;
+        match debug_info.split_unit(unit) {
+            Ok(None) => {}
+            Ok(Some((dwarf, split))) => {
+                push_functions(debug_info, split.unit_ref(&dwarf), &mut names).map_err(damaged)?
             }
+            Err(error) if error.fault() == crate::Fault::System => return Err(error),
+            Err(_) => return Ok((names, false)),
         }
         Ok((names, true))
     };

@@ -46,7 +46,7 @@ impl NamesFlag {
 
     /// `reading`, with the names in these programs and in those of its heap profiles.
     pub fn add_to(&self, reading: BreakdownOptions) -> Result<BreakdownOptions> {
-        let profiled = reading.binaries.profiled().iter().map(|program| &program.path);
+        let profiled = reading.binaries.profiled_with_names();
         Ok(BreakdownOptions {
             programs: ProgramFunctions::read(&Vec::from_iter(self.program.iter().chain(profiled)))?,
             ..reading

@@ -50,7 +50,7 @@ pub(super) fn run(args: StaleArgs) -> Result<ExitCode> {
     let mut reading = args.reading.reading()?;
     reading.with_idle_names = true;
     // The program that a heap profile came from names the functions that the new build lacks.
-    let earlier_programs = Vec::from_iter(reading.binaries.profiled().iter().map(|program| &program.path));
+    let earlier_programs = Vec::from_iter(reading.binaries.profiled_with_names());
     reading.programs = ProgramFunctions::read(&earlier_programs)?;
     let (profile, build) = args.loading.loading().with_profile(&args.profile, |input| {
         let build = JudgedBuild::read(&args.program, reading.subject_of(input.bytes))?;

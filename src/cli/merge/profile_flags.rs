@@ -19,6 +19,8 @@ use crate::fleet::{self, Kind, Normalize};
 /// Together these make a partial result keep everything, whichever kind it turns out to be.
 const FOR_PARTIAL_RESULTS: [&str; 4] =
     ["keep_vtable_symbols", "memprof_version", "memprof_full_schema", "extbinary_write_vtable_type_prof"];
+/// The flags that find the programs of perf recordings, as well as those of instrumentation profiles.
+const FOR_RECORDINGS_TOO: [&str; 3] = ["profiled_binary", "debug_file_directory", "debuginfod"];
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct ProfileFlags {
@@ -95,6 +97,7 @@ impl ProfileFlags {
             match flag.get_help_heading() {
                 _ if is_partial_result && FOR_PARTIAL_RESULTS.contains(&flag.get_id().as_str()) => {}
                 _ if has_supplement && is_among(flag, flags_of::<DiscriminatorFlags>()) => {}
+                _ if FOR_RECORDINGS_TOO.contains(&flag.get_id().as_str()) => {}
                 Some(SAMPLE) => idle.for_instr.push(name),
                 Some(INSTR | HEAP) => idle.for_samples.push(name),
                 _ if is_among(flag, flags_of::<binary_flags::Args>()) => idle.for_samples.push(name),

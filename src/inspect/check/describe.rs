@@ -12,8 +12,10 @@ use crate::inspect::report::ReportSubject;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof::{self, AllocationReader};
-use crate::profile::{Input, Release, since};
+use crate::perf::{ProgramNeed, RecordingReader};
+use crate::profile::{CheckedInput, FileFormat, Input, RecordingFormat, Release, since};
 use crate::sample::{self, Body, Section};
+use crate::system::Resources;
 
 /// Each flag of an instrumentation profile, with the first release whose text format has it.
 const FLAGS: [(Kind, &str, u32); 8] = [
@@ -48,14 +50,16 @@ pub(super) struct ProfileDescriber {
     correlated: Binaries,
     /// Present if the programs of heap profiles are named.
     heap_reader: Option<AllocationReader>,
+    recordings: RecordingReader,
 }
 
 impl ProfileDescriber {
-    pub fn new(binaries: &Binaries) -> Self {
+    pub fn new(binaries: &Binaries, resources: &Resources) -> Self {
         Self {
             checker: instr::Checker::new(),
             correlated: if binaries.correlates() { binaries.clone() } else { Binaries::optional() },
             heap_reader: binaries.symbolizes().then(|| AllocationReader::new(binaries.clone())),
+            recordings: RecordingReader::new(binaries, ProgramNeed::Optional, resources),
         }
     }
 
@@ -66,10 +70,26 @@ impl ProfileDescriber {
                 Ok(ProfileDescription { kind: "empty", releases: since(0), ..Default::default() })
             }
             ReportSubject::Memory => self.check_heap(input.bytes),
-            ReportSubject::Sample => check_sample(input),
+            ReportSubject::Sample => match input.format {
+                FileFormat::Recording(format) => self.check_recording(input, format),
+                _ => check_sample(input),
+            },
             ReportSubject::Instr => self.check_instr(input).inspect(|_| self.checker.tidy()),
         };
         described.map_err(|error| error.in_file(input.name))
+    }
+
+    fn check_recording(&self, input: &Input<'_>, format: RecordingFormat) -> Result<ProfileDescription> {
+        let recording = self.recordings.read(input, format)?;
+        let has_programs = self.heap_reader.is_some();
+        Ok(ProfileDescription {
+            kind: "recording",
+            format: Some(format.name()),
+            flags: Vec::from_iter(recording.has_call_stacks.then_some("call-stacks")),
+            build_ids: recording.build_ids().to_vec(),
+            warnings: if has_programs { recording.warnings() } else { vec![without_program("samples")] },
+            ..ProfileDescription::default()
+        })
     }
 
     fn check_heap(&self, bytes: &[u8]) -> Result<ProfileDescription> {
@@ -216,9 +236,9 @@ pub(in crate::inspect) fn instrumentation_flags(contents: &Contents<'_>) -> Vec<
 }
 
 impl ProfileDescription {
-    /// The programs and libraries that a raw heap profile came from.
-    pub(super) fn heap_build_ids(&self) -> &[Vec<u8>] {
-        if self.kind == "memprof" { &self.build_ids } else { &[] }
+    /// The programs and libraries that a raw heap profile or a recording came from.
+    pub(super) fn profiled_build_ids(&self) -> &[Vec<u8>] {
+        if matches!(self.kind, "memprof" | "recording") { &self.build_ids } else { &[] }
     }
 
     pub fn to_json(&self) -> Value {
@@ -247,6 +267,7 @@ impl fmt::Display for ProfileDescription {
             write!(f, " ({})", self.flags.join(" "))?;
         }
         match self.releases.clone().map(RangeInclusive::into_inner) {
+            None if self.kind == "recording" => {}
             None => write!(f, ", read by no LLVM release")?,
             Some((first, last)) if first == last => write!(f, ", read by LLVM {first}")?,
             Some((first, last)) => write!(f, ", read by LLVM {first} to {last}")?,

@@ -39,14 +39,16 @@ pub(crate) fn check_all(
     let mut about_programs = Warnings::default();
     let mut skipped = Vec::new();
     let mut unused: HashSet<_> = binaries.profiled().iter().map(|program| &program.build_id[..]).collect();
-    let describer = ProfileDescriber::new(binaries);
+    // Nothing tells whether a program without a build id was used.
+    unused.remove(&[][..]);
+    let describer = ProfileDescriber::new(binaries, &ingest.resources);
     let deliver = |Outcome { name, verdict, .. }: Outcome<ProfileDescription>| {
         match verdict {
             Verdict::Done(mut description) => {
                 // Those about a program come with whichever of its profiles was read first.
                 let is_about_program = |warning: &mut Warning| warning.file().is_some_and(|file| file != name);
                 about_programs.extend(description.warnings.extract_if(.., is_about_program));
-                for id in description.heap_build_ids().iter() {
+                for id in description.profiled_build_ids() {
                     unused.remove(&id[..]);
                 }
                 report(InputVerdict::Sound { name, description });
@@ -66,7 +68,7 @@ pub(crate) fn check_all(
     };
     ingest.run(inputs, |input: &Input<'_>| describer.describe(input), deliver)?;
     let profiled = binaries.profiled().iter().filter(|program| unused.contains(&program.build_id[..]));
-    let unused_profiled = profiled.map(|program| not_used(&program.path, "raw heap"));
+    let unused_profiled = profiled.map(|program| not_used(&program.path, "recording or a raw heap"));
     let unused_correlated = binaries.unused_for_correlation().map(|path| not_used(path, "lightweight"));
     let about_programs = about_programs.into_vec().into_iter().map(|warning| warning.repeated(1));
     Ok(skipped.into_iter().chain(about_programs).chain(unused_profiled).chain(unused_correlated).collect())

@@ -15,7 +15,7 @@ impl ReportSubject {
     pub fn of(bytes: &[u8]) -> Self {
         if FileFormat::of(bytes).is_heap() {
             Self::Memory
-        } else if FileFormat::of(bytes).is_sample() {
+        } else if FileFormat::of(bytes).is_sample() || matches!(FileFormat::of(bytes), FileFormat::Recording(_)) {
             Self::Sample
         } else {
             Self::Instr

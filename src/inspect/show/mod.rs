@@ -12,6 +12,7 @@ use super::{HotRule, NamedProfile, SampleReading};
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result};
 use crate::inspect::report::{ReportSubject, Spelling, Warn};
+use crate::inspect::source::RecordingConverter;
 use crate::instr::IndexedHeader;
 use crate::memprof;
 use crate::profile::FileFormat;
@@ -66,6 +67,11 @@ impl ShowOptions {
 }
 
 pub(crate) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
+    if let Some(recorded) = RecordingConverter::new(&options.binaries).convert(input)? {
+        let (bytes, warnings) = recorded.into_one()?;
+        warn(&warnings);
+        return show(NamedProfile { bytes: &bytes, ..input }, options, out, warn);
+    }
     let bytes = input.bytes;
     match options.subject.unwrap_or_else(|| ReportSubject::of(bytes)) {
         ReportSubject::Instr => instr::show(input, options, out, warn),

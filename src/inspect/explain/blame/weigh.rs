@@ -10,7 +10,7 @@ use crate::inspect::NamedProfile;
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::total_of;
 use crate::inspect::report::{NameSearch, ReportSubject};
-use crate::inspect::source::InstrFile;
+use crate::inspect::source::{InstrFile, RecordingConverter};
 use crate::instr::{self, Kind, RecordRef};
 use crate::memprof::AllocationReader;
 use crate::profile::Input;
@@ -33,6 +33,7 @@ pub(super) struct InputWeigher<'a> {
     question: BlameQuestion<'a>,
     checker: instr::Checker,
     heap_reader: AllocationReader,
+    recordings: RecordingConverter,
     /// The MD5s of recent names, each with whether it matches in place of its lowest bit, which its place tells.
     verdicts: Vec<AtomicU64>,
 }
@@ -52,6 +53,7 @@ impl<'a> InputWeigher<'a> {
             // A merge refuses a wild counter, but that is just what one comes here to find.
             checker: instr::Checker::keeping_wild_counters(),
             heap_reader: AllocationReader::new(question.reading.binaries.clone()),
+            recordings: RecordingConverter::new(&question.reading.binaries),
             verdicts: (0..places as u64).map(|place| AtomicU64::new(!place)).collect(),
         }
     }
@@ -67,7 +69,11 @@ impl<'a> InputWeigher<'a> {
             ReportSubject::Instr => {
                 self.of_counters(input, &reading.binaries).map_err(|error| error.in_file(input.name))?
             }
-            ReportSubject::Sample => self.of_breakdown(Breakdown::read(named, reading)?),
+            ReportSubject::Sample => match self.recordings.convert(named)? {
+                Some(recorded) if recorded.profiles.is_empty() => (0, Vec::new()),
+                Some(recorded) => self.of_breakdown(Breakdown::of_recording(input.name, recorded, reading)?),
+                None => self.of_breakdown(Breakdown::read(named, reading)?),
+            },
             ReportSubject::Memory => self.of_breakdown(Breakdown::of_heap(named, &self.heap_reader, reading)?),
         };
         let total = match input.weight.as_whole() {

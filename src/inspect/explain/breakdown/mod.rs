@@ -18,8 +18,10 @@ use crate::codec::summary::Cutoff;
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, counted};
 use crate::inspect::NamedProfile;
 use crate::inspect::report::{NameSearch, ReportSubject};
+use crate::inspect::source::RecordingConverter;
 use crate::instr::Kind;
 use crate::memprof::AllocationReader;
+use crate::perf::RecordedProfiles;
 use crate::profile::stable_key;
 use crate::text::grouped;
 
@@ -187,6 +189,9 @@ impl ProfiledFunction {
 impl Breakdown {
     /// Reads a profile. Errors name it.
     pub fn read(input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<Self> {
+        if let Some(recorded) = RecordingConverter::new(&reading.binaries).convert(input)? {
+            return Self::of_recording(input.name, recorded, reading);
+        }
         let mut breakdown = Self::new(input.name, reading.subject_of(input.bytes));
         match breakdown.subject {
             ReportSubject::Instr => breakdown.read_instr(input.bytes, reading),
@@ -197,6 +202,13 @@ impl Breakdown {
         }
         .map_err(|error| error.in_file(input.name))?;
         Ok(breakdown.finish(reading.aliases))
+    }
+
+    pub(super) fn of_recording(name: &str, recorded: RecordedProfiles, reading: &BreakdownOptions) -> Result<Self> {
+        let (bytes, warnings) = recorded.into_one().map_err(|error| error.in_file(name))?;
+        let mut breakdown = Self::read(NamedProfile { name, bytes: &bytes }, reading)?;
+        breakdown.warnings.extend(warnings.into_iter().map(|warning| warning.in_input(name, 0)));
+        Ok(breakdown)
     }
 
     /// Reads one of many heap profiles, whose programs `reader` remembers.
