@@ -34,6 +34,20 @@ const EARLIER_RESULT: &str = "the result so far";
 /// A path that is missing, no input at all, and inputs that cannot share a profile are errors whatever the failure
 /// mode. The report comes with a failure too.
 pub fn merge(inputs: &Inputs, options: &Options) -> (Result<Profile>, Report) {
+    let (profiles, report) = merge_and_finish(inputs, options, |driver, merge| Ok(vec![driver.finish(merge)?]));
+    (profiles.map(|mut profiles| profiles.swap_remove(0)), report)
+}
+
+/// The same for a partial result, which loses nothing to a conflict. See [`Driver::finish_by_shape`].
+pub(crate) fn merge_by_shape(inputs: &Inputs, options: &Options) -> (Result<Vec<Profile>>, Report) {
+    merge_and_finish(inputs, options, |driver, merge| driver.finish_by_shape(merge))
+}
+
+fn merge_and_finish(
+    inputs: &Inputs,
+    options: &Options,
+    finish: impl FnOnce(&Driver<'_>, Merge) -> Result<Vec<Profile>>,
+) -> (Result<Vec<Profile>>, Report) {
     let mut driver = Driver::new(Cow::Borrowed(inputs), options);
     let added = driver.add_inputs();
     let mut report = std::mem::take(&mut driver.report);
@@ -43,9 +57,9 @@ pub fn merge(inputs: &Inputs, options: &Options) -> (Result<Profile>, Report) {
             return Err(Error::usage("no input files specified, or none found in the given paths"));
         }
         let start = Instant::now();
-        let profile = driver.finish(merge);
+        let profile = finish(&driver, merge);
         report.timings.push(("finish", start.elapsed()));
-        let findings = profile.as_ref().map_or_else(Error::findings, Profile::warnings);
+        let findings = profile.as_ref().map_or_else(Error::findings, |profiles| profiles[0].warnings());
         policy::enforce(report.rejected.len() as u64, report.total(), options.failure_mode, options.max_rejected)
             .map_err(|error| error.with_findings(findings))?;
         profile

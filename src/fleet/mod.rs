@@ -42,8 +42,8 @@ mod pass;
 mod driver;
 mod merger;
 
-pub(crate) use driver::Driver;
 pub use driver::merge;
+pub(crate) use driver::{Driver, merge_by_shape};
 pub use merger::Merger;
 pub use normalize::Normalize;
 pub use options::Options;

@@ -30,6 +30,10 @@ pub struct Report {
     pub(crate) timings: Vec<(&'static str, Duration)>,
     /// How many of the merged inputs were large indexed files that were added by slices.
     pub(crate) sliced: u64,
+    /// For a partial result: the operands that gave raw profiles, and those that gave indexed ones. Only the job that
+    /// took the operands from directories can tell whether one of those holds both.
+    pub(crate) raw_operands: Vec<usize>,
+    pub(crate) indexed_operands: Vec<usize>,
 }
 
 impl Report {

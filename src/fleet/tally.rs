@@ -23,6 +23,7 @@ pub(super) struct InputTally<'a> {
     inputs: &'a Inputs,
     tolerance: Tolerance,
     is_exact: bool,
+    is_partial: bool,
     report: Report,
     warnings: Warnings,
     /// The first input of each directory that is raw or indexed, until one of the other format has been met.
@@ -54,6 +55,7 @@ impl<'a> InputTally<'a> {
             inputs,
             tolerance,
             is_exact: options.rules.exact,
+            is_partial: options.rules.is_partial,
             report: Report { shares: options.measures().then(Shares::default), ..Report::default() },
             warnings: Warnings::default(),
             first_binaries: HashMap::new(),
@@ -106,6 +108,8 @@ impl<'a> InputTally<'a> {
             self.report.count_merged(&sound.build_ids, sound.count);
             if sound.in_directory {
                 self.check_formats(&sound)?;
+            } else if self.is_partial {
+                self.note_format(&sound);
             }
         }
         if self.tolerance == Tolerance::Everything {
@@ -155,6 +159,16 @@ impl<'a> InputTally<'a> {
         let warning = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::FilterFiles);
         self.warnings.push(warning.in_input(&directory.to_string_lossy(), 0));
         Ok(())
+    }
+
+    fn note_format(&mut self, sound: &SoundInputs) {
+        let operands = match sound.format {
+            FileFormat::RawInstr => &mut self.report.raw_operands,
+            FileFormat::IndexedInstr => &mut self.report.indexed_operands,
+            _ => return,
+        };
+        let last = operands.last().copied();
+        operands.extend(sound.operands.clone().filter(|&operand| Some(operand) != last));
     }
 
     /// The report as far as the pass has come, without its rejections.

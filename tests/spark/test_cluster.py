@@ -23,10 +23,10 @@ RAW = [FIXTURES / "instr" / mode / f"{run}.profraw" for mode in ("ir", "vtables"
 
 
 @contextlib.contextmanager
-def submitted(directory, *words, spark_options=()):
+def submitted(directory, *words, master="local-cluster[2,1,512]", spark_options=()):
     spark_submit = Path(os.environ["SPARK_HOME"]) / "bin/spark-submit"
-    command = [spark_submit, "--master", "local-cluster[2,1,512]", *spark_options, JOB, *words]
-    with (directory / "log").open("wb") as log, subprocess.Popen(command, cwd=directory, stderr=log) as job:
+    command = [spark_submit, "--master", master, *spark_options, JOB, *words]
+    with (directory / "log").open("wb") as log, subprocess.Popen(command, cwd=directory, stdout=log, stderr=log) as job:
         try:
             yield job
         finally:
@@ -157,6 +157,17 @@ def has_ended(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
     return True
+
+
+def test_empty_inputs_replace_no_counts_in_an_object_store(tmp_path, object_store):
+    (tmp_path / "killed.profraw").touch()
+    object_store.pipe_file("fleet/out", flat_merge(RAW[0]))
+    with submitted(
+        tmp_path, "--profweld", PROFWELD, "-o", "s3://fleet/out", "killed.profraw", master="local[1]"
+    ) as job:
+        assert job.wait(timeout=180) == 1
+    assert object_store.cat_file("fleet/out") == flat_merge(RAW[0])
+    assert "is not replaced" in (tmp_path / "log").read_text()
 
 
 def test_a_mistyped_url_is_an_error_and_makes_no_bucket(tmp_path, object_store, capsys):

@@ -1,5 +1,6 @@
 """The job against the flat merge. These tests share one JVM, with Spark in local mode."""
 
+import gzip
 import json
 import subprocess
 import tarfile
@@ -108,8 +109,37 @@ def test_edits_apply_once_and_what_is_subtracted_is_renamed_too(capsys):
 
 def test_the_oldest_release_is_that_of_the_inputs_and_not_of_the_partial_results():
     write_inputs(*(flat_merge(FIXTURES / "instr/ir/1.profraw", f"--llvm-version={major}") for major in (17, 18)))
-    assert_same_as_flat("--llvm-version=auto")
-    assert Path("out").read_bytes() != flat_merge("in")
+    for flags in (["--llvm-version=auto"], ["--exact=false"], []):
+        assert_same_as_flat(*flags)
+    assert Path("out").read_bytes() != flat_merge("in", "--llvm-version=22")
+
+
+@pytest.mark.parametrize("flags", [[], ["--llvm-version=auto"]])
+@pytest.mark.parametrize("profile", [counts("f", 1), "main:1:1\n 1: 1\n"])
+def test_text_inputs_do_not_get_the_release_of_their_partial_results(profile, flags):
+    write_inputs(profile, profile)
+    assert_same_as_flat(*flags)
+
+
+def probed(checksum, count):
+    inlinee = f" 2: inlined:{count}\n  1: {count}\n  !CFGChecksum: {checksum}\n"
+    return f"main:{count}:0\n{inlinee} !CFGChecksum: 9\nhot:{count}:0\n 1: {count}\n !CFGChecksum: {checksum}\n"
+
+
+@pytest.mark.parametrize("make", [lambda shape, count: counts("f", count, *[0] * shape), probed])
+def test_the_shape_with_the_most_counts_wins_although_it_leads_in_no_leaf(make, capsys):
+    write_inputs(*(make(*entry) for rival in (2, 3, 4, 5) for entry in [(rival, 70), (1, 20)]))
+    assert job("--leaf-inputs=2", "--fan-in=2", "in", "--", "--text") == 0
+    assert Path("out").read_bytes() == flat_merge("in", "--text")
+    assert "kept 80" in capsys.readouterr().err
+
+
+def test_a_directory_of_raw_and_indexed_profiles_is_refused_across_leaves(capsys):
+    raw = FIXTURES / "instr/ir/1.profraw"
+    write_inputs(raw.read_bytes(), counts("f", 1), gzip.compress(flat_merge(raw)))
+    assert job("--leaf-inputs=1", "in") == 1
+    assert f"such as {Path.cwd()}/in/0 and {Path.cwd()}/in/2" in capsys.readouterr().err
+    assert job("in/0", "in/2") == 0
 
 
 def test_partial_results_keep_vtable_names_traces_and_heap_data():

@@ -18,7 +18,7 @@ def ask(*words):
 
 def find(*words):
     flags = ask(*words)
-    return list(inputs.filtered(inputs.find(inputs.named([], flags), ours=[]), flags, Program(str(PROFWELD))))
+    return list(inputs.taken(inputs.named([], flags), [], flags, Program(str(PROFWELD)), messages=[]))
 
 
 def assert_finds_what_a_flat_merge_does(*words):
@@ -64,11 +64,19 @@ def test_inputs_come_in_the_order_of_a_flat_merge(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "d/linked").symlink_to("../other")
+    (tmp_path / "d/linked-again").symlink_to("../other/x")
+    (tmp_path / "d/0-latest").symlink_to("a0")
     (tmp_path / "d/dangling").symlink_to("nowhere")
     (tmp_path / "d/a/loop").symlink_to("..")
     (tmp_path / "list").write_text(f"\ufeff# note\r\n\r\n 7,{tmp_path}/l,1 \r\n{tmp_path}/other\r\n")
     words = ["-f", f"{tmp_path}/list", f"--weighted-input=010,{tmp_path}/w", f"--weighted-input=.25,{tmp_path}/w"]
-    for globs in ([], ["--include=1", "--include=linked"], ["--exclude=a/*", "--exclude=[A-Z]"]):
+    for globs in (
+        [],
+        ["--exact=false"],
+        ["--exclude=a0"],
+        ["--include=1", "--include=linked"],
+        ["--exclude=a/*", "--exclude=[A-Z]"],
+    ):
         assert_finds_what_a_flat_merge_does(*words, *globs, f"{tmp_path}/d")
 
 

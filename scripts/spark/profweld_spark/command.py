@@ -60,6 +60,7 @@ def _parse(line: list[str]) -> tuple[argparse.Namespace, list[str]]:
     # These come first, so that the same flag after `--` wins.
     earlier = {
         "llvm-version": os.environ.get("PROFWELD_LLVM_VERSION"),
+        "exact": os.environ.get("PROFWELD_EXACT"),
         "max-rejected": options.max_rejected,
         "report": options.report,
     }
@@ -99,7 +100,7 @@ def _run(
     limits = (options.leaf_inputs, options.leaf_mib << 20)
 
     def files(names: Iterable[tuple[Fraction, str]]) -> Iterable[inputs.Input]:
-        return inputs.filtered(inputs.find(names, ours), flags, Program(options.profweld, spark))
+        return inputs.taken(names, ours, flags, Program(options.profweld, spark), findings.messages)
 
     divide = inputs.leaves_by_directory if flags.value("normalize") == "operand" else inputs.leaves
     leaves = list(divide(files(inputs.named(options.inputs, flags)), *limits))
@@ -118,6 +119,7 @@ def _run(
 
 def _print_warnings(findings: Findings, report: Report) -> None:
     _print_some(f"warning: {entry['path']}: {entry['reason']}" for entry in report["rejected"])
+    _print_some(findings.messages)
     _print_some(line for outcome in (*findings.leaves, *findings.above) for line in outcome.messages)
     if report["rejected"] and report["succeeded"]:
         print("warning: {rejected} of {total} inputs were rejected".format(**report["inputs"]), file=sys.stderr)

@@ -72,6 +72,11 @@ class MergeFlags:
     def value(self, name: str) -> str | None:
         return next(iter(self.values(name)), None)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the merge gives the right result where LLVM's is wrong, as it does by default."""
+        return (self.value("exact") or "true").lower() not in ("0", "false")
+
     def at(self, level: Level) -> tuple[Flag, ...]:
         """Those for the merges of one level, with their files as executors can find them."""
         chosen = (flag for flag in self.flags if flag.level in (level, Level.EVERY) and flag.name not in _TAKEN_OVER)

@@ -29,6 +29,7 @@ class Input:
     size: int = 0
     label: str | None = None
     operand: Operand | None = None
+    linked_to: str | None = None
 
     @property
     def name(self) -> str:
@@ -50,12 +51,26 @@ def named(operands: Sequence[str], flags: MergeFlags) -> Iterator[tuple[Fraction
         yield from (_weighted(entry) if "," in entry else (ONE, entry) for entry in text.list_entries(content))
 
 
+def taken(
+    names: Iterable[tuple[Fraction, str]],
+    ours: Collection[str],
+    flags: MergeFlags,
+    profweld: Program,
+    messages: list[str],
+) -> Iterable[Input]:
+    """The files that a flat merge would take for these weighted names. What it would say of them goes to `messages`."""
+    files = filtered(find(names, ours), flags, profweld)
+    return _without_repeats(files, messages) if flags.is_exact else files
+
+
 def find(names: Iterable[tuple[Fraction, str]], ours: Collection[str]) -> Iterator[Input]:
     """The files that weighted names stand for. Directories leave out the files in `ours`."""
 
     def below(operand: Operand) -> list[Input]:
         files = storage.find(operand.location, ours)
-        return [Input(file.location, operand.weight, file.size, operand=operand) for file in files]
+        return [
+            Input(file.location, operand.weight, file.size, operand=operand, linked_to=file.linked_to) for file in files
+        ]
 
     operands = (Operand(position, storage.locate(name), weight) for position, (weight, name) in enumerate(names))
     return itertools.chain.from_iterable(storage.overlapped(below, operands))
@@ -91,6 +106,28 @@ def leaves_by_directory(inputs: Iterable[Input], most_inputs: int, most_bytes: i
     """The same, but the files of a directory share a leaf with no others."""
     for _, run in itertools.groupby(inputs, key=lambda item: item.directory):
         yield from leaves(run, most_inputs, most_bytes)
+
+
+def _without_repeats(inputs: Iterable[Input], messages: list[str]) -> Iterator[Input]:
+    """A file that the links of a directory reach again counts once, under its own path if that is in the directory."""
+    for directory, group in itertools.groupby(inputs, key=lambda item: item.directory):
+        items = list(group)
+        if not directory or not any(item.linked_to for item in items):
+            yield from items
+            continue
+        root = os.path.realpath(directory.location)
+        met = {root + item.location.removeprefix(directory.location) for item in items if not item.linked_to}
+        repeats = []
+        for item in items:
+            if item.linked_to in met:
+                repeats.append(item)
+                continue
+            if item.linked_to:
+                met.add(item.linked_to)
+            yield item
+        if repeats:
+            files = "1 file" if len(repeats) == 1 else f"{len(repeats)} files"
+            messages.append(f"warning: links lead to {files} again, as {repeats[0].name} does; each counts once")
 
 
 def _weighted(entry: str) -> tuple[Fraction, str]:

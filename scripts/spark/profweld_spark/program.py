@@ -17,6 +17,8 @@ from pyspark import SparkContext, SparkFiles, TaskContext
 
 from . import JobError
 
+_SETTINGS = ("PROFWELD_LLVM_VERSION", "PROFWELD_EXACT")
+
 # Spark ends an attempt with SIGKILL to its Python worker, which can then stop nothing. So a guard waits on a pipe that
 # closes with the worker. The merge has a process group of its own, which also holds whatever a wrapper script starts.
 _GUARD = """
@@ -62,8 +64,8 @@ def find(profweld: str) -> str:
 
 def run(profweld: str, words: Sequence[str], log: BinaryIO, scratch: Path) -> int:
     """The exit status of `profweld WORDS`. If this process is killed, so is that one, and `scratch` is removed."""
-    # A release that the environment or the program's name chose would cut partial results down.
-    environment = {**os.environ, "PROFWELD_LLVM_VERSION": ""}
+    # The driver has turned its own settings into flags, and those of this machine must not make one merge differ.
+    environment = {name: value for name, value in os.environ.items() if name not in _SETTINGS}
     line = [sys.executable, "-I", "-S", "-c", _GUARD, str(scratch), find(profweld), "profweld", *words]
     reading, writing = os.pipe()
     with open(reading, "rb") as watched, open(writing, "wb") as lifeline:  # noqa: PTH123

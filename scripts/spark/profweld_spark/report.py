@@ -16,7 +16,7 @@ COUNTS = ("total", "merged", "empty", "rejected")
 
 
 def add_up(
-    leaves: Sequence[Report], above: Sequence[Report], shares: Report, output: Report | None, error: str | None
+    leaves: Sequence[Report], above: Sequence[Report], shares: Report, root: Report | None, error: str | None
 ) -> Report:
     """Inputs are counted at the leaves. Conflicts and overflows can show at any level."""
     every = [*leaves, *above]
@@ -34,8 +34,8 @@ def add_up(
         "overflows": _united(entry for report in every for entry in report["overflows"]),
         "build_ids": dict(sorted(build_ids.items())),
         **shares,
-        "llvm_version": max((leaf["llvm_version"] for leaf in leaves if leaf["llvm_version"]), default=None),
-        "output": output,
+        "llvm_version": root and root["llvm_version"],
+        "output": root and root["output"],
     }
 
 

@@ -27,6 +27,8 @@ _Answer = TypeVar("_Answer")
 class File:
     location: str
     size: int
+    # Its real path, if a symbolic link below the directory leads to it.
+    linked_to: str | None = None
 
 
 def locate(name: str) -> str:
@@ -54,7 +56,9 @@ def find(location: str, ours: Collection[str]) -> list[File]:
     if stat.S_ISREG(status.st_mode):
         return [File(location, status.st_size)]
     left_out = {_identity(path.stat()) for path in map(Path, ours) if path.exists()}
-    return sorted(_walk(location, {_identity(status), *left_out}), key=lambda file: os.fsencode(file.location))
+    return sorted(
+        _walk(location, {_identity(status), *left_out}, is_linked=False), key=lambda file: os.fsencode(file.location)
+    )
 
 
 def read(location: str) -> bytes:
@@ -84,18 +88,16 @@ def write(location: str, content: bytes) -> None:
         temporary.replace(location)
 
 
-@contextlib.contextmanager
-def publishing(location: str, local: Path) -> Iterator[str]:
-    """Yields the path that profweld is to write. It shows at `location` whole, or not at all.
+def publish(local: Path, url: str) -> None:
+    """An object store shows only finished uploads, so the file appears whole or not at all."""
+    with _store(url) as store:
+        store.put_file(str(local), url)
 
-    On a file system profweld sees to that by a rename; an object store shows only finished uploads.
-    """
-    if not is_url(location):
-        yield location
-        return
-    yield str(local)
-    with _store(location) as store:
-        store.put_file(str(local), location)
+
+def fetch_if_present(url: str, local: Path) -> None:
+    # A role that may not list the whole bucket is told "access denied" for a missing object.
+    with _store(url) as store, contextlib.suppress(FileNotFoundError, PermissionError):
+        store.get_file(url, str(local))
 
 
 @contextlib.contextmanager
@@ -141,7 +143,7 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _walk(directory: str, left_out: set[tuple[int, int]]) -> Iterator[File]:
+def _walk(directory: str, left_out: set[tuple[int, int]], *, is_linked: bool) -> Iterator[File]:
     """Follows links, but not into a directory that it is already in."""
     with os.scandir(directory) as listing:
         entries = list(listing)
@@ -151,10 +153,11 @@ def _walk(directory: str, left_out: set[tuple[int, int]]) -> Iterator[File]:
         status = entry.stat()
         if _identity(status) in left_out:
             continue
+        leads_through_link = is_linked or entry.is_symlink()
         if entry.is_dir():
-            yield from _walk(entry.path, {_identity(status), *left_out})
+            yield from _walk(entry.path, {_identity(status), *left_out}, is_linked=leads_through_link)
         else:
-            yield File(entry.path, status.st_size)
+            yield File(entry.path, status.st_size, os.path.realpath(entry.path) if leads_through_link else None)
 
 
 @contextlib.contextmanager

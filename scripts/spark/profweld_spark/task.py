@@ -24,6 +24,8 @@ class Outcome:
     failure: str | None
     messages: list[str]
     report: Report | None
+    # What `--partial-facts` wrote, if the merge is below the root and has succeeded.
+    facts: Report | None = None
 
     @classmethod
     def read(cls, location: str) -> "Outcome":
@@ -41,6 +43,9 @@ class Task:
     inputs: Sequence[Input]
     output: str
     stem: str  # Where its outcome goes, but for a suffix.
+    is_root: bool = False
+    # Whether the output is to be fetched first, so that the merge can refuse to replace its counts by nothing.
+    guards_output: bool = False
 
     def run(self) -> None:
         """Raises on any failure, so that Spark tries again: the fault may be this machine's."""
@@ -48,8 +53,7 @@ class Task:
         with tempfile.TemporaryDirectory(prefix="profweld-", dir=local_disk) as directory:
             scratch = Scratch(Path(directory).absolute())
             try:
-                with storage.publishing(self.output, scratch.root / "output") as output:
-                    self._merge(scratch, output)
+                self._merge_and_publish(scratch)
             except (JobError, OSError) as error:
                 # In a file of its own, since another attempt may have succeeded.
                 self._outcome(scratch, str(error)).write(f"{self.stem}.failed")
@@ -67,7 +71,20 @@ class Task:
         # The driver gives the error of the whole job.
         messages = [line for line in scratch.messages() if not line.startswith("error: ")]
         report = scratch.read_report()
-        return Outcome(failure, messages, report and shares.by_operand(report, self.inputs))
+        return Outcome(failure, messages, report and shares.by_operand(report, self.inputs), scratch.read_facts())
+
+    def _merge_and_publish(self, scratch: "Scratch") -> None:
+        """On a file system, profweld itself makes the output appear whole or not at all."""
+        if not storage.is_url(self.output):
+            self._merge(scratch, self.output)
+            return
+        local = str(scratch.root / "output")
+        if self.guards_output:
+            storage.fetch_if_present(self.output, Path(local))
+        self._merge(scratch, local)
+        facts = scratch.read_facts()
+        for written, url in zip(shape_files(local, facts), shape_files(self.output, facts), strict=True):
+            storage.publish(Path(written), url)
 
     def _merge(self, scratch: "Scratch", output: str) -> None:
         listing = scratch.root / "list"
@@ -77,6 +94,8 @@ class Task:
         words = ["merge", "--sync", f"--input-files={listing}", f"--report={scratch.report}", f"--output={output}"]
         # The driver speaks of the inputs, from the reports.
         words += ["--quiet-inputs"]
+        if not self.is_root:
+            words += ["--lossless", f"--partial-facts={scratch.facts}"]
         # The user's own flags come later, and win over these.
         words += [f"--temp-dir={scratch.root}", *self.allowance.flags()]
         words += (scratch.spell(flag) for flag in self.flags)
@@ -87,6 +106,12 @@ class Task:
             raise JobError("; ".join(errors) or f"profweld ended with status {status}")
 
 
+def shape_files(output: str, facts: Report | None) -> list[str]:
+    """The profiles that a merge wrote. The first has each function's first shape, the second any second, and so on."""
+    shapes = facts["shapes"] if facts else 1
+    return [output, *(f"{output}.{index}" for index in range(1, shapes))]
+
+
 class Scratch:
     """A task's own directory. Files go by number in it, so no name needs quoting in a list."""
 
@@ -94,6 +119,7 @@ class Scratch:
         self.root = root
         self.log = root / "log"
         self.report = root / "report"
+        self.facts = root / "facts"
         self._names: list[str] = []
         self._numbered = re.compile(re.escape(f"{root}/input-") + r"(\d+)")
 
@@ -126,6 +152,9 @@ class Scratch:
 
     def read_report(self) -> Report | None:
         return self._with_real_names(json.loads(self.report.read_bytes())) if self.report.exists() else None
+
+    def read_facts(self) -> Report | None:
+        return json.loads(self.facts.read_bytes()) if self.facts.exists() else None
 
     def _with_real_names(self, value: Any) -> Any:
         if isinstance(value, dict):

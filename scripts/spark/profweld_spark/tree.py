@@ -16,25 +16,28 @@ from .flags import Flag, Level, MergeFlags
 from .inputs import ONE, Input, Operand
 from .report import Budget, Report
 from .shares import Shares
-from .task import Outcome, Task
+from .task import Outcome, Task, shape_files
 
 Leaves = Sequence[Sequence[Input]]
-
-_LOSSLESS = Flag("lossless")
 
 
 @dataclass(frozen=True)
 class Partial:
     """The result of the inputs from `first` to `last`. Its counts times `weight` are the true ones."""
 
-    location: str
+    # One profile for each shape, so that only the root chooses between shapes, as a flat merge does.
+    locations: Sequence[str]
     first: str
     last: str
     weight: Fraction
 
-    def as_input(self) -> Input:
+    @classmethod
+    def of(cls, task: Task, outcome: Outcome, span: Sequence[str], weight: Fraction) -> "Partial":
+        return cls(shape_files(task.output, outcome.facts), span[0], span[-1], weight)
+
+    def as_inputs(self) -> list[Input]:
         span = self.first if self.first == self.last else f"{self.first} to {self.last}"
-        return Input(self.location, self.weight, label=f"the partial result of {span}")
+        return [Input(location, self.weight, label=f"the partial result of {span}") for location in self.locations]
 
 
 @dataclass
@@ -44,10 +47,12 @@ class Findings:
     leaves: list[Outcome] = field(default_factory=list)
     above: list[Outcome] = field(default_factory=list)
     shares: Shares = field(default_factory=Shares)
-    output: Report | None = None
+    root: Report | None = None
+    # The driver's own warnings.
+    messages: list[str] = field(default_factory=list)
 
     def report(self, error: str | None) -> Report:
-        return report.add_up(_reports(self.leaves), _reports(self.above), self.shares.fields(), self.output, error)
+        return report.add_up(_reports(self.leaves), _reports(self.above), self.shares.fields(), self.root, error)
 
 
 @dataclass(frozen=True)
@@ -63,24 +68,51 @@ class Tree:
 
     def merge(self, leaves: Leaves, subtracted: Leaves, budget: Budget, output: str) -> None:
         partials = self._merge_leaves(leaves)
-        budget.check(report.count_inputs(_reports(self.findings.leaves)))
+        self._check_formats(leaves)
+        counts = report.count_inputs(_reports(self.findings.leaves))
+        budget.check(counts)
         partials = self._merge_down_to(self.fan_in, partials)
-        flags = (*self.flags.at(Level.LAST), *self._subtraction(subtracted), *self._chosen_release())
-        root = Task(self.profweld, self.allowance, flags, _as_inputs(partials), output, stem=f"{self.prefix}root")
-        self._run_stage("root", [root], self.findings.above)
-        self.findings.output = {**_reports(self.findings.above)[-1]["output"], "path": text.printable(output)}
+        flags = (*self.flags.at(Level.LAST), *self._subtraction(subtracted), *self._release_of_inputs())
+        root = dataclasses.replace(
+            self._task("root", flags, _as_inputs(partials)),
+            output=output,
+            is_root=True,
+            guards_output=not counts["merged"],
+        )
+        (written,) = _reports(self._run_stage("root", [root], self.findings.above))
+        self.findings.root = {**written, "output": {**written["output"], "path": text.printable(output)}}
+
+    def _check_formats(self, leaves: Leaves) -> None:
+        """A directory often holds the last merge of the very raw files beside it, which would double their counts."""
+        firsts: dict[Operand, dict[str, Input]] = {}
+        for leaf, outcome in zip(leaves, self.findings.leaves, strict=True):
+            for form in ("raw", "indexed"):
+                for item in (leaf[position] for position in (outcome.facts or {})[form]):
+                    if item.directory:
+                        firsts.setdefault(item.directory, {}).setdefault(form, item)
+        for directory, first in firsts.items():
+            if len(first) == 2:
+                finding = (
+                    f"{text.printable(directory.location)}: the directory holds both raw and indexed profiles, such as "
+                    f"{first['raw'].name} and {first['indexed'].name}, so counts are doubled if the indexed ones were "
+                    "merged from the raw ones; choose among them with --include or --exclude"
+                )
+                if self.flags.is_exact:
+                    raise JobError(finding)
+                self.findings.messages.append(f"warning: {finding}")
 
     def _merge_leaves(self, leaves: Leaves) -> list[Partial]:
         # A leaf only counts its bad inputs, since the budget is for the whole job.
         flags = (*self.flags.at(Level.FIRST), Flag("failure-mode", "warn"))
         planned = [self._plan_leaf(index, leaf, flags, len(leaves)) for index, leaf in enumerate(leaves)]
-        self._run_stage("leaves", [task for task, _ in planned], self.findings.leaves)
-        reports = _reports(self.findings.leaves)
+        outcomes = self._run_stage("leaves", [task for task, _ in planned], self.findings.leaves)
+        reports = _reports(outcomes)
         factors = self._normalizing_factors(leaves, reports)
-        partials, useful = [], []
-        for leaf, (task, weight), leaf_report in zip(leaves, planned, reports, strict=True):
+        partials = []
+        useful = []
+        for leaf, (task, weight), outcome, leaf_report in zip(leaves, planned, outcomes, reports, strict=True):
             factor = factors.get(leaf[0].directory)
-            partial = Partial(task.output, leaf[0].name, leaf[-1].name, weights.scaled(weight, factor or ONE))
+            partial = Partial.of(task, outcome, [leaf[0].name, leaf[-1].name], weights.scaled(weight, factor or ONE))
             self.findings.shares.add(leaf_report, leaf, partial.weight)
             partials.append(partial)
             if _adds(leaf_report):
@@ -96,11 +128,11 @@ class Tree:
         normalize = self.flags.value("normalize")
         if normalize == "operand" and leaf[0].directory:
             # The directory's total is known only after all its leaves, so its weight waits for the next level.
-            return self._task(0, index, flags, _scaled(leaf, 1 / leaf[0].weight)), leaf[0].weight
+            return self._task(f"0-{index}", flags, _scaled(leaf, 1 / leaf[0].weight)), leaf[0].weight
         if normalize:
             flags = (*flags, Flag("normalize", normalize), Flag("normalize-total", str(self.flags.normalize_total)))
         factor = weights.magnification(count) if normalize or _has_fractions(leaf) else 1
-        return self._task(0, index, flags, _scaled(leaf, Fraction(factor))), Fraction(1, factor)
+        return self._task(f"0-{index}", flags, _scaled(leaf, Fraction(factor))), Fraction(1, factor)
 
     def _normalizing_factors(self, leaves: Leaves, reports: Sequence[Report]) -> dict[Operand | None, Fraction]:
         """For each directory that is normalised as a whole."""
@@ -126,36 +158,43 @@ class Tree:
         factor = Fraction(weights.magnification(len(groups)) if _has_fractions(_as_inputs(partials)) else 1)
         flags = self.flags.at(Level.EVERY)
         tasks = [
-            self._task(level, index, flags, _scaled(_as_inputs(group), factor)) for index, group in enumerate(groups)
+            self._task(f"{level}-{index}", flags, _scaled(_as_inputs(group), factor))
+            for index, group in enumerate(groups)
         ]
-        self._run_stage(f"level {level}", tasks, self.findings.above)
-        spans = ((group[0].first, group[-1].last) for group in groups)
-        return [Partial(task.output, *span, 1 / factor) for task, span in zip(tasks, spans, strict=True)]
+        outcomes = self._run_stage(f"level {level}", tasks, self.findings.above)
+        return [
+            Partial.of(task, outcome, [group[0].first, group[-1].last], 1 / factor)
+            for task, outcome, group in zip(tasks, outcomes, groups, strict=True)
+        ]
 
     def _subtraction(self, leaves: Leaves) -> list[Flag]:
         """The inputs to subtract may need what only leaves get, such as their program, so they have a tree too."""
         if not leaves:
             return []
         tree = dataclasses.replace(self, prefix=f"{self.prefix}subtract-")
-        tasks = [tree._task(0, index, self.flags.at(Level.FIRST), leaf) for index, leaf in enumerate(leaves)]
-        tree._run_stage("inputs to subtract", tasks, self.findings.above)
-        partials = [Partial(task.output, task.inputs[0].name, task.inputs[-1].name, ONE) for task in tasks]
-        partials = tree._merge_down_to(self.fan_in, partials)
-        return [Flag("subtract", partial.location, names_a_path=True) for partial in partials]
-
-    def _chosen_release(self) -> list[Flag]:
-        """A partial result does not say which release made its inputs, but the leaves have."""
-        releases = [
-            leaf["llvm_version"] for leaf in _reports(self.findings.leaves) if leaf["llvm_version"] and _adds(leaf)
+        tasks = [tree._task(f"0-{index}", self.flags.at(Level.FIRST), leaf) for index, leaf in enumerate(leaves)]
+        outcomes = tree._run_stage("inputs to subtract", tasks, self.findings.above)
+        partials = [
+            Partial.of(task, outcome, [leaf[0].name, leaf[-1].name], ONE)
+            for task, outcome, leaf in zip(tasks, outcomes, leaves, strict=True)
         ]
-        return [Flag("llvm-version", str(max(releases)))] if releases else []
+        inputs = _as_inputs(tree._merge_down_to(self.fan_in, partials))
+        return [Flag("subtract", item.location, names_a_path=True) for item in inputs]
 
-    def _task(self, level: int, index: int, flags: Sequence[Flag], inputs: Sequence[Input]) -> Task:
-        stem = f"{self.prefix}{level}-{index}"
-        return Task(self.profweld, self.allowance, (*flags, _LOSSLESS), inputs, output=f"{stem}.profdata", stem=stem)
+    def _release_of_inputs(self) -> list[Flag]:
+        """A partial result does not say which release made its inputs, but the leaves have."""
+        facts = [leaf.facts for leaf in self.findings.leaves if leaf.facts and leaf.report and _adds(leaf.report)]
+        flags = [Flag("inputs-release", str(max(leaf["release"] for leaf in facts)))] if facts else []
+        if any(leaf["decides_release"] for leaf in facts):
+            flags.append(Flag("inputs-decide-release"))
+        return flags
 
-    def _run_stage(self, name: str, tasks: Sequence[Task], outcomes: list[Outcome]) -> None:
-        """Adds the outcomes of the tasks to `outcomes`, those of a stage that fails too."""
+    def _task(self, name: str, flags: Sequence[Flag], inputs: Sequence[Input]) -> Task:
+        stem = f"{self.prefix}{name}"
+        return Task(self.profweld, self.allowance, flags, inputs, output=f"{stem}.profdata", stem=stem)
+
+    def _run_stage(self, name: str, tasks: Sequence[Task], outcomes: list[Outcome]) -> list[Outcome]:
+        """Returns the outcome of each task. It also adds them to `outcomes`, and does that when the stage fails too."""
         self.spark.setJobDescription(f"profweld: {name}")
         failure = None
         try:
@@ -171,6 +210,7 @@ class Tree:
             raise JobError(
                 f"{storage.parent_of(self.prefix)}: the driver and the executors do not share this directory"
             )
+        return found
 
 
 def _reports(outcomes: Sequence[Outcome]) -> list[Report]:
@@ -178,7 +218,7 @@ def _reports(outcomes: Sequence[Outcome]) -> list[Report]:
 
 
 def _as_inputs(partials: Sequence[Partial]) -> list[Input]:
-    return [partial.as_input() for partial in partials]
+    return [item for partial in partials for item in partial.as_inputs()]
 
 
 def _scaled(inputs: Sequence[Input], factor: Fraction) -> Sequence[Input]:

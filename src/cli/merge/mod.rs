@@ -6,6 +6,7 @@ mod input_flags;
 mod levels;
 mod memprof_flags;
 mod output_flags;
+mod partial;
 mod profile_flags;
 mod report;
 mod sample_flags;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use self::partial::PartialFlags;
 pub(super) use self::profile_flags::ProfileFlags;
 use self::report::Outcome;
 use self::typed::{Typed, flags_of};
@@ -81,6 +83,8 @@ pub(super) struct Args {
     /// For such a job: leave it to the report to tell of rejected inputs and of weights
     #[arg(long, hide = true)]
     quiet_inputs: bool,
+    #[command(flatten)]
+    partial: PartialFlags,
 
     #[command(flatten)]
     profile: ProfileFlags,
@@ -155,7 +159,8 @@ impl Args {
 
         let time_under_shared_locks = self.timings.then(crate::system::time_shared_locks);
         let profile;
-        (profile, account.report) = progress::show_during(&options.progress, || fleet::merge(inputs, &options));
+        (profile, account.report) =
+            progress::show_during(&options.progress, || self.partial.merge(inputs, &options, self.output.path()));
         account.under_shared_locks = time_under_shared_locks.map_or(Duration::ZERO, |so_far| so_far());
         account.timings.extend(&account.report.timings);
         messages::warnings(&account.report.warnings);
@@ -174,7 +179,8 @@ impl Args {
         }
 
         let start = Instant::now();
-        account.release = writer.release(profile.oldest_release(), profile.default_release());
+        let (oldest_release, default_release) = self.partial.releases(&profile);
+        account.release = writer.release(oldest_release, default_release);
         let output = self.output.open().sync(self.sync).checksum(self.report.is_some());
         let deliver = || writer.deliver(&mut profile, account.release, output);
         // A bar would garble text that goes to the same terminal.
