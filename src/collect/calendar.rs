@@ -23,6 +23,11 @@ impl Moment {
         SystemTime::now().into()
     }
 
+    /// Whole seconds since the Unix epoch.
+    pub fn seconds(self) -> u64 {
+        self.0 / 1000
+    }
+
     pub fn before(self, length: Duration) -> Self {
         Self(self.0.saturating_sub(milliseconds(length)))
     }

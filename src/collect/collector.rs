@@ -11,7 +11,7 @@ use super::state::kept::{KeptFiles, KeptStanding, PlaceKey};
 use super::state::names::{self, RETRY};
 use super::state::receipts;
 use super::store::RouteStore;
-use super::{files, rejected, repeats, route};
+use super::{files, rejected, repeats, route, upgrade};
 use crate::diagnostic::{Error, Result};
 
 /// NFS fails a call with a stale handle when another machine has replaced a file or folder. The next call looks the
@@ -121,6 +121,7 @@ impl Collector {
         if receipts::verify(&mut change)? {
             self.store.commit(change)?;
         }
+        upgrade::list_shapes(&mut self.store);
         KeptFiles::load(&self.store.state.folder, self.store.manifest())
     }
 

@@ -21,8 +21,11 @@ mod spool;
 
 mod ledger;
 mod rejected;
+mod shape_lists;
 mod status;
 mod window;
+
+mod ranking;
 
 mod sum;
 
@@ -33,6 +36,7 @@ mod store;
 mod isolate;
 mod programs;
 mod screen;
+mod upgrade;
 
 mod plan;
 

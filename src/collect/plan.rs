@@ -11,6 +11,7 @@ use super::route::{self, Routing, UNROUTED, safe_name};
 use super::spool::SpoolBatch;
 use super::state::Drafts;
 use super::state::manifest::StoredFile;
+use super::state::shapes::SECONDS_PER_HOUR;
 use crate::diagnostic::{Error, Fault, Result, Warning, counted};
 use crate::fleet::{CheckedProfile, Merge, Options};
 use crate::ingest::{Distrusted, Outcome, Verdict};
@@ -20,10 +21,8 @@ use crate::profile::{CheckedInput, Input};
 /// A merge keeps what it has learned of each program, so one that only checks is replaced after so many files.
 const FILES_PER_CHECKER: usize = 256;
 
-/// The state knows to within this time when the inputs of each shape came.
-pub(super) const SLOT_LENGTH: Duration = Duration::from_secs(3600);
-
-/// The part of an hour that lies in one period. Its files are merged together.
+/// The part of an hour that lies in one period. Its files are merged together, which tells how many inputs of that
+/// hour had each shape.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct TimeSlot {
     pub start: Moment,
@@ -100,7 +99,7 @@ impl Planner<'_> {
     fn assign(&self, plan: &mut BatchPlan, route: String, source: BatchSource) {
         let time = self.calendar.time_of(source.modified);
         let period = self.calendar.period_of(time);
-        let hour = PeriodBounds::around(time, SLOT_LENGTH).start;
+        let hour = PeriodBounds::around(time, Duration::from_secs(SECONDS_PER_HOUR)).start;
         let slot = TimeSlot { start: period.map_or(hour, |period| period.start.max(hour)), period };
         plan.routes.entry(route).or_default().entry(slot).or_default().push(source);
     }

@@ -114,7 +114,8 @@ pub fn start_over(state: impl AsRef<Path>, route: Option<&str>) -> Result<PathBu
     if let Some(route) = change.manifest.routes.get_mut(name) {
         route.periods.clear();
         route.build_ids.clear();
-        route.shapes = None;
+        route.history = None;
+        route.history_of_version_2 = None;
     }
     change.manifest.program = None;
     state.commit(change).map(|()| folder.join(SET_ASIDE))

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::calendar::Calendar;
+use super::calendar::{Calendar, Moment};
 use super::fold::{BatchSource, Folded, fold};
 use super::ledger::FileLedger;
 use super::plan::TimeSlot;
 use super::programs::ProgramWatch;
-use super::state::manifest::{Period, Route, StoredSegment};
+use super::shape_lists::{self, MergedInputs};
+use super::state::manifest::{Period, Route, StoredFile, StoredSegment};
+use super::state::shapes::{Appearance, HourCount};
 use super::state::{Damage, Drafts};
 use super::store::RouteStore;
 use super::window::union;
 use super::{isolate, screen, sum};
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::fleet::{Options, Profile};
+use crate::ingest::Ingest;
 use crate::profile::{Release, Variant};
 
 /// What all routes of a batch share.
@@ -47,8 +50,39 @@ struct MergedSources {
     ledger: FileLedger,
     /// Nothing if every input was left out.
     segment: Option<StoredSegment>,
+    /// Nothing if they have no shapes that could conflict.
+    shapes: Option<StoredFile>,
+    /// The date of the latest sound file.
+    latest: Moment,
     release: Option<Release>,
     has_binary_inputs: bool,
+}
+
+/// The sources of one merge, in its order.
+struct SlotInputs<'a> {
+    sources: &'a [BatchSource],
+    ingest: Ingest,
+    hour: HourCount,
+    context: DepositContext<'a>,
+}
+
+impl MergedInputs for SlotInputs<'_> {
+    fn hour(&self) -> HourCount {
+        self.hour
+    }
+
+    fn origin(&self, order: u64) -> (Appearance, Option<usize>) {
+        // The place in the batch takes the low bits, and the number of the batch the rest.
+        const PLACE_BITS: u32 = 20;
+        let index = self.ingest.operand_at(order, self.sources.len());
+        let time = self.context.calendar.time_of(self.sources[index].modified);
+        let arrival = self.context.store.manifest().generation << PLACE_BITS | index.min((1 << PLACE_BITS) - 1) as u64;
+        (Appearance { time, arrival }, Some(index))
+    }
+
+    fn name(&self, index: usize) -> String {
+        self.sources[index].name()
+    }
 }
 
 impl RouteDeposit {
@@ -83,7 +117,7 @@ impl RouteDeposit {
         let (known, is_in_output) = self.what_to_suit(slot, context);
         let mut refused = FileLedger::default();
         if screen::is_needed(context.options) {
-            let result = if is_in_output { store.sum(&self.route, calendar)?.value } else { None };
+            let result = if is_in_output { store.sum(&self.route, calendar)?.profile } else { None };
             sources = screen::screen(context.options, result, known, sources, drafts, &mut refused)?;
         }
         if sources.is_empty() {
@@ -107,10 +141,15 @@ impl RouteDeposit {
         if ledger.report.merged + ledger.report.empty > 0 {
             segment = Some(sum::store(&by_shape, variant, drafts, &mut ledger.report.warnings)?);
         }
+        let sound = sources.iter().filter(|source| ledger.is_sound(source.file));
+        let latest = sound.map(|source| calendar.time_of(source.modified)).max().unwrap_or_default();
+        let hour = HourCount { latest: latest.seconds(), inputs: ledger.report.merged };
+        let inputs = SlotInputs { sources: &sources, ingest: options.ingest(), hour, context };
+        let shapes = shape_lists::of_merge(&by_shape, &inputs, &store.budget, drafts)?;
         let release = by_shape.iter().filter(|_| variant.is_some()).map(Profile::oldest_release).max();
         let has_binary_inputs = release.is_some() && by_shape[0].default_release().is_some();
         ledger.absorb(refused);
-        Ok(MergedSources { ledger, segment, release, has_binary_inputs })
+        Ok(MergedSources { ledger, segment, shapes, latest, release, has_binary_inputs })
     }
 
     /// The variant that the files of a slot must suit, and whether the output will hold them.
@@ -127,22 +166,24 @@ impl RouteDeposit {
 
     fn append(&mut self, slot: &TimeSlot, sources: &[BatchSource], merged: MergedSources, context: DepositContext<'_>) {
         let DepositContext { store, calendar, drafts, .. } = context;
-        let MergedSources { ledger, segment, release, has_binary_inputs } = merged;
+        let MergedSources { ledger, segment, shapes, latest, release, has_binary_inputs } = merged;
         if let Some(segment) = segment {
             self.route.count_builds(&ledger.report.build_ids, calendar.now);
             let period = self.route.period_mut(slot.period);
-            for source in sources.iter().filter(|source| ledger.is_sound(source.file)) {
-                period.latest = period.latest.max(calendar.time_of(source.modified));
-            }
+            period.latest = period.latest.max(latest);
             period.count_inputs(&ledger.report);
             period.has_binary_inputs |= has_binary_inputs;
             period.release = period.release.max(release.map(Release::major));
-            period.shapes_noted = false;
+            period.shapes.extend(shapes);
             period.segments.push(segment);
             if calendar.has_expired(period.latest) {
                 self.expired.extend(sources.iter().map(|source| source.file));
             }
-            match isolate::without_panic(|| store.segments.compact(period, drafts, &mut self.warnings)) {
+            let compact = || {
+                self.damage.extend(store.segments.compact(period, drafts, &mut self.warnings)?);
+                shape_lists::compact(period, drafts)
+            };
+            match isolate::without_panic(compact) {
                 Ok(damage) => self.damage.extend(damage),
                 Err(error) => self.failures.push(error.context("cannot join segments")),
             }

@@ -3,16 +3,15 @@
 use std::path::Path;
 
 use super::calendar::{Calendar, PeriodBounds};
-use super::files;
 use super::options::CollectOptions;
 use super::route::{self, UNROUTED};
 use super::state::manifest::{Manifest, Period, Route};
-use super::state::shapes::ShapeHistory;
 use super::state::{Damage, StateChange, StateDirectory};
-use super::sum::{self, Salvaged, SegmentReader};
+use super::sum::{self, RouteSum, SegmentReader};
 use super::window::OutputWindow;
-use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
-use crate::fleet::{Kind, Profile};
+use super::{files, shape_lists};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind, counted};
+use crate::fleet::Kind;
 use crate::system::{Budget, share_out};
 
 pub(super) struct RouteStore {
@@ -22,7 +21,7 @@ pub(super) struct RouteStore {
     pub warnings: Vec<Warning>,
     allow_mixed_kinds: bool,
     /// The one budget of all the collector's merges.
-    budget: Budget,
+    pub budget: Budget,
 }
 
 impl RouteStore {
@@ -59,13 +58,8 @@ impl RouteStore {
         OutputWindow::of(route, calendar, self.allow_mixed_kinds)
     }
 
-    /// What the output of a route holds, if anything. Damaged files are left out, and stay in the state.
-    pub fn sum(&self, route: &Route, calendar: &Calendar) -> Result<Salvaged<Option<Profile>>> {
-        let history = ShapeHistory::read(&self.state.folder, route.shapes.as_ref())?;
-        let window = self.window(route, calendar);
-        let mut sum = self.segments.sum(&window, history.as_ref().unwrap_or(&ShapeHistory::default()))?;
-        sum.damage.extend(history.err());
-        Ok(sum)
+    pub fn sum(&self, route: &Route, calendar: &Calendar) -> Result<RouteSum> {
+        self.segments.sum(route, &self.window(route, calendar))
     }
 
     /// Takes the damaged files that a sum has met out of the state, with a warning.
@@ -104,51 +98,47 @@ impl RouteStore {
         done.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Deletes the periods that have expired. It needs no space and no readable segment, since it may be what frees a
-    /// full disk or ends the life of a bad file.
+    /// Deletes the periods that have expired. It needs no space and no readable file, since it may be what frees a full
+    /// disk or ends the life of a bad file.
     pub fn expire(&mut self, calendar: &Calendar) -> Result<()> {
-        self.note_departed_shapes(calendar);
-        let has_expired = |period: &&Period| calendar.has_expired(period.latest);
-        let is_forgotten = |name: &str, route: &Route| {
-            name != UNROUTED && route.periods.is_empty() && calendar.has_expired(route.last_arrival)
-        };
         let routes = &self.manifest().routes;
-        let expired = routes.values().flat_map(|route| &route.periods).filter(has_expired);
-        let files: Vec<_> = expired.flat_map(Period::files).map(|file| self.state.folder.join(&file.name)).collect();
-        if files.is_empty() && !routes.iter().any(|(name, route)| is_forgotten(name, route)) {
+        let periods = routes.values().flat_map(|route| &route.periods);
+        let expired = periods.filter(|period| calendar.has_expired(period.latest));
+        let files = expired.flat_map(|period| period.files().chain(&period.shapes));
+        let files: Vec<_> = files.map(|file| self.state.folder.join(&file.name)).collect();
+        if files.is_empty() && !routes.iter().any(|(name, route)| is_forgotten(name, route, calendar)) {
             return Ok(());
         }
-        let without_expired = |store: &Self| {
-            let mut change = store.state.begin();
-            for (name, route) in &mut change.manifest.routes {
-                change.warnings.extend(remove_expired(route, name, calendar));
-            }
-            change.manifest.routes.retain(|name, route| !is_forgotten(name, route));
-            change
-        };
-        match self.commit(without_expired(self)) {
+        match self.commit(self.without_expired(calendar)) {
             // The new manifest needs the space that the old files take. A kill in between only repeats this.
             Err(error) if files::is_disk_full(&error) => {
                 files.iter().try_for_each(|file| files::remove(file))?;
-                self.commit(without_expired(self))
+                self.commit(self.without_expired(calendar))
             }
             committed => committed,
         }
     }
 
-    /// Remembers the order of the shapes in the periods that have left the output. That only breaks ties, so a failure
-    /// holds nothing up.
-    fn note_departed_shapes(&mut self, calendar: &Calendar) {
-        let is_due = |route: &Route| route.periods.iter().any(|period| must_note(period, calendar));
-        let due: Vec<_> = self.manifest().routes.iter().filter(|(_, route)| is_due(route)).collect();
-        if due.is_empty() {
-            return;
-        }
+    fn without_expired(&self, calendar: &Calendar) -> StateChange {
         let mut change = self.state.begin();
-        for (name, _) in due {
-            _ = self.note_shapes(&mut change, name, calendar);
+        for (name, route) in &mut change.manifest.routes {
+            let expired: Vec<_> = route.periods.extract_if(.., |period| calendar.has_expired(period.latest)).collect();
+            let Some(latest) = expired.iter().map(|period| period.latest).max() else { continue };
+            let finding = format_args!(
+                "{}deleted {} up to {}, past the retention",
+                route::prefix(name),
+                counted(expired.iter().map(|period| period.inputs).sum::<u64>(), "input"),
+                humantime::format_rfc3339_seconds(latest.into())
+            );
+            change.warnings.push(Warning::new(WarningKind::Notice, finding));
+            // The history only breaks ties, so a failure to bring it up to date holds nothing up.
+            let lists = expired.iter().flat_map(|period| &period.shapes);
+            if let Ok(history) = shape_lists::history_with(route, lists, latest, &change.drafts) {
+                route.history = history;
+            }
         }
-        _ = self.commit(change);
+        change.manifest.routes.retain(|name, route| !is_forgotten(name, route, calendar));
+        change
     }
 
     /// Moves the periods of a route that overlap `day` to the folder of what is set aside, and returns them.
@@ -161,47 +151,11 @@ impl RouteStore {
         }
         Ok(periods)
     }
-
-    fn note_shapes(&self, change: &mut StateChange, name: &str, calendar: &Calendar) -> Result<()> {
-        let is_due = |route: &Route| route.periods.iter().any(|period| must_note(period, calendar));
-        if !change.manifest.routes.get(name).is_some_and(is_due) {
-            return Ok(());
-        }
-        let mut history = self.history(change, name)?;
-        let mut damage = Vec::new();
-        for period in change.manifest.routes[name].periods.iter().filter(|period| must_note(period, calendar)) {
-            damage.extend(self.segments.note_shapes(period, &mut history)?);
-        }
-        history.store(change, name)?;
-        let periods = change.manifest.routes.get_mut(name).into_iter().flat_map(|route| &mut route.periods);
-        periods.filter(|period| !calendar.includes(period.latest)).for_each(|period| period.shapes_noted = true);
-        change.drop_damaged(name, damage)
-    }
-
-    fn history(&self, change: &mut StateChange, name: &str) -> Result<ShapeHistory> {
-        let file = change.manifest.routes.get(name).and_then(|route| route.shapes.as_ref());
-        match ShapeHistory::read(&self.state.folder, file)? {
-            Ok(history) => Ok(history),
-            Err(damage) => change.drop_damaged(name, vec![damage]).map(|()| ShapeHistory::default()),
-        }
-    }
 }
 
-fn must_note(period: &Period, calendar: &Calendar) -> bool {
-    !period.shapes_noted && !calendar.includes(period.latest)
-}
-
-/// Takes the expired periods out of a route, and says how much they were.
-fn remove_expired(route: &mut Route, name: &str, calendar: &Calendar) -> Option<Warning> {
-    let expired: Vec<_> = route.periods.extract_if(.., |period| calendar.has_expired(period.latest)).collect();
-    let latest = expired.iter().map(|period| period.latest).max()?;
-    let finding = format_args!(
-        "{}deleted {} up to {}, past the retention",
-        route::prefix(name),
-        crate::diagnostic::counted(expired.iter().map(|period| period.inputs).sum::<u64>(), "input"),
-        humantime::format_rfc3339_seconds(latest.into())
-    );
-    Some(Warning::new(WarningKind::Notice, finding))
+/// Whether a route has nothing left, and has had no input within the retention.
+fn is_forgotten(name: &str, route: &Route, calendar: &Calendar) -> bool {
+    name != UNROUTED && route.periods.is_empty() && calendar.has_expired(route.last_arrival)
 }
 
 fn has_routing(manifest: &Manifest, options: &CollectOptions) -> bool {

@@ -1,17 +1,16 @@
 //! Segments: writing a merge as one, joining several, and adding them up for an output.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use super::state::manifest::{Period, StoredFile, StoredSegment};
-use super::state::shapes::ShapeHistory;
-use super::state::{Damage, Drafts, find_damage};
+use super::ranking::ShapeRanking;
+use super::state::manifest::{Period, Route, StoredFile, StoredSegment};
+use super::state::{Damage, Drafts, sound_files};
 use super::tiers;
 use super::window::OutputWindow;
 use crate::diagnostic::{Result, Warning};
 use crate::fleet::{self, Kind, Merge, Options, Profile};
 use crate::ingest::Inputs;
-use crate::profile::{CheckedInput, Input, ShapeRanks, Variant, Weight};
+use crate::profile::{CheckedInput, Input, Variant, Weight};
 use crate::system::{Budget, Resources};
 
 /// Reads the segments of a state directory.
@@ -21,9 +20,12 @@ pub(super) struct SegmentReader {
     options: Options,
 }
 
-/// A result that leaves out the damaged files that it met.
-pub(super) struct Salvaged<T> {
-    pub value: T,
+/// What the output of a route holds.
+pub(super) struct RouteSum {
+    pub profile: Option<Profile>,
+    /// The warnings of the profile, which name inputs in the place of segments where those are known.
+    pub findings: Vec<Warning>,
+    /// The damaged files that were left out. They are still in the state.
     pub damage: Vec<Damage>,
 }
 
@@ -71,70 +73,64 @@ impl SegmentReader {
             return Ok(Vec::new());
         }
         let tail = &period.segments[first..];
-        let Salvaged { value: SoundFiles { kind, variant, files }, damage } = self.choose(unweighted(tail))?;
+        let mut damage = Vec::new();
+        let unweighted = tail.iter().map(|segment| (segment, Weight::ONE));
+        let SoundFiles { kind, variant, files } = self.choose(unweighted, &mut damage)?;
         let merge = Merge::start(&Options { kind, ..self.options.clone() }, &self.options.resources());
         for ((file, weight), order) in files.iter().zip(0..) {
             merge.add_file(&self.folder.join(&file.name), order, *weight)?;
         }
         // An overflow here is no file's fault, so none is looked for.
         let joined = store(&merge.resolve_by_shape()?, variant, drafts, warnings)?;
-        let replaced = period.segments.splice(first.., [joined]).flat_map(|segment| segment.files);
-        replaced.for_each(|file| drafts.discard(&file));
+        for replaced in period.segments.splice(first.., [joined]).flat_map(|segment| segment.files) {
+            drafts.discard(&replaced);
+        }
         Ok(damage)
     }
 
-    /// The sum of the periods that the output holds, with the newest shape of each function.
-    pub fn sum(&self, window: &OutputWindow<'_>, history: &ShapeHistory) -> Result<Salvaged<Option<Profile>>> {
-        let Salvaged { value: SoundFiles { kind, files, .. }, damage } = self.choose(window.segments()?)?;
-        let Some(first) = window.periods.first().filter(|_| !files.is_empty()) else {
-            return Ok(Salvaged { value: None, damage });
-        };
+    /// The sum of the periods that the output holds. Nothing if they have no data.
+    pub fn sum(&self, route: &Route, window: &OutputWindow<'_>) -> Result<RouteSum> {
+        let mut damage = Vec::new();
+        let SoundFiles { kind, files, .. } = self.choose(window.segments()?, &mut damage)?;
+        if files.is_empty() {
+            return Ok(RouteSum { profile: None, findings: Vec::new(), damage });
+        }
+        let ranking = ShapeRanking::new(self.folder.clone(), route, window);
         let mut options = Options { kind, ..self.options.clone() };
-        let earlier = history.ranks_before(first.start);
-        let novelty = move |shape, first_input| match earlier.get(&shape) {
-            Some(&rank) => u128::from(rank),
-            None => 1 << 64 | u128::from(first_input),
-        };
-        options.rules.shape_ranks = Some(ShapeRanks(Arc::new(novelty)));
+        options.rules.shape_ranks = Some(ranking.for_merge());
         let mut inputs = Inputs::default();
-        files.iter().try_for_each(|(file, weight)| inputs.add_scaled(self.folder.join(&file.name), *weight))?;
-        match fleet::merge(&inputs, &options) {
-            (Ok(profile), _) => Ok(Salvaged { value: Some(profile), damage }),
-            // The reason for one segment says more than the count of those rejected.
-            (Err(error), report) => Err(report.rejected.into_iter().next().map_or(error, |rejection| rejection.error)),
+        for (file, weight) in files {
+            inputs.add_scaled(self.folder.join(&file.name), weight)?;
         }
+        let (profile, report) = fleet::merge(&inputs, &options);
+        // The reason for one segment says more than the count of those rejected.
+        let profile = profile.map_err(|error| report.rejected.into_iter().next().map_or(error, |bad| bad.error))?;
+        let (findings, damaged_lists) = ranking.conclude(profile.warnings())?;
+        damage.extend(damaged_lists);
+        Ok(RouteSum { profile: Some(profile), findings, damage })
     }
 
-    /// Adds the shapes of a period to `history`, one file at a time and so in their order.
-    pub fn note_shapes(&self, period: &Period, history: &mut ShapeHistory) -> Result<Vec<Damage>> {
-        let Salvaged { value: SoundFiles { kind, files, .. }, damage } = self.choose(unweighted(&period.segments))?;
-        for (file, weight) in files {
-            let merge = Merge::start(&Options { kind, ..self.options.clone() }, &self.options.resources());
-            merge.add_file(&self.folder.join(&file.name), 0, weight)?;
-            merge.finish()?.for_each_shape(|shape, _| history.note(shape, period.start))?;
-        }
-        Ok(damage)
+    /// One file of a segment, which must be sound.
+    pub fn read(&self, file: &StoredFile) -> Result<Profile> {
+        let merge = Merge::start(&self.options, &self.options.resources());
+        merge.add_file(&self.folder.join(&file.name), 0, Weight::ONE)?;
+        merge.finish()
     }
 
     /// The sound files of some segments. A segment without data may be of another kind, and is then left out.
     fn choose<'a>(
         &self,
         segments: impl IntoIterator<Item = (&'a StoredSegment, Weight)>,
-    ) -> Result<Salvaged<SoundFiles<'a>>> {
+        damage: &mut Vec<Damage>,
+    ) -> Result<SoundFiles<'a>> {
         let segments: Vec<_> = segments.into_iter().collect();
         let variant = segments.iter().filter_map(|(segment, _)| segment.variant).map(Variant).reduce(Variant::union);
         let kind = variant.map(Kind::of).or(segments.last().map(|(segment, _)| segment.kind));
         let mut files = Vec::new();
-        let mut damage = Vec::new();
         for (segment, weight) in segments.into_iter().filter(|(segment, _)| Some(segment.kind) == kind) {
-            for file in &segment.files {
-                match find_damage(&self.folder, file)? {
-                    None => files.push((file, weight)),
-                    Some(found) => damage.push(found),
-                }
-            }
+            files.extend(sound_files(&self.folder, &segment.files, damage)?.into_iter().map(|file| (file, weight)));
         }
-        Ok(Salvaged { value: SoundFiles { kind, variant, files }, damage })
+        Ok(SoundFiles { kind, variant, files })
     }
 }
 
@@ -142,8 +138,4 @@ struct SoundFiles<'a> {
     kind: Option<Kind>,
     variant: Option<Variant>,
     files: Vec<(&'a StoredFile, Weight)>,
-}
-
-fn unweighted(segments: &[StoredSegment]) -> impl Iterator<Item = (&StoredSegment, Weight)> {
-    segments.iter().map(|segment| (segment, Weight::ONE))
 }

@@ -36,6 +36,8 @@ pub struct Warning {
     message: String,
     count: u64,
     remedy: Option<Remedy>,
+    /// The name hash and the layout of the shape that has lost, if it tells of one.
+    dropped_shape: Option<[u64; 2]>,
     /// Place of the file among the inputs; warnings about no file come last.
     order: u64,
 }
@@ -43,7 +45,7 @@ pub struct Warning {
 impl Warning {
     pub(crate) fn new(kind: WarningKind, message: impl fmt::Display) -> Self {
         let message = printable::shortened(message.to_string());
-        Self { kind, file: None, function: None, message, count: 1, remedy: None, order: u64::MAX }
+        Self { kind, file: None, function: None, message, count: 1, remedy: None, dropped_shape: None, order: u64::MAX }
     }
 
     /// Says which setting would help.
@@ -72,6 +74,15 @@ impl Warning {
     /// The place of its input among the inputs.
     pub(crate) fn order(&self) -> u64 {
         self.order
+    }
+
+    /// Says which shape has lost, for a caller that knows more of where it came from.
+    pub(crate) fn about_dropped_shape(self, name: u64, layout: u64) -> Self {
+        Self { dropped_shape: Some([name, layout]), ..self }
+    }
+
+    pub(crate) fn dropped_shape(&self) -> Option<[u64; 2]> {
+        self.dropped_shape
     }
 
     pub(crate) fn in_function(self, name: &[u8]) -> Self {

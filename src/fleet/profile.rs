@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::edit::{Amount, Callee, Editable, Function};
-use crate::profile::{Property, Release, Shape, Variant, Weight};
+use crate::profile::{Property, Release, Shape, ShapeInputs, Variant, Weight};
 use crate::system::{Output, Written};
 use crate::{instr, sample};
 
@@ -73,7 +73,7 @@ impl Profile {
     /// Calls `visit` with the shape of every function that could conflict, and with how many inputs had it.
     ///
     /// The calls come in no fixed order. Over all the profiles of one merge, each shape comes once.
-    pub(crate) fn for_each_shape(&self, visit: impl FnMut(Shape, u64)) -> Result<()> {
+    pub(crate) fn for_each_shape(&self, visit: impl FnMut(Shape, ShapeInputs)) -> Result<()> {
         of_either_kind!(self, profile => profile.for_each_shape(visit))
     }
 

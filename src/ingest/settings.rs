@@ -51,6 +51,13 @@ impl Ingest {
         }
     }
 
+    /// Which of so many operands has the input with this order. Each owns an equal share of the numbers.
+    pub fn operand_at(&self, order: u64, operands: usize) -> usize {
+        let last = operands.saturating_sub(1) as u64;
+        let share = ((self.orders.end - self.orders.start) / (last + 1)).max(1);
+        (order.saturating_sub(self.orders.start) / share).min(last) as usize
+    }
+
     /// For a command that has no memory limit.
     pub fn unlimited() -> Self {
         Self::new(Resources::new(Budget::unlimited()))

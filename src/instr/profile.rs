@@ -19,7 +19,7 @@ use crate::codec::summary::CUTOFFS;
 use crate::diagnostic::{Deny, Remedy, Result, Warning, WarningKind};
 use crate::memprof;
 use crate::profile::store::{Cells, LoadBuffer};
-use crate::profile::{FileFormat, Release, Shape, refuse_to_erase, since};
+use crate::profile::{FileFormat, Release, Shape, ShapeInputs, refuse_to_erase, since};
 use crate::system::{Output, Written};
 
 /// A merged instrumentation profile, from [`Merger::finish`](super::Merger::finish).
@@ -253,10 +253,14 @@ impl Profile {
     }
 
     /// Calls `visit` with the shape of every record, and with how many records of the inputs were added up in it.
-    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape, u64)) -> Result<()> {
+    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape, ShapeInputs)) -> Result<()> {
         let mut unpacker = Unpacker::default();
         for_each_name(&self.cells, |name| {
-            name.records().for_each(|record| visit(unpacker.unpack(record).shape(), record.arrival().times.into()));
+            for record in name.records() {
+                let arrival = record.arrival();
+                let inputs = ShapeInputs { count: arrival.times.into(), first: arrival.origin.input };
+                visit(unpacker.unpack(record).shape(), inputs);
+            }
         })
     }
 

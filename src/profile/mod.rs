@@ -28,7 +28,7 @@ pub use remapping::Remapping;
 pub(crate) use remapping::{Naming, StaticName};
 pub use rules::MergeRules;
 pub(crate) use running::{Pending, RunningMerge};
-pub(crate) use shape::{Shape, ShapeRanks};
+pub(crate) use shape::{Shape, ShapeInputs, ShapeRanks};
 pub(crate) use stable_name::{
     PROMOTED_SUFFIX, UNIQUE_SUFFIX, is_named_by_its_file, older_rust_symbol_length, stable_key, without_codegen_unit,
 };

@@ -9,12 +9,20 @@ use std::sync::Arc;
 use super::rules::MergeRules;
 
 /// One form of a function. `collect` stores these, so a later release must compute the same numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Shape {
     /// The MD5 hash of the name.
     pub name: u64,
     /// What must agree for counts to add up.
     pub layout: u64,
+}
+
+/// The inputs of a merge that had a shape.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ShapeInputs {
+    pub count: u64,
+    /// The order of the first.
+    pub first: u64,
 }
 
 /// A caller's ranking of shapes, given each shape and the order of the first input that has it. The highest wins.

@@ -198,7 +198,7 @@ mod tests {
         }
         let mut found = Vec::new();
         for profile in merger.finish_by_shape().unwrap() {
-            profile.for_each_shape(|shape, inputs| found.push((shape.layout, inputs))).unwrap();
+            profile.for_each_shape(|shape, inputs| found.push((shape.layout, inputs.count))).unwrap();
         }
         found.sort_unstable();
         assert_eq!(found, [(1, 1), (7, 2), (8, 1)]);

@@ -15,7 +15,7 @@ use super::options::Format;
 use super::reshape::Reshaper;
 use super::summary::Summary;
 use crate::diagnostic::{Result, Warning};
-use crate::profile::{Release, Shape, since};
+use crate::profile::{Release, Shape, ShapeInputs, since};
 
 /// A merged sample profile, from [`Merger::finish`](super::Merger::finish).
 ///
@@ -30,7 +30,7 @@ pub struct Profile {
     pub(super) symbols: Vec<NameId>,
     pub(super) warnings: Vec<Warning>,
     /// How many inputs had each shape.
-    pub(super) shapes: Arc<HashMap<Shape, u64>>,
+    pub(super) shapes: Arc<HashMap<Shape, ShapeInputs>>,
     /// The places of the functions, by the MD5 of their name. It is made for the first look-up.
     pub(super) by_name: OnceLock<Vec<usize>>,
 }
@@ -151,7 +151,7 @@ impl Profile {
     /// Calls `visit` once with each name and checksum that an input had, and with how many inputs had it anywhere.
     ///
     /// One shape can be in several of the profiles of a merge by shape, so the first of them tells of all shapes.
-    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape, u64)) -> Result<()> {
+    pub(crate) fn for_each_shape(&self, mut visit: impl FnMut(Shape, ShapeInputs)) -> Result<()> {
         self.shapes.iter().for_each(|(&shape, &inputs)| visit(shape, inputs));
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! When a release changes a function, the state keeps both shapes and the output has the newer.
+//! When a release changes a function, the state keeps both shapes, and the output has that of most recent inputs.
 
 use super::*;
 
@@ -40,16 +40,109 @@ fn a_straggler_does_not_turn_the_output_back_and_is_kept() {
     }
 }
 
+/// Puts so many files of one release into the spool, which were written some minutes ago.
+fn deliver_many(site: &Scratch, name: &str, files: usize, content: &str, minutes: u64) {
+    for file in 0..files {
+        set_age(site.write(&format!("spool/{name}-{file}"), content), Duration::from_secs(60 * minutes));
+    }
+}
+
 #[test]
-fn within_a_batch_the_dates_tell_which_release_is_newer() {
+fn a_canary_displaces_nothing_and_the_warning_names_it_with_both_amounts() {
     for make in MAKERS {
         let site = site();
-        for (name, release, age) in [("a", 2, 1), ("b", 1, 0), ("c", 1, 2)] {
-            deliver_aged(&site, name, make(release, 1), age);
+        deliver_many(&site, "fleet", 3, &make(1, 1000), 120);
+        collect(&site, "");
+        deliver_many(&site, "another-host", 1, &make(1, 1000), 1);
+        deliver_many(&site, "canary", 1, &make(2, 1 << 20), 0);
+        deliver_many(&site, "a-third-host", 1, &make(1, 1000), 0);
+        // The second run has only the state to go by.
+        for _ in 0..2 {
+            let messages = collect(&site, "");
+            let warning = messages.lines().find(|line| line.contains("mismatch")).unwrap();
+            assert_says(warning, "canary-0: ");
+            assert_says(warning, "kept 5000 ");
+            assert!(warning.contains("dropped 1048576 ") || warning.contains("dropped 2097152 "), "{warning}");
+            assert_output(&site, make(1, 5000));
+        }
+    }
+}
+
+#[test]
+fn only_the_24_hours_up_to_the_latest_input_of_the_function_decide() {
+    const DAY: u64 = 24 * 60;
+    for make in MAKERS {
+        for (flags, gap, winner) in
+            [("", DAY - 5, make(1, 3)), ("--period=1h", DAY - 5, make(1, 3)), ("", DAY + 5, make(2, 1))]
+        {
+            let site = site();
+            deliver_many(&site, "old", 3, &make(1, 1), 3 * DAY + gap);
+            deliver_many(&site, "new", 1, &make(2, 1), 3 * DAY);
+            collect(&site, flags);
+            assert_output(&site, winner);
+        }
+    }
+}
+
+#[test]
+fn a_function_that_recent_inputs_lack_is_decided_by_its_own_last_day() {
+    let site = site();
+    let other = "other:1:0\n 1: 1\n !CFGChecksum: 5\n";
+    deliver_many(&site, "fleet", 2, &checksum(1, 1), 9000);
+    deliver_many(&site, "canary", 1, &checksum(2, 1), 8000);
+    deliver_many(&site, "today", 1, other, 0);
+    collect(&site, "");
+    assert_output(&site, checksum(1, 2) + other);
+}
+
+#[test]
+fn a_rollout_and_a_rollback_take_effect_when_they_have_the_most_inputs() {
+    for make in MAKERS {
+        let site = site();
+        for (round, (release, files, winner)) in
+            [(1, 2, (1, 2)), (2, 1, (1, 2)), (2, 1, (2, 2)), (1, 1, (1, 3))].into_iter().enumerate()
+        {
+            deliver_many(&site, "a", files, &make(release, 1), 600 - 100 * round as u64);
+            collect(&site, "");
+            assert_output(&site, make(winner.0, winner.1));
+        }
+    }
+}
+
+#[test]
+fn within_a_batch_the_dates_tell_which_release_appeared_later() {
+    for make in MAKERS {
+        let site = site();
+        let hour = SystemTime::UNIX_EPOCH + Duration::from_secs(3600 * 400_000);
+        for (name, release, second) in [("a", 2, 2), ("b", 1, 3), ("c", 1, 1), ("d", 2, 2)] {
+            let file = fs::File::options().write(true).open(site.write(&format!("spool/{name}"), make(release, 1)));
+            file.unwrap().set_modified(hour + Duration::from_secs(second)).unwrap();
         }
         collect(&site, "");
-        assert_output(&site, make(2, 1));
+        assert_output(&site, make(2, 2));
     }
+}
+
+#[test]
+fn the_state_follows_the_program_and_not_the_number_of_inputs() {
+    let site = site();
+    let program = |release: u64, count: u64| {
+        let function = |number| counters(release, count).replace(":ir\nserve", &format!("f{number}"));
+        (0..400).map(function).collect::<String>()
+    };
+    let mut sizes = Vec::new();
+    for days_ago in [6, 4] {
+        // The releases take turns, and the second has twice as many files.
+        for hour in (0..30).step_by(3) {
+            let release = 1 + hour % 2;
+            deliver_many(&site, &hour.to_string(), release as usize, &program(release, 1), days_ago * 1440 - hour * 60);
+        }
+        // With so little memory, the shapes are listed in several passes.
+        site.profweld(COLLECT).env("PROFWELD_SPILL_AFTER", "4000").assert().success();
+        sizes.push(status(&site)["bytes"].as_u64().unwrap());
+    }
+    assert!(sizes[1] <= sizes[0] * 3 / 2, "{sizes:?}");
+    assert_output(&site, program(2, 20));
 }
 
 #[test]
@@ -77,13 +170,14 @@ fn a_late_file_of_an_older_period_is_not_the_newest() {
 }
 
 #[test]
-fn after_a_rollback_the_old_shape_returns_once_the_new_one_has_left_the_window() {
+fn a_forgotten_day_has_no_say() {
     let site = site();
-    for (release, age) in [(1, 3), (2, 2), (1, 0)] {
-        deliver_aged(&site, &age.to_string(), checksum(release, 5), age);
+    for (name, files, release, minutes) in [("fleet", 2, 1, 6000), ("canary", 1, 2, 5990), ("bad", 3, 3, 2880)] {
+        deliver_many(&site, name, files, &checksum(release, 1), minutes);
     }
-    for (window, release) in [("300d", 2), ("200d", 1), ("400d", 2)] {
-        collect(&site, &format!("{PERIOD} --window={window}"));
-        assert_output(&site, checksum(release, 5));
-    }
+    collect(&site, "--period=1d");
+    assert_output(&site, checksum(3, 3));
+    let day = status(&site)["routes"][0]["periods"].as_array().unwrap().last().unwrap()["start"].to_string();
+    collect(&site, &format!("--period=1d --forget={}", &day[1..11]));
+    assert_output(&site, checksum(1, 2));
 }

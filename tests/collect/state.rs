@@ -67,14 +67,19 @@ fn damage_to_a_segment_is_named_and_costs_only_that_segment() {
 #[test]
 fn damage_to_a_list_costs_no_count() {
     let site = site();
-    let flags = format!("{PERIOD} --window=100d --dedupe=1d");
-    (0..2).for_each(|age| deliver_aged(&site, &age.to_string(), profile("f", 1), age));
+    let flags = format!("{PERIOD} --dedupe=1d");
+    deliver_aged(&site, "old", ":ir\nf\n1\n2\n5\n0\n", 1);
+    deliver(&site, "new", profile("f", 1));
     collect(&site, &flags);
+    assert_eq!(counts(&site, "out"), "f=1");
     let lists: Vec<_> = listing(site.path("state")).into_iter().filter(|name| name.starts_with("list-")).collect();
     lists.iter().for_each(|name| flip_a_bit(&site.path("state").join(name)));
     let messages = collect(&site, &flags);
-    assert!(lists.len() >= 2 && lists.iter().all(|name| messages.contains(name)), "{messages}");
-    assert_eq!((collect(&site, PERIOD), counts(&site, "out")), (String::new(), "f=2".into()));
+    assert!(lists.len() >= 3 && lists.iter().all(|name| messages.contains(name)), "{messages}");
+    // Without the lists of shapes, the most counts win.
+    assert!(!collect(&site, &flags).contains("list-"));
+    assert_says(merged(&site, "out --text"), "# Counter Values:\n5\n0\n");
+    assert_eq!(segments(&site).len(), 2);
 }
 
 #[test]
@@ -155,15 +160,27 @@ fn a_state_of_version_1_that_is_refused_is_not_migrated() {
 
 /// `scripts/fixtures/collect.sh` says what the fixture holds.
 #[test]
-fn a_state_of_version_2_opens_with_its_routes_receipts_and_shapes() {
-    let site = Scratch::new().with_copy_of("collect/v2");
+fn a_state_of_version_2_or_3_opens_with_its_routes_receipts_and_shapes() {
+    assert_opens_whole(&Scratch::new().with_copy_of("collect/v2"));
+    assert_opens_whole(&Scratch::new().with_copy_of("collect/v3"));
+}
+
+#[test]
+fn a_state_of_version_3_knows_its_kept_files() {
+    let site = Scratch::new().with_copy_of("collect/v3");
+    site.write("mirror/new", profile("f", 100));
+    site.profweld("collect mirror --state kept-state -o out --settle 0 --keep-inputs").assert().success().stderr("");
+    assert_eq!(counts(&site, "out"), "f=107");
+}
+
+fn assert_opens_whole(site: &Scratch) {
     site.write("spool/web/counted", profile("f", 5));
     site.write("spool/web/new", profile("f", 100));
     site.write("spool/web/front-end", raw("coverage", 1));
     site.write("spool/db/straggler", "serve:7:0\n 1: 7\n !CFGChecksum: 1\n");
     site.write("spool/db/current", "serve:4:0\n 1: 4\n !CFGChecksum: 2\n");
-    collect(&site, "--route=directory -o {route}.out --period=1d --dedupe=36500d");
-    assert_eq!(counts(&site, "web.out"), "f=105");
-    assert_eq!(merged(&site, "db.out --text"), b"serve:34:0\n 1: 34\n !CFGChecksum: 2\n");
+    collect(site, "--route=directory -o {route}.out --period=1d --dedupe=36500d");
+    assert_eq!(counts(site, "web.out"), "f=105");
+    assert_eq!(merged(site, "db.out --text"), b"serve:34:0\n 1: 34\n !CFGChecksum: 2\n");
     assert_eq!(listing(site.path("spool")), ["db", "web"]);
 }

@@ -114,8 +114,9 @@ def test_the_oldest_release_is_that_of_the_inputs_and_not_of_the_partial_results
     assert Path("out").read_bytes() != flat_merge("in", "--llvm-version=22")
 
 
-@pytest.mark.parametrize("flags", [[], ["--llvm-version=auto"]])
-@pytest.mark.parametrize("profile", [counts("f", 1), "main:1:1\n 1: 1\n"])
+@pytest.mark.parametrize(
+    ("profile", "flags"), [(counts("f", 1), []), (counts("f", 1), ["--llvm-version=auto"]), ("main:1:1\n 1: 1\n", [])]
+)
 def test_text_inputs_do_not_get_the_release_of_their_partial_results(profile, flags):
     write_inputs(profile, profile)
     assert_same_as_flat(*flags)

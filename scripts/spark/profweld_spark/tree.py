@@ -183,7 +183,10 @@ class Tree:
 
     def _release_of_inputs(self) -> list[Flag]:
         """A partial result does not say which release made its inputs, but the leaves have."""
-        facts = [leaf.facts for leaf in self.findings.leaves if leaf.facts and leaf.report and _adds(leaf.report)]
+        leaves = [(leaf.facts, leaf.report) for leaf in self.findings.leaves if leaf.facts and leaf.report]
+        # As in a flat merge, inputs without data have a say only if all are such.
+        facts = [facts for facts, leaf in leaves if leaf["inputs"]["merged"]]
+        facts = facts or [facts for facts, leaf in leaves if _adds(leaf)]
         flags = [Flag("inputs-release", str(max(leaf["release"] for leaf in facts)))] if facts else []
         if any(leaf["decides_release"] for leaf in facts):
             flags.append(Flag("inputs-decide-release"))

@@ -51,10 +51,12 @@ pub(super) fn forget(
     // emptied before the commit, since nothing would tell a collector to do that after a kill.
     for name in emptied {
         let sum = collector.store.sum(&collector.store.manifest().routes[name], &calendar)?;
-        let Some(mut profile) = sum.value else { continue };
+        let Some(mut profile) = sum.profile else { continue };
         profile.retain(|_| false)?;
         let path = publisher.template.path_of(name);
-        publisher.write(collector, name, profile, &calendar, handler).map_err(|error| about_output(&path, error))?;
+        publisher
+            .write(collector, name, profile, Vec::new(), &calendar, handler)
+            .map_err(|error| about_output(&path, error))?;
         warn(handler, &path, "no other counts are left for this output, so it is now empty");
     }
     collector.store.commit(change)?;

@@ -11,7 +11,7 @@ use crate::collect::collector::Collector;
 use crate::collect::files;
 use crate::collect::isolate::without_panic;
 use crate::collect::state::names::SET_ASIDE;
-use crate::collect::sum::Salvaged;
+use crate::collect::sum::RouteSum;
 use crate::collect::window::{OutputContent, OutputWindow};
 use crate::diagnostic::{Error, Result, Warning, WarningKind, counted};
 use crate::fleet::Profile;
@@ -112,16 +112,16 @@ impl Publisher {
         &mut self,
         collector: &mut Collector,
         name: &str,
-        sum: Option<Salvaged<Option<Profile>>>,
+        sum: Option<RouteSum>,
         calendar: &Calendar,
         handler: &mut dyn Handler,
     ) -> Result<()> {
         let store = &mut collector.store;
         let sum = sum.map_or_else(|| without_panic(|| store.sum(&store.manifest().routes[name], calendar)), Ok);
-        let outcome = match sum.and_then(|Salvaged { value, damage }| store.drop_damaged(name, damage).map(|()| value))
-        {
-            Ok(Some(profile)) => self.write(collector, name, profile, calendar, handler),
-            Ok(None) => Ok(()),
+        let repaired = sum.and_then(|sum| store.drop_damaged(name, sum.damage).map(|()| (sum.profile, sum.findings)));
+        let outcome = match repaired {
+            Ok((Some(profile), findings)) => self.write(collector, name, profile, findings, calendar, handler),
+            Ok((None, _)) => Ok(()),
             Err(error) => {
                 self.note_failure(&error, collector);
                 Err(error.context(NOT_WRITTEN))
@@ -153,6 +153,7 @@ impl Publisher {
         collector: &Collector,
         name: &str,
         profile: Profile,
+        mut findings: Vec<Warning>,
         calendar: &Calendar,
         handler: &mut dyn Handler,
     ) -> Result<()> {
@@ -165,7 +166,6 @@ impl Publisher {
         }
         self.prepare(collector, name, &path, handler).map_err(|error| error.context(NOT_WRITTEN))?;
 
-        let mut findings = profile.warnings().to_vec();
         findings.extend(tell_of_clashes(&window, &path));
         let release = periods().filter_map(|period| period.release).max();
         let oldest_release = release.map_or(Release::DEFAULT, Release::at_least);

@@ -35,13 +35,14 @@ pub(in crate::collect) struct Drafts {
 }
 
 /// A file of the state that is not what the manifest says.
+#[derive(Clone)]
 pub(in crate::collect) struct Damage {
     pub name: String,
     pub cause: &'static str,
 }
 
 /// Checks a file of the state in `folder`, or a draft, in little memory. An error is the system's.
-pub(in crate::collect) fn find_damage(folder: &Path, file: &StoredFile) -> Result<Option<Damage>> {
+pub(super) fn find_damage(folder: &Path, file: &StoredFile) -> Result<Option<Damage>> {
     let path = folder.join(&file.name);
     let measure = || {
         let mut reader = BufReader::with_capacity(1 << 16, File::open(&path)?);
@@ -67,8 +68,24 @@ pub(in crate::collect) fn find_damage(folder: &Path, file: &StoredFile) -> Resul
     Ok(Some(Damage { name: file.name.clone(), cause }))
 }
 
+/// Those of `files` that are sound. The others are added to `damage`.
+pub(in crate::collect) fn sound_files<'a>(
+    folder: &Path,
+    files: impl IntoIterator<Item = &'a StoredFile>,
+    damage: &mut Vec<Damage>,
+) -> Result<Vec<&'a StoredFile>> {
+    let mut sound = Vec::new();
+    for file in files {
+        match find_damage(folder, file)? {
+            None => sound.push(file),
+            Some(found) => damage.push(found),
+        }
+    }
+    Ok(sound)
+}
+
 /// The checked content of such a file. The outer error is the system's.
-pub(super) fn read(folder: &Path, file: &StoredFile) -> Result<Result<FileBytes, Damage>> {
+pub(in crate::collect) fn read(folder: &Path, file: &StoredFile) -> Result<Result<FileBytes, Damage>> {
     match find_damage(folder, file)? {
         Some(damage) => Ok(Err(damage)),
         None => FileBytes::open(&folder.join(&file.name)).map(Ok),

@@ -68,8 +68,10 @@ pub(in crate::collect) struct Route {
     pub build_ids: BTreeMap<String, BuildCounts>,
     /// How many files of its segments were found damaged.
     pub damaged_files: u64,
-    /// The order of the shapes in the periods that have left the output.
-    pub shapes: Option<StoredFile>,
+    /// When the shapes of its expired periods first appeared.
+    pub history: Option<StoredFile>,
+    /// The same in the form of version 2, until it is converted.
+    pub history_of_version_2: Option<StoredFile>,
     /// By their start.
     pub periods: Vec<Period>,
 }
@@ -99,8 +101,10 @@ pub(in crate::collect) struct Period {
     pub release: Option<u32>,
     /// Whether any input was a raw or an indexed profile, so that the output is for that release by default.
     pub has_binary_inputs: bool,
-    /// Whether all its shapes are in those of the route.
-    pub shapes_noted: bool,
+    /// The lists of its shapes, in order of arrival.
+    pub shapes: Vec<StoredFile>,
+    /// Whether it has segments from before version 3 whose shapes are in no list yet.
+    pub lacks_shapes: bool,
     /// In order of arrival, which is also from large to small.
     pub segments: Vec<StoredSegment>,
 }
@@ -164,14 +168,19 @@ pub(super) enum StoredKind {
 
 impl Manifest {
     pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
-        let of_routes = self.routes.values().flat_map(|route| route.files().chain(&route.shapes));
+        let of_routes = self.routes.values().flat_map(|route| {
+            let of_periods = route.periods.iter().flat_map(|period| period.files().chain(&period.shapes));
+            of_periods.chain(&route.history).chain(&route.history_of_version_2)
+        });
         of_routes.chain(self.receipts.iter().map(|list| &list.stored)).chain(&self.kept_files)
     }
 
     pub(super) fn files_mut(&mut self) -> impl Iterator<Item = &mut StoredFile> {
         let of_routes = self.routes.values_mut().flat_map(|route| {
-            let segments = route.periods.iter_mut().flat_map(|period| &mut period.segments);
-            segments.flat_map(|segment| &mut segment.files).chain(&mut route.shapes)
+            let of_periods = route.periods.iter_mut().flat_map(|period| {
+                period.segments.iter_mut().flat_map(|segment| &mut segment.files).chain(&mut period.shapes)
+            });
+            of_periods.chain(&mut route.history).chain(&mut route.history_of_version_2)
         });
         of_routes.chain(self.receipts.iter_mut().map(|list| &mut list.stored)).chain(&mut self.kept_files)
     }
@@ -241,9 +250,9 @@ impl Route {
 
     /// Takes out a file, and drops what that leaves empty.
     pub fn remove_file(&mut self, name: &str) {
-        let has_lost_shapes = self.shapes.take_if(|file| file.name == name).is_some();
+        self.history.take_if(|list| list.name == name);
         for period in &mut self.periods {
-            period.shapes_noted &= !has_lost_shapes;
+            period.shapes.retain(|list| list.name != name);
             for segment in &mut period.segments {
                 segment.files.retain(|file| file.name != name);
             }

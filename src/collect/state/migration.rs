@@ -1,7 +1,8 @@
 //! The manifests that earlier releases wrote, and their conversion to today's.
 //!
-//! Every file stays where it is, so replacing the manifest is the whole migration, and a kill cannot split it. The
-//! order of the fields is part of each format, through its checksum.
+//! Every file stays where it is, so the migration is one replacement of the manifest, which a kill cannot split. A
+//! collector then adds the lists that those versions lack. The order of the fields is part of each format, through its
+//! checksum.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -59,7 +60,14 @@ impl Manifest1 {
             let latest = modified.map_or(Moment::now(), |modified| Moment::now().min(modified.into()));
             let segments = vec![StoredSegment { kind, variant: None, files: vec![StoredFile { name, size, crc32 }] }];
             let release = (merged > 0).then_some(RELEASE_OF_VERSION_1);
-            route.periods.push(Period { latest, inputs: merged, release, segments, ..Period::default() });
+            route.periods.push(Period {
+                latest,
+                inputs: merged,
+                release,
+                segments,
+                lacks_shapes: true,
+                ..Period::default()
+            });
             route.last_arrival = latest;
         }
         let routes = [(UNROUTED.to_owned(), route)].into();
@@ -138,13 +146,23 @@ impl Route2 {
         // Only raw and indexed profiles carry build ids.
         let has_binary_inputs = !build_ids.is_empty();
         let periods = periods.into_iter().map(|period| period.convert(release, has_binary_inputs)).collect();
-        Route { inputs, last_arrival, build_ids, damaged_files, shapes, periods }
+        Route { inputs, last_arrival, build_ids, damaged_files, history: None, history_of_version_2: shapes, periods }
     }
 }
 
 impl Period2 {
     fn convert(self, release: Option<u32>, has_binary_inputs: bool) -> Period {
-        let Self { start, end, latest, inputs, shapes_noted, segments } = self;
-        Period { start, end, latest, inputs, release, has_binary_inputs, shapes_noted, segments, ..Period::default() }
+        let Self { start, end, latest, inputs, shapes_noted: _, segments } = self;
+        Period {
+            start,
+            end,
+            latest,
+            inputs,
+            release,
+            has_binary_inputs,
+            lacks_shapes: true,
+            segments,
+            ..Period::default()
+        }
     }
 }

@@ -24,7 +24,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
-pub(super) use self::change::{Damage, Drafts, StateChange, find_damage};
+pub(super) use self::change::{Damage, Drafts, StateChange, read, sound_files};
 use self::manifest::Manifest;
 use self::manifest_file::{LoadedManifest, VERSION, damaged};
 use self::names::{LOCK, MANIFEST};
@@ -165,7 +165,7 @@ fn with_variants(
     for segment in periods.flat_map(|period| &mut period.segments) {
         for file in &segment.files {
             let refuse = |damage: Damage| damaged(format_args!("the running result {}", damage.cause));
-            let variant = change::read(folder, file)?.map_err(refuse).and_then(|bytes| variant_of(&bytes));
+            let variant = read(folder, file)?.map_err(refuse).and_then(|bytes| variant_of(&bytes));
             segment.variant = variant.map_err(|error| error.in_file(folder.join(&file.name).display()))?;
         }
     }

@@ -1,115 +1,320 @@
-//! The order in which the shapes of a route's functions first appeared, in the periods that have left the output.
+//! Lists of shapes: when each shape of a function first appeared, and how many inputs had it in its last 24 hours.
 //!
-//! Within the output, the order of its segments tells which shape is the newest. But once the period in which an old
-//! release first appeared is gone, a straggler from that release would look like the newest.
+//! A segment has only the sums, so each period keeps these beside its segments. A shape takes the same space however
+//! many inputs had it. Lists are read and written as streams, so their length costs no memory.
+//!
+//! ```text
+//! list   := record*  name*  size of the records:u64le       records are sorted by name hash and layout
+//! record := size:u16le  name hash:u64le  layout:u64le  time:uleb  arrival:uleb  input:uleb  hour*
+//! hour   := seconds since the hour before, or since the Unix epoch:uleb  inputs:uleb
+//! name   := path of an input, ended by a zero byte
+//! ```
+//!
+//! `input` is the offset of a name plus 1, or 0 for none. A record without hours has those of the record before it, as
+//! most have when the inputs come from one program.
 
-use std::path::Path;
-use std::time::Duration;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use hashbrown::HashMap;
-use zerocopy::little_endian::U64;
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::change::{Damage, StateChange, read};
+use super::change::Drafts;
 use super::manifest::StoredFile;
+use crate::codec::{Cursor, leb128};
 use crate::collect::calendar::Moment;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 use crate::profile::Shape;
 
-/// A shape that no period has had for so long is forgotten, so that the list does not grow for ever.
-const FORGOTTEN_AFTER: Duration = Duration::from_secs(366 * 86_400);
+pub(in crate::collect) const SECONDS_PER_HOUR: u64 = 3600;
+/// The inputs of this many seconds decide between the shapes of a function.
+pub(in crate::collect) const DECIDING_SECONDS: u64 = 24 * SECONDS_PER_HOUR;
 
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
-struct ShapeRecord {
-    name: U64,
-    layout: U64,
-    /// The starts of the first and the last period that had the shape.
-    first: U64,
-    last: U64,
+const TRAILER_BYTES: u64 = 8;
+const READ_AT_ONCE: usize = 32 << 10;
+
+/// What is known of one shape.
+#[derive(Clone, Default)]
+pub(in crate::collect) struct ShapeRecord {
+    pub shape: Shape,
+    pub appeared: Appearance,
+    /// The first input that had it, if that is known.
+    pub input: Option<InputName>,
+    /// Oldest first, and never none.
+    pub hours: Vec<HourCount>,
 }
 
-#[derive(Clone, Copy)]
-struct Appearance {
-    first: Moment,
-    /// Orders the shapes that first appeared in one period.
-    rank: u64,
-    last: Moment,
+/// When a shape first appeared. The later is the greater.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::collect) struct Appearance {
+    /// The date of the first input that had it.
+    pub time: Moment,
+    /// Orders the inputs of one date by their arrival.
+    pub arrival: u64,
 }
 
-#[derive(Default)]
-pub(in crate::collect) struct ShapeHistory {
-    shapes: HashMap<Shape, Appearance>,
-    next_rank: u64,
+/// The inputs of one hour that had a shape.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::collect) struct HourCount {
+    /// The latest of their dates, in seconds since the Unix epoch.
+    pub latest: u64,
+    pub inputs: u64,
 }
 
-impl ShapeHistory {
-    /// The outer error is the system's.
-    pub fn read(folder: &Path, file: Option<&StoredFile>) -> Result<Result<Self, Damage>> {
-        let Some(file) = file else { return Ok(Ok(Self::default())) };
-        Ok(read(folder, file)?.map(|bytes| {
-            let sightings = <[ShapeRecord]>::ref_from_bytes(&bytes).unwrap_or_default();
-            let shapes = sightings.iter().zip(0..).map(|(ShapeRecord { name, layout, first, last }, rank)| {
-                let appearance = Appearance { first: Moment(first.get()), rank, last: Moment(last.get()) };
-                (Shape { name: name.get(), layout: layout.get() }, appearance)
-            });
-            Self { shapes: shapes.collect(), next_rank: sightings.len() as u64 }
-        }))
+/// Where the name of an input is, among the lists that are being read.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::collect) struct InputName {
+    pub list: usize,
+    pub offset: u64,
+}
+
+impl ShapeRecord {
+    /// The date of the latest input that had it, in seconds.
+    pub fn latest(&self) -> u64 {
+        self.hours.last().map_or(0, |hour| hour.latest)
     }
 
-    /// Notes that the period which starts at `period` has `shape`. Noting it again changes nothing.
-    pub fn note(&mut self, shape: Shape, period: Moment) {
-        let new = Appearance { first: period, rank: self.next_rank, last: period };
-        self.next_rank += 1;
-        let known = self.shapes.entry(shape).or_insert(new);
-        // A file may come late, for a period before those that have been noted.
-        *known = Appearance { last: known.last.max(period), ..if period < known.first { new } else { *known } };
+    /// Adds what another list knows of the same shape.
+    pub fn absorb(&mut self, other: &Self) {
+        if other.input.is_some() && (self.input.is_none() || other.appeared < self.appeared) {
+            self.input = other.input;
+        }
+        self.appeared = self.appeared.min(other.appeared);
+        self.hours.extend(&other.hours);
+        self.hours.sort_by_key(|hour| hour.latest);
+        self.hours.dedup_by(|later, earlier| {
+            let is_same_hour = later.latest / SECONDS_PER_HOUR == earlier.latest / SECONDS_PER_HOUR;
+            if is_same_hour {
+                *earlier = HourCount { latest: later.latest, inputs: earlier.inputs.saturating_add(later.inputs) };
+            }
+            is_same_hour
+        });
+        // The function's latest input is no earlier than this shape's, so older hours can never count.
+        let latest = self.latest();
+        self.hours.retain(|hour| latest - hour.latest <= DECIDING_SECONDS);
+    }
+}
+
+/// Writes one list. Its records must come in order.
+pub(in crate::collect) struct ShapeWriter<'a> {
+    sink: &'a mut dyn Write,
+    written: u64,
+    record: Vec<u8>,
+    previous_hours: Vec<HourCount>,
+    names: Vec<u8>,
+    offsets: HashMap<InputName, u64>,
+}
+
+impl ShapeWriter<'_> {
+    /// Stores the list that `fill` writes. Nothing if it has no record.
+    pub fn store(drafts: &Drafts, fill: impl FnOnce(&mut ShapeWriter<'_>) -> Result<()>) -> Result<Option<StoredFile>> {
+        let list = drafts.list(|sink| {
+            let mut writer = ShapeWriter {
+                sink,
+                written: 0,
+                record: Vec::new(),
+                previous_hours: Vec::new(),
+                names: Vec::new(),
+                offsets: HashMap::new(),
+            };
+            fill(&mut writer)?;
+            writer.sink.write_all(&writer.names)?;
+            Ok(writer.sink.write_all(&writer.written.to_le_bytes())?)
+        })?;
+        Ok((list.size > TRAILER_BYTES).then_some(list))
     }
 
-    /// The rank of each shape that first appeared before the period that starts at `period`.
-    pub fn ranks_before(&self, period: Moment) -> HashMap<Shape, u64> {
-        let earlier = self.in_order().into_iter().take_while(|(_, appearance)| appearance.first < period);
-        earlier.zip(0..).map(|((shape, _), rank)| (shape, rank)).collect()
+    /// `name_of` gives the name of an input that no earlier record had.
+    pub fn push(&mut self, shape: &ShapeRecord, name_of: impl FnOnce(InputName) -> Result<String>) -> Result<()> {
+        let input = match shape.input {
+            Some(input) => self.offset_of(input, name_of)? + 1,
+            None => 0,
+        };
+        self.record.clear();
+        self.record.extend(shape.shape.name.to_le_bytes());
+        self.record.extend(shape.shape.layout.to_le_bytes());
+        for number in [shape.appeared.time.0, shape.appeared.arrival, input] {
+            leb128::write(&mut self.record, number);
+        }
+        if shape.hours != self.previous_hours {
+            self.previous_hours.clone_from(&shape.hours);
+            let mut before = 0;
+            for hour in &shape.hours {
+                leb128::write(&mut self.record, hour.latest - before);
+                leb128::write(&mut self.record, hour.inputs);
+                before = hour.latest;
+            }
+        }
+        // A record has at most 25 hours, so its size fits.
+        let size = (self.record.len() as u16).to_le_bytes();
+        self.sink.write_all(&size)?;
+        self.sink.write_all(&self.record)?;
+        self.written += (size.len() + self.record.len()) as u64;
+        Ok(())
     }
 
-    /// Makes this the history of `route`.
-    pub fn store(&self, change: &mut StateChange, route: &str) -> Result<()> {
-        let latest = self.shapes.values().map(|appearance| appearance.last).max().unwrap_or_default();
-        let kept =
-            self.in_order().into_iter().filter(|(_, appearance)| appearance.last >= latest.before(FORGOTTEN_AFTER));
-        let sightings: Vec<_> = kept
-            .map(|(Shape { name, layout }, Appearance { first, last, .. })| ShapeRecord {
-                name: name.into(),
-                layout: layout.into(),
-                first: first.0.into(),
-                last: last.0.into(),
-            })
-            .collect();
-        if let Some(route) = change.manifest.routes.get_mut(route) {
-            route.shapes = (!sightings.is_empty()).then(|| change.drafts.bytes(sightings.as_bytes())).transpose()?;
+    fn offset_of(&mut self, input: InputName, name_of: impl FnOnce(InputName) -> Result<String>) -> Result<u64> {
+        if let Some(&offset) = self.offsets.get(&input) {
+            return Ok(offset);
+        }
+        let offset = self.names.len() as u64;
+        self.names.extend(name_of(input)?.bytes().filter(|&byte| byte != 0));
+        self.names.push(0);
+        self.offsets.insert(input, offset);
+        Ok(offset)
+    }
+}
+
+/// Reads several lists together, one shape at a time. They must have been checked for damage.
+pub(in crate::collect) struct ShapeLists {
+    readers: Vec<ShapeReader>,
+}
+
+impl ShapeLists {
+    pub fn open<'a>(folder: &Path, lists: impl IntoIterator<Item = &'a StoredFile>) -> Result<Self> {
+        let mut readers = Vec::new();
+        for (index, list) in lists.into_iter().enumerate() {
+            readers.push(ShapeReader::open(folder.join(&list.name), list.size, index)?);
+        }
+        Ok(Self { readers })
+    }
+
+    /// Makes `record` all that the lists know of the next shape, and says whether there was one.
+    ///
+    /// Only the lists for which `names_input` is true can give it its input.
+    pub fn read_next(&mut self, record: &mut ShapeRecord, names_input: impl Fn(usize) -> bool) -> Result<bool> {
+        let unfinished = self.readers.iter().filter(|reader| reader.has_current);
+        let Some(shape) = unfinished.map(|reader| reader.current.shape).min() else { return Ok(false) };
+        let mut is_first = true;
+        for reader in self.readers.iter_mut().filter(|reader| reader.has_current && reader.current.shape == shape) {
+            if !names_input(reader.index) {
+                reader.current.input = None;
+            }
+            if std::mem::take(&mut is_first) {
+                record.hours.clone_from(&reader.current.hours);
+                *record = ShapeRecord { hours: std::mem::take(&mut record.hours), ..reader.current };
+            } else {
+                record.absorb(&reader.current);
+            }
+            reader.advance()?;
+        }
+        Ok(true)
+    }
+
+    pub fn name_of(&mut self, input: InputName) -> Result<String> {
+        self.readers[input.list].name_at(input.offset)
+    }
+
+    /// Joins all that is left of the lists into one. `keep` may change each record, or leave it out.
+    pub fn join(
+        mut self,
+        drafts: &Drafts,
+        mut keep: impl FnMut(&mut ShapeRecord) -> bool,
+    ) -> Result<Option<StoredFile>> {
+        ShapeWriter::store(drafts, |writer| {
+            let mut record = ShapeRecord::default();
+            while self.read_next(&mut record, |_| true)? {
+                if keep(&mut record) {
+                    writer.push(&record, |input| self.name_of(input))?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+struct ShapeReader {
+    index: usize,
+    source: BufReader<ReopenedFile>,
+    /// Where the names start and end.
+    names_range: std::ops::Range<u64>,
+    /// They are read when the first is needed.
+    names: Option<Vec<u8>>,
+    unread: u64,
+    bytes: Vec<u8>,
+    current: ShapeRecord,
+    has_current: bool,
+}
+
+impl ShapeReader {
+    fn open(path: PathBuf, size: u64, index: usize) -> Result<Self> {
+        let end = size.saturating_sub(TRAILER_BYTES);
+        let mut trailer = [0; TRAILER_BYTES as usize];
+        let mut file = ReopenedFile { path, offset: end };
+        file.read_exact(&mut trailer).map_err(|error| Error::io(&file.path, error))?;
+        let unread = u64::from_le_bytes(trailer).min(end);
+        let mut reader = Self {
+            index,
+            source: BufReader::with_capacity(READ_AT_ONCE, ReopenedFile { offset: 0, ..file }),
+            names_range: unread..end,
+            names: None,
+            unread,
+            bytes: Vec::new(),
+            current: ShapeRecord::default(),
+            has_current: false,
+        };
+        reader.advance()?;
+        Ok(reader)
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        self.has_current = self.unread > 0;
+        if self.has_current {
+            self.read_record().map_err(|error| error.in_file(self.source.get_ref().path.display()))?;
         }
         Ok(())
     }
 
-    fn in_order(&self) -> Vec<(Shape, Appearance)> {
-        let mut shapes: Vec<_> = self.shapes.iter().map(|(&shape, &appearance)| (shape, appearance)).collect();
-        shapes.sort_unstable_by_key(|(_, appearance)| (appearance.first, appearance.rank));
-        shapes
+    fn read_record(&mut self) -> Result<()> {
+        let mut size = [0; 2];
+        self.source.read_exact(&mut size)?;
+        self.bytes.resize(u16::from_le_bytes(size).into(), 0);
+        self.source.read_exact(&mut self.bytes)?;
+        self.unread = self.unread.saturating_sub((size.len() + self.bytes.len()) as u64);
+
+        let mut cursor = Cursor::new(&self.bytes);
+        self.current.shape = Shape { name: cursor.u64()?, layout: cursor.u64()? };
+        self.current.appeared = Appearance { time: Moment(cursor.uleb()?), arrival: cursor.uleb()? };
+        self.current.input = cursor.uleb()?.checked_sub(1).map(|offset| InputName { list: self.index, offset });
+        if !cursor.is_empty() {
+            self.current.hours.clear();
+        }
+        while !cursor.is_empty() {
+            let latest = self.current.latest().saturating_add(cursor.uleb()?);
+            self.current.hours.push(HourCount { latest, inputs: cursor.uleb()? });
+        }
+        Ok(())
+    }
+
+    fn name_at(&mut self, offset: u64) -> Result<String> {
+        let names = match &mut self.names {
+            Some(names) => names,
+            unread => {
+                let path = self.source.get_ref().path.clone();
+                let mut file = ReopenedFile { path, offset: self.names_range.start };
+                let mut names = vec![0; (self.names_range.end - self.names_range.start) as usize];
+                file.read_exact(&mut names).map_err(|error| Error::io(&file.path, error))?;
+                unread.insert(names)
+            }
+        };
+        let rest = names.get(offset as usize..).unwrap_or_default();
+        Ok(rest.split_str("\0").next().unwrap_or_default().to_str_lossy().into_owned())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// A file that is open only during each read, since a route may have more lists than a process may have open files.
+struct ReopenedFile {
+    path: PathBuf,
+    offset: u64,
+}
 
-    #[test]
-    fn shapes_rank_by_their_first_period_and_then_by_arrival() {
-        let shape = |layout| Shape { name: 1, layout };
-        let mut history = ShapeHistory::default();
-        for (layout, period) in [(2, 20), (3, 20), (2, 20), (1, 30), (4, 30), (1, 10)] {
-            history.note(shape(layout), Moment(period));
-        }
-        let ranks = history.ranks_before(Moment(30));
-        assert_eq!([1, 2, 3, 4].map(|layout| ranks.get(&shape(layout)).copied()), [Some(0), Some(1), Some(2), None]);
+impl Read for ReopenedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(self.offset))?;
+        let length = file.read(buffer)?;
+        self.offset += length as u64;
+        Ok(length)
     }
 }

@@ -213,7 +213,11 @@ impl CellResolver {
                             overflowed.insert(head.name_hash);
                             notes.overflow_warning(name, head.origin())
                         }
-                        Conflict::Mismatch(kind, message) => notes.warning(kind, &message, name, head.origin()),
+                        Conflict::Mismatch(kind, message) => {
+                            let shape = shard.record(spot).shape();
+                            let warning = notes.warning(kind, &message, name, head.origin());
+                            warning.about_dropped_shape(shape.name, shape.layout)
+                        }
                     };
                     warnings.push(warning.repeated(head.times.into()));
                 });

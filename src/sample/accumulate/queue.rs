@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::addend::{Addend, SHARDS};
 use crate::diagnostic::Warnings;
-use crate::profile::{OrderedPart, Shape};
+use crate::profile::{OrderedPart, Shape, ShapeInputs};
 use crate::sample::kind::{Kind, Kinds};
 use crate::sample::profile::Origin;
 
@@ -63,7 +63,7 @@ pub(super) struct Ledger {
     pub origin: Origin,
     pub warnings: Warnings,
     /// How many inputs had each shape.
-    pub shapes: HashMap<Shape, u64>,
+    pub shapes: HashMap<Shape, ShapeInputs>,
     /// The order and the name of each input that had any.
     pub inputs: Vec<(u64, String)>,
 }
@@ -72,7 +72,7 @@ impl Ledger {
     pub fn record(&mut self, addend: &Addend) {
         self.origin.include(addend.origin);
         for &shape in &addend.shapes {
-            *self.shapes.entry(shape).or_default() += 1;
+            self.shapes.entry(shape).or_insert(ShapeInputs { count: 0, first: addend.order }).count += 1;
         }
         if !addend.shapes.is_empty() {
             self.inputs.push((addend.order, addend.name.clone()));

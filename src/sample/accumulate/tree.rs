@@ -214,7 +214,10 @@ impl TreeSum {
         }
         losses
             .into_iter()
-            .map(|((inlinee, kept, dropped), loss)| loss.warning(inlinee, [kept, dropped], names))
+            .map(|((inlinee, kept, dropped), loss)| {
+                let name = names.md5(if inlinee == NameId::NONE { function } else { inlinee });
+                loss.warning(inlinee, [kept, dropped], names).about_dropped_shape(name, dropped)
+            })
             .collect()
     }
 
