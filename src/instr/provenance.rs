@@ -102,10 +102,10 @@ fn first_release_for(record: &RecordRef<'_>) -> u32 {
 }
 
 /// The hash of a small function is no digest, but up to ten 6-bit codes for its statements, as in Clang's `PGOHash`.
-/// No code is 0, and none is above 23.
+/// No code is 0, and none is above 32.
 pub(crate) fn is_digest(hash: u64) -> bool {
     let codes = (u64::BITS - hash.leading_zeros()).div_ceil(6);
-    hash >> 40 != 0 && (codes > 10 || (0..codes).any(|code| !(1..24).contains(&(hash >> (6 * code) & 63))))
+    hash >> 40 != 0 && (codes > 10 || (0..codes).any(|code| !(1..=32).contains(&(hash >> (6 * code) & 63))))
 }
 
 #[cfg(test)]

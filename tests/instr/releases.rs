@@ -88,8 +88,7 @@ fn what_a_release_cannot_hold_is_dropped_with_a_warning() {
 #[test]
 fn the_default_output_is_for_the_release_that_made_the_inputs() {
     let version = |profile: &Profile| write(profile, |_| {}).0[8];
-    for (mode, expected) in
-        [("coverage-llvm13", 7), ("ir-llvm16", 7), ("coverage-llvm19", 12), ("ir", 12), ("coverage", 13)]
+    for (mode, expected) in [("coverage-llvm13", 7), ("ir-llvm16", 7), ("ir-llvm19", 12), ("ir", 12), ("coverage", 13)]
     {
         let profile = merge(&runs(mode));
         assert_eq!(version(&profile), expected, "{mode}");

@@ -20,7 +20,7 @@ fn indexed_version(scratch: &Scratch) -> u8 {
 fn clang_23_uses_what_is_written_for_it_and_for_older_releases() {
     let scratch = folder_with("dispatch.c");
     scratch.run(clang_23(), "-O1 -fprofile-generate dispatch.c -o dispatch");
-    for (flags, version) in [("", 13), ("--llvm-version=auto", 14), ("--llvm-version=24", 14)] {
+    for (flags, version) in [("--llvm-version=22", 13), ("", 14), ("--llvm-version=24", 14)] {
         train(&scratch, "dispatch", flags);
         assert_eq!((scratch.read("raw/1.profraw")[8], indexed_version(&scratch)), (11, version));
         let use_flags = format!("-O1 -fprofile-use=merged.profdata {STRICT} -mllvm -disable-icp");
@@ -59,7 +59,7 @@ fn clang_23_gives_the_coverage_of_22_however_it_is_correlated() {
             scratch.run(compiler, &format!("-g {MCDC} {correlate} -c {unit}.cpp"));
         }
         scratch.run(compiler, "-fprofile-instr-generate -Wl,--build-id main.o other.o -o program");
-        train(&scratch, "program", merge_flags);
+        train(&scratch, "program", &format!("{merge_flags} --llvm-version=22"));
         scratch.run("llvm-profdata-22", "merge --text merged.profdata")
     };
     let expected = as_text(CLANG, ["", ""], "");
@@ -75,17 +75,21 @@ fn clang_23_gives_the_coverage_of_22_however_it_is_correlated() {
 /// Clang 19 and 22 write one raw version, but hash large functions in different ways.
 #[test]
 #[ignore = "needs Clang 19, 22 and 23"]
-fn auto_writes_a_front_end_profile_that_its_own_compiler_finds_up_to_date() {
+fn each_clang_finds_the_default_output_of_its_own_profiles_up_to_date() {
     let scratch = Scratch::new();
     let function =
         |number: usize| format!("int f{number}(int n) {{ {} return n; }}\n", "if (n > 7) n--; ".repeat(11 + number));
-    scratch.write("app.c", (0..12).map(function).collect::<String>() + "int main(void) { return f0(0); }\n");
-    for (compiler, version) in [("clang-19", 12), (CLANG, 13), (&clang_23(), 14)] {
-        scratch.run(compiler, "-fprofile-instr-generate app.c -o app");
-        train(&scratch, "app", "--llvm-version=auto");
-        assert_eq!(indexed_version(&scratch), version, "{compiler}");
-        let ir =
-            scratch.run(compiler, &format!("-fprofile-instr-use=merged.profdata {STRICT} app.c -S -emit-llvm -o -"));
-        assert_eq!(entry_count(&ir, "@f0("), 2);
+    let compilers = [("clang-19", [12, 12]), (CLANG, [13, 12]), (&clang_23(), [14, 14])];
+    // One large function is enough to tell Clang 22 from 19.
+    for (functions, (compiler, versions)) in [1, 12].into_iter().flat_map(|count| compilers.map(|each| (count, each))) {
+        scratch.write("app.c", (0..functions).map(function).collect::<String>() + "int main(void) { return f0(0); }\n");
+        for (kind, version) in ["instr-", ""].into_iter().zip(versions) {
+            scratch.run(compiler, &format!("-fprofile-{kind}generate app.c -o app"));
+            train(&scratch, "app", "");
+            assert_eq!(indexed_version(&scratch), version, "{compiler} {kind} {functions}");
+            let ir = scratch
+                .run(compiler, &format!("-fprofile-{kind}use=merged.profdata {STRICT} app.c -S -emit-llvm -o -"));
+            assert_eq!(entry_count(&ir, "@f0("), 2);
+        }
     }
 }
