@@ -44,7 +44,7 @@ impl Scratch {
     /// A shell script in this folder, in which `$PROFWELD` is the command.
     pub fn shell(&self, script: &str) -> assert_cmd::Command {
         let mut command = assert_cmd::Command::new("sh");
-        command.current_dir(self.root()).env_remove("PROFWELD_LLVM_VERSION");
+        command.current_dir(self.root()).env_remove("PROFWELD_LLVM_VERSION").env_remove("PROFWELD_EXACT");
         command.env("PROFWELD", env!("CARGO_BIN_EXE_profweld")).args(["-c", script]);
         command
     }

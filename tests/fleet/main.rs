@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod defaults;
 mod faults;
 mod generated;
 mod kinds;
@@ -11,6 +12,7 @@ mod many;
 mod memory;
 mod packed;
 mod slices;
+mod watching;
 
 use std::io::Write;
 

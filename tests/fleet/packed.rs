@@ -8,6 +8,12 @@ fn main_ran(count: u64) -> Vec<u8> {
     profile("main", count).into()
 }
 
+fn bzip2(bytes: Vec<u8>) -> Vec<u8> {
+    let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, &bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
 fn three() -> Vec<u8> {
     tar([("a", main_ran(1)), ("sub/b", main_ran(10)), (&"long/".repeat(50)[..249], main_ran(100))])
 }
@@ -19,6 +25,9 @@ fn every_packing_is_known_by_content_from_a_path_or_a_pipe() {
     for (how, bytes) in [
         ("gzip", gzip(main_ran(111))),
         ("zstd", zstd(main_ran(111))),
+        ("bzip2", bzip2(main_ran(111))),
+        ("joined bzip2", [bzip2(main_ran(11)), bzip2(main_ran(100))].concat()),
+        ("tar.bz2", bzip2(three())),
         ("tar", three()),
         ("tar.gz", gzip(three())),
         ("tar.zst", zstd(three())),
@@ -138,17 +147,24 @@ fn other_packings_and_endless_ones_are_refused_by_name() {
 }
 
 #[test]
-#[ignore = "needs GNU tar, gzip and zstd"]
+#[ignore = "needs GNU tar, gzip, zstd, xz and bzip2"]
 fn reads_what_the_usual_programs_write() {
     let folder = Scratch::with_counts();
     let files = format!("a b {}", "c".repeat(99));
     let script = format!(
         "cp c {}; mkdir d; for format in v7 ustar gnu pax; do tar --format=$format -cf d/$format {files}; done
-         tar -czf d/gz {files}; tar -cf - {files} | zstd -q --long=28 > d/zst",
+         tar -czf d/gz {files}; tar -cf - {files} | zstd -q --long=28 > d/zst
+         tar -cJf d/txz {files}; tar -cjf d/tbz {files}; xz -9 -c a > d/xz; xz -T2 -c b c > d/joined-xz",
         "c".repeat(99)
     );
     folder.shell(&script).assert().success().stderr("");
-    assert_eq!(folder.merge("d"), "main=666");
+    assert_eq!(folder.merge("d"), "main=999");
+    let mut damaged = folder.read("d/xz");
+    damaged[40] ^= 1;
+    for bytes in [&damaged[..], &folder.read("d/txz")[..100], &folder.read("d/tbz")[..100]] {
+        folder.write("damaged", bytes);
+        assert_eq!(folder.merge_with_messages("a damaged --failure-mode=warn").0, "main=1");
+    }
 }
 
 #[test]
