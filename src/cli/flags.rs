@@ -1,5 +1,6 @@
 //! Flags and kinds of value that several subcommands share.
 
+use crate::system::Budget;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -67,7 +68,7 @@ impl OutputFlag {
 
 #[derive(clap::Args)]
 pub(super) struct ThreadsFlag {
-    /// Number of threads [default: one for each core]
+    /// The most threads to use [default: one for each core]
     #[arg(short = 'j', long, value_name = "N", value_parser = number::<usize>)]
     num_threads: Option<usize>,
 }
@@ -80,6 +81,11 @@ impl ThreadsFlag {
 
     /// The same for a job that cannot use more than `useful` threads, which only an explicit number overrides.
     pub fn start_at_most(&self, useful: usize) -> Result<()> {
+        self.start_within(useful, &Budget::unlimited())
+    }
+
+    /// The same for a job that has a memory limit. Not even an explicit number gets more threads than that affords.
+    pub fn start_within(&self, useful: usize, budget: &Budget) -> Result<()> {
         // A process has one pool, however many commands it runs.
         if rayon::current_thread_index().is_some() {
             return Ok(());
@@ -89,8 +95,12 @@ impl ThreadsFlag {
             None | Some(0) => cores().min(useful.max(1)),
             Some(asked) => asked.min(cores() * MAX_THREADS_PER_CORE),
         };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
-        pool.build_global().map_err(|error| Error::from(std::io::Error::other(error)).context("cannot start threads"))
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(threads.min(budget.affordable_threads())).use_current_thread();
+        pool.build_global()
+            .map_err(|error| Error::from(std::io::Error::other(error)).context("cannot start threads"))?;
+        budget.fit_allocator();
+        Ok(())
     }
 }
 

@@ -37,6 +37,14 @@ impl StreamBuffer {
         }
     }
 
+    /// Gives back the memory that has been reserved, if the content fits without it.
+    pub fn free_reserved(&mut self) {
+        if self.filled <= UNRESERVED_BYTES && !self.reservations.is_empty() {
+            self.bytes = self.filled().to_vec();
+            self.reservations.clear();
+        }
+    }
+
     /// Makes sure that the budget has counted `more` bytes after the present ones. Returns whether it has room for them.
     pub fn try_reserve(&mut self, budget: &Budget, more: usize) -> bool {
         let counted = UNRESERVED_BYTES + self.reservations.iter().map(Reservation::bytes).sum::<usize>();

@@ -296,15 +296,15 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
             let verdict = match item.load(self.ingest, buffer) {
                 Item::Loaded(profile) => {
                     let bytes = profile.bytes(buffer);
-                    let _charge = self.in_flight.charge_loaded(&profile, bytes.len());
                     self.counts.input_bytes += bytes.len();
-                    match (self.handler.work)(&self.input(&name, bytes, &position)) {
-                        Err(error) if error.can_wait() => {
+                    let charge = self.in_flight.try_charge_loaded(&profile, self.is_alone);
+                    match charge.map(|_charge| (self.handler.work)(&self.input(&name, bytes, &position))) {
+                        Some(Ok(done)) => Verdict::Done(done),
+                        Some(Err(error)) if !error.can_wait() => Verdict::Failed(error),
+                        waiting => {
                             items.push_front((name, Item::Loaded(profile)));
-                            let unpacked = Unpacked { items, buffer: std::mem::take(buffer) };
-                            return self.postpone(Task::Unpacked(Box::new(unpacked), position), true);
+                            return self.postpone_items(items, position, buffer, waiting.is_some());
                         }
-                        result => result.map_or_else(Verdict::Failed, Verdict::Done),
                     }
                 }
                 Item::Skipped(warning) => Verdict::Skipped(warning.in_input(&name, order)),
@@ -315,6 +315,25 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
             self.conclude(name, &position, verdict);
             order += 1;
         }
+    }
+
+    /// Items that wait must not hold the memory that they wait for, so a large one goes to disk meanwhile.
+    fn postpone_items(
+        &mut self,
+        mut items: VecDeque<(String, Item)>,
+        position: Position,
+        buffer: &mut StreamBuffer,
+        must_run_alone: bool,
+    ) {
+        let mut loaded = items.iter_mut().map(|(_, item)| item).filter(|item| matches!(item, Item::Loaded(_)));
+        if let Some(last) = loaded.next_back()
+            && let Item::Loaded(profile) = last
+            && let Err(error) = self.ingest.move_to_disk_if_large(profile, buffer)
+        {
+            *last = Item::Failed(error);
+        }
+        let unpacked = Unpacked { items, buffer: std::mem::take(buffer) };
+        self.postpone(Task::Unpacked(Box::new(unpacked), position), must_run_alone);
     }
 
     fn input<'i>(&self, name: &'i str, bytes: &'i [u8], position: &Position) -> Input<'i> {

@@ -51,12 +51,15 @@ impl InFlight {
         Some(Charge { in_flight: self, bytes: size, _resident: resident })
     }
 
-    /// For a profile that has come out of a stream, and so cannot be put back. A buffer has its own reservation.
-    pub fn charge_loaded(&self, profile: &LoadedProfile, size: usize) -> Charge<'_> {
-        self.bytes.fetch_add(size, Relaxed);
-        let is_mapped = matches!(profile, LoadedProfile::OnDisk(_));
-        let resident = is_mapped.then(|| self.budget.overdraw(self.resident_bytes(size)));
-        Charge { in_flight: self, bytes: size, _resident: resident }
+    /// The same for a profile that has come out of a stream. One that is in a buffer has its memory already.
+    pub fn try_charge_loaded(&self, profile: &LoadedProfile, is_alone: bool) -> Option<Charge<'_>> {
+        match profile {
+            LoadedProfile::OnDisk(bytes) => self.try_charge(bytes.len(), is_alone),
+            LoadedProfile::InBuffer(range) => {
+                self.bytes.fetch_add(range.len(), Relaxed);
+                Some(Charge { in_flight: self, bytes: range.len(), _resident: None })
+            }
+        }
     }
 
     /// The readers of a mapped file that is larger than this release its pages as they go.

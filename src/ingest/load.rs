@@ -1,5 +1,7 @@
 //! Loading one profile from a stream: into memory while the budget has room, and otherwise into a temporary file.
 
+use super::buffer::UNRESERVED_BYTES;
+use crate::system::release_pages;
 use std::io::Read;
 use std::ops::Range;
 
@@ -66,6 +68,18 @@ impl Ingest {
         Ok(LoadedProfile::InBuffer(start..buffer.len()))
     }
 
+    /// Frees the buffer of the last profile in it, if that is large, and the pages of one that is on disk already.
+    pub(super) fn move_to_disk_if_large(&self, profile: &mut LoadedProfile, buffer: &mut StreamBuffer) -> Result<()> {
+        match profile {
+            LoadedProfile::InBuffer(range) if range.end > UNRESERVED_BYTES => {
+                *profile = self.load_to_disk(&mut std::io::empty(), buffer, range.start)?;
+            }
+            LoadedProfile::InBuffer(_) => {}
+            LoadedProfile::OnDisk(bytes) => release_pages(bytes),
+        }
+        Ok(())
+    }
+
     /// Moves what the buffer has from `start` on into a temporary file, and copies the rest after it.
     pub(super) fn load_to_disk(
         &self,
@@ -83,6 +97,7 @@ impl Ingest {
             file.write_at(part, size)?;
             size += part.len() as u64;
             buffer.truncate(start);
+            buffer.free_reserved();
             if buffer.append(rest, SCREENED_BYTES / 4).map_err(fault)? == 0 {
                 return Ok(LoadedProfile::OnDisk(Box::new(FileBytes::of_temporary(&file, "a temporary file")?)));
             }

@@ -19,6 +19,24 @@ pub(super) fn return_freed_memory() {
     }
 }
 
+/// Keeps the allocator from holding on to more than `bytes` for each thread once they have been freed.
+///
+/// By default glibc raises its thresholds as large blocks come and go, until the heap of every thread keeps 64 MiB that
+/// no other thread can use and that `malloc_trim` does not release. This is a setting of the whole process.
+#[allow(unsafe_code)]
+pub(super) fn bound_idle_memory(bytes: usize) {
+    const GLIBC_MOST_IDLE_BYTES: usize = 64 << 20;
+    if bytes >= GLIBC_MOST_IDLE_BYTES {
+        return;
+    }
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the calls take no pointer, and they lock the allocator's state.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, bytes as libc::c_int);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, (bytes / 2) as libc::c_int);
+    }
+}
+
 /// The lower of `ulimit -d` and `ulimit -v`. Mapped files and the allocator's reserves take address space too, so only
 /// half of that counts.
 #[cfg(unix)]

@@ -4,6 +4,7 @@
 //! something of a higher [`Priority`] needs it. No call here blocks, because a rayon thread that waits may be running on
 //! top of the very job that holds the memory. An input that finds no room is put back and tried again alone instead.
 
+use super::allowance::bound_idle_memory;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
@@ -109,6 +110,13 @@ impl Budget {
     /// How many threads the limit affords, if their own buffers are to take at most a quarter of it.
     pub fn affordable_threads(&self) -> usize {
         1 + self.0.capacity / 4 / THREAD_BYTES
+    }
+
+    /// Sets the process's allocator so that what it keeps idle for the pool's threads stays within the uncounted part.
+    pub fn fit_allocator(&self) {
+        bound_idle_memory(
+            (self.0.capacity / UNCOUNTED_PART as usize / rayon::current_num_threads()).max(THREAD_BYTES / 4),
+        );
     }
 
     /// The number of threads to read inputs on, and the memory for their own buffers.

@@ -31,7 +31,7 @@ pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     if args.output.is_some() && args.spool.is_none() {
         return Err(Error::usage("name the spool to collect from"));
     }
-    args.threads.start()?;
+    args.threads.start_within(usize::MAX, &args.profile.budget()?)?;
     if let Some(route) = &args.upkeep.start_over {
         let folder = collect::start_over(&args.state, route.as_deref())?;
         messages::note(format_args!("starting over; what had been collected is kept in {}", folder.display()));

@@ -150,7 +150,7 @@ impl AddingFlags {
         Ok(())
     }
 
-    fn memory(&self, output: Option<&Path>) -> Result<Memory> {
+    pub fn memory(&self, output: Option<&Path>) -> Result<Memory> {
         if let Some(folder) = self.temp_dir.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(Error::usage("--temp-dir: no such directory").in_file(folder.display()));
         }

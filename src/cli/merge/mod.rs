@@ -150,7 +150,7 @@ impl Args {
         account.inputs = self.inputs.inputs()?;
         let inputs = &account.inputs;
         self.check_output()?;
-        self.threads.start_at_most(inputs::useful_threads(inputs))?;
+        self.threads.start_within(inputs::useful_threads(inputs), &self.profile.budget()?)?;
         let mut options = ManuallyDrop::new(self.options(release)?);
         let writer = ManuallyDrop::new(self.profile.writer_for(&options, release)?);
         let weighing = Weighing::of(inputs, &options, self.typed.times("weighted_input"));

@@ -1,5 +1,6 @@
 //! The flags that say how profiles are merged and written, which `collect` shares with `merge`.
 
+use crate::system::Budget;
 use std::path::Path;
 
 use clap::Arg;
@@ -43,6 +44,11 @@ pub(in crate::cli) struct ProfileFlags {
 }
 
 impl ProfileFlags {
+    /// The memory limit, which is needed before the threads start.
+    pub fn budget(&self) -> Result<Budget> {
+        Ok(self.adding.memory(None)?.budget())
+    }
+
     /// The options for reading and merging, where the result goes to `output`. It reads the files that the flags name.
     pub fn options(&self, release: ReleaseChoice, output: Option<&Path>) -> Result<fleet::Options> {
         let mut options = fleet::Options { sample: self.sample.merge_options(), ..fleet::Options::default() };

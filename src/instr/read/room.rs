@@ -1,5 +1,6 @@
 //! The memory that one input may hold while it is read.
 
+use crate::diagnostic::ErrorKind;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
@@ -28,9 +29,15 @@ impl<'a> ReadingRoom<'a> {
         self.bytes.get().saturating_add(bytes) / 2 <= self.backing.resources.budget.largest_buffer()
     }
 
-    /// Reserves `bytes` and returns true, unless that is more than one input may hold.
+    /// Reserves `bytes` and returns true, unless that is more than one input may hold, or than waiting would free.
     pub(super) fn try_hold(&self, bytes: usize) -> Result<bool> {
-        if self.allows(bytes) { self.hold(bytes).map(|()| true) } else { Ok(false) }
+        if !self.allows(bytes) {
+            return Ok(false);
+        }
+        match self.hold(bytes) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && !error.can_wait() => Ok(false),
+            held => held.map(|()| true),
+        }
     }
 
     /// Reserves what the reader cannot do without.
