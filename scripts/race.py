@@ -14,6 +14,7 @@ from pathlib import Path
 from racing.contest import SUMMARIES, prepare, race
 from racing.datasets import Store
 from racing.measure import Timer
+from racing.peaks import check_peaks
 from racing.scaling import scaling
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -32,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--scaling", action="store_true", help="compare profweld with itself as threads and inputs grow"
     )
+    parser.add_argument("--peaks", action="store_true", help="measure peak memory against a limit, for each input kind")
     parser.add_argument("--prepare", action="store_true", help="only make the inputs")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.workloads) - set(SUMMARIES):
@@ -56,6 +58,8 @@ def main() -> int:
     store.root.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=store.root) as scratch:
         timer = Timer(Path(scratch), arguments.runs)
+        if arguments.peaks:
+            return int(not check_peaks(tool, store, timer))
         if arguments.scaling:
             return int(not scaling(tool, arguments.workloads, store, timer))
         return int(not race(tool, names, store, timer))

@@ -1,9 +1,11 @@
 """The sets of input files. Each is made once, from a fixed seed, and kept for later races."""
 
+import gzip
 import random
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,6 +111,17 @@ def past_memory(make: Recipe) -> None:
         make.path(service, "profraw").write_bytes(Program(make.rng, objects, IR_COUNTS).run(make.rng))
 
 
+def packed_services(make: Recipe) -> None:
+    for number, profile in enumerate(make.store.profiles(past_memory)[:8]):
+        make.path(number, "profraw.gz").write_bytes(gzip.compress(profile.read_bytes(), 1))
+
+
+def archived_shards(make: Recipe) -> None:
+    with tarfile.open(make.path(0, "tar.gz"), "w:gz", compresslevel=1) as archive:
+        for profile in make.store.profiles(indexed_shards)[:5]:
+            archive.add(profile, profile.name)
+
+
 def huge_indexed(make: Recipe) -> None:
     make.write_converted(make.path(0, "profdata"), make.store.profiles(one_huge)[0].read_bytes())
 
@@ -122,6 +135,12 @@ def sample_fleet(make: Recipe) -> None:
     service = Service(make.rng, 5_000)
     for host in range(make.scaled(16)):
         make.write_converted(make.path(host, "afdo"), service.profile(make.rng, 0.6), "--sample", "--extbinary")
+
+
+def sampled_services(make: Recipe) -> None:
+    for number in range(12):
+        profile = Service(make.rng, make.scaled(10_000)).profile(make.rng, 1.0)
+        make.write_converted(make.path(number, "afdo"), profile, "--sample", "--extbinary")
 
 
 def sample_text(make: Recipe) -> None:
