@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use addr2line::SplitDwarfLoad;
 use bstr::ByteSlice;
 use gimli::{AttributeValue, DebugInfoOffset, DwAt, RunTimeEndian, SectionId, UnitOffset};
-use object::Object;
+use object::{Object, ObjectSection};
 
 use super::compression::plain_content;
 use super::macho;
@@ -180,6 +180,29 @@ impl DebugInfo {
         let folder = unit.attr_string(file.directory(lines)?).ok()?;
         Some([folder.strip_suffix(b"/").unwrap_or(&folder), &name].join(&b'/'))
     }
+}
+
+/// About how much memory the DWARF of a program takes once every address has been looked up, by so many contexts.
+///
+/// The factors were measured on optimised C++ and Rust. Loose `.dwo` files are not counted, since only the units tell
+/// where those are.
+pub(super) fn memory_to_symbolize(program: &Program<'_>, contexts: usize) -> usize {
+    let mut bytes = 0u64;
+    for section in program.object.sections() {
+        let name = section.name().unwrap_or_default().replacen(".zdebug_", ".debug_", 1);
+        let factor = match name.as_str() {
+            ".debug_abbrev" => 1 + 16 * contexts as u64,
+            ".debug_line" => 8,
+            ".debug_info" => 3,
+            name if name.starts_with(".debug_") && !UNUSED.iter().any(|unused| unused.name() == name) => 2,
+            _ => 0,
+        };
+        // The size of a compressed section is only a claim, and DWARF never shrinks to a hundredth.
+        let size = section.compressed_data().map_or(0, |data| data.uncompressed_size.min(100 * data.data.len() as u64));
+        bytes = bytes.saturating_add(factor * size);
+    }
+    let package_size = with_suffix(program.path, ".dwp").metadata().map_or(0, |metadata| metadata.len());
+    usize::try_from(bytes.saturating_add(2 * package_size)).unwrap_or(usize::MAX)
 }
 
 fn load_package(file: &Program<'_>) -> Result<gimli::DwarfPackage<Bytes>> {

@@ -51,7 +51,7 @@ pub(crate) use functions::{
 use heap_programs::HeapPrograms;
 pub(crate) use names::canonical_name;
 pub(crate) use program::Program;
-pub(crate) use symbolize::{Profiled, SourceFrame};
+pub(crate) use symbolize::{Profiled, SourceFrame, SymbolLane};
 
 use crate::diagnostic::{Error, Fault, Remedy, Result};
 

@@ -1,16 +1,24 @@
 //! Turning code addresses into the functions, lines and columns that DWARF gives them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use addr2line::{LookupContinuation, LookupResult};
 use object::elf::PF_X;
 use object::{BinaryFormat, Object, ObjectSegment, SegmentFlags};
 
-use super::dwarf::{Bytes, DebugInfo, damaged};
+use super::dwarf::{Bytes, DebugInfo, damaged, memory_to_symbolize};
 use super::program::{blame_program, with_program};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::system::lock;
+
+/// Each lane parses the headers of all units for itself, so more lanes would cost more memory than they save time.
+const MOST_LANES: usize = 4;
+/// A unit whose code lies in two stripes is parsed twice, which with fewer units would happen to most.
+const UNITS_PER_LANE: usize = 8;
+/// With several stripes for each lane, the lanes share the work even if it is all in one part of the program.
+const STRIPES_PER_LANE: u64 = 4;
 
 /// A program or shared library that heap profiles came from.
 pub(crate) struct Profiled {
@@ -21,7 +29,10 @@ pub(crate) struct Profiled {
     pub code: Vec<u64>,
     /// Whether it names no function. The program of a recording may leave that to its debug file.
     pub is_stripped: bool,
-    symbolizer: Mutex<Option<Result<Symbolizer>>>,
+    code_size: u64,
+    /// About what its debug info takes once all of that has been used.
+    pub memory: usize,
+    lanes: OnceLock<Result<SymbolLanes>>,
 }
 
 /// One function of those that an address lies in.
@@ -33,10 +44,21 @@ pub(crate) struct SourceFrame<'a> {
     pub column: u32,
 }
 
-struct Symbolizer {
-    context: addr2line::Context<Bytes>,
+/// addr2line parses a unit when it is first asked about it, and so serves one thread at a time. To let several work, the
+/// code is cut into stripes, which are dealt to lanes. Each lane parses only the units of its own stripes.
+struct SymbolLanes {
     debug_info: DebugInfo,
-    warnings: Vec<Warning>,
+    contexts: Vec<Mutex<Option<addr2line::Context<Bytes>>>>,
+    stripe_size: u64,
+    /// Why split DWARF could not be loaded.
+    faults: Mutex<BTreeSet<String>>,
+}
+
+/// The sole use of one lane of a program.
+pub(crate) struct SymbolLane<'a> {
+    path: &'a Path,
+    lanes: &'a SymbolLanes,
+    context: MutexGuard<'a, Option<addr2line::Context<Bytes>>>,
 }
 
 impl Profiled {
@@ -49,53 +71,80 @@ impl Profiled {
             }
             program.check_linked()?;
             let is_code = |flags| matches!(flags, SegmentFlags::Elf { p_flags, .. } if p_flags.contains(PF_X));
-            let code = program.object.segments().filter(|segment| is_code(segment.flags()));
+            let code = || program.object.segments().filter(|segment| is_code(segment.flags()));
             Ok(Self {
                 path: path.to_owned(),
                 build_id: program.build_id().unwrap_or_default(),
-                code: code.map(|segment| segment.address()).collect(),
                 is_stripped: program.object.symbol_table().is_none() && !program.object.has_debug_symbols(),
-                symbolizer: Mutex::default(),
+                code: code().map(|segment| segment.address()).collect(),
+                code_size: code().map(|segment| segment.size()).max().unwrap_or(0),
+                memory: memory_to_symbolize(program, MOST_LANES),
+                lanes: OnceLock::new(),
             })
         })
     }
 
-    /// Calls `visit` with each function that `address` lies in, the most deeply inlined first.
-    pub fn symbolize(&self, address: u64, visit: &mut dyn FnMut(SourceFrame<'_>)) -> Result<()> {
-        let mut symbolizer = lock(&self.symbolizer);
-        let symbolizer =
-            symbolizer.get_or_insert_with(|| self.load()).as_mut().map_err(|error| blame_program(error))?;
-        symbolizer.symbolize(address, visit).map_err(|error| damaged(error).context(self.path.display()))
+    /// The number of the lane that knows `address`. The first call reads the debug info.
+    pub fn lane_of(&self, address: u64) -> Result<usize> {
+        let lanes = self.lanes()?;
+        Ok((address / lanes.stripe_size % lanes.contexts.len() as u64) as usize)
+    }
+
+    /// Waits until no other thread uses the lane with this number.
+    pub fn lane(&self, number: usize) -> Result<SymbolLane<'_>> {
+        let lanes = self.lanes()?;
+        Ok(SymbolLane { path: &self.path, lanes, context: lock(&lanes.contexts[number]) })
     }
 
     /// Whether an attempt to read its debug info has failed.
     pub(super) fn is_unreadable(&self) -> bool {
-        matches!(*lock(&self.symbolizer), Some(Err(_)))
+        matches!(self.lanes.get(), Some(Err(_)))
     }
 
     /// What has been found wrong with the debug info so far.
     pub fn warnings(&self) -> Vec<Warning> {
-        lock(&self.symbolizer).iter().flatten().flat_map(|symbolizer| symbolizer.warnings.clone()).collect()
+        let Some(Ok(lanes)) = self.lanes.get() else { return Vec::new() };
+        let warning = |fault| Warning::new(WarningKind::DataDropped, format_args!("frames may be dropped: {fault}"));
+        lock(&lanes.faults).iter().map(warning).collect()
     }
 
-    fn load(&self) -> Result<Symbolizer> {
+    fn lanes(&self) -> Result<&SymbolLanes> {
+        self.lanes.get_or_init(|| self.load()).as_ref().map_err(blame_program)
+    }
+
+    fn load(&self) -> Result<SymbolLanes> {
         with_program(&self.path, |program| {
             program.check_build(Some(&self.build_id))?;
             let debug_info = DebugInfo::load(program)?;
-            if debug_info.headers().next().is_none() {
+            let units = debug_info.headers().count();
+            if units == 0 {
                 return Err(Error::malformed("no DWARF: name the unstripped program or its debug file, built with -g"));
             }
-            let context = addr2line::Context::from_arc_dwarf(debug_info.dwarf.clone()).map_err(damaged)?;
-            Ok(Symbolizer { context, debug_info, warnings: Vec::new() })
+            // The first context is made at once, because that shows whether the DWARF is sound.
+            let first = addr2line::Context::from_arc_dwarf(debug_info.dwarf.clone()).map_err(damaged)?;
+            let count = (units / UNITS_PER_LANE).clamp(1, rayon::current_num_threads().min(MOST_LANES));
+            let mut contexts = vec![Mutex::new(Some(first))];
+            contexts.resize_with(count, Mutex::default);
+            let stripe_size = (self.code_size / count as u64 / STRIPES_PER_LANE).max(1);
+            Ok(SymbolLanes { debug_info, contexts, stripe_size, faults: Mutex::default() })
         })
     }
 }
 
-impl Symbolizer {
-    fn symbolize(&mut self, address: u64, visit: &mut dyn FnMut(SourceFrame<'_>)) -> gimli::Result<()> {
-        let Self { context, debug_info, warnings } = self;
-        let mut frames = complete(context.find_frames(address), debug_info, warnings)?;
-        let Some(unit) = complete(context.find_dwarf_and_unit(address), debug_info, warnings) else { return Ok(()) };
+impl SymbolLane<'_> {
+    /// Calls `visit` with each function that `address` lies in, the most deeply inlined first.
+    pub fn symbolize(&mut self, address: u64, visit: &mut dyn FnMut(SourceFrame<'_>)) -> Result<()> {
+        self.visit_frames(address, visit).map_err(|error| damaged(error).context(self.path.display()))
+    }
+
+    fn visit_frames(&mut self, address: u64, visit: &mut dyn FnMut(SourceFrame<'_>)) -> gimli::Result<()> {
+        let debug_info = &self.lanes.debug_info;
+        let context = match &mut *self.context {
+            Some(context) => context,
+            unmade => unmade.insert(addr2line::Context::from_arc_dwarf(debug_info.dwarf.clone())?),
+        };
+        let mut frames = self.lanes.complete(context.find_frames(address))?;
+        let Some(unit) = self.lanes.complete(context.find_dwarf_and_unit(address)) else { return Ok(()) };
         while let Some(addr2line::Frame { dw_die_offset: Some(entry), location, .. }) = frames.next()? {
             let (file, line, column) = location.map(|place| (place.file, place.line, place.column)).unwrap_or_default();
             visit(SourceFrame {
@@ -109,20 +158,19 @@ impl Symbolizer {
     }
 }
 
-/// Finishes a lookup, loading the split DWARF that it asks for.
-fn complete<L: LookupContinuation<Buf = Bytes>>(
-    mut lookup: LookupResult<L>,
-    debug_info: &DebugInfo,
-    warnings: &mut Vec<Warning>,
-) -> L::Output {
-    loop {
-        match lookup {
-            LookupResult::Output(output) => return output,
-            LookupResult::Load { load, continuation } => {
-                let warn =
-                    |error| Warning::new(WarningKind::DataDropped, format_args!("frames may be dropped: {error}"));
-                let split = debug_info.load_split(&load).map_err(|error| warnings.push(warn(error)));
-                lookup = continuation.resume(split.ok().map(Arc::new));
+impl SymbolLanes {
+    /// Finishes a lookup, loading the split DWARF that it asks for.
+    fn complete<L: LookupContinuation<Buf = Bytes>>(&self, mut lookup: LookupResult<L>) -> L::Output {
+        loop {
+            match lookup {
+                LookupResult::Output(output) => return output,
+                LookupResult::Load { load, continuation } => {
+                    let split = self.debug_info.load_split(&load);
+                    if let Err(error) = &split {
+                        lock(&self.faults).insert(error.to_string());
+                    }
+                    lookup = continuation.resume(split.ok().map(Arc::new));
+                }
             }
         }
     }

@@ -42,6 +42,8 @@ impl Collector {
         options.merge.rejects_cut_archives = true;
         options.merge.rules.is_partial = true;
         options.merge.waits_for_programs = true;
+        // Otherwise every heap profile would add its sites to the state for good.
+        options.merge.instr.sum_heap_contexts = true;
         // Routes are merged side by side, within one limit.
         options.merge.memory = options.merge.memory.shared();
         let root = files::canonical(spool)?;

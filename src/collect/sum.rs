@@ -60,6 +60,7 @@ impl SegmentReader {
         options.rules.exact = for_inputs.rules.exact;
         options.instr.trace_reservoir_size = for_inputs.instr.trace_reservoir_size;
         options.instr.max_trace_length = usize::MAX;
+        options.instr.sum_heap_contexts = true;
         Self { folder: folder.to_owned(), options }
     }
 

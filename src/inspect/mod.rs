@@ -28,6 +28,8 @@ mod source;
 pub(crate) mod overlap;
 
 #[cfg(feature = "cli")]
+mod heap;
+#[cfg(feature = "cli")]
 pub(crate) mod report;
 
 #[cfg(feature = "cli")]

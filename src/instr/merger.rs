@@ -36,7 +36,7 @@ use crate::system::{Memory, Resources};
 /// profile.binary_ids().for_each(|id| copy.add_binary_id(id));
 /// profile.vtable_names().try_for_each(|name| copy.add_vtable_name(name))?;
 /// copy.add_traces(profile.traces().to_vec(), profile.traces_seen());
-/// profile.heap().map(|heap| copy.add_heap(&heap)).transpose()?;
+/// profile.heap()?.map(|heap| copy.add_heap(&heap)).transpose()?;
 /// assert_eq!(copy.finish()?.lookup("main")?[0].counters, [10, 4]);
 /// # Ok::<(), profweld::Error>(())
 /// ```
@@ -138,7 +138,8 @@ impl Merger {
     /// Adds heap data, as [`Profile::heap`] gives it.
     pub fn add_heap(&mut self, heap: &memprof::Profile) -> Result<()> {
         let input = Input::new(DIRECT_INPUT, &[], self.next_order(), Weight::ONE);
-        self.merge.sum()?.add_heap(memprof::Merger::prepare_profile(&input, heap)?)
+        let checked = self.merge.sum()?.heap.check_profile(&input, heap)?;
+        self.merge.change(|sum| sum.heap.add_in_order(checked, &input))
     }
 
     /// Adds all that `other` holds, as if its inputs came after this merger's.

@@ -157,9 +157,9 @@ impl Profile {
         self.sections.vtable_names.iter().map(Vec::as_slice)
     }
 
-    /// A copy of the heap data, if there is any.
-    pub fn heap(&self) -> Option<memprof::Profile> {
-        self.sections.memprof.profile()
+    /// A copy of the heap data, if there is any. Reading a temporary file back can fail.
+    pub fn heap(&self) -> Result<Option<memprof::Profile>> {
+        self.sections.heap.as_ref().map(memprof::Profile::copy_of).transpose()
     }
 
     /// Writes the profile. Its warnings say what the output could not hold.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::kind::Kind;
 use super::traces::Traces;
 use crate::diagnostic::{Warning, WarningKind};
-use crate::memprof;
+use crate::memprof::HeapData;
 
 #[derive(Default)]
 pub(super) struct ExtraSections {
@@ -13,7 +13,7 @@ pub(super) struct ExtraSections {
     pub binary_ids: BTreeSet<Vec<u8>>,
     pub vtable_names: BTreeSet<Vec<u8>>,
     pub traces: Traces,
-    pub memprof: memprof::Merger,
+    pub heap: Option<HeapData>,
 }
 
 impl ExtraSections {

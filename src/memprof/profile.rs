@@ -2,9 +2,11 @@
 
 use hashbrown::HashSet;
 
-use super::access::{self, Sampled, Subject};
-use super::block::{ALLOC_COUNT, Block, FIELDS, TOTAL_LIFETIME, TOTAL_SIZE};
-use super::heap::{self, Allocation, BlockIndex, Blocks, Heap, Order};
+use super::access::{AccessFact, AccessSubject, DataUses, SharedName};
+use super::data::HeapData;
+use super::mem_info::{ALLOC_COUNT, FIELDS, MemInfo, MemInfoField, TOTAL_LIFETIME, TOTAL_SIZE};
+use super::records::{HeapCall, RecordOrder};
+use super::sink::HeapSink;
 use super::stacks::Frame;
 use crate::codec::names::SEPARATOR;
 use crate::diagnostic::{Error, Result};
@@ -18,9 +20,11 @@ use crate::diagnostic::{Error, Result};
 /// use profweld::instr::{MergeOptions, Merger};
 /// use profweld::memprof::{AllocationSite, Frame, Measurements, Profile, Record, guid};
 ///
-/// let (mut heap, mut parse, mut measurements) = (Profile::default(), Record::new(guid(b"parse")), Measurements::default());
+/// let mut measurements = Measurements::default();
 /// measurements.set("TotalSize", 4096)?;
+/// let mut parse = Record::new(guid(b"parse"));
 /// parse.allocations.push(AllocationSite::new(vec![Frame::new(guid(b"parse"), 3, 10)], measurements));
+/// let mut heap = Profile::default();
 /// heap.records.push(parse);
 ///
 /// let mut options = MergeOptions::default();
@@ -29,7 +33,7 @@ use crate::diagnostic::{Error, Result};
 /// merger.add_heap(&heap)?;
 /// merger.add_heap(&heap)?;
 ///
-/// let sum = merger.finish()?.heap().unwrap();
+/// let sum = merger.finish()?.heap()?.unwrap();
 /// assert_eq!(sum.records[0].allocations[0].measurements.total_size(), 8192);
 /// # Ok::<(), profweld::Error>(())
 /// ```
@@ -45,7 +49,7 @@ pub struct Profile {
     /// The string literals that are known to be cold, by the hash of their content.
     pub cold_literals: Vec<u64>,
     /// Keeping it makes a rebuilt profile write the same bytes.
-    order: Order,
+    order: RecordOrder,
     pub(super) first_release: Option<u32>,
 }
 
@@ -112,7 +116,7 @@ pub enum StaticData {
 /// # Ok::<(), profweld::Error>(())
 /// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Measurements(Block);
+pub struct Measurements(MemInfo);
 
 impl Measurements {
     /// How many allocations there were.
@@ -132,12 +136,12 @@ impl Measurements {
 
     /// The field of this name, if there is one.
     pub fn get(&self, name: &str) -> Option<u64> {
-        self.iter().find_map(|(known, value)| (known == name).then_some(value))
+        MemInfoField::named(name).map(|field| self.0.get(field))
     }
 
     /// Sets a field. It fails if there is none of this name, or if the value is too large for it.
     pub fn set(&mut self, name: &str, value: u64) -> Result<()> {
-        let field = FIELDS.into_iter().find(|field| field.name == name);
+        let field = MemInfoField::named(name);
         let field = field.ok_or_else(|| Error::usage(format_args!("a MemInfoBlock has no field '{name}'")))?;
         if value > field.max() {
             return Err(Error::usage(format_args!("{name} cannot be above {}", field.max())));
@@ -187,73 +191,74 @@ impl DataAccess {
 }
 
 impl Profile {
-    pub(super) fn of_heap(heap: &Heap, first_release: u32) -> Self {
-        let frames = |stack| heap.stacks.frames_of(stack).collect();
-        let allocation =
-            |site: &Allocation| AllocationSite::new(frames(site.stack), Measurements(heap.blocks[site.block]));
-        let call = |site: &heap::CallSite| CallSite { frames: frames(site.stack), callees: site.callees.clone() };
-        let records = heap.records.iter().map(|record| Record {
-            function: record.function,
-            allocations: record.allocations.iter().map(allocation).collect(),
-            calls: record.calls.iter().map(call).collect(),
-        });
-        let data_accesses = heap.access.sampled().map(|(subject, Sampled { count, locations })| DataAccess {
-            data: match subject {
-                Subject::Symbol(name) => StaticData::Symbol(name.to_vec()),
-                Subject::Literal(hash) => StaticData::Literal(*hash),
-            },
-            count: *count,
-            locations: locations.iter().map(|(file, line)| (file.to_vec(), *line)).collect(),
-        });
-        Self {
-            records: records.collect(),
-            data_accesses: data_accesses.collect(),
-            cold_symbols: heap.access.cold_symbols.items.iter().map(|name| name.to_vec()).collect(),
-            cold_literals: heap.access.cold_hashes.items.clone(),
-            order: heap.order,
-            first_release: Some(first_release),
+    pub(crate) fn copy_of(data: &HeapData) -> Result<Self> {
+        let frames = |stack| data.stacks.frames_of(stack).collect();
+        let mut records = Vec::new();
+        for record in &data.records.list {
+            let call = |call: &HeapCall| CallSite { frames: frames(call.stack), callees: call.callees.clone() };
+            records.push(Record { calls: record.calls.iter().map(call).collect(), ..Record::new(record.function) });
         }
+        data.for_all_parts(|part| {
+            let sites = part.sites().map(|site| AllocationSite::new(frames(site.stack()), Measurements(site.unpack())));
+            records[part.index].allocations.extend(sites);
+            Ok(())
+        })?;
+
+        let accesses = &data.records.accesses;
+        let mut data_accesses = Vec::new();
+        for (subject, uses) in accesses.used() {
+            let data = match subject {
+                AccessSubject::Symbol(name) => StaticData::Symbol(name.to_vec()),
+                AccessSubject::Literal(hash) => StaticData::Literal(*hash),
+            };
+            let locations = uses.locations.iter().map(|(file, line)| (file.to_vec(), *line)).collect();
+            data_accesses.push(DataAccess { data, count: uses.count(), locations });
+        }
+        Ok(Self {
+            records,
+            data_accesses,
+            cold_symbols: accesses.cold_symbols.items.iter().map(|name| name.to_vec()).collect(),
+            cold_literals: accesses.cold_literals.items.clone(),
+            order: data.records.order,
+            first_release: Some(data.first_release),
+        })
     }
 
-    pub(super) fn to_heap(&self) -> Result<Heap> {
-        let mut heap = Heap::default();
-        let mut blocks = Vec::new();
+    /// Gives all of it to `sink`, as the reader of a file would.
+    pub(super) fn read_into(&self, sink: &mut dyn HeapSink) -> Result<()> {
         let mut functions = HashSet::new();
         for Record { function, allocations, calls } in &self.records {
             if !functions.insert(function) {
                 return Err(Error::usage(format_args!("the function {function:#x} has two heap records")));
             }
-            let allocations = allocations.iter().map(|site| Allocation {
-                stack: heap.stacks.add_frames(site.stack.iter().copied()),
-                block: BlockIndex::push(&mut blocks, site.measurements.0),
-            });
-            let allocations = allocations.collect();
-            let call = |site: &CallSite| heap::CallSite {
-                stack: heap.stacks.add_frames(site.frames.iter().copied()),
-                callees: site.callees.clone(),
-            };
-            heap.records.push(heap::Record {
-                function: *function,
-                allocations,
-                calls: calls.iter().map(call).collect(),
-            });
+            sink.record(*function)?;
+            for site in allocations {
+                let stack = sink.stack(&site.stack)?;
+                sink.site(stack, &site.measurements.0)?;
+            }
+            for call in calls {
+                let stack = sink.stack(&call.frames)?;
+                sink.call(HeapCall { stack, callees: call.callees.clone() })?;
+            }
         }
         for DataAccess { data, count, locations } in &self.data_accesses {
             let subject = match data {
-                StaticData::Symbol(name) => Subject::Symbol(checked_name(name)?),
-                StaticData::Literal(hash) => Subject::Literal(*hash),
+                StaticData::Symbol(name) => AccessSubject::Symbol(checked_name(name)?),
+                StaticData::Literal(hash) => AccessSubject::Literal(*hash),
             };
             let locations = locations.iter().map(|(file, line)| Ok((checked_name(file)?, *line)));
-            heap.access.add(subject, Sampled { count: *count, locations: locations.collect::<Result<_>>()? });
+            sink.access(AccessFact::Used(subject, DataUses::new(*count, locations.collect::<Result<_>>()?)))?;
         }
         for name in &self.cold_symbols {
-            heap.access.cold_symbols.insert(checked_name(name)?);
+            sink.access(AccessFact::Cold(AccessSubject::Symbol(checked_name(name)?)))?;
         }
-        heap.access.cold_hashes.extend(self.cold_literals.iter().copied());
-        Ok(Heap { blocks: Blocks::new(blocks), order: self.order, ..heap })
+        for &hash in &self.cold_literals {
+            sink.access(AccessFact::Cold(AccessSubject::Literal(hash)))?;
+        }
+        sink.end_profile(self.order)
     }
 }
 
-fn checked_name(name: &[u8]) -> Result<access::Name> {
+fn checked_name(name: &[u8]) -> Result<SharedName> {
     if name.contains(&SEPARATOR) { Err(Error::usage("a name cannot hold byte 1")) } else { Ok(name.into()) }
 }

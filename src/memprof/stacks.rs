@@ -1,10 +1,14 @@
 //! Frames and call stacks, each stored once. Stacks are paths in a tree, so they share their callers.
 
-use std::ops::Range;
+use std::hash::BuildHasher;
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::codec::name_hash;
+use crate::diagnostic::{Error, Result};
+
+/// The array of stacks in a file has 31-bit indices, and takes up to three words for each node.
+const MOST_NODES: usize = 1 << 29;
 
 /// A place in a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,34 +24,40 @@ pub struct Frame {
     pub is_inline: bool,
 }
 
-/// A frame's place in its [`Stacks`].
-pub(super) type FrameIndex = u32;
-/// A node's place in its [`Stacks`]. It stands for the stack from that node up to the root.
-pub(super) type Stack = u32;
+/// A frame's place in its [`StackTree`].
+pub(crate) type FrameIndex = u32;
+/// A node's place in its [`StackTree`]. It stands for the stack from that node up to the root.
+pub(crate) type StackIndex = u32;
 /// The root, which has no frame.
-pub(super) const EMPTY: Stack = 0;
+pub(crate) const EMPTY_STACK: StackIndex = 0;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Node {
+pub(crate) struct StackNode {
     pub frame: FrameIndex,
     /// Always an earlier node.
-    pub callers: Stack,
+    pub callers: StackIndex,
     pub depth: u32,
-    /// Whether this is a stack of the profile, and not only the callers of some.
-    pub is_listed: bool,
 }
 
+/// Distinct frames and stacks. Threads add them in any order, and some may belong to no site, so no output may depend
+/// on their indices or on their number.
 #[derive(Clone)]
-pub(super) struct Stacks {
-    frames: Vec<Frame>,
-    frame_indices: HashMap<Frame, FrameIndex>,
-    nodes: Vec<Node>,
-    children: HashMap<(Stack, FrameIndex), Stack>,
-    listed: Vec<Stack>,
+pub(crate) struct StackTree {
+    pub frames: Vec<Frame>,
+    pub nodes: Vec<StackNode>,
+}
+
+/// A tree that can still grow, with the indexes that find what it already has.
+#[derive(Default)]
+pub(crate) struct StackTable {
+    pub tree: StackTree,
+    frame_index: HashTable<FrameIndex>,
+    node_index: HashTable<StackIndex>,
+    hasher: DefaultHashBuilder,
 }
 
 /// A function name without the suffixes that ThinLTO and partial inlining add.
-pub(super) fn canonical_name(mut name: &[u8]) -> &[u8] {
+pub(crate) fn canonical_name(mut name: &[u8]) -> &[u8] {
     for suffix in [b".llvm.", b".part."] {
         let through_last_dot = memchr::memrchr(b'.', name).map(|dot| &name[..=dot]);
         name = through_last_dot.and_then(|start| start.strip_suffix(suffix)).unwrap_or(name);
@@ -60,13 +70,14 @@ pub fn guid(linkage_name: &[u8]) -> u64 {
     name_hash(canonical_name(linkage_name))
 }
 
-/// The hash that version 2 files know frames and stacks by.
-fn truncated_blake3(bytes: &[u8]) -> u64 {
+/// The hash by which versions 0 to 2 know frames and stacks.
+pub(super) fn truncated_blake3(bytes: &[u8]) -> u64 {
     let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(bytes).as_bytes();
     u64::from_le_bytes([a, b, c, d, e, f, g, h])
 }
 
 impl Frame {
+    /// A file has the function in 8 bytes, the line offset and the column in 4 each, and a byte for `is_inline`.
     pub(super) const SIZE: usize = 17;
 
     /// A place in a function that is not inlined.
@@ -94,38 +105,21 @@ impl Frame {
     }
 }
 
-impl Default for Stacks {
+impl Default for StackTree {
     fn default() -> Self {
-        Self {
-            frames: Vec::new(),
-            frame_indices: HashMap::new(),
-            nodes: vec![Node::default()],
-            children: HashMap::new(),
-            listed: Vec::new(),
-        }
+        Self { frames: Vec::new(), nodes: vec![StackNode::default()] }
     }
 }
 
-impl Stacks {
-    pub fn frames(&self) -> &[Frame] {
-        &self.frames
-    }
-
-    pub fn nodes(&self) -> &[Node] {
-        &self.nodes
-    }
-
-    /// The stacks of the profile, in the order in which they were first seen.
-    pub fn listed(&self) -> &[Stack] {
-        &self.listed
-    }
-
-    pub fn depth(&self, stack: Stack) -> u32 {
+impl StackTree {
+    #[inline]
+    pub fn depth(&self, stack: StackIndex) -> u32 {
         self.nodes[stack as usize].depth
     }
 
     /// The frames of a stack, leaf first.
-    pub fn walk(&self, mut stack: Stack) -> impl ExactSizeIterator<Item = FrameIndex> {
+    #[inline]
+    pub fn walk(&self, mut stack: StackIndex) -> impl ExactSizeIterator<Item = FrameIndex> {
         (0..self.depth(stack)).map(move |_| {
             let node = self.nodes[stack as usize];
             stack = node.callers;
@@ -133,95 +127,109 @@ impl Stacks {
         })
     }
 
-    pub fn frames_of(&self, stack: Stack) -> impl ExactSizeIterator<Item = Frame> {
+    #[inline]
+    pub fn frames_of(&self, stack: StackIndex) -> impl ExactSizeIterator<Item = Frame> {
         self.walk(stack).map(|index| self.frames[index as usize])
     }
 
-    /// How often the record of `function` lists an allocation with this stack: once for each of its frames up to the
-    /// first that is not inlined.
-    pub fn listings(&self, stack: Stack, function: u64) -> usize {
-        let inlined = self.frames_of(stack).take_while(|frame| frame.is_inline).count();
-        self.frames_of(stack).take(inlined + 1).filter(|frame| frame.function == function).count().max(1)
-    }
-
-    /// The id of a stack, given that of each frame.
-    pub fn id(&self, stack: Stack, frame_ids: &[u64]) -> u64 {
-        let ids: Vec<_> = self.walk(stack).map(|frame| frame_ids[frame as usize].to_le_bytes()).collect();
-        truncated_blake3(ids.as_flattened())
-    }
-
-    pub fn add_frame(&mut self, frame: Frame) -> FrameIndex {
-        *self.frame_indices.entry(frame).or_insert_with(|| {
-            self.frames.push(frame);
-            (self.frames.len() - 1) as FrameIndex
-        })
-    }
-
-    /// The stack of `frame` when reached through `callers`.
-    pub fn call(&mut self, callers: Stack, frame: FrameIndex) -> Stack {
-        *self.children.entry((callers, frame)).or_insert_with(|| {
-            let depth = self.nodes[callers as usize].depth + 1;
-            self.nodes.push(Node { frame, callers, depth, is_listed: false });
-            (self.nodes.len() - 1) as Stack
-        })
-    }
-
-    /// Makes `stack` one of the profile's.
-    pub fn list(&mut self, stack: Stack) -> Stack {
-        if !std::mem::replace(&mut self.nodes[stack as usize].is_listed, true) {
-            self.listed.push(stack);
+    /// How often the record of `function` lists one allocation that has this stack.
+    ///
+    /// An allocation is listed for each of its frames up to the first that is not inlined. So a function that is
+    /// inlined into itself lists it more than once.
+    pub fn listings(&self, stack: StackIndex, function: u64) -> usize {
+        let mut listings = 0;
+        for frame in self.frames_of(stack) {
+            listings += usize::from(frame.function == function);
+            if !frame.is_inline {
+                break;
+            }
         }
-        stack
+        listings.max(1)
     }
 
-    /// Lists the stack with these frames, leaf first.
-    pub fn add(&mut self, frames: impl DoubleEndedIterator<Item = FrameIndex>) -> Stack {
-        let stack = frames.rfold(EMPTY, |callers, frame| self.call(callers, frame));
-        self.list(stack)
-    }
-
-    /// The same for frames that may be new.
-    pub fn add_frames(&mut self, frames: impl Iterator<Item = Frame>) -> Stack {
-        let indices: Vec<_> = frames.map(|frame| self.add_frame(frame)).collect();
-        self.add(indices.into_iter())
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.frames[..]) + size_of_val(&self.nodes[..])
     }
 }
 
-/// Copies stacks from one [`Stacks`] to another, and remembers where each went.
-#[derive(Clone, Default)]
-pub(super) struct Translation {
-    /// For each node of the source; `EMPTY` until it is copied.
-    nodes: Vec<Stack>,
-    path: Vec<Stack>,
-}
+impl StackTable {
+    /// Frees the indexes.
+    pub(super) fn into_tree(self) -> StackTree {
+        self.tree
+    }
 
-impl Translation {
-    /// Copies these frames and listed stacks, keeping their order.
-    pub fn copy(&mut self, from: &Stacks, to: &mut Stacks, frames: Range<usize>, listed: Range<usize>) {
-        from.frames[frames].iter().for_each(|&frame| _ = to.add_frame(frame));
-        from.listed[listed].iter().for_each(|&stack| _ = self.stack(from, to, stack));
+    pub(super) fn is_empty(&self) -> bool {
+        self.tree.frames.is_empty()
     }
 
     #[inline]
-    pub fn stack(&mut self, from: &Stacks, to: &mut Stacks, stack: Stack) -> Stack {
-        if self.nodes.get(stack as usize).is_none_or(|&copy| copy == EMPTY) {
-            self.copy_path(from, to, stack);
-        }
-        to.list(self.nodes[stack as usize])
+    pub(super) fn find_frame(&self, frame: Frame) -> Option<FrameIndex> {
+        let is_same = |&index: &FrameIndex| self.tree.frames[index as usize] == frame;
+        self.frame_index.find(self.hasher.hash_one(frame), is_same).copied()
     }
 
-    fn copy_path(&mut self, from: &Stacks, to: &mut Stacks, mut stack: Stack) {
-        self.nodes.resize(from.nodes.len(), EMPTY);
-        while stack != EMPTY && self.nodes[stack as usize] == EMPTY {
-            self.path.push(stack);
-            stack = from.nodes[stack as usize].callers;
-        }
-        while let Some(stack) = self.path.pop() {
-            let node = from.nodes[stack as usize];
-            let frame = to.add_frame(from.frames[node.frame as usize]);
-            self.nodes[stack as usize] = to.call(self.nodes[node.callers as usize], frame);
-        }
+    /// The stack of `frame` when it is reached through `callers`, if the tree has it.
+    #[inline]
+    pub(super) fn find_node(&self, callers: StackIndex, frame: FrameIndex) -> Option<StackIndex> {
+        let is_same = |&index: &StackIndex| {
+            let node = self.tree.nodes[index as usize];
+            node.callers == callers && node.frame == frame
+        };
+        self.node_index.find(self.hasher.hash_one((callers, frame)), is_same).copied()
     }
+
+    #[inline]
+    pub fn add_frame(&mut self, frame: Frame) -> Result<FrameIndex> {
+        if let Some(known) = self.find_frame(frame) {
+            return Ok(known);
+        }
+        let Self { tree: StackTree { frames, .. }, frame_index, hasher, .. } = self;
+        let index = next_index(frames.len())?;
+        frames.push(frame);
+        index_last(frame_index, index, |index| hasher.hash_one(frames[index as usize]));
+        Ok(index)
+    }
+
+    #[inline]
+    pub fn add_node(&mut self, callers: StackIndex, frame: FrameIndex) -> Result<StackIndex> {
+        if let Some(known) = self.find_node(callers, frame) {
+            return Ok(known);
+        }
+        let Self { tree: StackTree { nodes, .. }, node_index, hasher, .. } = self;
+        let index = next_index(nodes.len())?;
+        nodes.push(StackNode { frame, callers, depth: nodes[callers as usize].depth + 1 });
+        index_last(node_index, index, |index| {
+            let node = nodes[index as usize];
+            hasher.hash_one((node.callers, node.frame))
+        });
+        Ok(index)
+    }
+}
+
+/// Adds the place of an array's last item to an index, which has all the places that come right before it.
+///
+/// A full index is built anew in the order of the array. Moving its entries would read the array at random, and would
+/// need the old and the new index at once.
+#[inline]
+fn index_last(index: &mut HashTable<u32>, last: u32, hash_of: impl Fn(u32) -> u64) {
+    let mut first_missing = last;
+    if index.len() == index.capacity() {
+        let capacity = 2 * index.len();
+        first_missing -= index.len() as u32;
+        drop(std::mem::take(index));
+        *index = HashTable::with_capacity(capacity);
+    }
+    for place in first_missing..=last {
+        index.insert_unique(hash_of(place), place, |&place| hash_of(place));
+    }
+}
+
+#[inline]
+fn next_index(count: usize) -> Result<u32> {
+    if count > MOST_NODES {
+        return Err(Error::limit(format_args!("the heap profile has over {MOST_NODES} distinct calling contexts")));
+    }
+    Ok(count as u32)
 }
 
 #[cfg(test)]

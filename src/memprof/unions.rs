@@ -10,7 +10,7 @@ const SHORT_LIST: usize = 16;
 
 /// Distinct items in the order in which they were first seen.
 #[derive(Clone)]
-pub(super) struct OrderedSet<T> {
+pub(crate) struct OrderedSet<T> {
     pub items: Vec<T>,
     places: HashMap<T, usize>,
 }
@@ -34,28 +34,26 @@ impl<T: Clone + Eq + Hash> OrderedSet<T> {
     }
 
     pub fn extend(&mut self, items: impl IntoIterator<Item = T>) {
-        items.into_iter().for_each(|item| _ = self.insert(item));
-    }
-
-    pub fn held_bytes(&self) -> usize {
-        size_of_val(&self.items[..]) + self.places.allocation_size()
+        for item in items {
+            self.insert(item);
+        }
     }
 }
 
 /// Adds to many lists, each known by a key, in time for what is added. Only long lists get an index.
 #[derive(Clone)]
-pub(super) struct Unions<K, T> {
+pub(super) struct ListUnions<K, T> {
     indexed: HashSet<K>,
     members: HashSet<(K, T)>,
 }
 
-impl<K, T> Default for Unions<K, T> {
+impl<K, T> Default for ListUnions<K, T> {
     fn default() -> Self {
         Self { indexed: HashSet::new(), members: HashSet::new() }
     }
 }
 
-impl<K: Copy + Eq + Hash, T: Clone + Eq + Hash> Unions<K, T> {
+impl<K: Copy + Eq + Hash, T: Clone + Eq + Hash> ListUnions<K, T> {
     /// Appends the items that `ours` lacks, and returns how many those were. Nothing else may change `ours`.
     pub fn unite(&mut self, key: K, ours: &mut Vec<T>, theirs: Vec<T>) -> usize {
         let length_before = ours.len();
@@ -65,12 +63,10 @@ impl<K: Copy + Eq + Hash, T: Clone + Eq + Hash> Unions<K, T> {
             }
             let is_new =
                 if ours.len() < SHORT_LIST { !ours.contains(&item) } else { self.members.insert((key, item.clone())) };
-            ours.extend(is_new.then_some(item));
+            if is_new {
+                ours.push(item);
+            }
         }
         ours.len() - length_before
-    }
-
-    pub fn held_bytes(&self) -> usize {
-        self.indexed.allocation_size() + self.members.allocation_size()
     }
 }

@@ -141,6 +141,14 @@ impl Remapping {
         self.rules.names.len() + self.rules.bounds.allocation_size()
     }
 
+    /// The old and the new name of each rule, in the order in which they were given.
+    pub(crate) fn rules(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
+        let NameRules { names, bounds, .. } = &*self.rules;
+        let mut bounds: Vec<_> = bounds.iter().collect();
+        bounds.sort_unstable();
+        bounds.into_iter().map(|&[old, new, end]| (&names[old..new], &names[new..end]))
+    }
+
     /// The new name of a function that has a rule.
     pub(crate) fn get(&self, name: &[u8]) -> Option<&[u8]> {
         let NameRules { names, bounds, hasher } = &*self.rules;

@@ -17,7 +17,8 @@ pub struct MergeRules {
     /// With it, the shape of a function that has the most counts wins, and not the first. The output is for the
     /// release that made the inputs. A file that a directory reaches twice counts once, and a directory of raw and
     /// indexed profiles is refused. The partial mark of samples is kept, an empty result replaces no counts, and a
-    /// weight leaves hot and warm markers as they are.
+    /// weight leaves hot and warm markers as they are. Weights and remapping apply to heap data too, and that loses
+    /// neither repeated records nor what needs version 4.
     pub exact: bool,
     /// Merge kinds of instrumentation whose counts do not go together, such as front-end and IR, as LLVM does.
     pub allow_mixed_kinds: bool,

@@ -10,6 +10,10 @@ pub(crate) const BYTE_COVERAGE: u32 = 14;
 pub(crate) const HEAP_PROFILES: u32 = 15;
 /// A first counter can mark a function as hot or warm.
 pub(crate) const MARKERS: u32 = 16;
+/// The sites of a heap profile have access densities.
+pub(crate) const HEAP_DENSITIES: u32 = 16;
+/// The runtime writes version 3 of raw heap profiles, which has build ids.
+pub(crate) const RAW_HEAP_VERSION_3: u32 = 17;
 /// Instrumentation profiles hold temporal traces.
 pub(crate) const TRACES: u32 = 17;
 /// Sample profiles are written in the extensible format by default, and the compact one is no longer read.
@@ -22,10 +26,20 @@ pub(crate) const BYTE_COVERAGE_IN_TEXT: u32 = 18;
 pub(crate) const VTABLE_SITES: u32 = 19;
 /// `DenseMap` mixes the bits of a 64-bit key, which changes the order of the records under one name.
 pub(crate) const MIXED_MAP_KEYS: u32 = 19;
+/// The sites of a heap profile have access histograms, which version 4 of raw heap profiles brings.
+pub(crate) const HEAP_HISTOGRAMS: u32 = 19;
+/// Versions 1 to 3 of indexed heap data are read.
+pub(crate) const HEAP_VERSIONS_1_TO_3: u32 = 19;
+/// Heap profiles are read from YAML.
+pub(crate) const HEAP_YAML: u32 = 20;
 /// Loop entries can have counters of their own.
 pub(crate) const LOOP_ENTRIES: u32 = 20;
 /// Heap data is written in version 3 by default. LLVM 19 reads that too, but no later release reads what 19 writes.
 pub(crate) const HEAP_VERSION_3_BY_DEFAULT: u32 = 20;
+/// Version 4 of indexed heap data is read, which holds callees and data-access profiles.
+pub(crate) const HEAP_VERSION_4: u32 = 21;
+/// The runtime writes version 5 of raw heap profiles, whose histograms are smaller.
+pub(crate) const RAW_HEAP_VERSION_5: u32 = 22;
 /// Clang clears the top four bits of its structural hashes, and expects that of indexed version 13.
 pub(crate) const SHORT_HASHES: u32 = 22;
 /// Sample profiles have vtable counts, and the `!Flat` mark in text.

@@ -11,7 +11,7 @@ pub(super) fn allowed_memory() -> Option<u64> {
 
 /// Asks the allocator to hand its free pages back to the system, since they count as resident until it does.
 #[allow(unsafe_code)]
-pub(super) fn return_freed_memory() {
+pub(crate) fn return_freed_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: the call takes no pointer, and may run beside any other call of the allocator.
     unsafe {

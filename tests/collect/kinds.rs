@@ -46,6 +46,25 @@ fn heap_profiles() {
 }
 
 #[test]
+fn the_state_of_heap_profiles_follows_the_program_and_not_the_inputs() {
+    let site = site().with_copy_of("memprof");
+    let state_size = || segments(&site).iter().map(|file| file.metadata().unwrap().len()).sum::<u64>();
+    let mut sizes = Vec::new();
+    for round in 0..8 {
+        for copy in 0..10 {
+            deliver(&site, &format!("{round}-{copy}"), site.read("run2.memprofraw"));
+        }
+        collect(&site, "--profiled-binary=orchard.debug");
+        sizes.push(state_size());
+    }
+    assert!(sizes.iter().all(|&size| size <= 2 * sizes[0]), "{sizes:?}");
+    let weighted = "--weighted-input=80,run2.memprofraw --profiled-binary=orchard.debug";
+    let shown = |file: &str| site.profweld(&format!("show --memory {file}")).unwrap().stdout;
+    site.write("weighted", merged(&site, weighted));
+    assert_eq!(shown("out"), shown("weighted"));
+}
+
+#[test]
 fn raw_profiles_that_need_their_program() {
     for (area, inputs, flags) in [
         ("correlate/debug-info", ["1.profraw", "2.profraw"], "--debug-info=program"),
@@ -57,7 +76,7 @@ fn raw_profiles_that_need_their_program() {
             deliver(&site, "input", site.read(input));
             collect(&site, flags);
         }
-        assert_eq!(site.read("out"), merged(&site, &format!("{} {flags}", inputs.join(" "))), "{area}");
+        assert_eq!(site.read("out"), merged(&site, &format!("{} {flags} --memprof-sum-contexts", inputs.join(" "))));
     }
 }
 

@@ -20,6 +20,10 @@ pub struct Case {
     inputs: Vec<String>,
     flags: Vec<String>,
     threads: u8,
+    /// LLVM keeps only one heap profile for each of its threads.
+    pub llvm_threads: u8,
+    /// After how many bytes profweld goes to disk, if it is to do that early.
+    pub spill_after: Option<u64>,
     pub promise: Promise,
 }
 
@@ -33,6 +37,8 @@ impl Case {
             inputs: vec![],
             flags: vec![],
             threads,
+            llvm_threads: 1,
+            spill_after: None,
             promise,
         }
     }
@@ -102,11 +108,14 @@ impl Case {
     }
 
     fn compare(&self, scratch: &Scratch) -> Result<(), String> {
-        let ours =
-            scratch.profweld(&self.command_line(self.threads, OUR_OUTPUT)).arg("--exact=false").output().unwrap();
+        let mut ours = scratch.profweld(&self.command_line(self.threads, OUR_OUTPUT));
+        if let Some(bytes) = self.spill_after {
+            ours.env("PROFWELD_SPILL_AFTER", bytes.to_string());
+        }
+        let ours = ours.arg("--exact=false").output().unwrap();
         let theirs = Command::new(LLVM_PROFDATA)
             .current_dir(scratch.root())
-            .args(self.command_line(1, LLVM_OUTPUT).split_whitespace())
+            .args(self.command_line(self.llvm_threads, LLVM_OUTPUT).split_whitespace())
             .output()
             .expect("LLVM is installed");
         match (ours.status.code(), theirs.status.code()) {

@@ -8,6 +8,7 @@ mod common;
 
 mod case;
 mod compare;
+mod heap;
 mod instr;
 mod random;
 mod sample;
@@ -45,4 +46,10 @@ fn instrumentation_merges_agree_with_llvm() {
 #[ignore = "needs LLVM"]
 fn sample_merges_agree_with_llvm() {
     agrees_with_llvm("sample", sample::case);
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn heap_merges_agree_with_llvm() {
+    agrees_with_llvm("heap", heap::case);
 }

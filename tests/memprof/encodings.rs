@@ -1,6 +1,6 @@
 //! Each version and schema of the indexed section, beside what LLVM writes.
 
-use crate::{LOSSLESS, merge, show, with_fixtures};
+use crate::{LOSSLESS, merge, merge_by_default, show, with_fixtures};
 
 #[test]
 fn writes_the_bytes_of_llvm() {
@@ -48,6 +48,16 @@ fn warns_of_what_is_dropped() {
     }
     assert_eq!(merge(&folder, &format!("garden.yaml globals.yaml {LOSSLESS}")).1, "");
     assert_eq!(merge(&folder, "expected/garden-v3.profdata").1, "");
+}
+
+#[test]
+fn the_default_version_holds_callees_and_data_accesses() {
+    let folder = with_fixtures();
+    for input in ["garden.yaml", "expected/garden-v4.profdata", "expected/globals.profdata"] {
+        assert!(merge_by_default(&folder, input) == merge_by_default(&folder, &format!("{input} --memprof-version=4")));
+    }
+    assert!(merge_by_default(&folder, "expected/garden-v2.profdata").0 == folder.read("expected/garden-v3.profdata"));
+    assert!(merge_by_default(&folder, "garden.yaml --llvm-version=20").1.contains("callees of call sites are dropped"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use profweld::memprof::{self, AllocationSite, CallSite, DataAccess, Frame, Measurements, Record, StaticData, guid};
 use profweld::{ErrorKind, WarningKind, instr};
 
-use crate::{merge, merger, random_yaml, read_fixture, show, with_fixtures, written};
+use crate::{merge, merger, random_yaml, read_fixture, with_fixtures, written};
 
 fn allocating(stack: &[Frame], fields: &[(&str, u64)]) -> memprof::Profile {
     let mut heap = memprof::Profile::default();
@@ -34,7 +34,7 @@ fn heap_data_that_is_taken_apart_comes_back_whole() {
             inputs.iter().for_each(|input| merger.add_bytes("input", input, 1).unwrap());
             merger
         };
-        let heap = merged().finish().unwrap().heap().unwrap();
+        let heap = merged().finish().unwrap().heap().unwrap().unwrap();
         let mut rebuilt = merger();
         rebuilt.add_heap(&heap).unwrap();
         assert!(
@@ -56,7 +56,7 @@ fn summed_contexts_follow_the_rule_of_each_field() {
         let fields = [("AllocCount", count), ("MinSize", size), ("MaxSize", size), ("AllocCpuId", size)];
         allocating(&[Frame::new(guid(b"f"), 1, 1)], &fields)
     };
-    let heap = summed(&[site(1, 16), site(2, 64), site(4, 32)]).heap().unwrap();
+    let heap = summed(&[site(1, 16), site(2, 64), site(4, 32)]).heap().unwrap().unwrap();
     let [only] = &heap.records[0].allocations[..] else { panic!("{heap:?}") };
     let fields = ["AllocCount", "MinSize", "MaxSize", "AllocCpuId"].map(|name| only.measurements.get(name).unwrap());
     assert_eq!(fields, [7, 16, 64, 32]);
@@ -67,7 +67,7 @@ fn summed_contexts_follow_the_rule_of_each_field() {
 fn a_function_that_is_inlined_into_itself_is_not_counted_twice() {
     let mut stack = [Frame::new(guid(b"f"), 1, 1), Frame::new(guid(b"f"), 2, 1)];
     stack[0].is_inline = true;
-    let heap = summed(&vec![allocating(&stack, &[("AllocCount", 1)]); 3]).heap().unwrap();
+    let heap = summed(&vec![allocating(&stack, &[("AllocCount", 1)]); 3]).heap().unwrap().unwrap();
     assert_eq!(Vec::from_iter(heap.records[0].allocations.iter().map(|site| site.measurements.count())), [3, 3]);
 }
 
@@ -85,7 +85,7 @@ fn long_lists_of_callees_and_locations_are_united_in_order() {
         heap.data_accesses[0].locations = vec![(b"a.c".to_vec(), number as u32 / 2)];
         merger.add_heap(&heap).unwrap();
     }
-    let heap = merger.finish().unwrap().heap().unwrap();
+    let heap = merger.finish().unwrap().heap().unwrap().unwrap();
     assert_eq!(heap.records[0].calls[0].callees, Vec::from_iter(0..60));
     assert!(heap.data_accesses[0].locations.iter().map(|&(_, line)| line).eq(0..30));
 }
@@ -94,15 +94,9 @@ fn long_lists_of_callees_and_locations_are_united_in_order() {
 fn the_command_sums_contexts_in_stages_as_it_does_at_once() {
     let folder = with_fixtures();
     folder.write("in", random_yaml(4));
-    let flags = format!("--memprof-sum-contexts {}", crate::LOSSLESS);
-    folder.write("stage", merge(&folder, &format!("{flags} in in")).0);
-    merge(&folder, &format!("{flags} stage in"));
-    let counts =
-        |text: String| Vec::from_iter(text.lines().filter(|line| line.contains("AllocCount")).map(str::to_owned));
-    let mut staged = counts(show(&folder, "out"));
-    merge(&folder, &format!("{flags} in in in"));
-    let mut at_once = counts(show(&folder, "out"));
-    staged.sort();
-    at_once.sort();
-    assert!(!staged.is_empty() && staged == at_once);
+    let flags = format!("--memprof-sum-contexts --profiled-binary orchard.debug {}", crate::LOSSLESS);
+    folder.write("stage", merge(&folder, &format!("{flags} in run1.memprofraw in run2.memprofraw")).0);
+    let staged = merge(&folder, &format!("{flags} run2.memprofraw stage in")).0;
+    let at_once = merge(&folder, &format!("{flags} run2.memprofraw in run1.memprofraw in run2.memprofraw in")).0;
+    assert!(staged == at_once);
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::common::{Scratch, stdout_of};
-use crate::{merge, random_yaml, show, with_fixtures};
+use crate::{merge, merge_by_default, random_yaml, show, with_fixtures};
 
 const INSTRUMENT: &str = "-g -fmemory-profile -fno-omit-frame-pointer -Wl,--build-id";
 
@@ -99,24 +99,92 @@ fn random_yaml_gives_the_bytes_of_llvm() {
     }
 }
 
+/// What a compiler makes of the allocations of 4096 and of 16 bytes, with the profile in `out`.
+fn marks(folder: &Scratch, compiler: &str, cold_seconds: u32) -> [String; 2] {
+    let mut clang = Command::new(compiler);
+    clang.current_dir(folder.root()).args(["-O1", "-g", "-Werror", "-S", "-emit-llvm", "-o", "-", "orchard.cpp"]);
+    clang.args(["-fmemory-profile-use=out", "-mllvm", &format!("-memprof-ave-lifetime-cold-threshold={cold_seconds}")]);
+    let code = stdout_of(&mut clang);
+    [4096, 16].map(|size| {
+        let call = code.lines().find(|line| line.contains(&format!("@_Znam(i64 noundef {size})"))).unwrap();
+        let group = call.split([' ', ',']).find(|word| word.starts_with('#')).unwrap();
+        let attributes = code.lines().find(|line| line.starts_with(&format!("attributes {group} "))).unwrap();
+        attributes.split("\"memprof\"=\"").nth(1).and_then(|rest| rest.split('"').next()).unwrap_or("none").to_owned()
+    })
+}
+
+fn recorded_by(compiler: &str) -> Scratch {
+    let folder = with_fixtures();
+    folder.run(compiler, &format!("{INSTRUMENT} -O1 -fno-optimize-sibling-calls orchard.cpp -o program"));
+    record(&folder);
+    folder
+}
+
 #[test]
 #[ignore = "needs LLVM"]
-fn clang_marks_the_cold_allocation() {
-    let folder = with_fixtures();
-    folder.run("clang++-22", &format!("{INSTRUMENT} -O1 -fno-optimize-sibling-calls orchard.cpp -o program"));
-    record(&folder);
+fn clang_marks_the_cold_allocation_in_every_version() {
+    let folder = recorded_by("clang++-22");
     for version in 2..=4 {
         merge(&folder, &format!("raw raw --profiled-binary program --memprof-version={version}"));
-        let mut clang = Command::new("clang++-22");
-        clang.current_dir(folder.root()).args(["-O1", "-g", "-S", "-emit-llvm", "-o", "-", "orchard.cpp"]);
-        let code =
-            stdout_of(clang.args(["-fmemory-profile-use=out", "-mllvm", "-memprof-ave-lifetime-cold-threshold=0"]));
-        for (size, mark) in [(4096, "cold"), (16, "notcold")] {
-            let call = code.lines().find(|line| line.contains(&format!("@_Znam(i64 noundef {size})"))).unwrap();
-            let group = call.split([' ', ',']).find(|word| word.starts_with('#')).unwrap();
-            let attributes = code.lines().find(|line| line.starts_with(&format!("attributes {group} "))).unwrap();
-            assert!(attributes.contains(&format!("\"memprof\"=\"{mark}\"")), "version {version}: {attributes}");
+        assert_eq!(marks(&folder, "clang++-22", 0), ["cold", "notcold"], "version {version}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn the_compiler_that_made_a_raw_profile_reads_the_default_output() {
+    for compiler in ["clang++-19", "clang++-22"] {
+        let folder = recorded_by(compiler);
+        let assert_marked = |what: &str| {
+            let [never_used, much_used] = marks(&folder, compiler, 0);
+            // LLVM 19 tells hot allocations from the others that are not cold.
+            assert!(
+                never_used == "cold" && ["notcold", "hot"].contains(&&*much_used),
+                "{compiler} {what}: {much_used}"
+            );
+        };
+        for flags in ["", "--memprof-sum-contexts", "--weighted-input=0.01,raw"] {
+            merge_by_default(&folder, &format!("raw raw --profiled-binary program {flags}"));
+            assert_marked(flags);
         }
+        folder.write("spool/raw", folder.read("raw"));
+        for run in ["first", "without inputs"] {
+            std::fs::remove_file(folder.path("out")).unwrap();
+            let collect = "collect spool --state state --settle 0 --assume-closed --profiled-binary program -o out";
+            folder.profweld(collect).assert().success();
+            assert_marked(run);
+        }
+    }
+}
+
+/// Every run lives for 150 seconds on average, and the second site for 250. A count that merely stopped at its ceiling
+/// would make both cold.
+#[test]
+#[ignore = "needs LLVM"]
+fn clang_decides_the_same_once_the_count_of_a_summed_context_is_full() {
+    let folder = recorded_by("clang++-22");
+    merge(&folder, "raw --profiled-binary program");
+    let mut yaml = String::new();
+    let mut size = 0u64;
+    for line in show(&folder, "out").lines() {
+        let (key, value) = line.split_once(':').unwrap_or_default();
+        match key.trim() {
+            "AllocCount" => yaml += &format!("{key}: 4000000000"),
+            "TotalLifetime" => {
+                yaml += &format!("{key}: {}", 4_000_000_000u64 * if size == 16 { 250_000 } else { 150_000 })
+            }
+            "TotalLifetimeAccessDensity" => yaml += &format!("{key}: 0"),
+            _ => yaml += line,
+        }
+        if key.trim() == "TotalSize" {
+            size = value.trim().parse().unwrap();
+        }
+        yaml += "\n";
+    }
+    folder.write("long", yaml);
+    for inputs in ["long", "long long long --memprof-sum-contexts", "--weighted-input=1000,long"] {
+        merge_by_default(&folder, inputs);
+        assert_eq!(marks(&folder, "clang++-22", 200), ["notcold", "cold"], "{inputs}");
     }
 }
 

@@ -5,10 +5,13 @@ mod common;
 
 mod damage;
 mod encodings;
+mod generated;
 mod library;
 mod live;
+mod memory;
 mod merging;
 mod raw;
+mod weights;
 mod yaml;
 
 use std::fmt::Write;
@@ -29,9 +32,15 @@ fn read_fixture(name: &str) -> Vec<u8> {
 }
 
 /// Merges into `out`, and returns it with the warnings.
+///
 /// The expected files are LLVM 22's, which writes its own versions whatever release made the inputs.
 fn merge(folder: &Scratch, arguments: &str) -> (Vec<u8>, String) {
-    let result = folder.profweld(&format!("merge --exact=false {arguments} -o out")).assert().success();
+    merge_by_default(folder, &format!("--exact=false {arguments}"))
+}
+
+/// The same with the rules that users get.
+fn merge_by_default(folder: &Scratch, arguments: &str) -> (Vec<u8>, String) {
+    let result = folder.profweld(&format!("merge {arguments} -o out")).assert().success();
     (folder.read("out"), String::from_utf8_lossy(&result.get_output().stderr).into_owned())
 }
 

@@ -1,9 +1,9 @@
 //! Several inputs: nothing is lost, and neither threads nor stages change the result.
 
-use profweld::memprof::{Version, WriteOptions};
-use profweld::{ErrorKind, instr};
+use profweld::instr;
+use profweld::memprof::{Version, WriteOptions, guid};
 
-use crate::{LOSSLESS, merge, merger, random_yaml, read_fixture, show, with_fixtures, written};
+use crate::{LOSSLESS, merge, merge_by_default, merger, random_yaml, read_fixture, show, with_fixtures, written};
 
 fn merged(inputs: &[Vec<u8>]) -> instr::Merger {
     let mut merger = merger();
@@ -87,32 +87,47 @@ fn heap_data_and_counters_share_a_file() {
 }
 
 #[test]
-fn a_weight_changes_nothing_and_says_so() {
+fn inputs_that_give_one_id_different_meanings_keep_both() {
     let folder = with_fixtures();
-    let (bytes, warnings) = merge(&folder, "--weighted-input=3,garden.yaml");
-    assert!(bytes == folder.read("expected/garden-v3.profdata"));
-    assert!(warnings.contains("garden.yaml: weights do not apply"), "{warnings}");
+    let mut altered = read_fixture("expected/garden-v2.profdata");
+    let frame = [&0xfedcba9876543210u64.to_le_bytes()[..], &4294967290u32.to_le_bytes()].concat();
+    let line = altered.windows(frame.len()).position(|bytes| bytes == frame).unwrap() + 8;
+    altered[line] ^= 1;
+    folder.write("altered", altered);
+    for version in 2..=3 {
+        merge(&folder, &format!("expected/garden-v2.profdata altered --memprof-version={version}"));
+        let shown = show(&folder, "out");
+        let uses = |line| shown.matches(&format!("LineOffset: {line},")).count();
+        assert!(uses(4294967290u32) != 0 && uses(4294967290) == uses(4294967291), "{shown}");
+    }
 }
 
 #[test]
-fn ids_that_disagree_name_both_files() {
-    let sound = read_fixture("expected/garden-v2.profdata");
-    let frame = [&0xfedcba9876543210u64.to_le_bytes()[..], &4294967290u32.to_le_bytes()].concat();
-    let mut altered = sound.clone();
-    altered[sound.windows(frame.len()).position(|bytes| bytes == frame).unwrap() + 8] ^= 1;
-    for other in [sound, read_fixture("garden.yaml"), read_fixture("expected/garden-v3.profdata")] {
-        for (first, second) in [(&other, &altered), (&altered, &other)] {
-            let holding = |name, bytes| {
-                let mut merger = merger();
-                merger.add_bytes(name, bytes, 1).unwrap();
-                merger
-            };
-            let added = holding("first", first).add_bytes("second", second, 1);
-            let absorbed = holding("first", first).absorb(holding("second", second));
-            for error in [added.unwrap_err(), absorbed.unwrap_err()] {
-                assert_eq!((error.kind(), error.file()), (ErrorKind::Incompatible, Some("second")));
-                assert!(error.message().ends_with("in first"), "{error}");
-            }
+fn renaming_gives_what_inputs_with_the_new_names_would() {
+    let folder = with_fixtures();
+    folder.write("rules", "f0 f1\nf1 g\nf2 f1\n");
+    let old = [random_yaml(5), random_yaml(7)].concat();
+    let mut new = old.clone();
+    for end in [",", " ", "\n"] {
+        for (from, to) in [("f1", "g"), ("f0", "f1"), ("f2", "f1")] {
+            new = new.replace(&format!(" {from}{end}"), &format!(" {to}{end}"));
         }
+    }
+    folder.write("old", old);
+    folder.write("new", new);
+    for flags in ["", "--memprof-sum-contexts"] {
+        assert!(
+            merge_by_default(&folder, &format!("old -r rules {flags}"))
+                == merge_by_default(&folder, &format!("new {flags}"))
+        );
+    }
+    assert!(merge(&folder, "old -r rules").0 == merge(&folder, "old").0);
+
+    folder.write("rules", "main start\n");
+    for input in ["run1.memprofraw --profiled-binary orchard.debug", "expected/run1.profdata"] {
+        merge_by_default(&folder, &format!("{input} -r rules"));
+        let shown = show(&folder, "out");
+        let mentions = |name: &str| shown.matches(&format!("{:#x}", guid(name.as_bytes()))).count();
+        assert!(mentions("main") == 0 && mentions("start") > 1, "{shown}");
     }
 }

@@ -1,11 +1,8 @@
 //! Raw profiles and their programs.
 
 use crate::common::fixture;
-use crate::{merge, read_fixture, show, with_fixtures};
-
-fn word(bytes: &[u8], offset: usize) -> usize {
-    u64::from_le_bytes(bytes[offset..offset + 8].try_into().unwrap()) as usize
-}
+use crate::generated::word;
+use crate::{merge, merge_by_default, merger, read_fixture, show, with_fixtures, written};
 
 /// The same profile in an older version, with `convert` applied to each block and its histogram.
 fn in_version(raw: &[u8], version: u64, convert: impl Fn(&[u8], &[u8]) -> Vec<u8>) -> Vec<u8> {
@@ -51,6 +48,19 @@ fn version_3_gives_the_same_profile() {
     let folder = with_fixtures();
     folder.write("old", in_version(&read_fixture("run1.memprofraw"), 3, |block, _| block[..8 + 132].to_vec()));
     assert!(merge(&folder, "old --profiled-binary orchard.debug").0 == folder.read("expected/run1.profdata"));
+
+    // By default both the command and the library write it for LLVM 17, whose runtime made it.
+    let for_17 = merge(&folder, "old --profiled-binary orchard.debug --llvm-version=17").0;
+    assert!(merge_by_default(&folder, "old --profiled-binary orchard.debug").0 == for_17);
+    let mut merger = merger();
+    merger.add_bytes("old", &folder.read("old"), 1).unwrap();
+    assert!(written(merger, Default::default()) == for_17);
+}
+
+#[test]
+fn a_profile_without_its_program_is_a_bad_input_and_not_an_unsuited_one() {
+    let error = merger().add_bytes("other", &read_fixture("histogram.memprofraw"), 1).unwrap_err();
+    assert_eq!(error.fault(), profweld::Fault::Unavailable);
 }
 
 #[test]

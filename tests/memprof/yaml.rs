@@ -3,7 +3,7 @@
 use profweld::Location;
 use profweld::memprof::WriteOptions;
 
-use crate::{merge, merger, read_fixture, show, with_fixtures, written};
+use crate::{merge, merge_by_default, merger, read_fixture, show, with_fixtures, written};
 
 #[test]
 fn editors_change_nothing() {
@@ -16,7 +16,7 @@ fn editors_change_nothing() {
     ] {
         let mut merger = merger();
         merger.add_bytes("saved", &saved, 1).unwrap();
-        assert!(written(merger, WriteOptions::default()) == read_fixture("expected/garden-v3.profdata"));
+        assert!(written(merger, WriteOptions::default()) == read_fixture("expected/garden-v4.profdata"));
     }
 }
 
@@ -55,11 +55,35 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
-fn a_repeated_function_keeps_its_first_record() {
+fn the_records_of_a_repeated_function_are_united_unless_llvm_is_followed() {
     let folder = with_fixtures();
     folder.write("twice", "---\nHeapProfileRecords:\n  - GUID: 0x5\n  - GUID: 0x5\n    CallSites: [{ Frames: [] }]\n");
     assert!(merge(&folder, "twice").1.contains("twice: a repeated heap record is dropped: GUID 0x5"));
     assert!(!show(&folder, "out").contains("CallSites"));
+    assert_eq!(merge_by_default(&folder, "twice").1, "");
+    assert!(show(&folder, "out").contains("CallSites"));
+}
+
+#[test]
+fn keys_may_come_in_any_order() {
+    let folder = with_fixtures();
+    let frames = "[{ Function: f, LineOffset: 1, Column: 2, IsInlineFrame: false }]";
+    let sites = format!("AllocSites: [{{ Callstack: {frames}, MemInfoBlock: {{ AllocCount: 3 }} }}]");
+    let calls = format!("CallSites: [{{ Frames: {frames} }}]");
+    folder.write("usual", format!("---\nHeapProfileRecords:\n  - GUID: f\n    {sites}\n    {calls}\n  - GUID: g\n"));
+    folder.write("sorted", format!("---\nHeapProfileRecords:\n  - {sites}\n    {calls}\n    GUID: f\n  - GUID: g\n"));
+    assert_eq!(merge(&folder, "usual"), merge(&folder, "sorted"));
+    assert!(show(&folder, "out").contains("AllocCount:      3"));
+    folder.write("nameless", format!("---\nHeapProfileRecords:\n  - GUID: f\n  - {sites}\n"));
+    assert!(folder.failure("merge nameless -o out").contains("GUID"));
+}
+
+#[test]
+fn a_mistake_in_a_later_document_has_its_line_in_the_file() {
+    let text = "---\nHeapProfileRecords:\n  - GUID: f\n...\n# Between\n---\n---\nHeapProfileRecords:\n  - GUID: 12\n";
+    let error = merger().add_bytes("bad", text.as_bytes(), 1).unwrap_err();
+    assert_eq!(error.location(), Some(Location::Line(9)), "{error}");
+    assert!(!error.message().contains("line 3"), "{error}");
 }
 
 #[test]

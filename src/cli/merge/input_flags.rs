@@ -119,7 +119,7 @@ pub(super) struct AddingFlags {
     /// Seed for the sample of temporal traces and for --memprof-random-hotness
     #[arg(long, value_name = "N", value_parser = flags::number::<u32>, hide_short_help = true, help_heading = INSTR)]
     pub random_seed: Option<u32>,
-    /// Make one allocation site of all those with one call stack
+    /// Make one allocation site of all those with one call stack, as collect always does
     #[arg(long, help_heading = HEAP)]
     memprof_sum_contexts: bool,
 }

@@ -12,7 +12,7 @@ const HOT_DENSITY: u32 = 1000;
 #[group(skip)]
 #[command(next_help_heading = HEAP)]
 pub(super) struct Args {
-    /// Version of the heap data: 2, 3 or 4 [default: 3]
+    /// Version of the heap data: 2, 3 or 4 [default: 3, or 4 for what only that holds]
     #[arg(long, value_name = "N", value_parser = version)]
     memprof_version: Option<Version>,
 

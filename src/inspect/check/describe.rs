@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use crate::binary::Binaries;
 use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::inspect::heap::{HeapListing, RawHeapLister};
 use crate::inspect::report::ReportSubject;
 use crate::inspect::source::InstrFile;
 use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
-use crate::memprof::{self, AllocationReader};
+use crate::memprof::{RepeatedRecords, build_ids_of, read_raw, read_section, read_yaml};
 use crate::perf::{ProgramNeed, RecordingReader};
 use crate::profile::{CheckedInput, FileFormat, Input, RecordingFormat, Release, since};
 use crate::sample::{self, Body, Section};
@@ -49,7 +50,7 @@ pub(super) struct ProfileDescriber {
     /// With these, a lightweight profile passes without its program if none is named.
     correlated: Binaries,
     /// Present if the programs of heap profiles are named.
-    heap_reader: Option<AllocationReader>,
+    heap_reader: Option<RawHeapLister>,
     recordings: RecordingReader,
 }
 
@@ -58,7 +59,7 @@ impl ProfileDescriber {
         Self {
             checker: instr::Checker::new(),
             correlated: if binaries.correlates() { binaries.clone() } else { Binaries::optional() },
-            heap_reader: binaries.symbolizes().then(|| AllocationReader::new(binaries.clone())),
+            heap_reader: binaries.symbolizes().then(|| RawHeapLister::new(binaries.clone())),
             recordings: RecordingReader::new(binaries, ProgramNeed::Optional, resources),
         }
     }
@@ -93,21 +94,31 @@ impl ProfileDescriber {
     }
 
     fn check_heap(&self, bytes: &[u8]) -> Result<ProfileDescription> {
-        let memprof::Checked { raw_version: version, build_ids, releases } = memprof::check(bytes)?;
-        let warnings = match (version, &self.heap_reader) {
-            (None, _) => Vec::new(),
-            (Some(_), Some(reader)) => reader.read(bytes)?.warnings,
-            (Some(_), None) => vec![without_program("stacks")],
+        let description = ProfileDescription { kind: "memprof", ..Default::default() };
+        if FileFormat::of(bytes) != FileFormat::RawHeap {
+            let warnings = read_yaml(bytes, RepeatedRecords::United, &mut HeapListing::default())?;
+            let releases = since(since::HEAP_YAML);
+            return Ok(ProfileDescription { format: Some("yaml"), releases, warnings, ..description });
+        }
+        let (raw, warnings) = match &self.heap_reader {
+            Some(reader) => (reader.list(bytes)?.raw, reader.warnings()),
+            None => (read_raw(bytes, &mut |_| Ok(()))?, vec![without_program("stacks")]),
         };
-        let format = Some(if version.is_some() { "raw" } else { "yaml" });
-        Ok(ProfileDescription { kind: "memprof", format, version, flags: Vec::new(), releases, build_ids, warnings })
+        Ok(ProfileDescription {
+            format: Some("raw"),
+            version: Some(raw.version),
+            releases: since(raw.first_release()),
+            build_ids: build_ids_of(raw.segments).into_iter().map(<[u8]>::to_vec).collect(),
+            warnings,
+            ..description
+        })
     }
 
     fn check_instr(&self, input: &Input<'_>) -> Result<ProfileDescription> {
         let file = InstrFile::new(input.bytes, self.checker.read(input.bytes, &self.correlated)?);
         file.contents.check_kinds(false)?;
         if let Some(offset) = file.contents.memprof_offset {
-            memprof::Merger::default().prepare_section(input, offset)?;
+            read_section(input.bytes, offset, &mut HeapListing::default())?;
         }
         let releases = match file.contents.encoding {
             Encoding::Raw(_) => file.contents.raw_readers(),

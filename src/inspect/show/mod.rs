@@ -1,6 +1,7 @@
 //! `show`: what one profile holds.
 
 mod debug_info;
+mod heap;
 mod instr;
 mod sample;
 mod summary;
@@ -14,7 +15,6 @@ use crate::diagnostic::{Error, Result};
 use crate::inspect::report::{ReportSubject, Spelling, Warn};
 use crate::inspect::source::RecordingConverter;
 use crate::instr::IndexedHeader;
-use crate::memprof;
 use crate::profile::FileFormat;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,8 +84,8 @@ fn show_memory(bytes: &[u8], options: &ShowOptions, out: &mut dyn Write) -> Resu
     if options.format == ShowFormat::Json {
         Err(Error::usage("JSON output is not supported for MemProf"))
     } else if FileFormat::of(bytes).is_heap() {
-        memprof::show(bytes, &options.binaries, out)
+        heap::show_raw(bytes, &options.binaries, out)
     } else {
-        memprof::show_section(bytes, IndexedHeader::read(bytes)?.memprof_offset(), out)
+        heap::show_section(bytes, IndexedHeader::read(bytes)?.memprof_offset(), out)
     }
 }

@@ -23,7 +23,7 @@ use crate::instr::read::read_with;
 use crate::instr::read::room::ReadingRoom;
 use crate::instr::record::{PART_RECORDS, Record, RecordRef};
 use crate::instr::traces::{Reservoir, Traces};
-use crate::memprof;
+use crate::memprof::HeapSum;
 use crate::profile::store::{Cells, Packer};
 use crate::profile::{Accumulator, FileFormat, Input, MergeRules, Naming, Remapping, Weight};
 use crate::system::{Priority, Resources, SharedMutex, SharedRwLock, Spill, lock, release_pages, share_out};
@@ -41,7 +41,7 @@ pub(crate) struct InstrSum {
     pub(super) sums: Arc<RecordSums>,
     pub(in crate::instr) facts: SharedRwLock<Facts>,
     pub(super) traces: Mutex<Reservoir>,
-    pub(in crate::instr) memprof: memprof::Merger,
+    pub(in crate::instr) heap: HeapSum,
     /// The call targets that text inputs name, where paths are mapped.
     pub(super) moved_targets: SharedMutex<MovedTargets>,
     /// If it is set, only the functions with these name hashes are added, and in input order. That finds the input at
@@ -57,10 +57,6 @@ pub(super) struct RecordSums {
 
 impl InstrSum {
     pub fn new(options: MergeOptions, rules: MergeRules, resources: &Resources) -> Self {
-        let memprof = memprof::Merger::new(options.binaries.clone());
-        if options.sum_heap_contexts {
-            memprof.sum_contexts();
-        }
         let table = RecordTable::new(rules.remapping.as_ref(), resources);
         let sums = Arc::new(RecordSums { table, caches: Caches::new(&resources.budget) });
         resources.budget.register(Priority::Cache, Arc::downgrade(&sums) as _);
@@ -68,7 +64,7 @@ impl InstrSum {
             sums,
             facts: SharedRwLock::default(),
             traces: Reservoir::new(options.trace_reservoir_size, options.random_seed).into(),
-            memprof,
+            heap: HeapSum::new(options.binaries.clone(), options.sum_heap_contexts, &rules, resources),
             moved_targets: SharedMutex::default(),
             traced: None,
             options,
@@ -90,12 +86,6 @@ impl InstrSum {
         if !traces.traces.is_empty() {
             lock(&self.traces).add(traces);
         }
-    }
-
-    pub(in crate::instr) fn add_heap(&self, heap: memprof::CheckedHeap) -> Result<()> {
-        self.memprof.commit([heap.pending])?;
-        // Writing it takes as much again.
-        self.resources().budget.reserve("this heap profile", 2 * self.memprof.bytes()).map(drop)
     }
 
     /// The records of the `traced` functions, weighted and packed, but not added up.
@@ -261,11 +251,10 @@ impl Accumulator for InstrSum {
 
     fn check<'a>(&self, input: &Input<'a>) -> Result<CheckedInstr<'a>> {
         if input.format.is_heap() {
-            return Ok(CheckedInstr { counts: None, heap: Some(self.memprof.prepare(input)?) });
+            return Ok(CheckedInstr { counts: None, heap: Some(self.heap.check(input)?) });
         }
         let counts = self.check_counts(input).map_err(|error| error.in_file(input.name))?;
-        let heap =
-            counts.contents.memprof_offset.map(|offset| self.memprof.prepare_section(input, offset)).transpose()?;
+        let heap = counts.contents.memprof_offset.map(|offset| self.heap.check_section(input, offset)).transpose()?;
         Ok(CheckedInstr { counts: Some(counts), heap })
     }
 
@@ -275,7 +264,9 @@ impl Accumulator for InstrSum {
             (Some(traced), Some(counts)) => ordered.traced = self.pack_traced(&counts.contents, traced, input)?,
             (Some(_), None) => {}
             (None, counts) => {
-                ordered.heap = checked.heap.take();
+                if let Some(heap) = &mut checked.heap {
+                    ordered.heap = self.heap.take_ordered(heap, input)?;
+                }
                 ordered.traces =
                     counts.as_mut().map(|counts| std::mem::take(&mut counts.contents.traces)).unwrap_or_default();
             }
@@ -289,13 +280,16 @@ impl Accumulator for InstrSum {
 
     fn commit(&self, mut ordered: OrderedInstr) -> Result<()> {
         if let Some(heap) = ordered.heap {
-            self.add_heap(heap)?;
+            self.heap.commit(heap)?;
         }
         self.add_traces(ordered.traces);
         self.sums.table.put(&mut ordered.traced)
     }
 
     fn add(&self, checked: CheckedInstr<'_>, input: &Input<'_>) -> Result<()> {
+        if let Some(heap) = checked.heap.filter(|_| self.traced.is_none()) {
+            self.heap.add(heap, input)?;
+        }
         let Some(mut counts) = checked.counts else {
             if input.format == FileFormat::RawHeap {
                 self.facts.write().note(InputEncoding::of_raw_heap());

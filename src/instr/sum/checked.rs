@@ -2,7 +2,7 @@
 
 use crate::instr::read::contents::Contents;
 use crate::instr::traces::Traces;
-use crate::memprof;
+use crate::memprof::{CheckedHeap, OrderedHeap};
 use crate::profile::store::Packer;
 use crate::profile::{CheckedInput, OrderedPart, Property, Variant};
 use crate::system::Reservation;
@@ -10,7 +10,7 @@ use crate::system::Reservation;
 /// A raw or text profile has only counts, a heap profile has only heap data, and an indexed profile may have both.
 pub(crate) struct CheckedInstr<'a> {
     pub(super) counts: Option<CheckedCounts<'a>>,
-    pub(super) heap: Option<memprof::CheckedHeap>,
+    pub(super) heap: Option<CheckedHeap>,
 }
 
 pub(super) struct CheckedCounts<'a> {
@@ -26,7 +26,7 @@ pub(super) struct CheckedCounts<'a> {
 #[derive(Default)]
 pub(crate) struct OrderedInstr {
     pub(super) traces: Traces,
-    pub(super) heap: Option<memprof::CheckedHeap>,
+    pub(super) heap: Option<OrderedHeap>,
     /// The records of the functions whose overflows are being traced.
     pub(super) traced: Packer,
 }
@@ -40,7 +40,7 @@ impl CheckedCounts<'_> {
 impl CheckedInput for CheckedInstr<'_> {
     /// Traces and heap data suit any way of counting.
     fn variant(&self) -> Option<Variant> {
-        let has_heap = self.heap.as_ref().is_some_and(|heap| !heap.empty);
+        let has_heap = self.heap.as_ref().is_some_and(|heap| heap.variant().is_some());
         let has_traces = self.counts.as_ref().is_some_and(|counts| !counts.contents.traces.traces.is_empty());
         match &self.counts {
             Some(counts) if counts.has_records() => Some(counts.contents.variant()),
@@ -56,7 +56,7 @@ impl CheckedInput for CheckedInstr<'_> {
     fn build_ids(&self) -> &[Vec<u8>] {
         match (&self.counts, &self.heap) {
             (Some(counts), _) => &counts.contents.binary_ids,
-            (None, Some(heap)) => &heap.build_ids,
+            (None, Some(heap)) => heap.build_ids(),
             (None, None) => &[],
         }
     }
@@ -70,6 +70,6 @@ impl OrderedInstr {
 
 impl OrderedPart for OrderedInstr {
     fn held_bytes(&self) -> usize {
-        self.traces.heap_bytes() + self.heap.as_ref().map_or(0, |heap| heap.held_bytes) + self.traced.len()
+        self.traces.heap_bytes() + self.heap.as_ref().map_or(0, OrderedHeap::held_bytes) + self.traced.len()
     }
 }

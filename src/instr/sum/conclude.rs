@@ -19,9 +19,9 @@ use crate::instr::profile::Profile;
 use crate::instr::provenance::RecordEvidence;
 use crate::instr::sections::ExtraSections;
 use crate::instr::traces::Traces;
-use crate::memprof;
+use crate::memprof::{FunctionRenames, HeapData, HeapResult};
 use crate::profile::store::{Cells, Loaded, Packer};
-use crate::profile::{MergeRules, Naming, Release};
+use crate::profile::{DIRECT_INPUT, Input, MergeRules, Naming, Release, Weight};
 use crate::system::{into_inner, lock};
 
 /// The records of a sum, with nothing left in a cache or a table, and all that resolving them needs.
@@ -63,7 +63,7 @@ impl InstrSum {
             moved_targets: self.moved_targets.lock().clone(),
         };
         let traces = lock(&self.traces).sample.clone();
-        records.resolve(traces, self.memprof.snapshot(), None)
+        records.resolve(traces, self.heap.snapshot()?, None)
     }
 
     /// Loses nothing to a conflict: profile `k` has each function's `k`th shape, in the order that they first came.
@@ -71,8 +71,7 @@ impl InstrSum {
         let (records, traces, heap) = self.into_parts()?;
         let mut profiles = vec![records.clone().resolve(traces, heap, Some(0))?];
         while profiles.iter().map(|profile| profile.cells.records()).sum::<usize>() < records.cells.records() {
-            let profile =
-                records.clone().resolve(Traces::default(), memprof::Merger::default(), Some(profiles.len()))?;
+            let profile = records.clone().resolve(Traces::default(), HeapResult::default(), Some(profiles.len()))?;
             if profile.cells.records() == 0 {
                 break;
             }
@@ -84,7 +83,11 @@ impl InstrSum {
     /// Adds all that `other` holds, as if its inputs came `shift` places later.
     pub(in crate::instr) fn absorb(&self, other: Self, shift: u64) -> Result<()> {
         let (theirs, traces, heap) = other.into_parts()?;
-        self.memprof.absorb(heap)?;
+        if let Some(data) = &heap.data {
+            let input = Input::new(DIRECT_INPUT, &[], shift + 1, Weight::ONE);
+            self.heap.add_result(&input, data, &FunctionRenames::default())?;
+        }
+        self.facts.write().warnings.extend(heap.warnings);
         self.facts.write().absorb(theirs.facts);
         self.moved_targets.lock().extend(theirs.moved_targets);
         self.add_traces(traces);
@@ -93,7 +96,7 @@ impl InstrSum {
         self.sums.table.absorb(&theirs.cells, theirs.notes, shift)
     }
 
-    fn into_parts(self) -> Result<(Unresolved, Traces, memprof::Merger)> {
+    fn into_parts(self) -> Result<(Unresolved, Traces, HeapResult)> {
         self.sums.empty_into_store()?;
         let records = Unresolved {
             rules: self.rules,
@@ -102,22 +105,22 @@ impl InstrSum {
             facts: self.facts.into_inner(),
             moved_targets: self.moved_targets.into_inner(),
         };
-        Ok((records, into_inner(self.traces).sample, self.memprof))
+        Ok((records, into_inner(self.traces).sample, self.heap.finish()?))
     }
 }
 
 impl Unresolved {
-    fn resolve(self, traces: Traces, memprof: memprof::Merger, nth_shape: Option<usize>) -> Result<Profile> {
+    fn resolve(self, traces: Traces, heap: HeapResult, nth_shape: Option<usize>) -> Result<Profile> {
         let Self { rules, mut cells, notes, facts, moved_targets } = self;
         let mut kind = facts.kind().without(Kind::MEMPROF);
-        if !memprof.is_empty() {
+        if heap.data.is_some() {
             kind = kind | Kind::MEMPROF;
         }
         let versions = facts.versions();
         let has_fractions = facts.has_fractions();
         let Facts { binary_ids, vtable_names, mut warnings, .. } = facts;
-        warnings.extend(memprof.take_warnings());
-        let mut sections = ExtraSections { kind, binary_ids, vtable_names, traces, memprof };
+        warnings.extend(heap.warnings);
+        let mut sections = ExtraSections { kind, binary_ids, vtable_names, traces, heap: heap.data };
         warnings.extend(sections.warning_of_fractions().filter(|_| has_fractions));
 
         let naming = if kind.contains(Kind::IR) { Naming::Ir } else { Naming::Unchanged };
@@ -160,9 +163,9 @@ impl Unresolved {
         warnings.extend(notes.warnings.into_vec());
         let oldest_release = versions
             .oldest_release(kind, &evidence)
-            .max(sections.memprof.oldest_release().unwrap_or(Release::at_least(0)));
+            .max(sections.heap.as_ref().map_or(Release::at_least(0), HeapData::oldest_release));
         let warnings = warnings.into_vec();
-        let has_no_data = cells.records() == 0 && sections.traces.traces.is_empty() && sections.memprof.is_empty();
+        let has_no_data = cells.records() == 0 && sections.traces.traces.is_empty() && sections.heap.is_none();
         Ok(Profile {
             cells,
             sections,

@@ -61,6 +61,10 @@ impl Cells {
         self.cells[cell].bytes
     }
 
+    pub fn records_of(&self, cell: usize) -> usize {
+        self.cells[cell].records
+    }
+
     /// The numbers of the cells that hold something.
     pub fn occupied(&self) -> Vec<usize> {
         (0..self.cells.len()).filter(|&cell| self.cells[cell].records != 0).collect()

@@ -5,10 +5,12 @@
 
 mod cells;
 mod growing;
+mod list;
 mod packer;
 mod pieces;
 
 pub(crate) use cells::Cells;
 pub(crate) use growing::Store;
+pub(crate) use list::PieceList;
 pub(crate) use packer::{CELLS, Packer};
 pub(crate) use pieces::{Backing, LoadBuffer, Loaded};

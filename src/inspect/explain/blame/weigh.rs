@@ -9,10 +9,10 @@ use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::inspect::NamedProfile;
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::total_of;
+use crate::inspect::heap::AllocationReader;
 use crate::inspect::report::{NameSearch, ReportSubject};
 use crate::inspect::source::{InstrFile, RecordingConverter};
 use crate::instr::{self, Kind, RecordRef};
-use crate::memprof::AllocationReader;
 use crate::profile::Input;
 
 /// Enough for the functions that run in most programs, in two megabytes.
@@ -77,8 +77,7 @@ impl<'a> InputWeigher<'a> {
             ReportSubject::Memory => self.of_breakdown(Breakdown::of_heap(named, &self.heap_reader, reading)?),
         };
         let total = match input.weight.as_whole() {
-            // A merge does not weight heap data.
-            _ if subject == ReportSubject::Memory || total == 0 => total,
+            _ if total == 0 => total,
             Some(weight) => total.saturating_mul(weight.into()),
             None => ((total as f64 * input.weight.to_f64()).round() as u128).max(1),
         };

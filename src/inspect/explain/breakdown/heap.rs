@@ -6,9 +6,9 @@ use super::stacks::{FrameKey, FunctionLabel, StackBuilder};
 use super::{Breakdown, BreakdownOptions, Distribution};
 use crate::codec::summary::{CUTOFFS, Histogram};
 use crate::diagnostic::{Error, Result};
+use crate::inspect::heap::{AllocationReader, Allocations};
 use crate::inspect::source::InstrFile;
 use crate::instr::{IndexedHeader, RecordRef};
-use crate::memprof::{AllocationReader, Allocations};
 use crate::profile::FileFormat;
 
 impl Breakdown {

@@ -21,6 +21,7 @@ use crate::instr::packed::passes::LoadedRecords;
 use crate::instr::packed::record::STRETCH_BUCKETS;
 use crate::instr::summary::Summary;
 use crate::instr::target::{WriteTarget, first_version};
+use crate::memprof::HeapSection;
 use crate::profile::store::LoadBuffer;
 use crate::system::{Output, Region, WINDOW_BYTES, Written};
 
@@ -34,12 +35,14 @@ mod slots;
 const TASKS_PER_THREAD: usize = 8;
 
 /// Where everything goes, and all but the chains and their buckets.
-struct FileLayout {
+struct FileLayout<'a> {
     plan: TablePlan,
     header: Vec<Word>,
     /// Where each stretch of chains starts, and the last one ends.
     stretch_offsets: Vec<u64>,
     buckets_offset: u64,
+    buckets_end: u64,
+    heap: Option<HeapSection<'a>>,
     tail_offset: u64,
     tail: Vec<u8>,
     warnings: Vec<Warning>,
@@ -67,10 +70,10 @@ struct SliceRun<'a> {
     windows: Vec<[Region<'a>; 2]>,
 }
 
-impl FileLayout {
-    fn new(selection: &OutputSelection<'_>, target: WriteTarget) -> Result<Self> {
+impl<'s> FileLayout<'s> {
+    fn new(selection: &OutputSelection<'s>, target: WriteTarget) -> Result<Self> {
         let plan = TablePlan::new(selection, target)?;
-        let mut kind = target.kind(selection.sections.kind);
+        let kind = target.kind(selection.sections.kind);
         let summaries = &plan.summaries[..1 + usize::from(kind.contains(Kind::CONTEXT_SENSITIVE))];
         let mut offsets = Offsets::default();
         let mut end = (8 * (4 + offsets.in_header(target.version).count()) + summaries.len() * Summary::SIZE) as u64;
@@ -82,24 +85,24 @@ impl FileLayout {
         offsets.buckets = end.next_multiple_of(8);
         // The table starts with its numbers of buckets and of names.
         let buckets_offset = offsets.buckets + 16;
-        let tail_offset = buckets_offset + 8 * plan.slicing.geometry.buckets() as u64;
+        let buckets_end = buckets_offset + 8 * plan.slicing.geometry.buckets() as u64;
 
         let mut warnings = plan.losses.warnings(selection.sections, target);
-        let mut tail = Vec::new();
-        if kind.contains(Kind::MEMPROF) {
-            let options = selection.options;
-            let section = selection.sections.memprof.section(tail_offset, &options.memprof, options.release)?;
-            warnings.extend(section.warnings);
-            tail = section.bytes;
-            if tail.is_empty() { kind = kind.without(Kind::MEMPROF) } else { offsets.memprof = tail_offset }
+        let mut heap = None;
+        if let Some(data) = selection.sections.heap.as_ref().filter(|_| kind.contains(Kind::MEMPROF)) {
+            let section = heap.insert(HeapSection::new(data, buckets_end, &selection.options.memprof, target.release)?);
+            warnings.extend(section.warnings());
+            offsets.memprof = buckets_end;
         }
+        let tail_offset = heap.as_ref().map_or(buckets_end, HeapSection::end);
+        let mut tail = Vec::new();
         append_sections(selection, target, kind, &mut tail, tail_offset, &mut offsets)?;
         let header = [MAGIC, kind.version_word(target.version), 0, 0]
             .into_iter()
             .chain(offsets.in_header(target.version).map(|offset| *offset))
             .chain(summaries.iter().flat_map(Summary::words));
         let header = header.map(Word::new).collect();
-        Ok(Self { plan, header, stretch_offsets, buckets_offset, tail_offset, tail, warnings })
+        Ok(Self { plan, header, stretch_offsets, buckets_offset, buckets_end, heap, tail_offset, tail, warnings })
     }
 
     fn size(&self) -> u64 {
@@ -113,7 +116,10 @@ impl FileLayout {
         let header = file.split_until(self.stretch_offsets[0]);
         let chains = file.split_until(chains_end);
         let table_sizes = file.split_until(self.buckets_offset);
-        let buckets = file.split_until(self.tail_offset);
+        let buckets = file.split_until(self.buckets_end);
+        if let Some(heap) = &self.heap {
+            heap.fill(file.split_until(self.tail_offset))?;
+        }
 
         // A task holds the records of its slices, a sorted list of them, and one window.
         let stretch_bytes = self.plan.stretch_sizes.iter().max().map_or(0, |&size| size as usize);
