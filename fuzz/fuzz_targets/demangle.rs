@@ -8,9 +8,6 @@ mod demangle;
 use libfuzzer_sys::{Corpus, fuzz_target};
 use profweld_fuzz::only_if;
 
-/// The stack of a worker thread, which is smaller than that of the fuzzer's own.
-const STACK_BYTES: usize = 2 << 20;
-
 fn check(data: &[u8]) {
     for name in data.split(|&byte| byte == b'\n') {
         let readable = demangle::demangle(name);
@@ -19,7 +16,4 @@ fn check(data: &[u8]) {
     }
 }
 
-fuzz_target!(
-    init: rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(STACK_BYTES).build_global().unwrap(),
-    |data: &[u8]| -> Corpus { only_if(matches!(data, [b'_' | b'?', ..]), || rayon::scope(|_| check(data))) }
-);
+fuzz_target!(|data: &[u8]| -> Corpus { only_if(matches!(data, [b'_' | b'?', ..]), || check(data)) });

@@ -1,10 +1,16 @@
 //! Running the command inside the fuzzer's process.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::Path;
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
+
+thread_local! {
+    /// To build them anew would take longer than to report on a small profile.
+    static DEFINITIONS: RefCell<clap::Command> = RefCell::new(profweld::cli::definitions());
+}
 
 /// What the command prints for the words of `line` and then `files`, or `None` if it refuses them.
 pub fn printed(line: &str, files: &[&Path]) -> Option<Vec<u8>> {
@@ -13,7 +19,7 @@ pub fn printed(line: &str, files: &[&Path]) -> Option<Vec<u8>> {
     words.extend(files.iter().map(Into::into));
     words.extend(["-j1", "--max-inflated-size=1M", "-o"].map(Into::into));
     words.push(output.path().into());
-    profweld::cli::run(words).ok()?;
+    DEFINITIONS.with_borrow_mut(|definitions| profweld::cli::run(definitions, words)).ok()?;
     Some(std::fs::read(output.path()).unwrap())
 }
 

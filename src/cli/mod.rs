@@ -120,14 +120,19 @@ fn run_process() -> Result<ExitCode> {
     survive_file_size_limit()?;
     let mut words = std::env::args_os();
     let implied_subcommand = words.next().filter(|program| cov::is_program_name(program)).map(|_| "cov".into());
-    run(implied_subcommand.into_iter().chain(words))
+    run(&mut definitions(), implied_subcommand.into_iter().chain(words))
+}
+
+/// The definitions of all subcommands and flags.
+pub fn definitions() -> clap::Command {
+    let mut definitions = Cli::command();
+    definitions.build();
+    definitions
 }
 
 /// Runs the command with the words after the program's name. The fuzz targets call it many times in one process.
-pub fn run(words: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
-    let mut definitions = Cli::command();
-    definitions.build();
-    let mut line = grammar::normalise(&definitions, response::expand(words)?)?;
+pub fn run(definitions: &mut clap::Command, words: impl IntoIterator<Item = OsString>) -> Result<ExitCode> {
+    let mut line = grammar::normalise(definitions, response::expand(words)?)?;
     line.refuse_urls()?;
     let release = ReleaseFlag::from(line.value_of("llvm-version"));
     // A merge may have a million operands, and clap would make several copies of each.

@@ -92,7 +92,7 @@ impl<'a> InstrFile<'a> {
     /// The same without hashing the names of an indexed profile, which only a merge depends on.
     pub fn read_as_stored(bytes: &'a [u8], binaries: &Binaries) -> Result<Self> {
         match instr::IndexedHeader::read(bytes) {
-            Ok(_) => Ok(Self::new(bytes, instr::read_indexed_as_stored(bytes)?)),
+            Ok(_) => Ok(Self::new(bytes, instr::read_indexed_as_stored(bytes, RELEASE_FROM)?)),
             Err(_) => Self::read(bytes, binaries),
         }
     }

@@ -114,9 +114,10 @@ pub(crate) struct Hex(pub u64);
 impl Piece for Hex {
     #[inline(always)]
     fn push_to(self, out: &mut Vec<u8>) {
-        let halves = [hex_digits(self.0 >> 32), hex_digits(self.0 & 0xffff_ffff)];
-        out.put("0x");
-        out.put(halves.as_flattened());
+        let mut text = *b"0x0000000000000000";
+        text[2..10].copy_from_slice(&hex_digits(self.0 >> 32));
+        text[10..].copy_from_slice(&hex_digits(self.0 & 0xffff_ffff));
+        out.put(&text[..]);
     }
 }
 

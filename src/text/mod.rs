@@ -27,6 +27,8 @@ pub(crate) use demangle::{BoundedText, demangle};
 pub(crate) use figures::{Percent, grouped, percent};
 pub(crate) use json::{JsonObject, JsonString};
 pub(crate) use lines::{decode, lines, needs_decoding, reader};
-pub(crate) use numbers::{any_base, decimal, hexadecimal, leading_decimal, leading_hexadecimal, push_decimal};
+pub(crate) use numbers::{
+    any_base, decimal, hexadecimal, leading_decimal, leading_hexadecimal, push_decimal, push_decimal_list,
+};
 pub(crate) use pattern::{Dialect, compile_pattern};
 pub(crate) use table::{TableCell, TableColumn, TextTable};

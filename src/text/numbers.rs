@@ -103,6 +103,37 @@ pub(crate) fn push_decimal(out: &mut Vec<u8>, value: u64) {
     }
 }
 
+/// Appends each of `values` in decimal, with a comma and a space between them.
+///
+/// This is faster than a call of [`push_decimal`] for each. Since a store of text might change the vector's own
+/// length, each of those calls has to wait for that length to come back from memory.
+pub(crate) fn push_decimal_list<T: Copy + Into<u64>>(out: &mut Vec<u8>, values: &[T]) {
+    const VALUES_AT_ONCE: usize = 16;
+    const MOST_BYTES_EACH: usize = ", 18446744073709551615".len();
+    let mut text = [0; VALUES_AT_ONCE * MOST_BYTES_EACH];
+    let mut start = ", ".len();
+    for chunk in values.chunks(VALUES_AT_ONCE) {
+        let mut end = 0;
+        for &value in chunk {
+            let value: u64 = value.into();
+            if let Some(&[first, second, third, length]) =
+                usize::try_from(value).ok().and_then(|at| SMALL_NUMBERS.get(at))
+            {
+                text[end..end + 5].copy_from_slice(&[b',', b' ', first, second, third]);
+                end += 2 + usize::from(length);
+            } else {
+                let mut buffer = itoa::Buffer::new();
+                let digits = buffer.format(value).as_bytes();
+                text[end..end + 2].copy_from_slice(b", ");
+                text[end + 2..][..digits.len()].copy_from_slice(digits);
+                end += 2 + digits.len();
+            }
+        }
+        out.extend_from_slice(&text[start..end]);
+        start = 0;
+    }
+}
+
 /// The digits of each small number, with their count in the last byte.
 static SMALL_NUMBERS: [[u8; 4]; 1000] = {
     let mut table = [[0; 4]; 1000];
@@ -123,6 +154,16 @@ static SMALL_NUMBERS: [[u8; 4]; 1000] = {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_of_any_length_has_its_separators_only_between_numbers() {
+        let values: Vec<u64> = (0..64).map(|shift| u64::MAX >> shift).chain([0; 20]).chain([u64::MAX; 40]).collect();
+        for length in 0..=values.len() {
+            let mut out = Vec::new();
+            push_decimal_list(&mut out, &values[..length]);
+            assert_eq!(format!("[{}]", String::from_utf8(out).unwrap()), format!("{:?}", &values[..length]));
+        }
+    }
 
     #[test]
     fn a_leading_number_is_read_as_a_whole_one_is() {

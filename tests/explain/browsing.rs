@@ -130,12 +130,17 @@ fn a_click_chooses_that_function(browser: &mut Browser) {
 
     browser.click("#treemap .group >> Unit0");
     assert_eq!(browser.texts("#treemap nav button"), ["All", "app", "Unit0"]);
+    browser.click("#treemap .rest");
+    assert_has(&browser.text("#treemap nav button:last-child"), "smaller");
+    browser.press("Escape");
     browser.press("Escape");
     assert_eq!(browser.texts("#treemap nav button"), ["All"]);
 }
 
 fn all_views_find_an_inlinee(browser: &mut Browser) {
+    browser.eval("scrollTo(0, 400)");
     search(browser, "former1601");
+    assert_eq!(browser.eval("scrollY >= 400"), true, "typing must not scroll away from the pictures");
     assert_eq!(browser.text("#matches [role=status]"), "1 function, in the stacks of 1.93% of the samples");
     assert_eq!(browser.texts("#functions tbody .number"), ["(1.93%)", "(3,125,012)", "1.93%"]);
     assert_eq!(browser.texts("#flame .tile.holds").len(), 1);

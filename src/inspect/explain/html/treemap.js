@@ -2,6 +2,7 @@
 // The treemap: shares by namespace. d3-hierarchy lays out each group.
 (() => {
   const LEAST_AREA = 180;
+  const LEAST_STRIP = 8;
   const panel = document.getElementById("treemap");
   panel.hidden = data.profile.totals[WITH_INLINEES] === 0;
   if (panel.hidden) return;
@@ -69,7 +70,10 @@
   function addChildren(group, box, hueOf) {
     const scale = (box.width * box.height) / group.value;
     const items = drawable(group, scale, LEAST_AREA, area.clientWidth * area.clientHeight);
-    const level = d3.hierarchy({ items }, (node) => node.items).sum((item) => (item.items ? 0 : Math.max(item.value * scale, LEAST_AREA)));
+    // Beside one large tile, the others form a strip, which the last one keeps wide enough to click.
+    const leastArea = (item) => (item === items.at(-1) ? LEAST_STRIP * Math.min(box.width, box.height) : LEAST_AREA);
+    const areaOf = (item) => (item.items ? 0 : Math.max(item.value * scale, leastArea(item)));
+    const level = d3.hierarchy({ items }, (node) => node.items).sum(areaOf);
     for (const { data: item, x0, y0, x1, y1 } of layout.size([box.width, box.height])(level).children) {
       const place = { left: box.left + x0, top: box.top + y0, width: Math.max(1, x1 - x0), height: Math.max(1, y1 - y0) };
       const isOpen = Boolean(item.children) && !item.isBundle && place.width > 70 && place.height > 2.5 * LINE_HEIGHT;

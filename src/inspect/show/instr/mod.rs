@@ -160,11 +160,15 @@ impl InstrView<'_> {
         !self.is_ir() || record.is_context_sensitive() == self.options.context_sensitive
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_selected(&self, name: &[u8]) -> bool {
-        let ShowOptions { all_functions, function, spelling, .. } = self.options;
+        self.options.all_functions || self.holds_searched_text(name)
+    }
+
+    fn holds_searched_text(&self, name: &[u8]) -> bool {
+        let ShowOptions { function, spelling, .. } = self.options;
         let as_printed = || *spelling == Spelling::Demangled && spelling.of(name).contains_str(function);
-        *all_functions || (!function.is_empty() && (name.contains_str(function) || as_printed()))
+        !function.is_empty() && (name.contains_str(function) || as_printed())
     }
 
     #[inline(always)]

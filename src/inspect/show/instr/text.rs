@@ -11,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::inspect::show::summary::{SummaryTotals, push_cutoffs, push_totals};
 use crate::instr::{Encoding, Kind, PSEUDO_HOT, RecordRef, Summary, ValueEntry, ValueKind, push_text_record};
 use crate::system::{into_inner, lock, write_in_order};
-use crate::text::{Hex, Percent, put};
+use crate::text::{Hex, Percent, push_decimal_list, put};
 
 /// The kinds of site in printing order, with the titles of their values and of their statistics.
 const SITE_TITLES: [(ValueKind, &str, &str); 3] = [
@@ -245,15 +245,13 @@ impl InstrView<'_> {
 /// Most functions never ran, so their counts are all 0.
 #[inline]
 fn push_counts(out: &mut Vec<u8>, counts: &[Word]) {
-    static ZEROS: [[u8; 3]; 256] = [*b"0, "; 256];
-    if counts.len() <= ZEROS.len() && counts.iter().fold(0, |bits, count| bits | count.get()) == 0 {
-        put!(out, ZEROS[..counts.len()].as_flattened());
+    static ZEROS: [[u8; 3]; 256] = [*b", 0"; 256];
+    let are_zero = counts.iter().fold(0, |bits, count| bits | count.get()) == 0;
+    if are_zero && (1..=ZEROS.len()).contains(&counts.len()) {
+        put!(out, &ZEROS[..counts.len()].as_flattened()[", ".len()..]);
     } else {
-        for count in counts.iter() {
-            put!(out, count.get(), ", ");
-        }
+        push_decimal_list(out, counts);
     }
-    out.truncate(out.len() - if counts.is_empty() { 0 } else { ", ".len() });
 }
 
 fn push_site_statistics(out: &mut Vec<u8>, title: &str, sites: &BTreeMap<usize, usize>) {

@@ -28,22 +28,24 @@ const PART_BUCKETS: usize = 2 * PART_RECORDS;
 const RELEASED_FROM: usize = 4 << 20;
 
 pub(in crate::instr) fn read(file: &[u8]) -> Result<Contents<'_>> {
-    read_with(file, NameCheck::Checked)
+    read_with(file, NameCheck::Checked, RELEASED_FROM)
 }
 
 /// For printing, where a damaged name can take no count astray and hashing is a sixth of the work.
-pub(crate) fn read_as_stored(file: &[u8]) -> Result<Contents<'_>> {
-    read_with(file, NameCheck::AsStored)
+///
+/// The pages of a file of less than `released_from` bytes stay mapped for the passes that follow.
+pub(crate) fn read_as_stored(file: &[u8], released_from: usize) -> Result<Contents<'_>> {
+    read_with(file, NameCheck::AsStored, released_from)
 }
 
-fn read_with(file: &[u8], naming: NameCheck) -> Result<Contents<'_>> {
+fn read_with(file: &[u8], naming: NameCheck, released_from: usize) -> Result<Contents<'_>> {
     let header = IndexedHeader::read(file)?;
     let mut contents = header.sections(file)?;
     let (buckets, _) = header.table(file)?;
     let shape = TableShape { version: header.version, buckets: buckets.len() };
     let read_part = |(part, offsets): (usize, &[Word])| {
         let chains = Chains::read(file, shape, naming, offsets, part * PART_BUCKETS)?;
-        if let Some(span) = chains.span.as_ref().filter(|_| file.len() >= RELEASED_FROM) {
+        if let Some(span) = chains.span.as_ref().filter(|_| file.len() >= released_from) {
             release_pages(&file[span.start as usize..span.end as usize]);
             release_pages(offsets.as_bytes());
         }
