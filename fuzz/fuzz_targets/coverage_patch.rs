@@ -27,6 +27,7 @@ fn report_on(data: &[u8]) {
     let change = patch.apply_to(&COVERAGE);
     let added = change.added_lines(&COVERAGE);
     assert!(added.covered <= added.total);
-    let report = Report::new(&COVERAGE, COVERAGE.files());
-    report.write_change_table(&change, &DisplayOptions::default(), &mut sink()).unwrap();
+    let report = Report::new(&COVERAGE, COVERAGE.files()).with_change(&change);
+    report.write_table(&DisplayOptions::default(), &mut sink()).unwrap();
+    report.write_markdown(&DisplayOptions::default(), &mut sink()).unwrap();
 }

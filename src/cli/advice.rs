@@ -55,11 +55,21 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
         Remedy::KeepInputs => "if the spool is a mirror, --keep-inputs spares it from fetching them again",
         Remedy::RaiseRouteLimit => "--max-routes raises it, and --retry-rejected puts rejected files back",
         Remedy::ChoosePeriod => "set one with --period, as in --period=1d",
-        Remedy::NameObjects => "name each further program and library with --object",
+        Remedy::NameObjects => "name the build folder, or each further program and library with --object",
         Remedy::RunAgain => "rebuild, delete the old profiles and run the tests again",
         Remedy::UseRawProfiles => "give --instr-profile the raw profiles, of programs linked with --build-id",
-        Remedy::UseSourceGlobs => "it looks like a glob, and as a regular expression a star is written .*",
-        Remedy::BuildOrExclude => "is it built and linked? --ignore-filename-regex leaves it out",
+        Remedy::UseSourceGlobs => "it looks like a glob, which --exclude-source and --include-source take",
+        Remedy::BuildOrExclude => {
+            "is it built and linked? --include-unbuilt counts it, and --exclude-source leaves it out"
+        }
+        Remedy::IncludeUnbuilt => "--include-unbuilt counts them as never run",
+        Remedy::ExcludeSources => "--exclude-source=GLOB leaves sources out",
+        Remedy::ChooseRoot => "--root=DIR names the top of the project",
+        Remedy::IgnoreMarkers => "close it, or pass --markers=false",
+        Remedy::UseExactRules => "leave out --exact=false, and unset PROFWELD_EXACT",
+        Remedy::GiveDiff => {
+            "--since needs git and a repository; elsewhere, give --patch the output of `diff -ruN OLD NEW`"
+        }
         Remedy::MapSourcePaths => "--path-equivalence=FROM,TO says where the sources are now",
         Remedy::ChooseArchitecture => "choose one with --arch",
     }

@@ -1,6 +1,7 @@
 //! Loaded coverage, and its source files.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bstr::ByteSlice;
 
@@ -9,8 +10,9 @@ use super::instance::{CountedBranch, Expansion, Instance, InstanceTables, PathId
 use super::lines::{LineCount, LineCounts, LineSet};
 use super::model::{BranchSite, DecisionSite, FileModel};
 use super::segments::Segment;
-use super::sources::{Locator, Selector, SourceLocation};
+use super::sources::{ExclusionRules, FunctionBody, Language, Locator, Selector, SourceLocation, SyntaxTree};
 use super::summary::CoverageSummary;
+use super::tracefile::{TracedFile, TracefilePlacer};
 use super::{llvm_cov, unite};
 use crate::diagnostic::Warning;
 
@@ -19,21 +21,60 @@ pub(super) struct SourceEntry {
     pub location: SourceLocation,
     /// The indices of the instances that have any body in it, in order.
     pub instances: Vec<u32>,
+    /// Its records in the tracefiles that were added.
+    pub traced: Vec<Arc<TracedFile>>,
+    /// Its functions, if it counts although no program contains it.
+    pub unbuilt: Vec<FunctionBody>,
+    /// The lines of its test code, if that is left out.
+    pub test_lines: LineSet,
     /// The lines that no report counts.
     pub excluded_lines: LineSet,
+    /// The lines whose branches and decisions no report counts.
+    pub branchless_lines: LineSet,
     /// Empty unless the source is in the report.
     pub model: FileModel,
 }
 
 impl SourceEntry {
+    pub fn new(location: SourceLocation) -> Self {
+        Self {
+            location,
+            instances: Vec::new(),
+            traced: Vec::new(),
+            unbuilt: Vec::new(),
+            test_lines: LineSet::default(),
+            excluded_lines: LineSet::default(),
+            branchless_lines: LineSet::default(),
+            model: FileModel::default(),
+        }
+    }
+
     pub fn has_coverage(&self) -> bool {
-        !self.instances.is_empty()
+        !(self.instances.is_empty() && self.traced.is_empty() && self.unbuilt.is_empty())
+    }
+
+    /// Takes `lines` out of the model and its totals.
+    pub fn exclude(&mut self, lines: &LineSet, tables: &InstanceTables) {
+        self.excluded_lines = self.excluded_lines.union(lines);
+        self.model.remove_lines(lines);
+        self.model.remove_branches(&self.branchless_lines);
+        self.model.summarize(tables);
+    }
+
+    pub fn counts_branches_on(&self, line: u32) -> bool {
+        !self.excluded_lines.contains(line) && !self.branchless_lines.contains(line)
+    }
+
+    /// Whether a tracefile says that the line ran. The counts of its parts in the objects then tell only half.
+    pub fn ran_elsewhere(&self, line: u32) -> bool {
+        self.traced.iter().any(|traced| traced.lines.any_has_run(line..line + 1))
     }
 }
 
 /// The sources of some programs, with how often each part of them ran.
 pub struct Coverage {
     pub(super) rules: Rules,
+    pub(super) exclusion_rules: ExclusionRules,
     pub(super) tables: InstanceTables,
     /// In the order of the objects.
     pub(super) instances: Vec<StoredInstance>,
@@ -50,6 +91,7 @@ pub struct Coverage {
     /// Whether the profile only tells if code ran, and not how often.
     pub(super) has_single_byte_counters: bool,
     pub(super) mismatches: Vec<Mismatch>,
+    pub(super) notes: Vec<Warning>,
     pub(super) warnings: Vec<Warning>,
     pub(super) doubts: Vec<Doubt>,
 }
@@ -66,6 +108,11 @@ impl Coverage {
         &self.mismatches
     }
 
+    /// What was done as asked, and has changed the totals: markers that were obeyed, or programs that were passed over.
+    pub fn notes(&self) -> &[Warning] {
+        &self.notes
+    }
+
     /// What the coverage leaves out, apart from its [`doubts`](Self::doubts).
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
@@ -79,6 +126,32 @@ impl Coverage {
     /// Whether the compiler recorded branches at all, in or outside the report.
     pub(crate) fn records_branches(&self) -> bool {
         self.tables.mappings.iter().any(|mapping| !mapping.branches.is_empty())
+    }
+
+    /// The same for MC/DC.
+    pub(crate) fn records_decisions(&self) -> bool {
+        self.tables.mappings.iter().any(|mapping| !mapping.decisions.is_empty())
+    }
+
+    /// Takes the sources out of the report of which nothing is left.
+    pub(super) fn drop_emptied_files(&mut self) {
+        self.files.retain(|&id| {
+            let SourceEntry { excluded_lines, model, .. } = &self.sources[id as usize];
+            excluded_lines.is_empty() || !model.lines.is_empty() || !model.functions.is_empty()
+        });
+    }
+
+    /// The lines that would count if a program contained `source`, or `None` if its `text` cannot be parsed.
+    pub(super) fn lines_if_unbuilt(&self, source: &SourceLocation, text: &[u8]) -> Option<LineSet> {
+        let tree = SyntaxTree::parse(text, Language::of(&source.local)?)?;
+        let lines = LineSet::overlaid(tree.function_bodies().into_iter().map(|body| body.lines).collect(), |(), ()| ());
+        let exclusions = self.exclusion_rules.apply(source, text).unwrap_or_default();
+        Some(lines.without(&exclusions.test_lines).without(&exclusions.marked.lines))
+    }
+
+    pub(super) fn tracefile_placer(&self) -> TracefilePlacer<'_> {
+        let known = self.sources.iter().filter(|source| source.has_coverage()).map(|source| &source.location.real[..]);
+        TracefilePlacer { locator: &self.locator, checkout: self.selector.checkout(), known: known.collect() }
     }
 
     pub(crate) fn ignores_named_sources(&self) -> bool {
@@ -165,8 +238,17 @@ impl<'a> SourceFile<'a> {
 
     /// The instances that have any body in it and pass the filter, with their indices.
     pub(super) fn indexed_instances(self) -> impl Iterator<Item = (u32, Instance<'a>)> {
-        let kept = self.entry().instances.iter().filter(move |&&index| self.coverage.keeps(index));
-        kept.map(move |&index| (index, self.coverage.instance(index)))
+        self.unfiltered_instances().filter(move |&(index, _)| self.coverage.keeps(index))
+    }
+
+    /// The same before the filter. A test is left out whole, since rustdoc maps the end of one past its comment.
+    pub(super) fn unfiltered_instances(self) -> impl Iterator<Item = (u32, Instance<'a>)> {
+        let test_lines = &self.entry().test_lines;
+        let is_test = move |instance: Instance<'_>| {
+            !test_lines.is_empty() && instance.is_defined_in(self.id) && test_lines.contains(instance.first_line())
+        };
+        let all = self.entry().instances.iter().map(move |&index| (index, self.coverage.instance(index)));
+        all.filter(move |&(_, instance)| !is_test(instance))
     }
 
     pub(super) fn instances(self) -> Vec<Instance<'a>> {

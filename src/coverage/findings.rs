@@ -105,6 +105,7 @@ pub(super) struct SourceWarning {
 /// All that is found while coverage is loaded.
 #[derive(Default)]
 pub(super) struct Findings {
+    pub notes: Vec<Warning>,
     pub warnings: Vec<Warning>,
     pub source_warnings: Vec<SourceWarning>,
     pub doubts: Vec<Doubt>,

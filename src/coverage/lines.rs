@@ -28,6 +28,10 @@ impl LineSet {
         Self::overlaid(ranges.into_iter().map(|range| Self::over(range, ())).collect(), |(), ()| ())
     }
 
+    pub fn union(&self, other: &Self) -> Self {
+        self.merged(other, Option::or)
+    }
+
     pub fn contains(&self, line: u32) -> bool {
         self.at(line).is_some()
     }

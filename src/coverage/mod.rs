@@ -1,8 +1,8 @@
 //! Source-based coverage reports, in the formats of `llvm-cov` and with counts that say what really ran.
 //!
 //! [`Coverage::load`] joins the mappings of some [`Object`]s with the [`Counts`] of a profile, and unites all the
-//! builds of each function into one model. A [`Report`] prints any of its files as lcov, JSON, Cobertura, a table,
-//! annotated text or HTML.
+//! builds of each function into one model. A [`Report`] prints any of its files as lcov, JSON, XML, a table,
+//! Markdown, annotated text or HTML, and may compare them with a [`Baseline`] or look at a [`Change`].
 //!
 //! ```
 //! use profweld::coverage::{Counts, Coverage, ExportOptions, LoadOptions, Object, Report};
@@ -37,6 +37,8 @@ mod model;
 mod sources;
 mod unite;
 
+mod tracefile;
+
 mod load;
 
 mod llvm_cov;
@@ -44,10 +46,12 @@ mod llvm_cov;
 mod files;
 
 mod assemble;
+mod baseline;
 mod change;
 
 mod report;
 
+pub use baseline::Baseline;
 pub use change::{Change, Patch};
 pub use files::{Coverage, SourceFile};
 pub use findings::{Doubt, DoubtKind, Mismatch, MismatchCause, Rules};
@@ -56,4 +60,5 @@ pub use load::{Counts, LoadOptions, Object};
 pub use path::MovedSources;
 pub use report::{BranchStyle, DisplayOptions, ExportOptions, Names, Report, Watermarks};
 pub use sources::SourceSelection;
-pub use summary::{CoverageSummary, Ratio};
+pub use summary::{CoverageSummary, Measure, Ratio};
+pub use tracefile::Tracefile;

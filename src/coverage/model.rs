@@ -30,6 +30,22 @@ pub(super) struct FunctionModel {
     pub summary: CoverageSummary,
 }
 
+impl FunctionModel {
+    /// A function that is known only from a tracefile, or from the text of its source.
+    pub fn without_instances(start: Position, name: &[u8], calls: u64, lines: LineCounts) -> Self {
+        Self {
+            start,
+            name: name.into(),
+            calls,
+            instances: Vec::new(),
+            instantiations: Ratio::default(),
+            lines,
+            is_mismatched: false,
+            summary: CoverageSummary::default(),
+        }
+    }
+}
+
 /// A region of code in a function, or in a macro that it uses.
 pub(super) struct RegionSite {
     /// Where the function starts.
@@ -134,6 +150,11 @@ impl FileModel {
         Some(&self.functions[index])
     }
 
+    /// How many of the ways on a line were taken.
+    pub fn branches_on(&self, line: u32) -> Ratio {
+        BranchSite::on_line(&self.branches, line).iter().map(|site| site.branch.ratio()).sum()
+    }
+
     /// Takes out `lines`, with the functions, regions, branches and decisions that start on them.
     pub fn remove_lines(&mut self, lines: &LineSet) {
         if lines.is_empty() {
@@ -156,12 +177,14 @@ impl FileModel {
 
     /// Works out the summary of the file and of each function from their parts.
     pub fn summarize(&mut self, tables: &InstanceTables) {
-        let mut total = CoverageSummary { lines: self.lines.ratio(), ..CoverageSummary::default() };
+        let mut total =
+            CoverageSummary { lines: self.lines.ratio(), unknown: self.summary.unknown, ..CoverageSummary::default() };
         for function in &mut self.functions {
             function.summary = CoverageSummary {
                 lines: function.lines.ratio(),
                 functions: Ratio::of(1, function.calls > 0),
                 instantiations: function.instantiations,
+                unknown: total.unknown,
                 ..CoverageSummary::default()
             };
             total.functions += function.summary.functions;

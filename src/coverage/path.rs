@@ -22,6 +22,10 @@ pub(super) fn is_absolute(path: &[u8]) -> bool {
     root_length(path) > 0
 }
 
+pub(super) fn without_root(path: &[u8]) -> &[u8] {
+    &path[root_length(path)..]
+}
+
 /// Whether `path` starts with a drive or a server of Windows, whatever system this is.
 pub(super) fn is_absolute_on_windows(path: &[u8]) -> bool {
     matches!(path, [b'a'..=b'z' | b'A'..=b'Z', b':', b'/' | b'\\', ..] | [b'\\', b'\\', ..])

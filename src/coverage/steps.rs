@@ -120,6 +120,25 @@ impl<K: Copy + Ord, V: Copy + PartialEq> Steps<K, V> {
         layers.pop().unwrap_or_default()
     }
 
+    /// These steps in `range`.
+    pub fn part(&self, range: Range<K>) -> Self {
+        let mut part = Self::default();
+        for (piece, value) in self.within(range) {
+            part.push(piece.start, value);
+            part.push(piece.end, None);
+        }
+        part
+    }
+
+    /// The steps that have `value` wherever these have any.
+    pub fn filled_with<W: Copy + PartialEq>(&self, value: W) -> Steps<K, W> {
+        let mut filled = Steps::default();
+        for &(key, own) in &self.0 {
+            filled.push(key, own.map(|_| value));
+        }
+        filled
+    }
+
     /// These steps where `mask` has a value.
     pub fn only_in<W: Copy + PartialEq>(&self, mask: &Steps<K, W>) -> Self {
         self.masked(mask, true)

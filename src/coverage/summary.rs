@@ -34,6 +34,17 @@ impl Ratio {
         if self.total == 0 { 0.0 } else { self.covered as f64 / self.total as f64 * 100.0 }
     }
 
+    /// By how many percentage points the share is greater than that of `before`.
+    pub fn points_above(self, before: Self) -> f64 {
+        if self.total == 0 || before.total == 0 {
+            return self.percent() - before.percent();
+        }
+        // One division is exact where the difference is a round number.
+        let product = |left: u64, right: u64| i128::from(left) * i128::from(right);
+        let difference = product(self.covered, before.total) - product(before.covered, self.total);
+        100.0 * difference as f64 / product(self.total, before.total) as f64
+    }
+
     /// The percentage to print with two decimals. It is 100.00 only if nothing is missed.
     pub(crate) fn shown_percent(self) -> f64 {
         if self.missed() == 0 { self.percent() } else { self.percent().min(99.99) }
@@ -60,6 +71,32 @@ impl Sum for Ratio {
     }
 }
 
+/// A way to measure coverage. The fields of [`CoverageSummary`] say what each counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Measure {
+    Lines,
+    Functions,
+    Instantiations,
+    Regions,
+    Branches,
+    Mcdc,
+}
+
+impl Measure {
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Lines => "Lines",
+            Self::Functions => "Functions",
+            Self::Instantiations => "Instantiations",
+            Self::Regions => "Regions",
+            Self::Branches => "Branches",
+            Self::Mcdc => "MC/DC",
+        }
+    }
+}
+
 /// The coverage of a function, a file or a whole report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -76,6 +113,36 @@ pub struct CoverageSummary {
     pub branches: Ratio,
     /// Conditions that were shown to affect their decision on their own.
     pub mcdc: Ratio,
+    /// A bit for each [`Measure`] of which some or all is unknown.
+    pub(super) unknown: u8,
+}
+
+impl CoverageSummary {
+    /// The ratio of one measure, as far as it is known.
+    pub fn of(&self, measure: Measure) -> Ratio {
+        match measure {
+            Measure::Lines => self.lines,
+            Measure::Functions => self.functions,
+            Measure::Instantiations => self.instantiations,
+            Measure::Regions => self.regions,
+            Measure::Branches => self.branches,
+            Measure::Mcdc => self.mcdc,
+        }
+    }
+
+    /// Whether some or all of a measure is unknown, because it is not in a tracefile that was added.
+    pub fn is_incomplete(&self, measure: Measure) -> bool {
+        self.unknown & (1 << measure as u8) != 0
+    }
+
+    /// The ratio of one measure, unless nothing of it is known.
+    pub fn known(&self, measure: Measure) -> Option<Ratio> {
+        Some(self.of(measure)).filter(|ratio| ratio.total > 0 || !self.is_incomplete(measure))
+    }
+
+    pub(super) fn set_unknown(&mut self, measure: Measure) {
+        self.unknown |= 1 << measure as u8;
+    }
 }
 
 impl Sum for CoverageSummary {
@@ -87,6 +154,7 @@ impl Sum for CoverageSummary {
             regions: sum.regions + next.regions,
             branches: sum.branches + next.branches,
             mcdc: sum.mcdc + next.mcdc,
+            unknown: sum.unknown | next.unknown,
         })
     }
 }

@@ -72,6 +72,18 @@ pub enum Remedy {
     UseSourceGlobs,
     /// Link a source into a program, or leave it out of the report.
     BuildOrExclude,
+    /// Count the sources that are in no program.
+    IncludeUnbuilt,
+    /// Leave sources out of a report.
+    ExcludeSources,
+    /// Name the folder that holds a project's sources.
+    ChooseRoot,
+    /// Obey no exclusion markers.
+    IgnoreMarkers,
+    /// Count what really ran, and not as `llvm-cov` does.
+    UseExactRules,
+    /// Give a diff, in place of a revision.
+    GiveDiff,
     /// Say where the sources are now.
     MapSourcePaths,
     /// Name the architecture of a universal binary.

@@ -2,7 +2,7 @@
 
 use crate::common::Scratch;
 use crate::common::counts::assert_says;
-use crate::{ORDERS, PROGRAMS, Printed, cov, fixtures, make_equally_old, true_fixtures};
+use crate::{ORDERS, PROGRAMS, Printed, cov, fields, fixtures, make_equally_old, true_fixtures};
 
 /// It adds lines 6 to 9 and 21 to 23 of tax.cpp, line 6 and 7 of orders.cpp, and a file without code.
 const DIFF: &str = "\
@@ -96,6 +96,38 @@ fn the_gate_on_lines_judges_the_added_ones() {
     assert!(!passes);
     assert_eq!(printed.out, TABLE);
     assert_eq!(printed.messages, "error: 3 of 9 added lines ran (33.33%), which is below --fail-under-lines=50\n");
+}
+
+#[test]
+fn every_command_takes_a_change() {
+    let scratch = fixtures();
+    scratch.write("diff", DIFF);
+    let printed = |command: &str| cov(&scratch, &format!("{command} {ORDERS} --patch=diff")).out;
+    let markdown = printed("report -format=markdown");
+    assert_says(&markdown, "- **33.33%** of the added lines ran (3 of 9)\n- **74.00%** of all lines ran (37 of 50)\n");
+    assert_says(markdown, "\n| `src/pricing/tax.cpp` | 7 | 5 | 28.57% | 8-9, 21-23 |\n");
+    assert_says(
+        printed("report -format=json"),
+        r#""added_lines":{"covered":1,"total":2,"percent":50.0},"missed_lines":[7]}"#,
+    );
+
+    let lines = fields(&printed("export -format=lcov"), "DA:").join(" ");
+    assert_eq!(
+        lines.split(' ').map(|it| it.split(',').next().unwrap()).collect::<Vec<_>>().join(" "),
+        "6 7 6 7 8 9 21 22 23"
+    );
+    let text = printed("show");
+    let marked: Vec<_> = fields(&text, "+").into_iter().map(|line| line[..4].trim()).collect();
+    assert_eq!(marked.join(" "), "6 7 6 7 8 9 20 21 22 23");
+    let html = printed("show -format=html");
+    assert_eq!(html.matches(" data-added ").count(), 10);
+    assert_says(html, "2 of 7 added lines ran");
+
+    let failure = scratch.failure(&format!("cov show {ORDERS} --patch=diff --fail-under-file-lines=50"));
+    assert_eq!(
+        fields(&failure, "error: "),
+        ["src/pricing/tax.cpp: 2 of 7 added lines ran (28.57%), which is below --fail-under-file-lines=50"]
+    );
 }
 
 #[test]

@@ -24,6 +24,22 @@ fn a_gate_fails_below_its_share_and_still_writes_the_output() {
 }
 
 #[test]
+fn there_are_gates_for_mcdc_and_for_each_file() {
+    let scratch = fixtures();
+    cov(&scratch, &format!("report {ORDERS} --fail-under-mcdc=20 --fail-under-file-lines=70"));
+    assert_says(
+        scratch.failure(&format!("cov report {ORDERS} --fail-under-mcdc=90")),
+        "conditions were shown to matter",
+    );
+    assert_eq!(
+        scratch.failure(&format!("cov report {ORDERS} --fail-under-lines=72 --fail-under-file-lines=72")),
+        "error: src/pricing/tax.cpp: 12 of 17 lines ran (70.58%), which is below --fail-under-file-lines=72\n"
+    );
+    let failure = scratch.failure("cov report words.o -instr-profile=words.profdata --fail-under-mcdc=50");
+    assert_says(failure, "the gate cannot judge: the objects record no MC/DC");
+}
+
+#[test]
 fn a_share_that_equals_the_limit_passes() {
     // In floating point, 29 / 100 * 100 is below 29.
     let lines = (0..100).map(|line| region(&[counter(u64::from(line >= 29))], 1));

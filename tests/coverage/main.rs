@@ -16,6 +16,7 @@ mod changes;
 mod cobertura;
 mod damage;
 mod faults;
+mod folders;
 mod forge;
 mod gates;
 mod golden;
@@ -24,6 +25,10 @@ mod inputs;
 mod mappings;
 mod names;
 mod paths;
+mod since;
+mod source_text;
+mod summaries;
+mod tracefiles;
 mod truth;
 
 use common::Scratch;
@@ -33,6 +38,9 @@ const ORDERS: &str = "-instr-profile=orders.profdata -path-equivalence=/project,
 
 /// The programs of the true coverage fixture, and their profiles.
 const PROGRAMS: &str = "-instr-profile=profiles build/lines -object build/fast -object build/slow -object build/idle";
+
+/// The same by their folder, which has one more.
+const BUILD: &str = "build -instr-profile=profiles";
 
 fn fixtures() -> Scratch {
     copy_of("coverage")
@@ -51,8 +59,9 @@ fn copy_of(area: &str) -> Scratch {
 
 fn make_equally_old(scratch: &Scratch) {
     let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_700_000_000);
-    for entry in walkdir::WalkDir::new(scratch.root()) {
-        std::fs::File::open(entry.unwrap().path()).unwrap().set_modified(time).unwrap();
+    let entries = walkdir::WalkDir::new(scratch.root()).into_iter().map(Result::unwrap);
+    for file in entries.filter(|entry| entry.file_type().is_file()) {
+        std::fs::File::open(file.path()).unwrap().set_modified(time).unwrap();
     }
 }
 

@@ -8,6 +8,7 @@ mod lcov;
 mod build_tools;
 mod callers;
 mod coverage;
+mod coverage_recipes;
 mod optimisation;
 mod releases;
 mod runtimes;

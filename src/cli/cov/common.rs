@@ -4,6 +4,9 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
+use rayon::prelude::*;
+
+use super::comparison::{Comparison, ComparisonFlags};
 use super::demangler::DemanglerFlags;
 use super::filters::FunctionFilterFlags;
 use super::gates::{GateFlags, GateVerdict};
@@ -11,10 +14,11 @@ use super::objects::{self, ObjectFlags};
 use super::output_flags::StyleFlags;
 use super::profiles::ProfileFlags;
 use super::selection::SourceFlags;
+use crate::cli::advice::Advised;
 use crate::cli::flags::{OutputFlag, ThreadsFlag};
 use crate::cli::messages;
 use crate::cli::report::refuse_to_overwrite;
-use crate::coverage::{Coverage, DisplayOptions, LoadOptions, Report};
+use crate::coverage::{Coverage, DisplayOptions, Report, Tracefile};
 use crate::diagnostic::Result;
 
 #[derive(clap::Args)]
@@ -27,6 +31,8 @@ pub(super) struct CommonFlags {
     pub sources: SourceFlags,
     #[command(flatten)]
     functions: FunctionFilterFlags,
+    #[command(flatten)]
+    comparison: ComparisonFlags,
     #[command(flatten)]
     pub gates: GateFlags,
     #[command(flatten)]
@@ -48,25 +54,30 @@ pub(super) struct CommonFlags {
 
 impl CommonFlags {
     /// Loads the coverage and calls `work`, unless a flag only asks what the inputs are.
-    pub fn with_coverage(&self, work: impl FnOnce(&mut Coverage) -> Result<ExitCode>) -> Result<ExitCode> {
-        self.profiles.check()?;
-        let objects = self.objects.objects()?;
+    pub fn with_coverage(&self, work: impl FnOnce(&mut Coverage, &Comparison) -> Result<ExitCode>) -> Result<ExitCode> {
+        self.profiles.check(self.objects.paths().next().is_some())?;
+        let objects = self.objects.objects(!self.profiles.add.is_empty())?;
         if self.dump_collected_objects {
-            return print_paths(objects.into_iter().map(|object| object.path));
+            return print_paths(objects::program_paths(&objects)?.into_iter());
         }
         self.demangler.check()?;
         let filter = self.functions.filter()?;
-        let sources = self.sources.selection();
-        let options = LoadOptions { sources, moved_sources: self.sources.moved_sources()?, ..self.objects.options() };
+        let mut options = self.sources.options(self.objects.options())?;
         if self.dump_collected_paths {
             return print_paths(options.sources.named_files().filter_map(|path| std::path::absolute(path).ok()));
         }
         self.threads.start()?;
+        let comparison = self.comparison.read(self.sources.root.as_deref())?;
+        let tracefiles: Vec<_> = self.profiles.add.par_iter().map(Tracefile::open).collect();
+        options.tracefiles = tracefiles.into_iter().collect::<Result<_>>()?;
         let counts = self.profiles.counts(&objects, &options)?;
         let coverage = Coverage::load(&objects, &counts, &options).map_err(|error| self.objects.explain(error))?;
         drop(counts);
         // The process is about to end, which frees the coverage faster than dropping it does.
         let mut coverage = ManuallyDrop::new(coverage);
+        for note in coverage.notes() {
+            messages::note(Advised(note, note.remedy()));
+        }
         self.objects.print_mismatches(coverage.mismatches());
         if self.dump {
             objects::dump_mismatches(coverage.mismatches());
@@ -77,7 +88,8 @@ impl CommonFlags {
                 messages::warning("no function passes the filters; --name and its like match mangled names");
             }
         }
-        work(&mut coverage)
+        let comparison = comparison.apply_to(&coverage);
+        work(&mut coverage, &comparison)
     }
 
     pub fn display_options(&self, is_for_standard_output: bool) -> DisplayOptions {
@@ -90,7 +102,9 @@ impl CommonFlags {
 
     /// Fails before any work is done if the output cannot be written, or would replace an input.
     pub fn check_output(&self, output: &OutputFlag) -> Result<()> {
-        for input in self.objects.paths().chain(&self.profiles.instr_profile) {
+        let profiles = self.profiles.instr_profile.iter().chain(&self.profiles.add);
+        for input in self.objects.paths().chain(profiles).chain(&self.comparison.baseline).chain(&self.comparison.patch)
+        {
             refuse_to_overwrite(input, output)?;
         }
         output.open().check()

@@ -13,7 +13,6 @@ use crate::diagnostic::{Printable, Result};
 use crate::text::{Dialect, compile_pattern};
 
 #[derive(clap::Args)]
-#[group(skip)]
 #[command(next_help_heading = "Functions (any of the names, and any of the thresholds)")]
 pub(super) struct FunctionFilterFlags {
     /// Those whose mangled names contain this; repeatable

@@ -12,6 +12,8 @@ pub(super) enum Format {
     Html,
     Lcov,
     Cobertura,
+    Sonarqube,
+    Markdown,
 }
 
 /// The formats of one command.
@@ -20,9 +22,12 @@ pub(super) struct CommandFormats {
     formats: &'static [Format],
 }
 
-pub(super) const EXPORT: CommandFormats =
-    CommandFormats { command: "export", formats: &[Format::Text, Format::Json, Format::Lcov, Format::Cobertura] };
-pub(super) const REPORT: CommandFormats = CommandFormats { command: "report", formats: &[Format::Text] };
+pub(super) const EXPORT: CommandFormats = CommandFormats {
+    command: "export",
+    formats: &[Format::Text, Format::Json, Format::Lcov, Format::Cobertura, Format::Sonarqube],
+};
+pub(super) const REPORT: CommandFormats =
+    CommandFormats { command: "report", formats: &[Format::Text, Format::Markdown, Format::Json] };
 pub(super) const SHOW: CommandFormats = CommandFormats { command: "show", formats: &[Format::Text, Format::Html] };
 
 impl CommandFormats {
@@ -36,7 +41,7 @@ impl CommandFormats {
         if self.formats.contains(&format) {
             return Ok(format);
         }
-        let owner = [REPORT, EXPORT, SHOW].into_iter().find(|other| other.formats.contains(&format));
+        let owner = [EXPORT, REPORT, SHOW].into_iter().find(|other| other.formats.contains(&format));
         Err(Error::usage(format_args!("{name} format should be used with '{}'", owner.map_or("", |it| it.command))))
     }
 }

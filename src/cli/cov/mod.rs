@@ -1,6 +1,7 @@
 //! `profweld cov`, which is also the program under the name `llvm-cov`.
 
 mod allowlist;
+mod comparison;
 mod formats;
 
 mod demangler;
@@ -15,24 +16,23 @@ mod common;
 
 use std::ffi::OsStr;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use self::common::{CommonFlags, finish};
 use self::formats::Format;
 use self::output_flags::{ExportFlags, ShowFlags};
 use super::flags::{self, OutputFlag};
-use crate::coverage::{Patch, Report};
+use crate::coverage::Report;
 use crate::diagnostic::{Error, Result};
 use crate::profile::Release;
-use crate::system::FileBytes;
 
 const EXAMPLES: &str = "\
 Examples:
-  profweld cov report ./tests --instr-profile=profiles/
-  profweld cov show ./tests --instr-profile=profiles/ --format=html -o coverage/
+  profweld cov report build/ --instr-profile=profiles/ --show-missing
+  profweld cov show build/ --instr-profile=profiles/ --format=html -o coverage/
   profweld cov export ./tests --instr-profile=profiles/ --format=lcov -o lcov.info
-  git diff --merge-base main | profweld cov report ./tests --instr-profile=profiles/ --patch=- --fail-under-lines=80";
+  profweld cov report build/ --instr-profile=profiles/ --since=main --fail-under-lines=80 --format=markdown";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -43,9 +43,9 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum CovCommand {
-    /// Write coverage as JSON, lcov or Cobertura XML
+    /// Write coverage as JSON, lcov, or XML for Cobertura or SonarQube
     Export(ExportArgs),
-    /// Print a table of the coverage of each file
+    /// Print the coverage of each file as a table, Markdown or JSON
     Report(ReportArgs),
     /// Print source with its counts, as text or HTML
     Show(ShowArgs),
@@ -76,11 +76,11 @@ struct ReportArgs {
     #[arg(long, default_value = "text", value_parser = formats::REPORT.parser())]
     format: Format,
     /// List each function of the named sources
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["since", "patch", "baseline"])]
     show_functions: bool,
-    /// Report on the lines that this unified diff adds; - for standard input
-    #[arg(long, value_name = "FILE", conflicts_with = "show_functions")]
-    patch: Option<PathBuf>,
+    /// End each row with the lines that never ran, as Markdown and JSON always do
+    #[arg(long)]
+    show_missing: bool,
 }
 
 #[derive(clap::Args)]
@@ -112,8 +112,15 @@ pub(super) fn run(args: Args, release: Option<Release>) -> Result<ExitCode> {
 
 fn export(ExportArgs { common, output, format, export }: &ExportArgs, release: Option<Release>) -> Result<ExitCode> {
     common.check_output(output)?;
-    common.with_coverage(|coverage| {
-        let verdict = common.gates.judge(coverage, None);
+    if *format == Format::Sonarqube && common.style.summary_only {
+        return Err(Error::usage("SonarQube's format has no totals, so --summary-only would leave nothing"));
+    }
+    common.with_coverage(|coverage, comparison| {
+        let verdict = common.gates.judge(coverage, comparison);
+        comparison.note_baseline(coverage);
+        if let Some(change) = &comparison.change {
+            coverage.retain_added_lines(change)?;
+        }
         let report = Report::new(coverage, coverage.files());
         let mut options = export.options(&common.style, common.profiles.created(), release);
         options.names = common.demangler.names(&report);
@@ -122,6 +129,7 @@ fn export(ExportArgs { common, output, format, export }: &ExportArgs, release: O
             match format {
                 Format::Lcov => report.write_lcov(&options, out),
                 Format::Cobertura => report.write_cobertura(&options, out),
+                Format::Sonarqube => report.write_sonarqube(&options, out),
                 _ => report.write_json(&options, out),
             }
         });
@@ -129,24 +137,29 @@ fn export(ExportArgs { common, output, format, export }: &ExportArgs, release: O
     })
 }
 
-fn report(ReportArgs { common, output, show_functions, patch, .. }: &ReportArgs) -> Result<ExitCode> {
+fn report(ReportArgs { common, output, format, show_functions, show_missing }: &ReportArgs) -> Result<ExitCode> {
     common.check_output(output)?;
-    let patch = patch.as_deref().map(read_patch).transpose()?;
-    common.with_coverage(|coverage| {
-        let change = patch.map(|patch| patch.apply_to(coverage));
-        let verdict = common.gates.judge(coverage, change.as_ref());
-        let report = Report::new(coverage, coverage.files());
+    if *show_functions && *format != Format::Text {
+        return Err(Error::usage(
+            "--show-functions gives tables of text; `export` lists the functions in other formats",
+        ));
+    }
+    common.with_coverage(|coverage, comparison| {
+        let verdict = common.gates.judge(coverage, comparison);
+        let report = comparison.add_to(Report::new(coverage, coverage.files()));
         let mut options = common.display_options(output.path().is_none());
+        options.missed_lines = *show_missing;
         if *show_functions {
             if !common.sources.names_any() || coverage.ignores_named_sources() {
                 return Err(Error::usage("source files must be specified when -show-functions=true is specified"));
             }
             options.names = common.demangler.names(&report);
         }
-        let printed = output.print(|out| match &change {
-            Some(change) => report.write_change_table(change, &options, out),
-            None if *show_functions => report.write_function_tables(&options, out),
-            None => common.dump_groups(&report, out).and_then(|()| report.write_table(&options, out)),
+        let printed = output.print(|out| match format {
+            Format::Markdown => report.write_markdown(&options, out),
+            Format::Json => report.write_summary_json(out),
+            _ if *show_functions => report.write_function_tables(&options, out),
+            _ => common.dump_groups(&report, out).and_then(|()| report.write_table(&options, out)),
         });
         finish(&report, printed.map(drop), verdict)
     })
@@ -158,10 +171,12 @@ fn show(ShowArgs { common, show, format }: &ShowArgs) -> Result<ExitCode> {
         std::fs::create_dir_all(folder)
             .map_err(|error| Error::io(folder, error).context("could not create output directory"))?;
     }
-    common.with_coverage(|coverage| {
-        let verdict = common.gates.judge(coverage, None);
+    common.with_coverage(|coverage, comparison| {
+        let verdict = common.gates.judge(coverage, comparison);
+        comparison.note_baseline(coverage);
         // Unlike its other commands, `llvm-cov show` does not fall back to all the sources.
-        let report = Report::new(coverage, coverage.files().filter(|_| !coverage.ignores_named_sources()));
+        let report =
+            comparison.add_to(Report::new(coverage, coverage.files().filter(|_| !coverage.ignores_named_sources())));
         let mut options = show.options(common.display_options(true), common.profiles.created());
         options.names = common.demangler.names(&report);
         let stdout = || flags::output("-".as_ref());
@@ -177,15 +192,4 @@ fn show(ShowArgs { common, show, format }: &ShowArgs) -> Result<ExitCode> {
         _ = std::io::stderr().write_all(&report.trace());
         finish(&report, printed, verdict)
     })
-}
-
-fn read_patch(path: &Path) -> Result<Patch> {
-    let patch = if path.as_os_str() == "-" {
-        let mut diff = Vec::new();
-        std::io::copy(&mut std::io::stdin(), &mut diff)?;
-        Patch::parse(&diff).map_err(|error| error.in_file("standard input"))
-    } else {
-        Patch::parse(&FileBytes::open(path)?).map_err(|error| error.in_file(path.display()))
-    };
-    Ok(patch?.made_in(std::env::current_dir()?))
 }

@@ -11,7 +11,7 @@ use crate::text::demangle;
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct ObjectFlags {
-    /// A program, library, object file or archive that was built for coverage
+    /// A build folder, or a program, library, object file or archive that was built for coverage
     #[arg(value_name = "OBJECT")]
     first_object: Option<PathBuf>,
 
@@ -55,10 +55,13 @@ impl ObjectFlags {
         self.first_object.iter().chain(&self.object)
     }
 
-    pub fn objects(&self) -> Result<Vec<Object>> {
+    /// A report that `has_tracefiles` needs no objects.
+    pub fn objects(&self, has_tracefiles: bool) -> Result<Vec<Object>> {
         let paths: Vec<_> = self.paths().collect();
-        if paths.is_empty() && !self.uses_debuginfod() && self.debug_file_directory.is_empty() {
-            return Err(Error::usage("No filenames specified! Name a program that was built for coverage"));
+        if paths.is_empty() && !has_tracefiles && !self.uses_debuginfod() && self.debug_file_directory.is_empty() {
+            return Err(Error::usage(
+                "No filenames specified! Name a build folder or a program that was built for coverage",
+            ));
         }
         if self.arch.len() > 1 && self.arch.len() != paths.len() {
             return Err(Error::usage("number of architectures doesn't match the number of objects"));
@@ -111,6 +114,11 @@ impl ObjectFlags {
             messages::note(format_args!("{}{others}: {}: {cause}", Printable::new(object), Printable::name(&*name)));
         }
     }
+}
+
+/// The paths of `objects`, with the programs of each folder in its place.
+pub(super) fn program_paths(objects: &[Object]) -> Result<Vec<PathBuf>> {
+    Ok(objects.iter().map(Object::program_paths).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Prints the lines of `llvm-cov -dump`.

@@ -18,7 +18,7 @@ use crate::profile::Release;
 pub(super) struct StyleFlags {
     /// Export only the totals of each file
     #[arg(long)]
-    summary_only: bool,
+    pub summary_only: bool,
 
     /// Colour text [default: on a terminal]
     #[arg(long, value_name = "BOOL", value_parser = flags::boolean, hide_short_help = true)]
@@ -83,7 +83,7 @@ pub(super) struct ExportFlags {
     #[arg(long)]
     skip_expansions: bool,
 
-    /// Leave branches out of lcov and Cobertura
+    /// Leave branches out of lcov and XML
     #[arg(long)]
     skip_branches: bool,
 

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::objects::program_paths;
 use crate::binary::{Binaries, Correlate, Sources};
 use crate::cli::report::Remedies;
 use crate::cli::{binary_flags, merge, messages, progress};
@@ -26,6 +27,10 @@ pub(super) struct ProfileFlags {
     /// A profile, or anything that merge takes, such as a directory of raw profiles; repeatable
     #[arg(long, value_name = "INPUT", value_hint = clap::ValueHint::AnyPath)]
     pub instr_profile: Vec<PathBuf>,
+
+    /// Add the counts of an lcov tracefile from another machine, compiler or language; repeatable
+    #[arg(long, value_name = "FILE", conflicts_with = "FunctionFilterFlags")]
+    pub add: Vec<PathBuf>,
 
     /// Report as if nothing had run, in place of --instr-profile
     #[arg(long, hide_short_help = true)]
@@ -54,8 +59,9 @@ pub(super) struct ProfileFlags {
 }
 
 impl ProfileFlags {
-    pub fn check(&self) -> Result<()> {
-        if self.instr_profile.is_empty() != self.empty_profile {
+    pub fn check(&self, has_objects: bool) -> Result<()> {
+        let is_of_tracefiles_alone = !has_objects && !self.add.is_empty() && self.instr_profile.is_empty();
+        if self.instr_profile.is_empty() != self.empty_profile && !is_of_tracefiles_alone {
             return Err(Error::usage(
                 "exactly one of -instr-profile and -empty-profile must be specified; add --instr-profile=DIR",
             ));
@@ -65,7 +71,7 @@ impl ProfileFlags {
 
     /// When the newest of the profiles was written.
     pub fn created(&self) -> Option<SystemTime> {
-        self.instr_profile.iter().filter_map(|path| path.metadata().ok()?.modified().ok()).max()
+        self.instr_profile.iter().chain(&self.add).filter_map(|path| path.metadata().ok()?.modified().ok()).max()
     }
 
     pub fn counts(&self, objects: &[Object], load: &LoadOptions) -> Result<Counts<'static>> {
@@ -89,7 +95,7 @@ impl ProfileFlags {
         if self.correlate.is_some() {
             options.instr.binaries = Binaries::open(&Sources {
                 correlate: self.correlate,
-                correlated_binaries: objects.iter().map(|object| object.path.clone()).collect(),
+                correlated_binaries: program_paths(objects)?,
                 debug_directories: load.debug_directories.clone(),
                 debuginfod: load.debuginfod,
                 ..Sources::default()

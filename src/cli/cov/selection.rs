@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use crate::coverage::{MovedSources, SourceSelection};
+use crate::cli::flags;
+use crate::coverage::{LoadOptions, MovedSources, SourceSelection};
 use crate::diagnostic::{Error, Result};
 
 #[derive(clap::Args)]
@@ -20,8 +21,33 @@ pub(super) struct SourceFlags {
     #[arg(long, value_name = "SOURCE", num_args = 0..)]
     sources: Vec<PathBuf>,
 
+    /// Report only on the sources below DIR, with paths from it [default: . if an object is a folder]
+    #[arg(long, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+
+    /// Take only the sources that match, as a line of .gitignore would; repeatable
+    #[arg(long, value_name = "GLOB")]
+    include_source: Vec<String>,
+
+    /// Leave out the sources that match; repeatable
+    #[arg(long, value_name = "GLOB")]
+    exclude_source: Vec<String>,
+
+    /// Leave out Rust's #[cfg(test)] items and #[test] functions
+    #[arg(long)]
+    skip_test_code: bool,
+
+    /// Count the sources that have functions and are in no program as never run
+    #[arg(long, conflicts_with = "FunctionFilterFlags")]
+    include_unbuilt: bool,
+
+    /// Obey comments such as LCOV_EXCL_LINE and GCOVR_EXCL_START [default: true]
+    #[arg(long, value_name = "BOOL", value_parser = flags::boolean)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    markers: Option<bool>,
+
     /// Leave out the files whose paths match; repeatable
-    #[arg(long, value_name = "REGEX")]
+    #[arg(long, value_name = "REGEX", hide_short_help = true)]
     ignore_filename_regex: Vec<OsString>,
 
     /// Take only the files whose paths match; repeatable
@@ -34,9 +60,24 @@ pub(super) struct SourceFlags {
 }
 
 impl SourceFlags {
-    pub fn selection(&self) -> SourceSelection {
+    /// `others`, with what these flags say.
+    pub fn options(&self, others: LoadOptions) -> Result<LoadOptions> {
+        Ok(LoadOptions {
+            sources: self.selection(),
+            moved_sources: self.moved_sources()?,
+            markers: self.markers,
+            skip_test_code: self.skip_test_code,
+            include_unbuilt: self.include_unbuilt,
+            ..others
+        })
+    }
+
+    fn selection(&self) -> SourceSelection {
         let bytes_of = |patterns: &[OsString]| patterns.iter().map(|it| it.as_encoded_bytes().to_vec()).collect();
         SourceSelection {
+            root: self.root.clone(),
+            include_globs: self.include_source.clone(),
+            exclude_globs: self.exclude_source.clone(),
             named: self.operands.iter().chain(&self.sources).cloned().collect(),
             include_patterns: bytes_of(&self.include_filename_regex),
             ignore_patterns: bytes_of(&self.ignore_filename_regex),
@@ -47,7 +88,7 @@ impl SourceFlags {
         !self.operands.is_empty() || !self.sources.is_empty()
     }
 
-    pub fn moved_sources(&self) -> Result<MovedSources> {
+    fn moved_sources(&self) -> Result<MovedSources> {
         let mut moved = MovedSources::default();
         for pair in &self.path_equivalence {
             match pair.as_encoded_bytes().split_once_str(",") {

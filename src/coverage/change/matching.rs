@@ -14,7 +14,7 @@ use crate::coverage::files::Coverage;
 use crate::coverage::findings::{Doubt, DoubtKind};
 use crate::coverage::instance::PathId;
 use crate::coverage::path;
-use crate::coverage::sources::{Language, SourceLocation, SyntaxTree, read_source};
+use crate::coverage::sources::{Language, SourceLocation, read_source};
 use crate::diagnostic::{Remedy, Warning, WarningKind};
 
 /// A path in a diff may have a line number that no source has. This bounds the text that is made up for it.
@@ -228,9 +228,8 @@ impl<'a> DiffMatcher<'a> {
             (None, Some(hidden_as)) => return hidden_as != HiddenChange::Remark,
         };
         let text = local.map_or(&made_up, |local| &local.text);
-        let Some(tree) = Language::of(name).and_then(|language| SyntaxTree::parse(text, language)) else { return true };
-        let is_changed = |lines| file.hidden_as.is_some() || file.added.overlaps(lines);
-        tree.function_bodies().iter().any(|body| body.lines.runs().any(|(lines, ())| is_changed(lines)))
+        let Some(lines) = self.coverage.lines_if_unbuilt(&location, text) else { return true };
+        lines.runs().any(|(lines, ())| file.hidden_as.is_some() || file.added.overlaps(lines))
     }
 
     fn is_folder_of_sources(&self, written: &'a [u8]) -> bool {

@@ -3,6 +3,7 @@
 mod patch;
 
 mod changed;
+mod git;
 mod matching;
 
 pub use changed::Change;

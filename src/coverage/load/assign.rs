@@ -13,11 +13,13 @@ use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::catalog::RecordRank;
 use super::counts::Counts;
 use super::per_program::{ProfileKey, ProgramCounts};
 use super::presence::{Presence, Presences};
 use super::profile_record::ProfileRecord;
 use super::records::{DecodedRecord, RecordId, Records, SortedRecord};
+use crate::codec::name_hash;
 use crate::coverage::findings::{Findings, Mismatch, MismatchCause, Rules, SourceWarning};
 use crate::coverage::instance::{Standing, StoredInstance};
 use crate::coverage::path;
@@ -37,13 +39,18 @@ pub(super) fn assign_counts(
 ) -> Result<(Vec<StoredInstance>, u64)> {
     let mut assigner = Assigner { records, presences, counts, per_program: HashMap::new(), holders: HashMap::new() };
     assigner.read_contested(by_name)?;
-    let assign = |mut assigned: Assigned, namesakes| {
+    // In the order of the objects, the names and mappings of neighbours are near each other in memory.
+    let first_rank = |namesakes: &[SortedRecord]| namesakes.iter().map(|record| record.rank).min();
+    let mut names: Vec<_> =
+        by_name.chunk_by(has_one_name).map(|namesakes| (first_rank(namesakes), namesakes)).collect();
+    names.par_sort_unstable_by_key(|&(rank, _)| rank);
+    let assign = |mut assigned: Assigned, (_, namesakes)| {
         if let Err(error) = assigner.assign_name(namesakes, &mut assigned) {
             assigned.error = assigned.error.or(Some(error));
         }
         assigned
     };
-    let parts: Vec<_> = by_name.par_chunk_by(has_one_name).fold(Assigned::default, assign).collect();
+    let parts: Vec<_> = names.into_par_iter().fold(Assigned::default, assign).collect();
 
     let mut all = Assigned::default();
     for part in parts {
@@ -53,9 +60,9 @@ pub(super) fn assign_counts(
         all.names_found += part.names_found;
         findings.source_warnings.extend(part.warnings);
     }
-    all.mismatches.sort_by_key(|&(id, _)| records.rank(id));
+    all.mismatches.sort_by_key(|&(rank, _)| rank);
     findings.mismatches.extend(all.mismatches.into_iter().map(|(_, mismatch)| mismatch));
-    all.instances.par_sort_unstable_by_key(|&(id, _)| records.rank(id));
+    all.instances.par_sort_unstable_by_key(|&(rank, _)| rank);
     Ok((all.instances.into_iter().map(|(_, instance)| instance).collect(), all.names_found))
 }
 
@@ -66,8 +73,8 @@ fn has_one_name(left: &SortedRecord, right: &SortedRecord) -> bool {
 /// What has become of some names.
 #[derive(Default)]
 struct Assigned {
-    instances: Vec<(RecordId, StoredInstance)>,
-    mismatches: Vec<(RecordId, Mismatch)>,
+    instances: Vec<(RecordRank, StoredInstance)>,
+    mismatches: Vec<(RecordRank, Mismatch)>,
     warnings: Vec<SourceWarning>,
     names_found: u64,
     error: Option<crate::diagnostic::Error>,
@@ -77,6 +84,7 @@ struct Assigned {
 struct Build<'a> {
     /// The first of them in the order of the objects.
     record: DecodedRecord<'a>,
+    rank: RecordRank,
     copies: &'a [SortedRecord],
     presence: Presence,
 }
@@ -95,10 +103,8 @@ impl<'a> Assigner<'a> {
     /// The builds among the records of one name, in order of their hashes.
     fn builds(&self, namesakes: &'a [SortedRecord]) -> Vec<Build<'a>> {
         let build = |copies: &'a [SortedRecord]| {
-            let ids = copies.iter().map(|copy| copy.id);
-            let first = ids.clone().min_by_key(|&id| self.records.rank(id))?;
-            let presence = ids.map(|id| self.presences.of_records[id]).max()?;
-            Some(Build { record: self.records.get(first), copies, presence })
+            let presence = copies.iter().map(|copy| self.presences.of_records[copy.id]).max()?;
+            Some(Build { record: self.records.get(copies[0].id), rank: copies[0].rank, copies, presence })
         };
         namesakes.chunk_by(|left, right| (left.hash, left.body) == (right.hash, right.body)).filter_map(build).collect()
     }
@@ -128,9 +134,13 @@ impl<'a> Assigner<'a> {
     /// Reads the raw profiles again if any function that ran is contested.
     fn read_contested(&mut self, by_name: &'a [SortedRecord]) -> Result<()> {
         let Some(raw_inputs) = self.counts.raw_inputs() else { return Ok(()) };
+        let main = name_hash(b"main");
         let contested_among = |same_hash: &'a [SortedRecord]| {
-            let builds = self.builds(same_hash);
-            self.is_contested(&builds).then_some(same_hash)
+            // Nearly all names are ruled out before any record is looked at.
+            let SortedRecord { name_hash, body, .. } = same_hash[0];
+            let has_several_bodies = same_hash[same_hash.len() - 1].body != body;
+            let may_be = has_several_bodies || name_hash == main || self.records.doubled_names().contains(&name_hash);
+            (may_be && self.is_contested(&self.builds(same_hash))).then_some(same_hash)
         };
         let by_hash = by_name.par_chunk_by(|left, right| has_one_name(left, right) && left.hash == right.hash);
         let contested: Vec<_> = by_hash.filter_map(contested_among).collect();
@@ -160,16 +170,17 @@ impl<'a> Assigner<'a> {
     }
 
     fn assign_name(&self, namesakes: &'a [SortedRecord], assigned: &mut Assigned) -> Result<()> {
-        let (placeholders, real): (Vec<_>, Vec<_>) =
-            self.builds(namesakes).into_iter().partition(|build| build.record.is_placeholder());
-        let named = self.records.get(namesakes[0].id);
+        let mut real = self.builds(namesakes);
+        let named = real[0].record;
+        let placeholders: Vec<_> = real.extract_if(.., |build| build.record.is_placeholder()).collect();
         let found = self.counts.lookup(named.name, named.name_hash)?;
         assigned.names_found += u64::from(!found.is_empty());
 
         if !placeholders.is_empty() {
             let defined: HashSet<_> = real.iter().map(|build| build.record.path).collect();
-            for Build { record, .. } in placeholders.iter().filter(|build| !defined.contains(&build.record.path)) {
-                assigned.instances.push((record.id, self.records.instance(record.id, Standing::Placeholder, None)));
+            for Build { record, rank, .. } in placeholders.iter().filter(|build| !defined.contains(&build.record.path))
+            {
+                assigned.instances.push((*rank, self.records.instance(record.id, Standing::Placeholder, None)));
             }
         }
         let is_explained = |it: &ProfileRecord| real.binary_search_by_key(&it.hash, |build| build.record.hash).is_ok();
@@ -206,7 +217,7 @@ impl<'a> Assigner<'a> {
         let (own_counts, rest) = self.split_by_program(builds, merged);
         let mut takers = self.takers_of_rest(builds, &own_counts);
         takers.retain(|_| rest.is_some());
-        takers.sort_by_key(|&index| self.records.rank(builds[index].record.id));
+        takers.sort_by_key(|&index| builds[index].rank);
 
         let mut standings = vec![None; builds.len()];
         let mut places = HashSet::new();
@@ -291,14 +302,14 @@ impl<'a> Assigner<'a> {
             }
             executions = counts.executions(mapping, Rules::Exact).map_err(|error| self.records.blame(error, id))?;
         }
-        assigned.instances.push((id, self.records.instance(id, standing, executions)));
+        assigned.instances.push((build.rank, self.records.instance(id, standing, executions)));
         Ok(())
     }
 
     fn add_mismatched(&self, build: &Build<'a>, cause: MismatchCause, assigned: &mut Assigned) {
         let id = build.record.id;
-        assigned.instances.push((id, self.records.instance(id, Standing::Mismatched, None)));
-        assigned.mismatches.push((id, self.records.mismatch(id, cause)));
+        assigned.instances.push((build.rank, self.records.instance(id, Standing::Mismatched, None)));
+        assigned.mismatches.push((build.rank, self.records.mismatch(id, cause)));
     }
 
     /// Puts the name and the places of `builds` before a finding about them.

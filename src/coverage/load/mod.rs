@@ -4,6 +4,7 @@
 //! objects -> scan -> catalog of distinct records -> sources, names, mappings -> match with the profile
 //! ```
 
+mod discovery;
 mod options;
 mod sections;
 
@@ -22,6 +23,7 @@ mod per_program;
 
 mod counts;
 
+mod outdated;
 mod presence;
 
 mod assign;

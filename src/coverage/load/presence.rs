@@ -104,12 +104,15 @@ impl Presences {
         counts: &Counts<'_>,
         names_found: Option<u64>,
     ) -> Option<Warning> {
-        // An object without a build id may be a part of any program, so then only names can tell.
+        // An object without a build id may be a part of any program, so then only names can tell. They also tell
+        // whether a program without a mapping has lost it, or never had a function.
         let ids_tell = records.objects.all().all(|object| object.build_id.is_some());
-        let finding = if ids_tell && let Some(first) = self.unnamed_programs.first() {
-            let others = counted(self.unnamed_programs.len(), "build id");
+        let unmapped = &records.objects.unmapped_build_ids;
+        let unknown: Vec<_> = self.unnamed_programs.iter().filter(|&id| !unmapped.contains(id)).collect();
+        let finding = if ids_tell && let Some(first) = unknown.first() {
+            let others = counted(unknown.len(), "build id");
             format!("the profile has {others} of other programs or libraries, such as {}", hex::encode(first))
-        } else if ids_tell && !counts.lacks_build_ids() {
+        } else if ids_tell && !counts.lacks_build_ids() && self.unnamed_programs.is_empty() {
             return None;
         } else {
             let left_out = counts.names().checked_sub(names_found?).filter(|&names| names > 0)?;

@@ -4,10 +4,10 @@ use bstr::ByteSlice;
 use hashbrown::HashSet;
 use rayon::prelude::*;
 
-use super::catalog::{Catalog, EncodedItem, FunctionRecord};
+use super::catalog::{Catalog, EncodedItem, FunctionRecord, RecordRank};
 use super::file_lists::FileLists;
 use super::names::{self, RecordNames};
-use super::objects::ObjectFiles;
+use super::objects::{MappedObject, ObjectFiles};
 use crate::coverage::findings::{Mismatch, MismatchCause};
 use crate::coverage::instance::{Executions, InstanceTables, NameRef, PathId, Standing, StoredInstance};
 use crate::coverage::mapping::{Counter, Mapping};
@@ -117,27 +117,40 @@ impl Records {
         &self.file_lists.sources
     }
 
-    /// The records that have a region. The others have no place in any report.
-    fn reportable(&self) -> impl Iterator<Item = RecordId> {
-        (0..self.len()).filter(|&id| !self.mappings[self.stored[id].mapping as usize].regions.is_empty())
+    /// The sources that hold the functions of one object.
+    pub(super) fn defining_sources(&self, object: &MappedObject) -> HashSet<PathId> {
+        object.holdings.record_ids().filter_map(|id| self.paths(id).first().copied()).collect()
     }
 
-    /// A key that sorts records in the order of the objects.
-    pub fn rank(&self, id: RecordId) -> impl Ord + Copy + Send + use<> {
-        self.stored[id].rank
+    /// Stops reporting the objects for which `is_passed_over` is true, and the records that no other holds.
+    pub(super) fn pass_over(&mut self, is_passed_over: &[bool]) {
+        for (object, _) in
+            self.objects.members.iter_mut().flatten().zip(is_passed_over).filter(|(_, is_passed_over)| **is_passed_over)
+        {
+            object.is_passed_over = true;
+            for id in object.holdings.record_ids() {
+                self.copies[id] -= 1;
+            }
+        }
+    }
+
+    /// The records that an object holds and that have a region. The others have no place in any report.
+    fn reportable(&self) -> impl Iterator<Item = RecordId> {
+        (0..self.len())
+            .filter(|&id| self.copies[id] > 0 && !self.mappings[self.stored[id].mapping as usize].regions.is_empty())
     }
 
     pub fn in_object_order(&self) -> Vec<RecordId> {
-        let mut ids: Vec<_> = self.reportable().collect();
-        ids.par_sort_unstable_by_key(|&id| self.rank(id));
-        ids
+        let mut ranked: Vec<_> = self.reportable().map(|id| (self.stored[id].rank, id)).collect();
+        ranked.par_sort_unstable();
+        ranked.into_iter().map(|(_, id)| id).collect()
     }
 
     /// The records in an order that puts those of one name together, and among them those of one hash and one body.
     pub(super) fn by_name(&self) -> Vec<SortedRecord> {
         let sorted = |id: RecordId| {
-            let &FunctionRecord { name_hash, hash, mapping, .. } = &self.stored[id];
-            SortedRecord { name_hash, hash, body: (self.file_list(id), mapping), id }
+            let &FunctionRecord { name_hash, hash, mapping, rank, .. } = &self.stored[id];
+            SortedRecord { name_hash, hash, body: (self.file_list(id), mapping), rank, id }
         };
         let mut records: Vec<_> = self.reportable().map(sorted).collect();
         records.par_sort_unstable();
@@ -203,12 +216,13 @@ impl Records {
     }
 }
 
-/// What tells records apart. Records that differ only in their ids are copies from different translation units.
+/// What tells records apart. Records that differ only in their ranks and ids are copies from different translation units.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SortedRecord {
     pub name_hash: u64,
     pub hash: u64,
     /// The list of sources and the mapping.
     pub body: (u32, u32),
+    pub rank: RecordRank,
     pub id: RecordId,
 }

@@ -17,6 +17,6 @@ mod read;
 
 pub(super) use decision::Decision;
 pub(super) use decoded::Mapping;
-pub(super) use read::{is_dummy, read_file_indices};
+pub(super) use read::{MAX_LINE, is_dummy, read_file_indices};
 pub(super) use region::{Counter, Position, Region, RegionKind, Sides, Span};
 pub(super) use vectors::{IndependencePair, TestVector, TestVectors};

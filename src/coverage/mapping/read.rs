@@ -20,7 +20,7 @@ use crate::codec::Cursor;
 use crate::diagnostic::{Error, Result};
 
 /// Exports list every line of a region, so one damaged number must not stand for billions of them.
-const MAX_LINE: u64 = 10_000_000;
+pub(in crate::coverage) const MAX_LINE: u64 = 10_000_000;
 /// How deep macros may use other macros. Reports follow expansions by recursion.
 const MAX_EXPANSION_DEPTH: usize = 512;
 

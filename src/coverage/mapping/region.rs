@@ -7,6 +7,11 @@ pub(in crate::coverage) struct Position {
     pub column: u32,
 }
 
+impl Position {
+    /// A column past the end of any line, which still fits a signed number of 32 bits.
+    pub const END_OF_LINE: u32 = i32::MAX as u32;
+}
+
 /// A stretch of source. The end is exclusive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::coverage) struct Span {

@@ -13,12 +13,10 @@ use rayon::prelude::*;
 
 use super::figures::XmlText;
 use super::options::ExportOptions;
-use super::scope::Report;
+use super::scope::{Report, path_in_checkout};
 use crate::coverage::files::SourceFile;
 use crate::coverage::lines::{LineCount, LineCounts};
-use crate::coverage::model::{BranchSite, FunctionModel};
-use crate::coverage::path;
-use crate::coverage::sources::SourceLocation;
+use crate::coverage::model::FunctionModel;
 use crate::coverage::summary::Ratio;
 use crate::diagnostic::Result;
 use crate::system::write_in_order;
@@ -116,24 +114,6 @@ impl<'a> Report<'a> {
         })?;
         Ok(out.write_all(b"</packages>\n</coverage>\n")?)
     }
-
-    /// The folder that readers look paths up in: the one that was asked for, or else the one that all sources share.
-    pub(super) fn checkout(&self, options: &ExportOptions) -> SourceLocation {
-        let locator = &self.coverage.locator;
-        let asked = options.source_root.as_ref().map(|root| locator.at(path::bytes_of(root)));
-        let holds_a_file = |root: &SourceLocation| self.files.iter().any(|file| file.location().below(root).is_some());
-        asked.filter(holds_a_file).unwrap_or_else(|| {
-            let paths = self.files.iter().map(|file| &file.location().absolute[..]);
-            let length = path::common_folder_length(paths.clone());
-            locator.at(paths.map(|first| &first[..length]).next().unwrap_or(b"."))
-        })
-    }
-}
-
-/// The path of a source from the checkout if it lies there, with forward slashes.
-pub(super) fn path_in_checkout(file: SourceFile<'_>, checkout: &SourceLocation) -> Vec<u8> {
-    let location = file.location();
-    location.below(checkout).unwrap_or(&location.absolute).replace("\\", "/")
 }
 
 fn dotted(path: &[u8]) -> Vec<u8> {
@@ -205,9 +185,8 @@ fn write_lines(out: &mut Vec<u8>, lines: &[CoberturaLine]) {
 /// so the two must not differ.
 fn listed_lines(file: SourceFile<'_>, lines: &LineCounts, options: &ExportOptions) -> Vec<CoberturaLine> {
     let model = file.model();
-    let sites = if options.skip_branches { &[] } else { &model.branches[..] };
     let listed = |LineCount { line, .. }| {
-        let branches = BranchSite::on_line(sites, line).iter().map(|site| site.branch.ratio()).sum();
+        let branches = if options.skip_branches { Ratio::default() } else { model.branches_on(line) };
         Some(CoberturaLine { count: LineCount { line, count: model.lines.count_of(line)? }, branches })
     };
     lines.each().filter_map(listed).collect()

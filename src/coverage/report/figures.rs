@@ -3,7 +3,55 @@
 use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
 
-use crate::text::{Piece, put, put_separated};
+use super::options::DisplayOptions;
+use crate::coverage::summary::{CoverageSummary, Measure, Ratio};
+use crate::text::{Percent, Piece, put, put_separated};
+
+/// The measures that the options ask for. Those of which the inputs have nothing are left out.
+pub(super) fn shown_measures(totals: &CoverageSummary, options: &DisplayOptions) -> Vec<Measure> {
+    let measures = [
+        (Measure::Lines, true),
+        (Measure::Functions, options.function_summary),
+        (Measure::Instantiations, options.instantiation_summary),
+        (Measure::Regions, options.region_summary),
+        (Measure::Branches, options.branch_summary && totals.branches.total > 0),
+        (Measure::Mcdc, options.mcdc_summary || totals.mcdc.total > 0),
+    ];
+    measures.into_iter().filter(|&(_, is_shown)| is_shown).map(|(measure, _)| measure).collect()
+}
+
+/// A share with two decimals, or `-` for that of nothing.
+pub(super) struct Share(pub Ratio);
+
+impl Piece for Share {
+    fn push_to(self, out: &mut Vec<u8>) {
+        if self.0.total == 0 { put!(out, "-") } else { put!(out, Percent(self.0.shown_percent(), 2)) }
+    }
+}
+
+/// How a share has moved since a baseline, in percentage points.
+#[derive(Clone, Copy)]
+pub(super) struct ShareChange {
+    /// `None` for a source that the baseline lacks.
+    pub before: Option<Ratio>,
+    pub now: Ratio,
+}
+
+impl ShareChange {
+    pub fn points(self) -> Option<f64> {
+        self.before.filter(|before| before.total > 0 && self.now.total > 0).map(|before| self.now.points_above(before))
+    }
+}
+
+impl Piece for ShareChange {
+    fn push_to(self, out: &mut Vec<u8>) {
+        match self.points() {
+            None => put!(out, if self.now.total == 0 { "-" } else { "new" }),
+            Some(0.0) => put!(out, "0.00"),
+            Some(points) => put!(out, format_args!("{points:+.2}")),
+        }
+    }
+}
 
 /// A count in at most three digits, which are cut and not rounded: `999`, `1.99k`, `221k`.
 pub(super) fn short_count(count: u64) -> String {

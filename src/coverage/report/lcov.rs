@@ -22,6 +22,7 @@ use crate::coverage::files::SourceFile;
 use crate::coverage::lines::LineCounts;
 use crate::coverage::model::BranchSite;
 use crate::coverage::summary::Ratio;
+use crate::coverage::tracefile::UNCHECKED_MARK;
 use crate::coverage::{llvm_cov, path, unite};
 use crate::diagnostic::Result;
 use crate::system::write_in_order;
@@ -32,9 +33,7 @@ const FUNCTIONS_IN_A_PIECE: usize = 512;
 /// What one thread takes at a time: all the pieces of a usual file.
 const PIECES_IN_A_BATCH: usize = 4;
 
-/// lcov 2 does not compare the calls of a function with its lines if its name has this, in a file of C or C++.
-const UNCHECKED_MARK: &str = " {lambda()}";
-/// The extensions by which lcov 2 knows such a file.
+/// The extensions by which lcov 2 knows a file of C or C++.
 const C_EXTENSIONS: [&str; 13] = ["c", "h", "i", "C", "H", "I", "icc", "cpp", "cc", "cxx", "hh", "hpp", "hxx"];
 
 struct ListedFunction<'a> {
@@ -137,7 +136,8 @@ impl Report<'_> {
         }
         let united = &file.model().branches;
         let mut sites = Cow::from(united);
-        if options.separate_instantiations {
+        // The counts of a tracefile belong to no instantiation.
+        if options.separate_instantiations && file.entry().traced.is_empty() {
             let mut apart: Vec<_> = file.own_instances().flat_map(unite::branch_sites_of).collect();
             apart
                 .retain(|site| BranchSite::on_line(united, site.anchor.line).iter().any(|it| it.anchor == site.anchor));

@@ -95,17 +95,25 @@ impl<'a> Listing<'a> {
 
     pub fn line(&self, number: u32) -> ListedLine<'_> {
         let count = self.lines.count_of(number);
-        // Nothing is marked on a line that is not counted.
-        let has_parts = count.is_some() || self.coverage.rules == Rules::Llvm;
+        // Nothing is marked on a line that is not counted, or of which a tracefile may have run other parts.
+        let ran_elsewhere = matches!(self.scope, ListingScope::File(file) if file.entry().ran_elsewhere(number));
+        let has_parts = (count.is_some() && !ran_elsewhere) || self.coverage.rules == Rules::Llvm;
         let parts = if has_parts { LineSegments::at(&self.segments, number) } else { LineSegments::default() };
         ListedLine { number, count, parts }
+    }
+
+    fn counts_branches_on(&self, line: u32) -> bool {
+        self.coverage.sources[self.path as usize].counts_branches_on(line)
     }
 
     /// The branches that count, each at the line that has it or uses its macro. The body of a macro lists none.
     pub fn branch_sites(&self) -> Cow<'a, [BranchSite]> {
         match self.scope {
             ListingScope::File(file) => file.model().branches[..].into(),
-            ListingScope::Instance(instance) => unite::branch_sites_of(instance).into(),
+            ListingScope::Instance(instance) => unite::branch_sites_of(instance)
+                .into_iter()
+                .filter(|site| self.counts_branches_on(site.anchor.line))
+                .collect(),
             ListingScope::Expansion(_) => Cow::default(),
         }
     }
@@ -136,7 +144,10 @@ impl<'a> Listing<'a> {
     pub fn decisions(&self) -> Vec<DecisionSite> {
         match (self.scope, self.coverage.rules) {
             (ListingScope::File(file), _) => file.listed_decisions(),
-            (ListingScope::Instance(instance), Rules::Exact) => unite::decision_sites_of(instance),
+            (ListingScope::Instance(instance), Rules::Exact) => {
+                let sites = unite::decision_sites_of(instance).into_iter();
+                sites.filter(|site| self.counts_branches_on(site.anchor.start.line)).collect()
+            }
             (ListingScope::Instance(instance), Rules::Llvm) => {
                 let is_own =
                     |site: &DecisionSite| Some(site.decision(instance.tables).file_id) == instance.mapping().main_id;

@@ -9,13 +9,19 @@ mod scope;
 
 mod folders;
 mod listing;
-mod table;
+mod overview;
 
 mod change_table;
+
+mod table;
+
 mod cobertura;
 mod html;
 mod json;
 mod lcov;
+mod markdown;
+mod sonarqube;
+mod summary_json;
 mod text;
 
 pub use self::options::{BranchStyle, DisplayOptions, ExportOptions, Names, Watermarks};

@@ -18,11 +18,11 @@ pub struct ExportOptions {
     pub skip_functions: bool,
     /// In JSON, no macro expansions.
     pub skip_expansions: bool,
-    /// In lcov and Cobertura, no branches.
+    /// In lcov and XML, no branches.
     pub skip_branches: bool,
     /// In lcov, the branches of each instantiation apart, and not added up.
     pub separate_instantiations: bool,
-    /// In Cobertura, the folder that paths are relative to. By default it is the one that all files share.
+    /// In XML, the folder that paths start from if the coverage has no root. By default it is the one that all files share.
     pub source_root: Option<PathBuf>,
     /// In JSON, also the MC/DC test vectors that never ran.
     pub unexecuted_vectors: bool,
@@ -54,6 +54,8 @@ pub struct DisplayOptions {
     pub instantiation_summary: bool,
     /// Whether tables have columns for MC/DC.
     pub mcdc_summary: bool,
+    /// Whether tables end in a column of the lines that never ran.
+    pub missed_lines: bool,
     /// Whether a folder of text files has a table for each folder of sources.
     pub folder_summaries: bool,
 
@@ -107,6 +109,7 @@ impl Default for DisplayOptions {
             branch_summary: true,
             instantiation_summary: false,
             mcdc_summary: false,
+            missed_lines: false,
             folder_summaries: false,
             line_counts: true,
             region_counts: false,

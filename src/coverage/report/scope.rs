@@ -6,12 +6,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bstr::ByteSlice;
 use hashbrown::HashMap;
 
-use super::options::DisplayOptions;
+use super::options::{DisplayOptions, ExportOptions};
 use super::source_text::SourceText;
+use crate::coverage::baseline::Baseline;
+use crate::coverage::change::Change;
 use crate::coverage::files::{Coverage, SourceFile};
 use crate::coverage::findings::Rules;
 use crate::coverage::instance::PathId;
-use crate::coverage::sources::read_source;
+use crate::coverage::lines::LineSet;
+use crate::coverage::path;
+use crate::coverage::sources::{SourceLocation, read_source};
 use crate::coverage::summary::{CoverageSummary, Ratio};
 use crate::diagnostic::{Remedy, Warning, WarningKind, Warnings};
 use crate::system::lock;
@@ -24,6 +28,10 @@ type ReadSource = Result<Arc<SourceText>, String>;
 pub struct Report<'a> {
     pub(super) coverage: &'a Coverage,
     pub(super) files: Vec<SourceFile<'a>>,
+    pub(super) change: Option<&'a Change>,
+    /// The lines that the change adds, by source.
+    added_lines: HashMap<PathId, &'a LineSet>,
+    pub(super) baseline: Option<&'a Baseline>,
     /// The sources that pages other than their own have needed, by [`PathId`]. They hold macros, and every page of a
     /// project may quote the same large header.
     shared_sources: Vec<OnceLock<ReadSource>>,
@@ -38,10 +46,24 @@ impl<'a> Report<'a> {
         Self {
             coverage,
             files: files.into_iter().collect(),
+            change: None,
+            added_lines: HashMap::new(),
+            baseline: None,
             shared_sources: vec![OnceLock::new(); coverage.sources.len()],
             warnings: Mutex::default(),
             traces: Mutex::default(),
         }
+    }
+
+    /// Makes tables and summaries count the lines that `change` adds, and annotated source mark them.
+    pub fn with_change(self, change: &'a Change) -> Self {
+        let added_lines = change.files.iter().map(|file| (file.id, &file.added)).collect();
+        Self { change: Some(change), added_lines, ..self }
+    }
+
+    /// Makes tables and summaries show how the share of lines has moved since `baseline`.
+    pub fn with_baseline(self, baseline: &'a Baseline) -> Self {
+        Self { baseline: Some(baseline), ..self }
     }
 
     /// The files that it is about.
@@ -87,6 +109,16 @@ impl<'a> Report<'a> {
         out
     }
 
+    /// The lines that the report's change adds to a source.
+    pub(super) fn added_to(&self, path: PathId) -> Option<&'a LineSet> {
+        self.added_lines.get(&path).copied()
+    }
+
+    /// How many of those hold code, and ran.
+    pub(super) fn added_lines_of(&self, path: PathId) -> Option<Ratio> {
+        Some(self.coverage.file(path).model().lines.only_in(self.added_to(path)?).ratio())
+    }
+
     pub(super) fn is_exact(&self) -> bool {
         self.coverage.rules == Rules::Exact
     }
@@ -114,11 +146,32 @@ impl<'a> Report<'a> {
         if options.binary_counts || self.coverage.has_single_byte_counters { count.min(1) } else { count }
     }
 
+    /// The folder that readers look paths up in: the root, the one that was asked for, or else the one that all sources share.
+    pub(super) fn checkout(&self, options: &ExportOptions) -> SourceLocation {
+        if let Some(root) = self.coverage.selector.root() {
+            return root.clone();
+        }
+        let locator = &self.coverage.locator;
+        let asked = options.source_root.as_ref().map(|root| locator.at(path::bytes_of(root)));
+        let holds_a_file = |root: &SourceLocation| self.files.iter().any(|file| file.location().below(root).is_some());
+        asked.filter(holds_a_file).unwrap_or_else(|| {
+            let paths = self.files.iter().map(|file| &file.location().absolute[..]);
+            let length = path::common_folder_length(paths.clone());
+            locator.at(paths.map(|first| &first[..length]).next().unwrap_or(b"."))
+        })
+    }
+
     fn read(&self, path: PathId) -> ReadSource {
         let local = self.coverage.file(path).location().local.to_path_lossy();
         let text = read_source(&local).map_err(|error| format!("{}: {error}", local.display()))?;
         Ok(Arc::new(SourceText::new(text)))
     }
+}
+
+/// The path of a source from the checkout if it lies there, with forward slashes.
+pub(super) fn path_in_checkout(file: SourceFile<'_>, checkout: &SourceLocation) -> Vec<u8> {
+    let location = file.location();
+    location.below(checkout).unwrap_or(&location.absolute).replace("\\", "/")
 }
 
 impl std::fmt::Debug for Report<'_> {

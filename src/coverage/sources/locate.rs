@@ -133,7 +133,7 @@ impl Locator {
 
     /// Where a file or folder that the user names by its recorded path is now, if it has moved.
     pub fn moved(&self, recorded: &[u8]) -> Option<SourceLocation> {
-        Some(self.at(&self.moved.apply(recorded)?))
+        Some(SourceLocation { is_moved: true, ..self.at(&self.moved.apply(recorded)?) })
     }
 
     /// Tries the things that a recorded path may mean, and takes the first that is a file.

@@ -1,29 +1,35 @@
 //! Choosing the sources of a report, and saying when a choice does not do what it seems to.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use regex::bytes::Regex;
 
 use super::locate::{Locator, SourceLocation};
+use super::patterns::{PathGlob, PathRegex};
 use crate::binary::container;
 use crate::coverage::findings::{Doubt, DoubtKind, Findings, Rules};
 use crate::coverage::instance::PathId;
 use crate::coverage::path;
-use crate::diagnostic::{Remedy, Warning, WarningKind};
-use crate::text::{Dialect, compile_pattern};
+use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 
 /// The sources to report on. The default is all that the objects have code from.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct SourceSelection {
+    /// Only the sources below this folder, with paths from it. If an object is a folder, the default is the current one.
+    pub root: Option<PathBuf>,
     /// If there are any, only these files and those in these folders, in this order.
     pub named: Vec<PathBuf>,
     /// If there are any, only the sources whose paths match one of these POSIX extended regular expressions.
     pub include_patterns: Vec<Vec<u8>>,
     /// No source whose path matches one of these.
     pub ignore_patterns: Vec<Vec<u8>>,
+    /// If there are any, only the sources that these lines of a `.gitignore` match, in the root or the current folder.
+    pub include_globs: Vec<String>,
+    /// No source that these match.
+    pub exclude_globs: Vec<String>,
 }
 
 impl SourceSelection {
@@ -37,53 +43,32 @@ impl SourceSelection {
     }
 }
 
-/// A pattern as it was written, and as it is matched unless it is not valid.
-struct PathPattern {
-    text: Vec<u8>,
-    regex: Result<Regex, &'static str>,
-}
-
-impl PathPattern {
-    /// As in LLVM, an empty pattern is none.
-    fn compile_all(patterns: &[Vec<u8>]) -> Vec<Self> {
-        let compile = |text: &Vec<u8>| Self { text: text.clone(), regex: compile_pattern(text, Dialect::Posix) };
-        patterns.iter().filter(|text| !text.is_empty()).map(compile).collect()
-    }
-
-    /// Scripts for `llvm-cov` match the recorded path, and people the one that they see.
-    fn matches(&self, source: &SourceLocation) -> bool {
-        let Ok(regex) = &self.regex else { return false };
-        let recorded = &source.recorded;
-        regex.is_match(&source.shown) || (!recorded.is_empty() && recorded.iter().all(|path| regex.is_match(path)))
-    }
-
-    fn warning_if_idle(&self, sources: &[&SourceLocation]) -> Option<Warning> {
-        let text = self.text.as_bstr();
-        let finding = match self.regex {
-            Err(flaw) => format!("the pattern '{text}' matches nothing: {flaw}"),
-            Ok(_) if sources.iter().any(|source| self.matches(source)) => return None,
-            Ok(_) => {
-                format!("the pattern '{text}' matches no source; paths are like {}", sources.first()?.shown.as_bstr())
-            }
-        };
-        let warning = Warning::new(WarningKind::Notice, finding);
-        let is_like_glob = text.starts_with(b"*") || ["**", "/*"].iter().any(|part| text.contains_str(part));
-        Some(if is_like_glob { warning.with_remedy(Remedy::UseSourceGlobs) } else { warning })
-    }
-}
-
 /// A [`SourceSelection`], ready to be applied.
 pub(in crate::coverage) struct Selector {
     rules: Rules,
     named: Vec<PathBuf>,
     /// For each absolute path that a named file or folder has, the indices of those that have it.
     named_by_path: HashMap<Vec<u8>, Vec<usize>>,
-    included: Vec<PathPattern>,
-    ignored: Vec<PathPattern>,
+    /// The root, or else the current folder.
+    checkout: SourceLocation,
+    has_root: bool,
+    included: Vec<PathRegex>,
+    ignored: Vec<PathRegex>,
+    include_globs: Vec<PathGlob>,
+    exclude_globs: Vec<PathGlob>,
 }
 
 impl Selector {
-    pub fn new(selection: &SourceSelection, rules: Rules, locator: &Locator) -> Self {
+    pub fn new(
+        selection: &SourceSelection,
+        implied_root: Option<&Path>,
+        rules: Rules,
+        locator: &Locator,
+    ) -> Result<Self> {
+        let root = selection.root.as_deref().or(implied_root);
+        if let Some(root) = root.filter(|root| !root.is_dir()) {
+            return Err(Error::usage("the root is not a folder").in_file(root.display()));
+        }
         let named = match rules {
             Rules::Exact => selection.named.clone(),
             Rules::Llvm => selection.named_files().collect(),
@@ -97,8 +82,46 @@ impl Selector {
                 named_by_path.entry(real).or_default().push(index);
             }
         }
-        let included = PathPattern::compile_all(&selection.include_patterns);
-        Self { rules, named, named_by_path, included, ignored: PathPattern::compile_all(&selection.ignore_patterns) }
+        Ok(Self {
+            rules,
+            named,
+            named_by_path,
+            checkout: locator.at(root.map_or(b".", path::bytes_of)),
+            has_root: root.is_some(),
+            included: PathRegex::compile_all(&selection.include_patterns),
+            ignored: PathRegex::compile_all(&selection.ignore_patterns),
+            include_globs: PathGlob::compile_all(&selection.include_globs)?,
+            exclude_globs: PathGlob::compile_all(&selection.exclude_globs)?,
+        })
+    }
+
+    pub fn named(&self) -> &[PathBuf] {
+        &self.named
+    }
+
+    pub fn root(&self) -> Option<&SourceLocation> {
+        self.has_root.then_some(&self.checkout)
+    }
+
+    /// The root, or else the current folder.
+    pub fn checkout(&self) -> &SourceLocation {
+        &self.checkout
+    }
+
+    pub fn is_in_root(&self, source: &SourceLocation) -> bool {
+        self.root().is_none_or(|root| source.below(root).is_some())
+    }
+
+    /// With a root, a source is shown by its path from there, or else by its whole path.
+    pub fn show_from_root(&self, source: &mut SourceLocation) {
+        if let Some(root) = self.root() {
+            source.shown = source.below(root).unwrap_or(&source.absolute).to_vec();
+        }
+    }
+
+    /// The path that globs match. That of a source outside the checkout starts at the top of the file system.
+    fn relative_path<'s>(&self, source: &'s SourceLocation) -> &'s [u8] {
+        source.below(&self.checkout).unwrap_or_else(|| path::without_root(&source.absolute))
     }
 
     /// Whether a source belongs in the report, if there is coverage for it.
@@ -107,8 +130,36 @@ impl Selector {
     }
 
     fn passes_filters(&self, source: &SourceLocation) -> bool {
-        let any_matches = |patterns: &[PathPattern]| patterns.iter().any(|pattern| pattern.matches(source));
-        (self.included.is_empty() || any_matches(&self.included)) && !any_matches(&self.ignored)
+        let mut source = Cow::Borrowed(source);
+        if self.has_root {
+            self.show_from_root(source.to_mut());
+        }
+        let any_matches = |patterns: &[PathRegex]| patterns.iter().any(|pattern| pattern.matches(&source));
+        let any_takes = |globs: &[PathGlob]| PathGlob::any_takes(globs, self.relative_path(&source));
+        self.is_in_root(&source)
+            && (self.included.is_empty() || any_matches(&self.included))
+            && (self.include_globs.is_empty() || any_takes(&self.include_globs))
+            && !any_matches(&self.ignored)
+            && !any_takes(&self.exclude_globs)
+    }
+
+    /// A glob may be meant for a source that has no coverage, so `others` are asked for before one is called idle.
+    pub fn warnings_of_idle_patterns(
+        &self,
+        sources: &[&SourceLocation],
+        others: impl FnOnce() -> Vec<SourceLocation>,
+    ) -> Vec<Warning> {
+        let mut warnings: Vec<_> =
+            self.included.iter().chain(&self.ignored).filter_map(|it| it.warning_if_idle(sources)).collect();
+        let in_root = sources.iter().filter(|source| self.is_in_root(source));
+        let mut paths: Vec<_> = in_root.map(|source| self.relative_path(source)).collect();
+        let globs = || self.include_globs.iter().chain(&self.exclude_globs);
+        if globs().any(|glob| glob.warning_if_idle(&paths).is_some()) {
+            let others = others();
+            paths.extend(others.iter().map(|source| self.relative_path(source)));
+            warnings.extend(globs().filter_map(|glob| glob.warning_if_idle(&paths)));
+        }
+        warnings
     }
 
     /// The indices of the named files and folders that take in `source`, in order.
@@ -128,11 +179,6 @@ impl Selector {
     ///
     /// The flag is set if `llvm-cov` would ignore the named sources and take all, because none has coverage.
     pub fn select(&self, sources: &[(PathId, &SourceLocation)], findings: &mut Findings) -> (Vec<PathId>, bool) {
-        let locations: Vec<_> = sources.iter().map(|&(_, location)| location).collect();
-        findings
-            .warnings
-            .extend(self.included.iter().chain(&self.ignored).filter_map(|it| it.warning_if_idle(&locations)));
-
         let mut is_matched = vec![false; self.named.len()];
         let mut passing = Vec::new();
         let mut chosen = Vec::new();
@@ -155,13 +201,26 @@ impl Selector {
         let files =
             if self.named.is_empty() || falls_back { passing } else { chosen.into_iter().map(|it| it.1).collect() };
         let is_explained = !self.named.is_empty() && !is_matched.contains(&true);
-        if let Some(example) = locations.first().filter(|_| files.is_empty() && !is_explained) {
-            let finding = format!("the filters leave out every source; paths are like {}", example.shown.as_bstr());
-            findings
-                .doubts
-                .push(Doubt::new(DoubtKind::MissingSources, Warning::new(WarningKind::DataDropped, finding)));
+        if files.is_empty() && !is_explained {
+            let warning = self.warning_of_nothing_left(sources.iter().map(|&(_, source)| source));
+            findings.doubts.extend(warning.map(|warning| Doubt::new(DoubtKind::MissingSources, warning)));
         }
         (files, falls_back && self.named.iter().any(|named| named.exists()))
+    }
+
+    fn warning_of_nothing_left<'s>(
+        &self,
+        mut sources: impl Iterator<Item = &'s SourceLocation> + Clone,
+    ) -> Option<Warning> {
+        if let Some(example) = sources.clone().find(|source| self.is_in_root(source)) {
+            let finding = format!("the filters leave out every source; paths are like {}", example.shown.as_bstr());
+            return Some(Warning::new(WarningKind::DataDropped, finding));
+        }
+        let example = sources.next()?;
+        let [root, shown] = [&self.checkout.absolute, &example.shown].map(|path| path.as_bstr());
+        let warning =
+            Warning::new(WarningKind::DataDropped, format_args!("no source lies below {root}; paths are like {shown}"));
+        Some(warning.with_remedy(if example.modified.is_some() { Remedy::ChooseRoot } else { Remedy::MapSourcePaths }))
     }
 
     fn explain_unmatched_names(&self, is_matched: &[bool], findings: &mut Findings) {

@@ -8,9 +8,6 @@ use crate::coverage::mapping::{Position, RegionKind};
 use crate::coverage::segments::{LineSegments, Segment};
 use crate::coverage::steps::Steps;
 
-/// A column past the end of any line, which still fits a signed number of 32 bits.
-const END_OF_LINE: u32 = i32::MAX as u32;
-
 /// What covers a stretch of text, from the least telling to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cover {
@@ -140,7 +137,7 @@ fn rewrite_line(result: &mut Vec<Segment>, line: u32, original: &[Segment], want
     let blank = |start| Segment { start, count: None, is_entry: false, is_gap: false };
     // Whatever is carried into the line would count for it.
     if result.last().is_some_and(|last| last.count > wanted) {
-        result.push(blank(Position { line: line - 1, column: END_OF_LINE }));
+        result.push(blank(Position { line: line - 1, column: Position::END_OF_LINE }));
     }
     let Some(wanted) = wanted else { return };
     let start = Position { line, column: 1 };

@@ -54,7 +54,7 @@ impl DetailWriter<'_, '_> {
                 match (side.map(Count::known), self.options.branches) {
                     (None, _) => put!(self.out, r#"<span class="muted" title="the compiler rules this out">–</span>"#),
                     (Some(None), _) => {
-                        put!(self.out, r#"<span class="muted" title="its count is below zero">?</span>"#)
+                        put!(self.out, r#"<span class="muted" title="nothing shows whether it was taken">?</span>"#)
                     }
                     (Some(Some(count)), Some(BranchStyle::Percent)) => {
                         put!(self.out, Percent(branch.percent(count), 2))

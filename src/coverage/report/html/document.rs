@@ -112,7 +112,7 @@ impl Report<'_> {
         put!(out, r#"<header class="top"><h1><a id="up" href=""#, &top, "index.html\">", Escaped::new(title(options)));
         put!(out, r#"</a><span class="muted"> / "#, Escaped::new(folders), "</span>", Escaped::new(file_name));
         open_main(&mut out, SOURCE_CONTROLS);
-        figures::write_cards(&mut out, &shown.file.summary(), options);
+        figures::write_cards(&mut out, &shown.file.summary(), self.added_lines_of(shown.file.id), options);
         SourceWriter::new(self, options, number, shown.file.id, "L".into(), &mut out).write_file(shown);
         close_main(&mut out, options);
         shell.close(&mut out)?;

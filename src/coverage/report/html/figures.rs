@@ -1,36 +1,23 @@
 //! Summaries as cards and as cells of a table, each with a bar.
 
+use crate::coverage::report::figures::shown_measures;
 use crate::coverage::report::options::DisplayOptions;
-use crate::coverage::summary::{CoverageSummary, Ratio};
+use crate::coverage::summary::{CoverageSummary, Measure, Ratio};
 use crate::text::put;
 
-#[derive(Clone, Copy)]
-pub(super) struct ShownMeasure {
-    pub label: &'static str,
-    pub of: fn(&CoverageSummary) -> Ratio,
-}
-
-/// The measures that the options ask for. Branches and MC/DC are left out where the compiler recorded none.
-pub(super) fn measures(totals: &CoverageSummary, options: &DisplayOptions) -> Vec<ShownMeasure> {
-    let mut measures = Vec::new();
-    let mut add = |is_shown: bool, label, of| {
-        if is_shown {
-            measures.push(ShownMeasure { label, of });
-        }
-    };
-    add(true, "Lines", |summary| summary.lines);
-    add(options.function_summary, "Functions", |summary| summary.functions);
-    add(options.instantiation_summary, "Instantiations", |summary| summary.instantiations);
-    add(options.region_summary, "Regions", |summary| summary.regions);
-    add(options.branch_summary && totals.branches.total > 0, "Branches", |summary| summary.branches);
-    add(options.mcdc_summary || totals.mcdc.total > 0, "MC/DC", |summary| summary.mcdc);
-    measures
-}
-
-pub(super) fn write_cards(out: &mut Vec<u8>, summary: &CoverageSummary, options: &DisplayOptions) {
+/// The lines that a change has `added` come first.
+pub(super) fn write_cards(
+    out: &mut Vec<u8>,
+    summary: &CoverageSummary,
+    added: Option<Ratio>,
+    options: &DisplayOptions,
+) {
     put!(out, r#"<section class="cards">"#);
-    for ShownMeasure { label, of } in measures(summary, options) {
-        write_card(out, label, of(summary), options);
+    if let Some(added) = added {
+        write_card(out, "Added lines", added, options);
+    }
+    for measure in shown_measures(summary, options).into_iter().filter(|&measure| summary.known(measure).is_some()) {
+        write_card(out, measure.label(), summary.of(measure), options);
     }
     put!(out, "</section>\n");
 }
@@ -43,19 +30,19 @@ fn write_card(out: &mut Vec<u8>, label: &str, ratio: Ratio, options: &DisplayOpt
     put!(out, "</div>");
 }
 
-pub(super) fn write_headings(out: &mut Vec<u8>, measures: &[ShownMeasure]) {
+pub(super) fn write_headings(out: &mut Vec<u8>, measures: &[Measure]) {
     for measure in measures {
-        put!(out, r#"<th class="share" data-sort="ascending">"#, measure.label, "</th>");
+        put!(out, r#"<th class="share" data-sort="ascending">"#, measure.label(), "</th>");
     }
 }
 
 pub(super) fn write_cells(
     out: &mut Vec<u8>,
     summary: &CoverageSummary,
-    measures: &[ShownMeasure],
+    measures: &[Measure],
     options: &DisplayOptions,
 ) {
-    for ratio in measures.iter().map(|measure| (measure.of)(summary)) {
+    for ratio in measures.iter().map(|&measure| summary.of(measure)) {
         if ratio.total == 0 {
             put!(out, r#"<td class="share muted" data-value=""><b>–</b></td>"#);
             continue;

@@ -10,12 +10,12 @@ use super::fragments::{Fragment, MarkedSource, fragments};
 use crate::coverage::files::SourceFile;
 use crate::coverage::instance::{Expansion, Instance, PathId};
 use crate::coverage::model::{BranchSite, DecisionSite};
-use crate::coverage::report::figures::short_count;
+use crate::coverage::report::figures::{short_count, shown_measures};
 use crate::coverage::report::listing::{ListedLine, Listing, ListingScope, ShownFile, take_for_line};
 use crate::coverage::report::options::DisplayOptions;
 use crate::coverage::report::scope::{PageSources, Report};
 use crate::coverage::report::source_text::SourceText;
-use crate::coverage::summary::Ratio;
+use crate::coverage::summary::{Measure, Ratio};
 use crate::diagnostic::counted;
 use crate::text::page::Escaped;
 use crate::text::put;
@@ -88,8 +88,8 @@ impl<'r> SourceWriter<'r> {
         if functions.is_empty() {
             return;
         }
-        let mut measures = figures::measures(&file.summary(), self.options);
-        measures.retain(|measure| measure.label != "Functions");
+        let mut measures = shown_measures(&file.summary(), self.options);
+        measures.retain(|&measure| measure != Measure::Functions);
         put!(self.out, r#"<details class="panel functions"><summary>"#, counted(functions.len(), "function"));
         let unused = file.summary().functions.missed();
         if unused > 0 {
@@ -132,6 +132,7 @@ impl<'r> SourceWriter<'r> {
         let mut expansions = listing.expansions.clone();
         expansions.sort_by_cached_key(|it| (it.site.region.span, it.missed_regions()));
         expansions.dedup_by_key(|it| it.site.region.span);
+        let added = self.report.added_to(listing.path);
         let mut decisions = &decisions[..];
         let mut expansions = &expansions[..];
         let mut instantiations = &listing.instantiations[..];
@@ -142,7 +143,8 @@ impl<'r> SourceWriter<'r> {
             let decisions = take_for_line(&mut decisions, number, |site| site.anchor.end.line);
             let line = listing.line(number);
             let fragments = fragments(text, line);
-            self.open_row(line, &fragments, branches, nesting);
+            let is_added = nesting == Nesting::Page && added.is_some_and(|added| added.contains(number));
+            self.open_row(line, &fragments, branches, nesting, is_added);
             self.write_toggle(branches, decisions);
             self.write_code(&fragments, line.count);
             self.write_conditions(branches, decisions);
@@ -159,6 +161,7 @@ impl<'r> SourceWriter<'r> {
         fragments: &[Fragment<'_>],
         branches: &[BranchSite],
         nesting: Nesting,
+        is_added: bool,
     ) {
         let has_misses =
             fragments.iter().any(Fragment::is_missed) || branches.iter().any(|it| it.branch.ratio().missed() > 0);
@@ -171,6 +174,9 @@ impl<'r> SourceWriter<'r> {
                 Some(_) => r#"<tr class="covered""#,
             }
         );
+        if is_added {
+            put!(self.out, " data-added");
+        }
         let number = line.number;
         if nesting == Nesting::Page && self.anchored.insert(number) {
             put!(self.out, " id=\"", &self.anchor_prefix, number, "\"");

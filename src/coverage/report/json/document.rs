@@ -5,10 +5,11 @@ use std::io::Write;
 use hashbrown::HashMap;
 
 use super::values::{DecisionWriter, JsonVersion, write_branches, write_region, write_segment, write_summary};
+use crate::coverage::count::Count;
 use crate::coverage::files::SourceFile;
 use crate::coverage::instance::{CountedBranch, CountedRegion, Expansion, Instance, PathId};
-use crate::coverage::mapping::{Region, Span};
-use crate::coverage::model::DecisionSite;
+use crate::coverage::mapping::{Counter, Position, Region, RegionKind, Span};
+use crate::coverage::model::{DecisionSite, FunctionModel};
 use crate::coverage::report::options::ExportOptions;
 use crate::coverage::report::scope::Report;
 use crate::coverage::unite;
@@ -30,6 +31,8 @@ enum JsonPiece<'a> {
     FileEnd(SourceFile<'a>),
     /// The instances with these indices.
     Functions(&'a [u32]),
+    /// A function that is known only from a tracefile, or from the text of its source.
+    OtherFunction(SourceFile<'a>, &'a FunctionModel),
 }
 
 impl JsonPiece<'_> {
@@ -38,7 +41,7 @@ impl JsonPiece<'_> {
             (previous, self),
             (Self::FileEnd(_), Self::FileStart(_))
                 | (Self::Expansions(_), Self::Expansions(_))
-                | (Self::Functions(_), Self::Functions(_))
+                | (Self::Functions(_) | Self::OtherFunction(..), Self::Functions(_) | Self::OtherFunction(..))
         )
     }
 }
@@ -81,6 +84,10 @@ impl Report<'_> {
             pieces.push(JsonPiece::Text("],\"functions\":["));
             let weight = |&index: &u32| self.coverage.instance(index).mapping().regions.len();
             pieces.extend(in_pieces(&instances, weight).map(JsonPiece::Functions));
+            for &file in &files {
+                let others = file.model().functions.iter().filter(|function| function.instances.is_empty());
+                pieces.extend(others.map(|function| JsonPiece::OtherFunction(file, function)));
+            }
         }
         write_in_order(out, pieces.len(), |index, out| {
             if index > 0 && pieces[index].needs_comma_after(&pieces[index - 1]) {
@@ -123,6 +130,7 @@ impl JsonWriter<'_> {
             JsonPiece::Expansions(expansions) => {
                 put_separated(out, expansions, ",", |out, it| self.write_expansion(out, it))
             }
+            JsonPiece::OtherFunction(file, function) => self.write_other_function(out, file, function),
             JsonPiece::FileEnd(file) => self.write_file_end(out, file),
             JsonPiece::Functions(indices) => put_separated(out, indices, ",", |out, &index| {
                 self.write_function(out, self.report.coverage.instance(index));
@@ -158,17 +166,35 @@ impl JsonWriter<'_> {
     fn write_function(&self, out: &mut Vec<u8>, instance: Instance<'_>) {
         let source = &self.report.coverage.sources[instance.paths()[0] as usize];
         let is_counted = |file_id: u32, span: Span| file_id != 0 || !source.excluded_lines.contains(span.start.line);
+        let has_branches = |file_id: u32, span: Span| file_id != 0 || source.counts_branches_on(span.start.line);
         put!(out, "{");
         write_branches(
             out,
-            instance.branches().filter(|branch| branch.is_live() && is_counted(branch.file_id, branch.span)),
+            instance.branches().filter(|branch| branch.is_live() && has_branches(branch.file_id, branch.span)),
         );
         put!(out, ",\"count\":", instance.calls().min(i64::MAX as u64));
         self.write_paths(out, instance.paths().iter().copied());
-        self.decisions.write_all(out, DecisionSite::all_of(instance));
+        self.decisions.write_all(
+            out,
+            DecisionSite::all_of(instance)
+                .filter(|site| has_branches(site.decision(instance.tables).file_id, site.anchor)),
+        );
         put!(out, ",\"name\":", JsonString(&self.options.names.in_text(instance.name())), ",\"regions\":[");
         let regions = instance.regions().filter(|it| is_counted(it.region.file_id, it.region.span));
         put_separated(out, regions, ",", |out, CountedRegion { region, count }| write_region(out, region, count));
+        put!(out, "]}");
+    }
+
+    /// Readers take the place of a function from its first region, so it gets one.
+    fn write_other_function(&self, out: &mut Vec<u8>, file: SourceFile<'_>, function: &FunctionModel) {
+        put!(out, "{\"branches\":[],\"count\":", function.calls.min(i64::MAX as u64));
+        self.write_paths(out, [file.id].into_iter());
+        self.decisions.write_all(out, []);
+        put!(out, ",\"name\":", JsonString(&self.options.names.in_text(&function.name)), ",\"regions\":[");
+        let last_line = function.lines.end().map_or(function.start.line, |end| end - 1);
+        let span = Span { start: function.start, end: Position { line: last_line, column: Position::END_OF_LINE } };
+        let region = Region { span, kind: RegionKind::Code, file_id: 0, expanded_id: 0, counter: Counter::Zero };
+        write_region(out, &region, Count::exactly(function.calls));
         put!(out, "]}");
     }
 

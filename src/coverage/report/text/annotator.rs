@@ -35,6 +35,7 @@ struct AnnotatedLine<'a> {
     text: &'a [u8],
     /// How many boxes it is inside.
     depth: usize,
+    is_added: bool,
 }
 
 /// The left edges of so many boxes.
@@ -82,13 +83,15 @@ impl<'r> Annotator<'r> {
         let mut decision_boxes: Vec<_> = decisions.chunk_by(|a, b| a.anchor.end.line == b.anchor.end.line).collect();
         decision_boxes.sort_by_key(|decisions| decisions[0].anchor.end.line);
 
+        let added = self.report.added_to(listing.path);
         let mut expansions = &listing.expansions[..];
         let mut instantiations = &listing.instantiations[..];
         let mut branch_boxes = &branch_boxes[..];
         let mut decision_boxes = &decision_boxes[..];
         for number in listing.line_numbers() {
             let Some(text) = source.line_before_zero(number) else { break };
-            let line = AnnotatedLine { listed: listing.line(number), text, depth };
+            let is_added = depth == 0 && added.is_some_and(|added| added.contains(number));
+            let line = AnnotatedLine { listed: listing.line(number), text, depth, is_added };
             let here = take_for_line(&mut expansions, number, |it| it.site.region.span.start.line);
             let macros: Vec<_> = here.iter().filter(|it| self.sources.get(it.path()).is_some()).copied().collect();
             self.write_line(line, macros.first());
@@ -128,7 +131,15 @@ impl<'r> Annotator<'r> {
         let digits = digits.format(line.listed.number);
         // `llvm-cov` cuts a longer number, so that line 100000 reads as 10000.
         let digits = if self.report.is_exact() { digits } else { &digits[..digits.len().min(NUMBER_WIDTH)] };
-        put!(self.out, BoxEdges(line.depth), Spaces(NUMBER_WIDTH.saturating_sub(digits.len())), digits, "|");
+        let sign = if line.is_added { "+" } else { "" };
+        put!(
+            self.out,
+            BoxEdges(line.depth),
+            sign,
+            Spaces(NUMBER_WIDTH.saturating_sub(sign.len() + digits.len())),
+            digits,
+            "|"
+        );
         if self.options.line_counts {
             let count = line.listed.count.map(|count| self.short_count(count)).unwrap_or_default();
             let color = self.color(Color::Magenta).filter(|_| line.listed.parts.entry_counts().nth(1).is_some());

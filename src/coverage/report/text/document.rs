@@ -103,9 +103,16 @@ fn write_folder_tables(
     for inner in entries {
         write_folder_tables(inner, tables, options, folder)?;
     }
-    let rows: Vec<_> =
-        entries.iter().map(|inner| SummaryRow { name: inner.name.into(), summary: inner.summary }).collect();
-    tables.write_files(&mut text, &rows, entry.path);
+    let rows: Vec<_> = entries
+        .iter()
+        .map(|inner| SummaryRow {
+            name: inner.name.into(),
+            summary: inner.summary,
+            before: inner.before,
+            missed: Vec::new(),
+        })
+        .collect();
+    tables.write_files(&mut text, &rows, entry.path, entry.before);
     let text = signed(text, options);
     PagePath::of_source(&[entry.path, b"index"].concat(), "txt").write(folder, &text)?;
     Ok(text)
