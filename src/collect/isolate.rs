@@ -40,7 +40,7 @@ pub(super) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 fn as_error(panic: &(dyn Any + Send)) -> Error {
     let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-    let cause = format_args!("profweld has a bug that this brought out: {}", message.unwrap_or("it panicked"));
+    let cause = format!("profweld has a bug that this brought out: {}", message.unwrap_or("it panicked"));
     Error::unsupported(cause).with_fault(Fault::System)
 }
 

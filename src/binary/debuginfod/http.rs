@@ -89,7 +89,7 @@ fn decoded_body(response: Response<ureq::Body>) -> Result<Box<dyn Read>, FetchFa
         Some(b"deflate") => Box::new(ZlibDecoder::new(body)),
         Some(b"zstd") => Box::new(zstd::Decoder::new(body).map_err(FetchFailure::refused)?),
         Some(other) => {
-            let cause = format_args!("it sent Content-Encoding: {}, which cannot be read", other.as_bstr());
+            let cause = format!("it sent Content-Encoding: {}, which cannot be read", other.as_bstr());
             return Err(FetchFailure::refused(cause));
         }
     })
