@@ -44,14 +44,14 @@ fn read(data: &[u8]) -> profweld::Result<Profile> {
 pub fn round_trip(data: &[u8]) -> bool {
     let Ok(profile) = read(data) else { return false };
     // A position in the last frame of a context sets it apart, but as in LLVM is not spelled out.
-    let contexts: HashSet<_> = profile.functions().map(|function| (function.callers, function.name)).collect();
+    let contexts: HashSet<_> = functions(&profile).map(|function| (function.callers, function.name)).collect();
     if contexts.len() < profile.functions().len() {
         return false;
     }
     for format in [Format::Extensible, Format::Binary, Format::Compact, Format::Text] {
         // As in LLVM, text gives an MD5 in decimal, which is another name or none.
         if format == Format::Text
-            && profile.functions().any(|function| names(&function).iter().any(|name| matches!(name, Name::Md5(_))))
+            && functions(&profile).any(|function| names(&function).iter().any(|name| matches!(name, Name::Md5(_))))
         {
             continue;
         }
@@ -70,6 +70,10 @@ pub fn round_trip(data: &[u8]) -> bool {
     true
 }
 
+fn functions(profile: &Profile) -> impl Iterator<Item = Function> {
+    profile.functions().map(Result::unwrap)
+}
+
 fn names(function: &Function) -> Vec<Name> {
     let targets = function.lines.iter().flat_map(|line| &line.targets).map(|(name, _)| name);
     let own = targets
@@ -80,15 +84,14 @@ fn names(function: &Function) -> Vec<Name> {
 }
 
 fn all_names(profile: &Profile) -> Vec<Name> {
-    let mut all: Vec<_> = profile.functions().flat_map(|function| names(&function)).collect();
+    let mut all: Vec<_> = functions(profile).flat_map(|function| names(&function)).collect();
     all.sort();
     all
 }
 
 /// Names may become hashes, and some formats drop metadata, but every format keeps these.
 fn totals(profile: &Profile) -> Vec<(u64, u64, Vec<u64>)> {
-    let functions = profile.functions();
-    let mut totals: Vec<_> = functions
+    let mut totals: Vec<_> = functions(profile)
         .map(|function| (function.total, function.head, function.lines.iter().map(|line| line.count).collect()))
         .collect();
     totals.sort();

@@ -39,6 +39,33 @@ pub(crate) fn write(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// How many bytes `value` takes.
+#[inline(always)]
+pub(crate) fn length(value: u64) -> usize {
+    // This is the number of its bits divided by 7 and rounded up, without a division.
+    (((value | 1).ilog2() * 9 + 73) / 64) as usize
+}
+
+/// Writes `value` at the front of `out`, and returns its length. It may change up to three bytes after it.
+#[inline(always)]
+pub(crate) fn write_in_place(out: &mut [u8], value: u64) -> usize {
+    let length = length(value);
+    // Lengths follow no pattern, so short numbers are written as one word, with no branch for each byte.
+    if length <= 4
+        && let Some(word) = out.first_chunk_mut()
+    {
+        let value = value as u32;
+        let pairs = (value & 0x3fff) | (value >> 14) << 16;
+        let digits = (pairs & 0x007f_007f) | (pairs & 0x3f80_3f80) << 1;
+        *word = (digits | 0x0080_8080 >> (8 * (4 - length))).to_le_bytes();
+        return length;
+    }
+    for (index, byte) in out[..length].iter_mut().enumerate() {
+        *byte = (value >> (7 * index)) as u8 & 0x7f | u8::from(index + 1 < length) << 7;
+    }
+    length
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -46,6 +73,10 @@ mod tests {
         for value in (0..64).map(|bits| 1u64 << bits).flat_map(|power| [power - 1, power]).chain([u64::MAX]) {
             let mut bytes = Vec::new();
             super::write(&mut bytes, value);
+            for mut place in [vec![0xa5; bytes.len()], vec![0xa5; 12]] {
+                let length = super::write_in_place(&mut place, value);
+                assert_eq!(place[..length], bytes);
+            }
             assert_eq!(super::read(&bytes), Some((value, &[][..])));
             assert_eq!(super::read(&bytes[..bytes.len() - 1]), None);
             assert_eq!(super::read_irregular(&bytes), Some((value, &[][..])));

@@ -1,5 +1,6 @@
 //! Encodings that several profile formats share.
 
+pub(crate) mod bit_set;
 mod cursor;
 pub(crate) mod grouping;
 mod hash;

@@ -31,6 +31,8 @@ pub(crate) struct Histogram {
     large: Vec<u64>,
     /// Large counts that [`Self::coarsen`] has summed up, by [`bin_of`].
     bins: Vec<Bin>,
+    /// The counts that [`Self::refine_repeated`] has taken, each with how often it occurs.
+    repeated: Vec<(u64, u64)>,
     counters: u64,
     total: u64,
 }
@@ -109,6 +111,12 @@ impl Histogram {
         self.large.extend(counts);
     }
 
+    /// The same as [`Self::refine`] for distinct counts, each with how often it occurs.
+    pub fn refine_repeated(&mut self, counts: impl Iterator<Item = (u64, u64)>) {
+        self.repeated.extend(counts);
+        self.repeated.iter().for_each(|&(count, _)| self.bins[bin_of(count)] = Bin::default());
+    }
+
     fn goal(&self, cutoff: u64) -> u64 {
         (u128::from(self.total) * u128::from(cutoff) / u128::from(CUTOFF_SCALE)) as u64
     }
@@ -161,16 +169,19 @@ impl Histogram {
     /// An entry for each of `cutoffs`, which ascend.
     pub fn cutoffs(mut self, cutoffs: &[u64]) -> Vec<Cutoff> {
         self.large.par_sort_unstable();
+        self.repeated.sort_unstable();
         let exact = |count: u64, times: u64| (count, Bin { times, sum: u128::from(count) * u128::from(times) });
         let mut bins = self.bins.iter().enumerate().rev().filter(|(_, bin)| bin.times != 0).peekable();
-        let mut runs = self.large.chunk_by(u64::eq).rev().peekable();
+        // Refining fills only one of the two lists.
+        let runs = self.large.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64));
+        let mut runs = runs.chain(self.repeated.iter().copied()).rev().peekable();
         let large = std::iter::from_fn(|| {
-            let bin = bins.next_if(|&(bin, _)| runs.peek().is_none_or(|run| smallest_in(bin) > run[0]));
+            let bin = bins.next_if(|&(bin, _)| runs.peek().is_none_or(|run| smallest_in(bin) > run.0));
             bin.map(|(index, &bin)| (smallest_in(index), bin))
-                .or_else(|| runs.next().map(|run| exact(run[0], run.len() as u64)))
+                .or_else(|| runs.next().map(|(count, times)| exact(count, times)))
         });
         let small = self.small.iter().enumerate().rev().map(|(count, &times)| exact(count as u64, times));
-        let binned: u64 = self.bins.iter().map(|bin| bin.times).sum();
+        let binned: u64 = self.bins.iter().map(|bin| bin.times).chain(self.repeated.iter().map(|run| run.1)).sum();
         let zeros = self.counters - binned - self.large.len() as u64 - self.small.iter().sum::<u64>();
         // A sum that wrapped may reach the zeros after all.
         let mut descending = large.chain(small).chain([exact(0, zeros)]).filter(|(_, bin)| bin.times != 0);
@@ -206,6 +217,11 @@ mod tests {
             let wanted = coarse.wanted_bins(&CUTOFFS).unwrap();
             let needed: Vec<_> = counts.into_iter().filter(|&count| wanted.hold(count)).collect();
             assert!(needed.len() < 200, "{} of {bits} bits", needed.len());
+            let mut distinct = std::collections::HashMap::new();
+            needed.iter().for_each(|&count| *distinct.entry(count).or_default() += 1);
+            let mut by_distinct = coarse.clone();
+            by_distinct.refine_repeated(distinct.into_iter());
+            assert_eq!(by_distinct.cutoffs(&CUTOFFS), exact.clone().cutoffs(&CUTOFFS), "{bits} bits");
             coarse.refine(needed);
             assert_eq!(coarse.cutoffs(&CUTOFFS), exact.cutoffs(&CUTOFFS), "{bits} bits");
         }

@@ -25,16 +25,7 @@ pub(crate) fn inflate(packed: &[u8], plain_size: u64) -> Result<Vec<u8>> {
 /// The stated size is only a claim, so memory follows what the stream really gives. Running out
 /// is then the fault of the system, and junk cannot bring it about with a large number.
 pub(crate) fn inflate_checked(packed: &[u8], plain_size: u64, check: impl Fn(&[u8]) -> Result<()>) -> Result<Vec<u8>> {
-    let damaged =
-        |cause: &dyn std::fmt::Display| Error::malformed(format_args!("failed to uncompress data (zlib): {cause}"));
-    if plain_size > MAX_INFLATED {
-        return Err(Error::limit(format_args!(
-            "a compressed section of {plain_size} bytes is past the limit of 4 GiB"
-        )));
-    }
-    if plain_size / MAX_RATIO > packed.len() as u64 {
-        return Err(damaged(&format_args!("{} bytes cannot hold {plain_size}", packed.len())));
-    }
+    check_stated_size(packed, plain_size)?;
     let stated = usize::try_from(plain_size).unwrap_or(usize::MAX);
     let mut plain = Vec::new();
     let mut stream = Decompress::new(true);
@@ -54,19 +45,36 @@ pub(crate) fn inflate_checked(packed: &[u8], plain_size: u64, check: impl Fn(&[u
     }
 }
 
+/// Refuses a size that is past the limit, or that `packed` cannot hold.
+pub(crate) fn check_stated_size(packed: &[u8], plain_size: u64) -> Result<()> {
+    if plain_size > MAX_INFLATED {
+        return Err(Error::limit(format_args!(
+            "a compressed section of {plain_size} bytes is past the limit of 4 GiB"
+        )));
+    }
+    if plain_size / MAX_RATIO > packed.len() as u64 {
+        return Err(damaged(&format_args!("{} bytes cannot hold {plain_size}", packed.len())));
+    }
+    Ok(())
+}
+
+fn damaged(cause: &dyn std::fmt::Display) -> Error {
+    Error::malformed(format_args!("failed to uncompress data (zlib): {cause}"))
+}
+
 /// Inflates a stream a part at a time. It fails at its end unless that has given exactly the stated size.
-pub(crate) struct Inflater<'a> {
-    decoder: flate2::bufread::ZlibDecoder<&'a [u8]>,
+pub(crate) struct Inflater<R> {
+    decoder: flate2::bufread::ZlibDecoder<R>,
     plain_size: u64,
 }
 
-impl<'a> Inflater<'a> {
-    pub fn new(packed: &'a [u8], plain_size: u64) -> Self {
+impl<R: io::BufRead> Inflater<R> {
+    pub fn new(packed: R, plain_size: u64) -> Self {
         Self { decoder: flate2::bufread::ZlibDecoder::new(packed), plain_size }
     }
 }
 
-impl io::Read for Inflater<'_> {
+impl<R: io::BufRead> io::Read for Inflater<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let damaged =
             |cause: &dyn std::fmt::Display| io::Error::other(format!("failed to uncompress data (zlib): {cause}"));
@@ -84,6 +92,38 @@ pub(crate) fn deflate(plain: &[u8]) -> Result<Vec<u8>> {
     let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), Compression::best());
     encoder.write_all(plain)?;
     Ok(encoder.finish()?)
+}
+
+/// The same for a stream that comes a part at a time. Its bytes do not depend on how the parts are cut.
+pub(crate) struct Deflater {
+    encoder: flate2::write::ZlibEncoder<Vec<u8>>,
+    /// The encoder gets blocks of one size, since where its input is cut can change which matches it finds.
+    block: Vec<u8>,
+}
+
+impl Deflater {
+    const BLOCK_BYTES: usize = 64 << 10;
+
+    pub fn new() -> Self {
+        Self { encoder: flate2::write::ZlibEncoder::new(Vec::new(), Compression::best()), block: Vec::new() }
+    }
+
+    /// Takes the next part, and returns the packed bytes so far, which the caller may take away.
+    pub fn deflate(&mut self, mut plain: &[u8]) -> Result<&mut Vec<u8>> {
+        while let Some(front) = plain.split_off(..Self::BLOCK_BYTES - self.block.len()) {
+            self.block.extend_from_slice(front);
+            self.encoder.write_all(&self.block)?;
+            self.block.clear();
+        }
+        self.block.extend_from_slice(plain);
+        Ok(self.encoder.get_mut())
+    }
+
+    /// The packed bytes that have not been taken away.
+    pub fn finish(mut self) -> Result<Vec<u8>> {
+        self.encoder.write_all(&self.block)?;
+        Ok(self.encoder.finish()?)
+    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::perf::{ProgramNeed, RecordedProfiles, Recording, RecordingReader, RecordingSum};
 use crate::profile::{Accumulator, CheckedInput, Input, MergeRules, Weight};
 use crate::sample::{self, CheckedSamples, SampleSum};
-use crate::system::{Output, Resources};
+use crate::system::Resources;
 
 pub(super) struct RecordedSamples {
     pub sum: RecordingSum,
@@ -68,27 +68,19 @@ impl RecordedSamples {
         if recorded.profiles.is_empty() {
             return Ok(finished.with_warnings(recorded.warnings));
         }
-        let mut bytes = Vec::new();
-        finished.write(Output::stream(&mut bytes), &sample::WriteOptions::lossless())?;
         let both = SampleSum::new(self.options.clone(), self.rules.clone(), &self.resources);
-        add_last(&both, &Input { is_result: true, ..Input::new("the sample profiles", &bytes, 0, Weight::ONE) })?;
-        let warnings = [finished.warnings(), &add_profiles(recorded, 1, &both)?].concat();
+        let input = Input { is_result: true, ..Input::new("the sample profiles", &[], 0, Weight::ONE) };
+        both.add_in_order(CheckedSamples::of_profile(&finished, false)?, &input)?;
+        let warnings = add_profiles(recorded, 1, &both)?;
         Ok(both.finish()?.with_warnings(warnings))
     }
 }
 
 fn add_profiles(recorded: RecordedProfiles, first_order: u64, samples: &SampleSum) -> Result<Vec<Warning>> {
     for (order, profile) in (first_order..).zip(recorded.profiles) {
-        add_last(samples, &Input::new(&profile.name, &profile.bytes, order, Weight::ONE))?;
+        // Its recordings have been admitted, so it suits the other inputs.
+        let input = Input::new(&profile.name, &profile.bytes, order, Weight::ONE);
+        samples.add_in_order(samples.check(&input)?, &input)?;
     }
     Ok(recorded.warnings)
-}
-
-/// Adds an input after all others. Its recordings have been admitted, so it suits them.
-fn add_last(samples: &SampleSum, input: &Input<'_>) -> Result<()> {
-    let mut checked = samples.check(input)?;
-    if let Some(ordered) = samples.take_ordered(&mut checked, input)? {
-        samples.commit(ordered)?;
-    }
-    samples.add(checked, input)
 }

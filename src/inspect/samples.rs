@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::NamedProfile;
 use crate::codec::map_order::{context_key, map_order};
 use crate::diagnostic::Result;
-use crate::sample::{self, Body, Lookup, Names, Node, Single, Summary};
+use crate::sample::{self, FunctionBody, LoadedSamples, NameLookup, SampleNames, Summary, TopFunction};
 
 /// How a sample profile is read.
 #[derive(Clone, Debug, Default)]
@@ -16,43 +16,42 @@ pub(crate) struct SampleReading {
 }
 
 pub(super) struct SampleFile {
-    pub single: Single,
+    pub loaded: LoadedSamples,
     summarize_contexts: bool,
 }
 
 impl SampleFile {
     pub fn read(input: NamedProfile<'_>, reading: &SampleReading) -> Result<Self> {
-        let single = sample::read(input.name, input.bytes, reading.options.clone())?;
-        Ok(Self { single, summarize_contexts: reading.summarize_contexts })
+        let loaded = LoadedSamples::read(input.name, input.bytes, &reading.options)?;
+        Ok(Self { loaded, summarize_contexts: reading.summarize_contexts })
     }
 
     pub fn kind(&self) -> sample::Kind {
-        self.single.profile.kind()
+        self.loaded.kind
     }
 
-    pub fn names(&self) -> &Names {
-        self.single.profile.names()
+    pub fn names(&self) -> &SampleNames {
+        &self.loaded.names
     }
 
     /// Largest total first.
-    pub fn functions(&self) -> &[Node] {
-        self.single.profile.nodes()
+    pub fn functions(&self) -> &[TopFunction] {
+        &self.loaded.functions
     }
 
     /// The summary in the file, or else the one that a merge would store.
-    pub fn summary(&self) -> Summary {
-        match &self.single.stored_summary {
-            Some(stored) => stored.clone(),
-            None if self.summarize_contexts => Summary::of(self.functions()),
-            None => self.single.profile.summary(),
+    pub fn summary(&self) -> Result<Summary> {
+        match &self.loaded.stored_summary {
+            Some(stored) => Ok(stored.clone()),
+            None => self.loaded.computed_summary(self.summarize_contexts),
         }
     }
 
     /// The functions in the order in which llvm-profdata visits them, which settles its ties.
-    pub fn in_map_order(&self) -> Vec<&Node> {
-        let functions = self.single.in_file_order();
+    pub fn in_map_order(&self) -> Vec<&TopFunction> {
+        let functions = self.loaded.in_file_order();
         let names = self.names();
-        let key = |function: &&Node| {
+        let key = |function: &&TopFunction| {
             let frames = function.context.frames().map(|frame| {
                 let position = u64::from(frame.position.discriminator) << 32 | u64::from(frame.position.offset);
                 names.md5(frame.name).wrapping_add(position.wrapping_mul(33))
@@ -77,7 +76,7 @@ pub(super) struct LineTotals {
 }
 
 impl LineTotals {
-    pub fn of(body: Body<'_>, hot_threshold: u64) -> Self {
+    pub fn of(body: FunctionBody<'_>, hot_threshold: u64) -> Self {
         let counts = body.all_line_counts();
         counts.fold(Self::default(), |Self { sum, max, hot }, count| Self {
             sum: sum.wrapping_add(count),

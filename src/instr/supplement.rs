@@ -1,5 +1,7 @@
 //! Warming the functions that a training run missed and a sample profile shows to matter.
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 use md5::{Digest, Md5};
@@ -10,12 +12,14 @@ use super::record::{MAX_COUNT, PSEUDO_HOT, PSEUDO_WARM};
 use crate::codec::name_hash;
 use crate::codec::vector::Word;
 use crate::diagnostic::{Result, Warning, WarningKind};
-use crate::sample::{self, Body, Lookup, NameId, UNIQUE_SUFFIX};
+use crate::sample::{self, FunctionBody, NameId, NameLookup, UNIQUE_SUFFIX};
 
 const HOT_CUTOFF: u64 = 990_000;
 const COLD_CUTOFF: u64 = 999_999;
 /// How far above its threshold a function's largest counter is lifted.
 const MARGIN: u64 = 3;
+/// What the tables of the samples take for each of their names, at most.
+const BYTES_PER_SAMPLED_NAME: usize = 128;
 /// How LLVM tells the end of the file name in the name of a static function.
 const FILE_ENDINGS: [&str; 5] = [".cpp;", "cc;", ".c;", ".hpp;", ".h;"];
 
@@ -46,13 +50,16 @@ impl Profile {
         let thresholds = self.summary_of(&[HOT_CUTOFF, COLD_CUTOFF], |_| true)?.cutoffs;
         let hot = thresholds[0].min_count;
         let cold = options.cold_count.unwrap_or(thresholds[1].min_count);
-        let summary = samples.summary();
+        let summary = samples.summary()?;
         let [hot_samples, cold_samples] =
             [HOT_CUTOFF, COLD_CUTOFF].map(|cutoff| summary.min_count(cutoff).unwrap_or(0));
 
-        let sampled = Sampled::new(self, samples)?;
+        let memory = samples.name_count().saturating_mul(BYTES_PER_SAMPLED_NAME);
+        let _memory = self.cells.budget().reserve("matching the samples with this result", memory)?;
+        let sampled = SamplesByFunction::new(self, samples)?;
         let heat_of =
             |function| sampled.heat.get(&function).map(SampledHeat::peak).filter(|&peak| peak >= cold_samples);
+        let mut warnings = sampled.warn_of_ambiguous_statics(samples, |function| heat_of(function).is_some())?;
         let warm = |overflowed: &mut bool, name: u64, counters: &mut [Word]| {
             let is_hot = heat_of(name).filter(|_| sampled.functions.contains(&name))? >= hot_samples;
             let largest = counters.iter().map(|count| count.get()).max().filter(|&largest| largest <= cold)?;
@@ -77,21 +84,10 @@ impl Profile {
                 extras.values.map_counts(scale);
             }
         })?;
-        let overflowed = overflows.contains(&true);
-
-        let names = samples.names();
-        let is_ambiguous = |&name: &NameId| {
-            sampled.statics.get(&names.md5(name)) == Some(&None) && !sampled.functions.contains(&names.md5(name))
-        };
-        let roots: std::collections::BTreeSet<_> = samples.nodes().iter().map(|node| node.context.name()).collect();
-        let ambiguous =
-            roots.into_iter().filter(is_ambiguous).filter(|&name| heat_of(names.md5(name)).is_some()).map(|name| {
-                let name = names.get(name).text();
-                let finding =
-                    format!("Static function {} has multiple promoted names, cannot adjust profile.", name.as_bstr());
-                Warning::new(WarningKind::Notice, finding)
-            });
-        Ok(ambiguous.chain(overflowed.then(|| Warning::new(WarningKind::Overflow, "counter overflow"))).collect())
+        if overflows.contains(&true) {
+            warnings.push(Warning::new(WarningKind::Overflow, "counter overflow"));
+        }
+        Ok(warnings)
     }
 }
 
@@ -109,8 +105,7 @@ impl SampledHeat {
 }
 
 /// The samples, gathered by instrumented function. All names are MD5s, which some sample profiles are limited to.
-struct Sampled<'a> {
-    samples: &'a sample::Profile,
+struct SamplesByFunction {
     /// The instrumented functions that have a single record.
     functions: HashSet<u64>,
     /// For the name that samples give a static function, its instrumented one, unless several fit.
@@ -118,13 +113,17 @@ struct Sampled<'a> {
     heat: HashMap<u64, SampledHeat>,
 }
 
-impl<'a> Sampled<'a> {
-    fn new(profile: &Profile, samples: &'a sample::Profile) -> Result<Self> {
-        let names = samples.names();
-        let has_suffixes = samples.nodes().iter().any(|node| node.context.text(names).contains_str(UNIQUE_SUFFIX));
-        let mut sampled = Self { samples, functions: HashSet::new(), statics: HashMap::new(), heat: HashMap::new() };
+impl SamplesByFunction {
+    fn new(profile: &Profile, samples: &sample::Profile) -> Result<Self> {
+        let mut has_suffixes = false;
+        samples.for_each_node(|node, names| {
+            has_suffixes = has_suffixes || node.context.text(names).contains_str(UNIQUE_SUFFIX);
+        })?;
         // Only the names that the samples have are kept, so that memory follows the samples.
-        let has_samples: HashSet<_> = names.ids().map(|name| names.md5(name)).collect();
+        let mut has_samples = HashSet::new();
+        samples.for_each_md5(|md5| _ = has_samples.insert(md5))?;
+
+        let mut sampled = Self { functions: HashSet::new(), statics: HashMap::new(), heat: HashMap::new() };
         for_each_name(&profile.cells, |name| {
             let alias = sampled_name(name.text(), has_suffixes).map(|alias| name_hash(&alias));
             let alias = alias.filter(|alias| has_samples.contains(alias));
@@ -135,17 +134,43 @@ impl<'a> Sampled<'a> {
                 }
             }
         })?;
-        for node in samples.nodes() {
+        samples.for_each_node(|node, names| {
             let head = if samples.kind().context_sensitive { node.totals.head } else { 0 };
             let entries = if head == 0 { node.body().entry_estimate(node.totals.total) } else { head };
-            sampled.add(node.context.name(), entries, node.body(), names.md5(node.context.name()));
-        }
+            sampled.add(node.context.name(), entries, node.body(), names.md5(node.context.name()), names);
+        })?;
         Ok(sampled)
     }
 
+    /// Names the sampled functions that `is_warm` holds for, but that several static functions could be.
+    fn warn_of_ambiguous_statics(
+        &self,
+        samples: &sample::Profile,
+        is_warm: impl Fn(u64) -> bool,
+    ) -> Result<Vec<Warning>> {
+        let mut ambiguous = BTreeMap::new();
+        samples.for_each_node(|node, names| {
+            let id = node.context.name();
+            let md5 = names.md5(id);
+            if self.statics.get(&md5) == Some(&None) && !self.functions.contains(&md5) && is_warm(md5) {
+                ambiguous.entry(id).or_insert_with(|| {
+                    let mut name = Vec::new();
+                    names.push_text(&mut name, id);
+                    name
+                });
+            }
+        })?;
+        let warn = |name: Vec<u8>| {
+            let finding =
+                format!("Static function {} has multiple promoted names, cannot adjust profile.", name.as_bstr());
+            Warning::new(WarningKind::Notice, finding)
+        };
+        Ok(ambiguous.into_values().map(warn).collect())
+    }
+
     /// A function without counters of its own was inlined before instrumentation, and counts for `caller`.
-    fn add(&mut self, name: NameId, entries: u64, body: Body<'_>, caller: u64) {
-        let name = self.samples.names().md5(name);
+    fn add(&mut self, name: NameId, entries: u64, body: FunctionBody<'_>, caller: u64, names: &impl NameLookup) {
+        let name = names.md5(name);
         let (function, entries) = match self.statics.get(&name) {
             _ if self.functions.contains(&name) => (name, entries),
             Some(instrumented) => (instrumented.unwrap_or(caller), entries),
@@ -155,7 +180,7 @@ impl<'a> Sampled<'a> {
         heat.entries = heat.entries.saturating_add(entries);
         heat.hottest_line = body.lines().map(|(line, _)| line.count).fold(heat.hottest_line, u64::max);
         for (inlinee, inner) in body.inlinees() {
-            self.add(inlinee.name, inner.entry_estimate(inlinee.count), inner, function);
+            self.add(inlinee.name, inner.entry_estimate(inlinee.count), inner, function, names);
         }
     }
 }

@@ -34,6 +34,18 @@ impl Weight {
     /// The weight that changes nothing.
     pub const ONE: Self = Self { whole: 1, fraction: 0 };
 
+    /// The weight that turns a count into the same number in the places of [`Unrounded::fraction`].
+    pub(crate) const LAST_PLACE: Self = Self { whole: 0, fraction: 1 << 64 };
+
+    /// The weight as a record in a store holds it.
+    pub(crate) fn to_words(self) -> [u64; 3] {
+        [self.whole, (self.fraction >> 64) as u64, self.fraction as u64]
+    }
+
+    pub(crate) fn of_words([whole, high, low]: [u64; 3]) -> Self {
+        Self { whole, fraction: u128::from(high) << 64 | u128::from(low) }
+    }
+
     /// A whole weight, which is at least 1.
     pub fn whole(whole: u64) -> Result<Self> {
         if whole == 0 { Err(not_a_weight()) } else { Ok(Self { whole, fraction: 0 }) }

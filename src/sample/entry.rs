@@ -66,7 +66,7 @@ impl std::fmt::Display for Position {
 
 /// What an entry stands for, in the order that a body keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum EntryRole {
     /// Absent where it is 0.
     Checksum,
     /// The order of the first input that had the checksum before it. Only a running sum has these.
@@ -79,7 +79,7 @@ pub(super) enum Role {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub(crate) struct BodyEntry {
     position: u64,
     /// For an inlinee its total, and for metadata its value.
     pub count: u64,
@@ -88,9 +88,9 @@ pub(crate) struct Entry {
     role_and_length: u32,
 }
 
-impl Entry {
+impl BodyEntry {
     #[inline]
-    pub(super) fn new(role: Role, position: Position, name: NameId, count: u64) -> Self {
+    pub(super) fn new(role: EntryRole, position: Position, name: NameId, count: u64) -> Self {
         Self::with_role_number(role as u32, position, name, count)
     }
 
@@ -102,12 +102,13 @@ impl Entry {
 
     #[inline]
     pub(super) fn line(position: Position, count: u64) -> Self {
-        Self::new(Role::Line, position, NameId::NONE, count)
+        Self::new(EntryRole::Line, position, NameId::NONE, count)
     }
 
     /// The entries for a checksum and attributes.
     pub(super) fn metadata(checksum: u64, attributes: u64) -> impl Iterator<Item = Self> {
-        let present = [(Role::Checksum, checksum), (Role::Attributes, attributes)].into_iter().filter(|(_, v)| *v != 0);
+        let present =
+            [(EntryRole::Checksum, checksum), (EntryRole::Attributes, attributes)].into_iter().filter(|(_, v)| *v != 0);
         present.map(|(role, value)| Self::new(role, Position::default(), NameId::NONE, value))
     }
 
@@ -123,19 +124,19 @@ impl Entry {
     }
 
     #[inline]
-    pub(super) fn is(&self, role: Role) -> bool {
+    pub(super) fn is(&self, role: EntryRole) -> bool {
         self.role_number() == role as u32
     }
 
     #[inline]
     pub(super) fn is_metadata(&self) -> bool {
-        self.role_number() <= Role::Attributes as u32
+        self.role_number() <= EntryRole::Attributes as u32
     }
 
     /// Whether it holds the samples of a line, not those of a target.
     #[inline]
     pub(super) fn is_line(&self) -> bool {
-        self.is(Role::Line) && self.name == NameId::NONE
+        self.is(EntryRole::Line) && self.name == NameId::NONE
     }
 
     /// What a level is sorted by. No two of its entries have the same.
@@ -159,22 +160,22 @@ impl Entry {
 
 /// What a function holds, or an inlinee. It iterates over its own level.
 #[derive(Clone, Copy)]
-pub(crate) struct Body<'a>(pub(super) &'a [Entry]);
+pub(crate) struct FunctionBody<'a>(pub(super) &'a [BodyEntry]);
 
-impl<'a> Iterator for Body<'a> {
+impl<'a> Iterator for FunctionBody<'a> {
     /// An entry and, for an inlinee, its body.
-    type Item = (&'a Entry, Body<'a>);
+    type Item = (&'a BodyEntry, FunctionBody<'a>);
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let (entry, rest) = self.0.split_first()?;
         let (inner, rest) = rest.split_at_checked(entry.length())?;
         self.0 = rest;
-        Some((entry, Body(inner)))
+        Some((entry, FunctionBody(inner)))
     }
 }
 
-impl<'a> Body<'a> {
+impl<'a> FunctionBody<'a> {
     /// The number of its entries, with those of inlinees.
     pub fn size(self) -> usize {
         self.0.len()
@@ -188,44 +189,44 @@ impl<'a> Body<'a> {
 
     #[inline]
     pub fn checksum(self) -> u64 {
-        self.0.first().filter(|entry| entry.is(Role::Checksum)).map_or(0, |entry| entry.count)
+        self.0.first().filter(|entry| entry.is(EntryRole::Checksum)).map_or(0, |entry| entry.count)
     }
 
     #[inline]
     pub fn attributes(self) -> u64 {
-        self.metadata(Role::Attributes).unwrap_or(0)
+        self.metadata(EntryRole::Attributes).unwrap_or(0)
     }
 
     #[inline]
-    pub(super) fn metadata(self, role: Role) -> Option<u64> {
+    pub(super) fn metadata(self, role: EntryRole) -> Option<u64> {
         let mut metadata = self.0.iter().take_while(|entry| entry.is_metadata());
         metadata.find(|entry| entry.is(role)).map(|entry| entry.count)
     }
 
     /// The lines with their targets, and what comes after them.
     #[inline]
-    pub(super) fn split_lines(self) -> (&'a [Entry], Self) {
+    pub(super) fn split_lines(self) -> (&'a [BodyEntry], Self) {
         let rest = &self.0[self.0.iter().take_while(|entry| entry.is_metadata()).count()..];
-        let (lines, rest) = rest.split_at(rest.iter().take_while(|entry| entry.is(Role::Line)).count());
+        let (lines, rest) = rest.split_at(rest.iter().take_while(|entry| entry.is(EntryRole::Line)).count());
         (lines, Self(rest))
     }
 
     /// Each line and its call targets, which are in the order of their names.
     #[inline]
-    pub fn lines(self) -> impl Iterator<Item = (&'a Entry, &'a [Entry])> + Clone {
-        self.split_lines().0.chunk_by(|_, next| next.name != NameId::NONE).filter_map(<[Entry]>::split_first)
+    pub fn lines(self) -> impl Iterator<Item = (&'a BodyEntry, &'a [BodyEntry])> + Clone {
+        self.split_lines().0.chunk_by(|_, next| next.name != NameId::NONE).filter_map(<[BodyEntry]>::split_first)
     }
 
     /// The inlinees, by position and name.
     #[inline]
-    pub fn inlinees(self) -> impl Iterator<Item = (&'a Entry, Self)> + Clone {
-        self.split_lines().1.take_while(|(entry, _)| entry.is(Role::Inlinee))
+    pub fn inlinees(self) -> impl Iterator<Item = (&'a BodyEntry, Self)> + Clone {
+        self.split_lines().1.take_while(|(entry, _)| entry.is(EntryRole::Inlinee))
     }
 
     /// The vtable counts of each position that has any.
-    pub fn vtables(self) -> impl Iterator<Item = &'a [Entry]> + Clone {
+    pub fn vtables(self) -> impl Iterator<Item = &'a [BodyEntry]> + Clone {
         let mut rest = self;
-        while rest.0.first().is_some_and(|entry| !entry.is(Role::Vtable)) {
+        while rest.0.first().is_some_and(|entry| !entry.is(EntryRole::Vtable)) {
             rest.next();
         }
         rest.0.chunk_by(|a, b| a.position == b.position)
@@ -248,9 +249,9 @@ impl<'a> Body<'a> {
 }
 
 /// Removes the entries at whose index `keep` is false, each with its body, about which `keep` is not asked.
-pub(super) fn retain(entries: &mut Vec<Entry>, mut keep: impl FnMut(usize, &Entry) -> bool) {
+pub(super) fn retain(entries: &mut Vec<BodyEntry>, mut keep: impl FnMut(usize, &BodyEntry) -> bool) {
     /// An inlinee whose body is being copied.
-    struct Open {
+    struct OpenInlinee {
         new_place: usize,
         old_end: usize,
     }
@@ -260,14 +261,14 @@ pub(super) fn retain(entries: &mut Vec<Entry>, mut keep: impl FnMut(usize, &Entr
     while let Some(&entry) = entries.get(at) {
         let old_end = at + 1 + entry.length();
         if keep(at, &entry) {
-            open.extend((entry.length() != 0).then_some(Open { new_place: kept, old_end }));
+            open.extend((entry.length() != 0).then_some(OpenInlinee { new_place: kept, old_end }));
             entries[kept] = entry;
             at += 1;
             kept += 1;
         } else {
             at = old_end;
         }
-        while let Some(Open { new_place, .. }) = open.pop_if(|inlinee: &mut Open| inlinee.old_end <= at) {
+        while let Some(OpenInlinee { new_place, .. }) = open.pop_if(|inlinee: &mut OpenInlinee| inlinee.old_end <= at) {
             entries[new_place].set_length(kept - new_place - 1);
         }
     }
@@ -276,7 +277,7 @@ pub(super) fn retain(entries: &mut Vec<Entry>, mut keep: impl FnMut(usize, &Entr
 
 /// Copies `targets` to `sorted` in the order of all output: largest count first, then by name.
 #[inline]
-pub(crate) fn by_count<'a>(targets: &'a [Entry], sorted: &'a mut Vec<Entry>) -> &'a [Entry] {
+pub(crate) fn by_count<'a>(targets: &'a [BodyEntry], sorted: &'a mut Vec<BodyEntry>) -> &'a [BodyEntry] {
     if targets.len() < 2 {
         return targets;
     }

@@ -14,6 +14,8 @@ pub struct Kind {
     pub pre_inlined: bool,
     /// Discriminators have bits from late compiler passes (FS-AutoFDO).
     pub flow_sensitive: bool,
+    /// The samples cover only a part of what ran, so a function without any need not be cold.
+    pub partial: bool,
     /// Names that are known only by MD5 had unique suffixes, which the compiler must then leave on its own.
     pub(super) hashed_suffixes: bool,
 }
@@ -25,6 +27,7 @@ impl Kind {
             probe_based: self.probe_based | other.probe_based,
             pre_inlined: self.pre_inlined | other.pre_inlined,
             flow_sensitive: self.flow_sensitive | other.flow_sensitive,
+            partial: self.partial | other.partial,
             hashed_suffixes: self.hashed_suffixes | other.hashed_suffixes,
         }
     }
@@ -44,12 +47,12 @@ impl Kind {
 
 /// The kind of all inputs so far. One without functions suits any kind.
 #[derive(Clone, Default)]
-pub(super) struct Kinds {
+pub(super) struct MergedKind {
     merged: Kind,
     has_functions: bool,
 }
 
-impl Kinds {
+impl MergedKind {
     pub fn note(&mut self, kind: Kind, has_functions: bool) {
         if has_functions == self.has_functions {
             self.merged = self.merged.union(kind);
@@ -58,7 +61,7 @@ impl Kinds {
         }
     }
 
-    pub fn merged(&self) -> Kind {
+    pub fn get(&self) -> Kind {
         self.merged
     }
 }

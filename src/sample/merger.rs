@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use super::accumulate::{CheckedSamples, SampleSum};
-use super::contents::Contents;
 use super::function::{Function, Name};
 use super::kind::Kind;
 use super::options::MergeOptions;
 use super::profile::Profile;
+use super::read::{contents_of_function, contents_of_symbol};
+use super::sum::{CheckedSamples, SampleSum};
 use crate::diagnostic::Result;
 use crate::profile::{DIRECT_INPUT, Input, MergeRules, RunningMerge, Weight};
 use crate::system::{Memory, Resources};
 
-/// Adds up sample profiles. Memory follows the distinct functions.
+/// Adds up sample profiles. What does not fit within the memory limit goes to temporary files.
 ///
 /// An input is checked whole first, so after an error nothing of it has been merged. A large
 /// input is spread over rayon's threads; [`fleet`](crate::fleet) also reads many at once.
@@ -56,7 +56,7 @@ impl Merger {
     /// for _ in 0..10 {
     ///     merger.add_scaled("host", b"main:1:0\n 1: 1\n", "0.3".parse()?)?;
     /// }
-    /// assert_eq!(merger.finish()?.summary().total, 3);
+    /// assert_eq!(merger.finish()?.summary()?.total, 3);
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn add_scaled(&mut self, name: &str, bytes: &[u8], weight: Weight) -> Result<()> {
@@ -78,15 +78,16 @@ impl Merger {
     /// # let profile = merger.finish()?;
     /// let mut merger = Merger::new(MergeOptions::default());
     /// merger.add_kind(profile.kind());
-    /// profile.functions().try_for_each(|function| merger.add_function(&function, 1))?;
-    /// profile.symbols().try_for_each(|symbol| merger.add_symbol(symbol))?;
-    /// profile.md5_symbols().try_for_each(|md5| merger.add_md5_symbol(md5))?;
-    /// assert!(merger.finish()?.functions().eq(profile.functions()));
+    /// profile.functions().try_for_each(|function| merger.add_function(&function?, 1))?;
+    /// profile.symbols().try_for_each(|symbol| merger.add_symbol(&symbol?))?;
+    /// profile.md5_symbols().try_for_each(|md5| merger.add_md5_symbol(md5?))?;
+    /// assert_eq!(merger.finish()?.contexts("parse")?, profile.contexts("parse")?);
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn add_function(&mut self, function: &Function, weight: u64) -> Result<()> {
-        let contents = function.to_contents(self.direct_kind, self.merge.sum()?.read_options())?;
-        self.add_directly(DIRECT_INPUT, CheckedSamples::of_input(contents), Weight::whole(weight)?)
+        let contents = contents_of_function(function, self.direct_kind, self.merge.sum()?.read_options())?;
+        let input = Input::new(DIRECT_INPUT, &[], self.next_order(), Weight::whole(weight)?);
+        self.merge.add_in_order(CheckedSamples::of_contents(contents), &input)
     }
 
     /// Says of what kind the functions are that are added directly from now on.
@@ -106,13 +107,15 @@ impl Merger {
         self.list(&Name::Md5(md5))
     }
 
-    /// Adds all that `other` holds, as one input after this merger's.
+    /// Adds all that `other` holds, after this merger's inputs.
     ///
     /// Its names stay as its own remapping left them.
     pub fn absorb(&mut self, other: Self) -> Result<()> {
-        let profile = self.merge.admit_all_of(other.merge)?.finish()?;
-        let contents = Contents { warnings: profile.warnings.clone(), ..profile.to_contents()? };
-        self.add_directly(DIRECT_INPUT, CheckedSamples::of_result(contents), Weight::ONE)
+        // Which shape has the most counts is known only when both mergers have been added up.
+        for profile in self.merge.admit_all_of(other.merge)?.finish_by_shape()? {
+            self.add_result(CheckedSamples::of_profile(&profile, false)?)?;
+        }
+        Ok(())
     }
 
     /// The result so far. The merge goes on, and nothing in it is rounded or decided by this.
@@ -123,7 +126,7 @@ impl Merger {
     /// merger.add_bytes("monday", b"main:5:1\n 1: 5\n", 1)?;
     /// let monday = merger.snapshot()?;
     /// merger.add_bytes("tuesday", b"main:7:1\n 1: 7\n", 1)?;
-    /// assert_eq!((monday.summary().total, merger.finish()?.summary().total), (5, 12));
+    /// assert_eq!((monday.summary()?.total, merger.finish()?.summary()?.total), (5, 12));
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn snapshot(&self) -> Result<Profile> {
@@ -151,8 +154,8 @@ impl Merger {
     /// let mut merger = Merger::new(MergeOptions::default());
     /// merger.add_bytes("old release", b"serve:5:1\n 1: 5\n !CFGChecksum: 1\n", 1)?;
     /// merger.add_bytes("new release", b"serve:7:1\n 1: 7\n !CFGChecksum: 2\n", 1)?;
-    /// let totals = merger.finish_by_shape()?.into_iter().map(|profile| profile.summary().total);
-    /// assert_eq!(Vec::from_iter(totals), [5, 7]);
+    /// let profiles = merger.finish_by_shape()?;
+    /// assert_eq!((profiles[0].summary()?.total, profiles[1].summary()?.total), (5, 7));
     /// # Ok::<(), profweld::Error>(())
     /// ```
     pub fn finish_by_shape(self) -> Result<Vec<Profile>> {
@@ -163,14 +166,13 @@ impl Merger {
     }
 
     fn list(&mut self, symbol: &Name) -> Result<()> {
-        let mut contents = Contents::default();
-        symbol.push_to(&mut contents.symbols)?;
-        self.add_directly(DIRECT_INPUT, CheckedSamples::of_result(contents), Weight::ONE)
+        self.add_result(CheckedSamples::of_contents(contents_of_symbol(symbol)?))
     }
 
-    fn add_directly(&mut self, name: &str, checked: CheckedSamples<'_>, weight: Weight) -> Result<()> {
-        let order = self.next_order();
-        self.merge.add_in_order(checked, &Input::new(name, &[], order, weight))
+    /// Adds what the options for inputs must not change.
+    fn add_result(&mut self, checked: CheckedSamples<'_>) -> Result<()> {
+        let input = Input { is_result: true, ..Input::new(DIRECT_INPUT, &[], self.next_order(), Weight::ONE) };
+        self.merge.add_in_order(checked, &input)
     }
 
     fn next_order(&mut self) -> u64 {
@@ -188,6 +190,66 @@ impl std::fmt::Debug for Merger {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sample::{Format, WriteOptions};
+    use crate::system::Output;
+
+    const CONTEXTS: &str =
+        "[main]:9:1\n 1: 9 f:4 g:5\n !CFGChecksum: 1\n[main:1 @ f]:7:4\n 1: 7\n 2: g:0\n !CFGChecksum: 2\n";
+    const NESTED: &str = "main:9:1\n 1: 9 f:4 g:5\n 2: f:3\n  1: 3\n# A comment\nf:7:4\n 1.5: 7\nmain:1:1";
+
+    fn merger(spill_after: Option<u64>) -> Merger {
+        let mut memory = Memory::default();
+        memory.spill_after = spill_after;
+        Merger::with_rules(MergeOptions::default(), MergeRules::default(), &memory)
+    }
+
+    fn rewritten(input: &[u8], spill_after: Option<u64>, options: &WriteOptions) -> Result<Vec<u8>> {
+        let mut merger = merger(spill_after);
+        merger.add_bytes("input", input, 1)?;
+        let mut bytes = Vec::new();
+        merger.finish()?.write(Output::stream(&mut bytes), options)?;
+        Ok(bytes)
+    }
+
+    #[test]
+    fn damage_gives_the_same_error_or_result_when_the_input_is_too_large_for_memory() {
+        let convert = |text: &str, options| rewritten(text.as_bytes(), None, &options).unwrap();
+        let inputs = [
+            NESTED.into(),
+            convert(CONTEXTS, WriteOptions::default()),
+            convert(NESTED, WriteOptions { format: Some(Format::Compact), ..WriteOptions::default() }),
+            convert(NESTED, WriteOptions { compress: true, symbols: vec![b"idle".into()], ..WriteOptions::default() }),
+        ];
+        for input in inputs {
+            // The section table is read in the same way at any limit, so the damage is mostly behind it.
+            for index in (0..input.len()).rev().step_by(2).take(45) {
+                let mut damaged = input.clone();
+                damaged[index] ^= [1, 0x20, 0x80][index % 3];
+                let [whole, stored] = [None, Some(100)].map(|spill_after| {
+                    rewritten(&damaged, spill_after, &WriteOptions::default()).map_err(|error| error.to_string())
+                });
+                assert_eq!(whole, stored, "at {index}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_profile_on_disk_is_renamed_by_the_rules_of_the_merge_that_it_is_added_to() {
+        let mut first = merger(Some(100));
+        first.add_bytes("input", NESTED.as_bytes(), 1).unwrap();
+        let mut remapping = crate::Remapping::default();
+        remapping.add("f", "main");
+        remapping.add("g", "main");
+        let rules = MergeRules { remapping: Some(remapping), ..MergeRules::default() };
+        let second = SampleSum::new(MergeOptions::default(), rules, &Resources::new(Memory::default().budget()));
+        let checked = CheckedSamples::of_profile(&first.finish().unwrap(), false).unwrap();
+        second.add_in_order(checked, &Input::new("first", &[], 0, Weight::ONE)).unwrap();
+
+        let mut text = Vec::new();
+        let options = WriteOptions { format: Some(Format::Text), ..WriteOptions::default() };
+        second.finish().unwrap().write(Output::stream(&mut text), &options).unwrap();
+        assert_eq!(text, b"main:17:6\n 1: 9 main:9\n 1.5: 7\n 2: main:3\n  1: 3\n");
+    }
 
     #[test]
     fn a_shape_counts_once_for_each_input_that_has_it_anywhere() {

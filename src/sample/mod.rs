@@ -15,56 +15,60 @@
 //! merger.add_function(&main, 5)?;
 //!
 //! let profile = merger.finish()?;
-//! assert_eq!(profile.functions().map(|function| function.total).sum::<u64>(), 150);
+//! assert_eq!(profile.function("main")?.map(|main| main.total), Some(150));
 //!
-//! let (mut text, mut options) = (Vec::new(), WriteOptions::default());
+//! let mut text = Vec::new();
+//! let mut options = WriteOptions::default();
 //! options.format = Some(Format::Text);
 //! profile.write(Output::stream(&mut text), &options)?;
 //! assert_eq!(text, b"main:150:6\n 2: 150 parse:60\n");
 //! # Ok::<(), profweld::Error>(())
 //! ```
 
+// The model. Each group uses only those above it.
 mod entry;
-mod findings;
 mod kind;
 mod names;
 mod node;
 mod options;
-mod summary;
 mod tasks;
 
 mod flat;
+mod function;
+mod header;
+mod overflow;
+mod sections;
+mod summary;
 mod tidy;
 
-mod contents;
-mod function;
-mod plan;
+mod packed;
+mod profile;
+
+// From the bytes of inputs to the bytes of an output.
+mod read;
+
+mod sum;
+
 mod reshape;
 
-mod binary;
-mod gcc;
-mod reader;
-mod survey;
-mod text;
-
 mod editing;
-mod profile;
-mod write;
-
-mod accumulate;
+mod loaded;
+mod lookup;
 mod merger;
 
-pub(crate) use accumulate::{CheckedSamples, OrderedSamples, SampleSum, Single, read};
-pub(crate) use binary::{Section, is_llvm_13, sections, version};
-pub(crate) use contents::Encoding;
+mod write;
+
 pub use entry::Position;
-pub(crate) use entry::{Body, Entry, by_count, check_depth};
+pub(crate) use entry::{BodyEntry, FunctionBody, by_count, check_depth};
 pub use function::{Function, Line, Name};
+pub(crate) use header::{SampleEncoding, version};
 pub use kind::Kind;
+pub(crate) use loaded::LoadedSamples;
 pub use merger::Merger;
-pub(crate) use names::{Lookup, NameId, NameRef, Names, UNIQUE_SUFFIX};
-pub(crate) use node::{Node, push_position};
+pub(crate) use names::{NameId, NameLookup, SampleName, SampleNames, UNIQUE_SUFFIX};
+pub(crate) use node::{TopFunction, push_position};
 pub use options::{ColdContexts, DiscriminatorPass, Format, Layout, MergeOptions, Version, WriteOptions};
 pub use profile::Profile;
-pub(crate) use reader::encoding;
+pub(crate) use sections::{SampleSection, is_llvm_13, sections};
+pub(crate) use sum::{CheckedSamples, OrderedSamples, SampleSum};
 pub use summary::Summary;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::codec::name_hash;
 use crate::codec::vector::prefetch;
 use crate::diagnostic::{Error, Result};
 use crate::text::push_decimal;
@@ -33,16 +34,32 @@ fn too_many() -> Error {
 
 /// A name as its file gives it. The order is that of all output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum NameRef<'a> {
+pub(crate) enum SampleName<'a> {
     Md5(u64),
     Text(&'a [u8]),
 }
 
-impl<'a> NameRef<'a> {
+impl<'a> SampleName<'a> {
     /// The name, unless only its MD5 is known.
     #[inline]
     pub fn spelling(self) -> Option<&'a [u8]> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn md5(self) -> u64 {
+        match self {
+            Self::Md5(md5) => md5,
+            Self::Text(text) => name_hash(text),
+        }
+    }
+
+    /// Appends the name, or its MD5 in decimal.
+    #[inline]
+    pub(super) fn push_text(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Text(text) => out.extend_from_slice(text),
+            Self::Md5(md5) => push_decimal(out, md5),
+        }
     }
 
     /// The name, or its MD5 in decimal.
@@ -55,7 +72,7 @@ impl<'a> NameRef<'a> {
 }
 
 /// What the names of a merge can tell about an id, both while it goes on and when it has ended.
-pub(crate) trait Lookup {
+pub(crate) trait NameLookup {
     fn md5(&self, id: NameId) -> u64;
 
     /// Appends the name, or its MD5 in decimal.
@@ -64,34 +81,39 @@ pub(crate) trait Lookup {
 
 /// Where a name is in the bytes of its list.
 #[derive(Clone, Copy)]
-enum Stored {
+enum NameSpan {
     Md5(u64),
     Text { start: usize, length: u32 },
 }
 
-impl Stored {
+impl NameSpan {
     #[inline]
-    fn get(self, bytes: &[u8]) -> NameRef<'_> {
+    fn get(self, bytes: &[u8]) -> SampleName<'_> {
         match self {
-            Self::Md5(md5) => NameRef::Md5(md5),
-            Self::Text { start, length } => NameRef::Text(&bytes[start..][..length as usize]),
+            Self::Md5(md5) => SampleName::Md5(md5),
+            Self::Text { start, length } => SampleName::Text(&bytes[start..][..length as usize]),
         }
     }
 }
 
 /// Names in the order in which they were given. They may repeat.
 #[derive(Clone, Default)]
-pub(super) struct NameList<'a> {
+pub(super) struct NameSequence<'a> {
     bytes: Cow<'a, [u8]>,
-    names: Vec<Stored>,
+    names: Vec<NameSpan>,
 }
 
-impl<'a> NameList<'a> {
-    /// An empty list with space for names of this many bytes in all.
-    pub fn with_bytes(capacity: usize) -> Result<Self> {
+impl<'a> NameSequence<'a> {
+    /// What a name takes beside its bytes.
+    pub const BYTES_PER_NAME: usize = size_of::<NameSpan>();
+
+    /// An empty list with space for `count` names of `text_bytes` in all.
+    pub fn with_capacity(count: usize, text_bytes: usize) -> Result<Self> {
         let mut bytes = Vec::new();
-        bytes.try_reserve(capacity)?;
-        Ok(Self { bytes: bytes.into(), names: Vec::new() })
+        bytes.try_reserve_exact(text_bytes)?;
+        let mut names = Vec::new();
+        names.try_reserve_exact(count)?;
+        Ok(Self { bytes: bytes.into(), names })
     }
 
     /// An empty list that copies no name that lies in `source`. Most of a text profile is names.
@@ -99,16 +121,16 @@ impl<'a> NameList<'a> {
         Self { bytes: source.into(), names: Vec::new() }
     }
 
-    pub fn into_owned(self) -> NameList<'static> {
-        NameList { bytes: self.bytes.into_owned().into(), names: self.names }
+    pub fn into_owned(self) -> NameSequence<'static> {
+        NameSequence { bytes: self.bytes.into_owned().into(), names: self.names }
     }
 
     #[inline]
-    pub fn push(&mut self, name: NameRef<'_>) -> Result<NameId> {
+    pub fn push(&mut self, name: SampleName<'_>) -> Result<NameId> {
         let stored = match name {
-            NameRef::Md5(md5) => Stored::Md5(md5),
-            NameRef::Text(text) => {
-                Stored::Text { length: text.len().try_into().map_err(|_| too_many())?, start: self.store(text)? }
+            SampleName::Md5(md5) => NameSpan::Md5(md5),
+            SampleName::Text(text) => {
+                NameSpan::Text { length: text.len().try_into().map_err(|_| too_many())?, start: self.store(text)? }
             }
         };
         self.names.try_reserve(1)?;
@@ -131,11 +153,11 @@ impl<'a> NameList<'a> {
 
     #[inline]
     pub fn push_text(&mut self, text: &[u8]) -> Result<NameId> {
-        self.push(NameRef::Text(text))
+        self.push(SampleName::Text(text))
     }
 
     #[inline]
-    pub fn get(&self, id: NameId) -> NameRef<'_> {
+    pub fn get(&self, id: NameId) -> SampleName<'_> {
         self.names[id.index() - 1].get(&self.bytes)
     }
 
@@ -158,53 +180,42 @@ impl<'a> NameList<'a> {
         (1..=self.names.len() as u32).map(NameId)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = NameRef<'_>> {
+    pub fn iter(&self) -> impl Iterator<Item = SampleName<'_>> {
         self.names.iter().map(|stored| stored.get(&self.bytes))
     }
 
+    /// What it takes on the heap.
     pub fn held_bytes(&self) -> usize {
-        self.bytes.len() + size_of_val(&self.names[..])
+        let bytes = if let Cow::Owned(bytes) = &self.bytes { bytes.capacity() } else { 0 };
+        bytes + self.names.capacity() * size_of::<NameSpan>()
+    }
+
+    /// The length of all the names together.
+    pub fn text_bytes(&self) -> usize {
+        self.iter().map(|name| name.spelling().map_or(0, <[u8]>::len)).sum()
     }
 }
 
-/// The names of a merged profile, in order. It may hold some that no function uses.
-pub(crate) struct Names {
-    pub(super) list: NameList<'static>,
+/// The names of a merged profile, in order and all in memory. It may hold some that no function uses.
+pub(crate) struct SampleNames {
+    pub(super) list: NameSequence<'static>,
     /// For the index of each id.
     pub(super) md5s: Vec<u64>,
 }
 
-impl Names {
+impl SampleNames {
     #[inline]
-    pub fn get(&self, id: NameId) -> NameRef<'_> {
+    pub fn get(&self, id: NameId) -> SampleName<'_> {
         self.list.get(id)
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = NameId> + use<> {
-        self.list.ids()
-    }
-
-    /// The size of a table that has a place for the index of every id.
-    pub fn table_size(&self) -> usize {
-        self.md5s.len()
-    }
-
-    /// For the index of each id, the id that spells the same name. It is the id itself unless that is a bare MD5 and
-    /// some input has spelled the name.
-    pub(super) fn spelled_ids(&self) -> Vec<NameId> {
-        let mut spelled: Vec<_> = [NameId::NONE].into_iter().chain(self.ids()).collect();
-        // Bare MD5s come first, and ascend.
-        let bare = &self.md5s[1..][..self.list.iter().take_while(|name| name.spelling().is_none()).count()];
-        for id in self.ids().skip(bare.len()) {
-            if let Ok(place) = bare.binary_search(&self.md5(id)) {
-                spelled[place + 1] = id;
-            }
-        }
-        spelled
+    /// Whether any name is known only by its MD5. Those come first.
+    pub fn has_bare_md5s(&self) -> bool {
+        matches!(self.list.iter().next(), Some(SampleName::Md5(_)))
     }
 }
 
-impl Lookup for Names {
+impl NameLookup for SampleNames {
     #[inline]
     fn md5(&self, id: NameId) -> u64 {
         self.md5s[id.index()]
@@ -212,9 +223,6 @@ impl Lookup for Names {
 
     #[inline]
     fn push_text(&self, out: &mut Vec<u8>, id: NameId) {
-        match self.get(id) {
-            NameRef::Text(text) => out.extend_from_slice(text),
-            NameRef::Md5(md5) => push_decimal(out, md5),
-        }
+        self.get(id).push_text(out);
     }
 }

@@ -111,7 +111,8 @@ impl Default for ColdContexts {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct WriteOptions {
-    /// The encoding. The default is that of the release: extensible, or up to LLVM 16 plain binary.
+    /// The encoding. The default is that of the release: extensible, or up to LLVM 16 plain binary if that
+    /// loses nothing.
     pub format: Option<Format>,
     /// The LLVM release that must be able to read the output. The default is 22.
     pub release: Option<Release>,
@@ -127,9 +128,12 @@ pub struct WriteOptions {
     pub md5_names: bool,
     /// Extensible format: compress every section.
     pub compress: bool,
-    /// Extensible format: tell the compiler that a function without samples need not be cold.
+    /// Extensible format: tell the compiler that a function without samples need not be cold. A partial input
+    /// implies it.
     pub partial: bool,
-    /// Extensible format: keep vtable counts, which only LLVM 22 and later read.
+    /// Extensible format: announce vtable counts even if there are none. Only LLVM 22 and later read that.
+    ///
+    /// Without [`exact`](crate::MergeRules::exact), the counts are kept only with this.
     pub vtables: bool,
     /// Extensible format and text: set the functions without inlinees apart.
     pub split: bool,

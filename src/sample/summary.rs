@@ -1,11 +1,7 @@
 //! The distribution of a sample profile's counts.
 
-use std::borrow::Borrow;
-
-use rayon::prelude::*;
-
-use super::entry::{Body, DUPLICATED_INTO_BASE};
-use super::node::Node;
+use super::entry::{DUPLICATED_INTO_BASE, FunctionBody};
+use super::node::FunctionTotals;
 use crate::codec::summary::{CUTOFFS, Cutoff, Histogram};
 use crate::codec::{Cursor, leb128};
 use crate::diagnostic::Result;
@@ -17,7 +13,7 @@ use crate::diagnostic::Result;
 /// let mut merger = Merger::new(MergeOptions::default());
 /// merger.add_bytes("host", b"main:1000:1\n 1: 900\n 2: 95\n 3: 5\n", 1)?;
 ///
-/// let summary = merger.finish()?.summary();
+/// let summary = merger.finish()?.summary()?;
 /// assert_eq!((summary.functions, summary.lines, summary.total), (1, 3, 1000));
 /// assert_eq!(summary.min_count(990_000), Some(95));
 /// # Ok::<(), profweld::Error>(())
@@ -39,23 +35,6 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The summary of these functions as they are; see also [`Profile::summary`](super::Profile::summary).
-    pub(crate) fn of(functions: &[impl Borrow<Node> + Sync]) -> Self {
-        let tallies = functions.par_iter().with_min_len(256).fold(Tally::default, |mut tally, function| {
-            tally.add(function.borrow().body());
-            tally
-        });
-        let Tally { histogram, max } = tallies.reduce(Tally::default, Tally::combine);
-        Self {
-            total: histogram.total(),
-            max,
-            max_head: functions.iter().map(|function| function.borrow().totals.head).max().unwrap_or(0),
-            lines: histogram.counters(),
-            functions: functions.len() as u64,
-            cutoffs: histogram.cutoffs(&CUTOFFS),
-        }
-    }
-
     /// The smallest count among the largest ones that make up at least `cutoff` millionths of the total.
     ///
     /// A summary has 16 cutoffs, up to 999,999, and this takes the first that is not below `cutoff`.
@@ -81,27 +60,57 @@ impl Summary {
     }
 }
 
+/// Gathers a [`Summary`] from functions in any order, as LLVM's `SampleProfileSummaryBuilder` does.
 #[derive(Default)]
-struct Tally {
-    histogram: Histogram,
+pub(super) struct LineCounter {
+    pub histogram: Histogram,
     max: u64,
+    max_head: u64,
+    functions: u64,
 }
 
-impl Tally {
-    fn add(&mut self, body: Body<'_>) {
-        let mut at = 0;
-        while let Some(entry) = body.0.get(at) {
-            at += 1;
-            if entry.is_line() {
-                self.histogram.add(entry.count);
-                self.max = self.max.max(entry.count);
-            } else if Body(&body.0[at..][..entry.length()]).attributes() & DUPLICATED_INTO_BASE != 0 {
-                at += entry.length();
-            }
+impl LineCounter {
+    #[inline]
+    pub fn add(&mut self, totals: FunctionTotals, body: FunctionBody<'_>) {
+        self.functions += 1;
+        self.max_head = self.max_head.max(totals.head);
+        for_each_summarized_count(body, |count| {
+            self.histogram.add(count);
+            self.max = self.max.max(count);
+        });
+    }
+
+    pub fn combine(self, other: Self) -> Self {
+        Self {
+            histogram: self.histogram.combine(other.histogram),
+            max: self.max.max(other.max),
+            max_head: self.max_head.max(other.max_head),
+            functions: self.functions + other.functions,
         }
     }
 
-    fn combine(self, other: Self) -> Self {
-        Self { histogram: self.histogram.combine(other.histogram), max: self.max.max(other.max) }
+    pub fn finish(self) -> Summary {
+        Summary {
+            total: self.histogram.total(),
+            max: self.max,
+            max_head: self.max_head,
+            lines: self.histogram.counters(),
+            functions: self.functions,
+            cutoffs: self.histogram.cutoffs(&CUTOFFS),
+        }
+    }
+}
+
+/// Calls `visit` with the count of each line, except in the inlinees that a top-level function counts too.
+#[inline]
+pub(super) fn for_each_summarized_count(body: FunctionBody<'_>, mut visit: impl FnMut(u64)) {
+    let mut at = 0;
+    while let Some(entry) = body.0.get(at) {
+        at += 1;
+        if entry.is_line() {
+            visit(entry.count);
+        } else if FunctionBody(&body.0[at..][..entry.length()]).attributes() & DUPLICATED_INTO_BASE != 0 {
+            at += entry.length();
+        }
     }
 }

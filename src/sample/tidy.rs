@@ -1,73 +1,115 @@
-//! Sorting the entries of a body and adding up those with the same key.
+//! Putting the entries of a body in order, and adding up those with the same key.
+//!
+//! Entries with one key are taken for parts of one profile, as LLVM's readers take them: all counts are kept, and
+//! later metadata replaces earlier.
 
-use super::entry::{Body, Entry, Role};
-use super::findings::Findings;
+use super::entry::{BodyEntry, EntryRole, FunctionBody, MAX_DEPTH};
+use super::flat::{self, FlatEntry};
 use super::names::NameId;
-use super::node::Totals;
+use super::node::FunctionTotals;
+use super::overflow::OverflowFlag;
+use crate::codec::vector::prefetch_address;
 
-/// How two profiles of one function, or of one inlinee, become one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rule {
-    /// They are records of one profile: all counts are kept, and later metadata replaces earlier.
-    SameInput,
-    /// The first one's attributes stay, and one with another checksum is left out.
-    OtherInputs,
-}
+/// How many entries ahead memory is asked for. The bodies of an input follow each other.
+const READ_AHEAD: usize = 160;
+/// Call targets that are sorted by insertion. Longer runs are left to a full sort, to keep this linear.
+const INSERTION_REACH: usize = 16;
 
 /// An entry and, for an inlinee, its body.
-type Child<'a> = (&'a Entry, Body<'a>);
+type LevelEntry<'a> = (&'a BodyEntry, FunctionBody<'a>);
 
+#[derive(Default)]
 pub(super) struct Tidier {
-    rule: Rule,
-    pub findings: Findings,
+    pub overflow: OverflowFlag,
+    /// Whether it has made one inlinee of several.
+    pub has_joined_inlinees: bool,
+    /// Whether it has added up counts that had different checksums.
+    pub has_mixed_checksums: bool,
+    /// For each depth, the largest key of the level that is open there.
+    largest_keys: Vec<u128>,
 }
 
 impl Tidier {
-    pub fn new(rule: Rule) -> Self {
-        Self { rule, findings: Findings::default() }
+    /// Tidies a body in place, and returns its new length. It is quick if only call targets are out of order.
+    #[inline]
+    pub fn tidy_flat(&mut self, body: &mut [FlatEntry]) -> usize {
+        if self.sort_targets(body) {
+            return body.len();
+        }
+        let mut tidied = Vec::new();
+        flat::flatten(FunctionBody(&self.tidy(&flat::nest(body))), &mut tidied);
+        body[..tidied.len()].copy_from_slice(&tidied);
+        tidied.len()
+    }
+
+    /// Sorts the call targets of each line, and returns whether the body is tidy then.
+    fn sort_targets(&mut self, body: &mut [FlatEntry]) -> bool {
+        self.largest_keys.resize(self.largest_keys.len().max(body.len().min(MAX_DEPTH) + 2), 0);
+        let largest = &mut self.largest_keys[..];
+        let mut is_tidy = true;
+        largest[0] = 0;
+        for at in 0..body.len() {
+            prefetch_address(body.as_ptr().wrapping_add(at + READ_AHEAD).addr());
+            let key = body[at].key();
+            let depth = body[at].depth();
+            if key > largest[depth] {
+                largest[depth] = key;
+            } else if !insert_target(&mut body[..=at]) {
+                is_tidy = false;
+            }
+            largest[depth + 1] = 0;
+        }
+        is_tidy
+    }
+
+    /// A tidy copy of a body whose levels may all be untidy.
+    pub fn tidy(&mut self, body: &[BodyEntry]) -> Vec<BodyEntry> {
+        let mut tidied = Vec::with_capacity(body.len());
+        self.append_tidied(&mut tidied, FunctionBody(body));
+        tidied
+    }
+
+    fn append_tidied(&mut self, out: &mut Vec<BodyEntry>, body: FunctionBody<'_>) {
+        let start = out.len();
+        for (entry, inner) in body {
+            let at = out.len();
+            out.push(*entry);
+            if inner.size() != 0 {
+                self.append_tidied(out, inner);
+                let length = out.len() - at - 1;
+                out[at].set_length(length);
+            }
+        }
+        self.tidy_level(out, start);
     }
 
     /// Tidies the level `entries[start..]`, whose inlinees are tidy.
     #[inline]
-    pub fn level(&mut self, entries: &mut Vec<Entry>, start: usize) {
-        if !Body(&entries[start..]).map(|(entry, _)| entry.key()).is_sorted_by(|a, b| a < b) {
+    pub fn tidy_level(&mut self, entries: &mut Vec<BodyEntry>, start: usize) {
+        if !FunctionBody(&entries[start..]).map(|(entry, _)| entry.key()).is_sorted_by(|a, b| a < b) {
             let untidy = entries.split_off(start);
-            self.append_sorted(entries, Body(&untidy).collect());
+            self.append_sorted(entries, FunctionBody(&untidy).collect());
         }
     }
 
-    /// A tidy copy of a body whose levels may all be untidy.
-    pub fn tidy(&mut self, body: &[Entry]) -> Vec<Entry> {
-        let mut tidied = Vec::with_capacity(body.len());
-        self.rename(&mut tidied, Body(body), &|id| id, &|level| level);
-        tidied
-    }
-
     /// Appends the sum of any number of tidy bodies, and returns the sum of their totals.
-    pub fn combine<'a>(&mut self, out: &mut Vec<Entry>, terms: impl Iterator<Item = (Totals, Body<'a>)>) -> Totals {
-        let (sum, children) = self.gather(terms);
+    pub fn combine<'a>(
+        &mut self,
+        out: &mut Vec<BodyEntry>,
+        parts: impl Iterator<Item = (FunctionTotals, FunctionBody<'a>)>,
+    ) -> FunctionTotals {
+        let mut sum = FunctionTotals::default();
+        let mut children = Vec::new();
+        for (totals, body) in parts {
+            self.overflow.add_totals(&mut sum, totals);
+            children.extend(body);
+        }
         self.append_sorted(out, children);
         sum
     }
 
-    /// The sum of the totals, and the entries of the bodies that the rule lets in.
-    fn gather<'a>(&mut self, terms: impl Iterator<Item = (Totals, Body<'a>)>) -> (Totals, Vec<Child<'a>>) {
-        let mut sum = Totals::default();
-        let mut checksum = 0;
-        let mut children = Vec::new();
-        for (index, (totals, body)) in terms.enumerate() {
-            if self.rule == Rule::SameInput || self.findings.admits(checksum, body.checksum()) {
-                checksum = body.checksum();
-                self.findings.add_totals(&mut sum, totals);
-                let keeps_attributes = self.rule == Rule::SameInput || index == 0;
-                children.extend(body.filter(|(entry, _)| keeps_attributes || !entry.is(Role::Attributes)));
-            }
-        }
-        (sum, children)
-    }
-
     /// It recurses, so its frame is kept small even without optimisation.
-    fn append_sorted(&mut self, out: &mut Vec<Entry>, mut children: Vec<Child<'_>>) {
+    fn append_sorted(&mut self, out: &mut Vec<BodyEntry>, mut children: Vec<LevelEntry<'_>>) {
         children.sort_by_key(|(entry, _)| entry.key());
         for same in children.chunk_by(|(a, _), (b, _)| a.key() == b.key()) {
             let at = out.len();
@@ -80,44 +122,39 @@ impl Tidier {
     }
 
     /// Appends one entry for children with the same key. For several inlinees, it returns what their body is made of.
-    fn append_sum<'a>(&mut self, out: &mut Vec<Entry>, same: &[Child<'a>]) -> Option<Vec<Child<'a>>> {
+    fn append_sum<'a>(&mut self, out: &mut Vec<BodyEntry>, same: &[LevelEntry<'a>]) -> Option<Vec<LevelEntry<'a>>> {
         let (&(last, body), earlier) = same.split_last()?;
         let at = out.len();
         out.push(*last);
-        if earlier.is_empty() || last.is_metadata() {
+        if earlier.is_empty() {
             out.extend_from_slice(body.0);
-        } else if last.is(Role::Inlinee) {
-            let (sum, children) =
-                self.gather(same.iter().map(|&(inlinee, body)| (Totals { total: inlinee.count, head: 0 }, body)));
-            out[at].count = sum.total;
-            return Some(children);
-        } else {
-            earlier.iter().for_each(|(entry, _)| self.findings.add(&mut out[at].count, entry.count));
+        } else if last.is(EntryRole::Checksum) {
+            self.has_mixed_checksums |= earlier.iter().any(|(entry, _)| entry.count != last.count);
+        } else if !last.is_metadata() {
+            earlier.iter().for_each(|(entry, _)| self.overflow.add(&mut out[at].count, entry.count));
+            if last.is(EntryRole::Inlinee) {
+                self.has_joined_inlinees = true;
+                return Some(same.iter().flat_map(|&(_, body)| body).collect());
+            }
         }
         None
     }
+}
 
-    /// Appends `body` with other names. Where two inlinees become one, the first in `order` wins.
-    pub fn rename<'a, Level: IntoIterator<Item = Child<'a>>>(
-        &mut self,
-        out: &mut Vec<Entry>,
-        body: Body<'a>,
-        rename: &impl Fn(NameId) -> NameId,
-        order: &impl Fn(Body<'a>) -> Level,
-    ) {
-        let start = out.len();
-        for (&(mut entry), inner) in order(body) {
-            if entry.name != NameId::NONE {
-                entry.name = rename(entry.name);
-            }
-            let at = out.len();
-            out.push(entry);
-            if entry.length() != 0 {
-                self.rename(out, inner, rename, order);
-                let length = out.len() - at - 1;
-                out[at].set_length(length);
-            }
-        }
-        self.level(out, start);
+/// If the last entry is a call target, moves it up among those of its line. Returns whether that put it in order.
+#[inline]
+fn insert_target(entries: &mut [FlatEntry]) -> bool {
+    let mut at = entries.len() - 1;
+    let target = entries[at];
+    if !target.is(EntryRole::Line) || target.name() == NameId::NONE {
+        return false;
     }
+    // The line itself has no name, so the walk ends there at the latest.
+    let limit = at.saturating_sub(INSERTION_REACH);
+    while at > limit && entries[at - 1].name() > target.name() {
+        entries[at] = entries[at - 1];
+        at -= 1;
+    }
+    entries[at] = target;
+    at > 0 && entries[at - 1].name() < target.name()
 }

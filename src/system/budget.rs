@@ -28,6 +28,7 @@ const UNCOUNTED_PART: u64 = 8;
 const GROWTH_STEP: usize = 16 << 10;
 /// Spilling frees this much more than was asked for, so that it does not run for every request.
 const SPILL_AHEAD: usize = 1 << 20;
+const SLOTS_PER_THREAD: usize = 8;
 
 /// Who gives way to whom. A request makes those of a lower priority spill.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,6 +70,36 @@ pub(crate) struct Reservation {
     budget: Budget,
     priority: Priority,
     bytes: usize,
+}
+
+/// The memory of a step that learns only as it goes how much it needs.
+pub(crate) struct GrowingWorkspace {
+    reservation: Reservation,
+    what: &'static str,
+    /// The most that it could ever need. A refusal names a limit for that, so that one more try is enough.
+    most_bytes: usize,
+}
+
+impl GrowingWorkspace {
+    pub fn new(budget: &Budget, what: &'static str, most_bytes: usize) -> Self {
+        Self { reservation: budget.nothing(Priority::Work), what, most_bytes }
+    }
+
+    /// Makes it cover `bytes` in all.
+    #[inline]
+    pub fn cover(&mut self, bytes: usize) -> Result<()> {
+        if bytes <= self.reservation.bytes { Ok(()) } else { self.grow_to(bytes) }
+    }
+
+    fn grow_to(&mut self, bytes: usize) -> Result<()> {
+        let Reservation { budget, bytes: held, .. } = &self.reservation;
+        let more = (bytes - held).max(GROWTH_STEP);
+        if !budget.take(Priority::Work, Priority::Work, more)? {
+            return Err(budget.too_small(self.what, self.most_bytes.saturating_sub(*held).max(more)));
+        }
+        self.reservation.bytes += more;
+        Ok(())
+    }
 }
 
 impl Budget {
@@ -185,14 +216,28 @@ impl Budget {
 
     /// Reserves `bytes_each` for as many of `wanted` workers as there is room for, and at least for one.
     pub fn reserve_workers(&self, what: &str, bytes_each: usize, wanted: usize) -> Result<(usize, Reservation)> {
-        let affordable = (self.0.capacity / 2 / bytes_each.max(1)).max(1);
-        let mut workers = wanted.clamp(1, rayon::current_num_threads()).min(affordable);
+        self.reserve_several(what, bytes_each, wanted.min(rayon::current_num_threads()))
+    }
+
+    /// The same for the slots of [`map_in_order`](super::map_in_order), where a few for each thread even out the tasks.
+    pub fn reserve_slots(&self, what: &str, bytes_each: usize, wanted: usize) -> Result<(usize, Reservation)> {
+        let threads = rayon::current_num_threads();
+        self.reserve_several(what, bytes_each, wanted.min(if threads == 1 { 1 } else { SLOTS_PER_THREAD * threads }))
+    }
+
+    fn reserve_several(&self, what: &str, bytes_each: usize, wanted: usize) -> Result<(usize, Reservation)> {
+        let mut count = wanted.min(self.0.capacity / 2 / bytes_each.max(1)).max(1);
         loop {
-            match self.reserve(what, workers * bytes_each) {
-                Err(_) if workers > 1 => workers /= 2,
-                reserved => return Ok((workers, reserved?)),
+            match self.reserve(what, count * bytes_each) {
+                Err(_) if count > 1 => count /= 2,
+                reserved => return Ok((count, reserved?)),
             }
         }
+    }
+
+    /// What could be reserved if everything that can go to disk did so.
+    pub fn free_for_work(&self) -> usize {
+        self.0.capacity.saturating_sub(self.0.held[Priority::Work as usize].load(Relaxed))
     }
 
     /// The error for `bytes` that do not fit beside the work that is under way.

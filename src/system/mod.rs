@@ -24,11 +24,11 @@ mod temporary;
 mod writers;
 
 pub(crate) use allowance::return_freed_memory;
-pub(crate) use budget::{Budget, Priority, Reservation, Spill};
+pub(crate) use budget::{Budget, GrowingWorkspace, Priority, Reservation, Spill};
 pub(crate) use entries::{
     attribute, has_other_names, is_named, is_plain_folder, last_change, rename_if_free, set_attribute,
 };
-pub(crate) use in_order::{try_write_in_order, write_in_order};
+pub(crate) use in_order::{map_in_order, try_write_in_order, write_in_order};
 pub(crate) use interrupt::clean_up_on_interrupt;
 pub(crate) use load::{FileBytes, Loader, MAP_FROM, is_link_cycle, open};
 pub(crate) use mapped_files::{Mapped, MappedFiles};

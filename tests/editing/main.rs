@@ -53,7 +53,7 @@ fn counts_of(profile: &Profile) -> Counts {
                 Name::Text(text) => String::from_utf8(text).unwrap(),
                 Name::Md5(md5) => md5.to_string(),
             };
-            let functions = profile.functions();
+            let functions = profile.functions().map(Result::unwrap);
             functions
                 .map(|function| (name(function.name), function.lines.iter().map(|line| line.count).collect()))
                 .collect()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use profweld::sample::{Function, Line, MergeOptions, Merger, Name, Position, Profile};
-use profweld::{ErrorKind, Fault, Memory, MergeRules, Remedy, Weight, fleet};
+use profweld::{Fault, Memory, MergeRules, Weight, fleet};
 
 use crate::common::Scratch;
 use crate::{as_text, extensible, functions, merge, messages};
@@ -162,9 +162,9 @@ fn a_snapshot_neither_rounds_nor_decides_anything() {
     let mut merger = Merger::new(MergeOptions::default());
     let totals = [(); 5].map(|()| {
         merger.add_scaled("input", b"f:1:0\n 1: 1\n", "0.6".parse().unwrap()).unwrap();
-        merger.snapshot().unwrap().summary().total
+        merger.snapshot().unwrap().summary().unwrap().total
     });
-    assert_eq!((totals, merger.finish().unwrap().summary().total), ([1, 1, 2, 2, 3], 3));
+    assert_eq!((totals, merger.finish().unwrap().summary().unwrap().total), ([1, 1, 2, 2, 3], 3));
 }
 
 #[test]
@@ -210,18 +210,4 @@ fn inputs_that_race_give_the_result_and_the_blame_of_input_order() {
         assert_eq!(messages(profile.warnings()).concat().replace(&folder, ""), messages(expected.warnings()).concat());
         assert_eq!(extensible(&profile), extensible(&expected));
     }
-}
-
-#[test]
-fn a_result_past_the_memory_limit_ends_the_merge_and_blames_no_input() {
-    let mut memory = Memory::default();
-    memory.max_bytes = Some(16 << 20);
-    let merger = || Merger::with_rules(MergeOptions::default(), MergeRules::default(), &memory);
-    let inputs = Vec::from_iter((0..80).map(|number| format!("{}{number}:1:0\n", "long".repeat(20_000))));
-    assert!(crate::try_merge_into(merger(), &inputs[..10]).is_ok());
-    let error = crate::try_merge_into(merger(), &inputs).unwrap_err();
-    assert_eq!(
-        (error.kind(), error.fault(), error.remedy()),
-        (ErrorKind::OutOfMemory, Fault::System, Some(Remedy::RaiseMemoryLimit))
-    );
 }

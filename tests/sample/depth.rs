@@ -43,7 +43,7 @@ fn deep_inlining_is_walked_rebuilt_and_edited() {
     on_a_small_stack(|| {
         let profile = merge(&[nested(LEVELS, 1)]);
         let mut merger = Merger::new(MergeOptions::default());
-        profile.functions().for_each(|function| merger.add_function(&function, 2).unwrap());
+        profile.functions().for_each(|function| merger.add_function(&function.unwrap(), 2).unwrap());
         let mut doubled = merger.finish().unwrap();
         doubled.subtract(&profile).unwrap();
         doubled.retain_callees(|_, _| true).unwrap();

@@ -13,7 +13,7 @@ fn hashed(text: &str) -> Vec<u8> {
 }
 
 fn totals(profile: &Profile) -> Vec<u64> {
-    profile.functions().map(|function| function.total).collect()
+    profile.functions().map(|function| function.unwrap().total).collect()
 }
 
 #[test]
@@ -63,10 +63,10 @@ fn scaling_keeps_checksums_and_small_counts_and_tells_of_overflow() {
 #[test]
 fn a_function_is_found_by_its_name_or_its_md5_also_after_an_edit() {
     for mut profile in [merge(&[NESTED]), merge(&[hashed(NESTED)])] {
-        assert_eq!(profile.function("g").unwrap().total, 5);
+        assert_eq!(profile.function("g").unwrap().unwrap().total, 5);
         profile.retain(|function| function.total < 100).unwrap();
-        assert_eq!(profile.function(Name::Md5(Name::from("g").md5())).unwrap().total, 5);
-        assert_eq!((profile.function("f"), profile.function("a")), (None, None));
+        assert_eq!(profile.function(Name::Md5(Name::from("g").md5())).unwrap().unwrap().total, 5);
+        assert_eq!((profile.function("f").unwrap(), profile.function("a").unwrap()), (None, None));
     }
 }
 
@@ -118,8 +118,8 @@ fn a_profile_that_is_taken_apart_comes_back_whole() {
         let profile = merge(&[input]);
         let mut merger = Merger::new(MergeOptions::default());
         merger.add_kind(profile.kind());
-        profile.functions().for_each(|function| merger.add_function(&function, 1).unwrap());
-        profile.symbols().for_each(|symbol| merger.add_symbol(symbol).unwrap());
+        profile.functions().for_each(|function| merger.add_function(&function.unwrap(), 1).unwrap());
+        profile.symbols().for_each(|symbol| merger.add_symbol(&symbol.unwrap()).unwrap());
         let rebuilt = merger.finish().unwrap();
         assert_eq!((functions(&rebuilt), extensible(&rebuilt)), (functions(&profile), extensible(&profile)));
     }

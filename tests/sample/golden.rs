@@ -1,7 +1,7 @@
 //! Every flag against what `llvm-profdata` made with it; see `scripts/fixtures/sample.sh`.
 
 use crate::common::Scratch;
-use crate::{fixture, functions, merge};
+use crate::{fixture, functions, merge, symbols};
 
 #[test]
 fn each_listed_merge_gives_the_result_of_llvm() {
@@ -10,13 +10,13 @@ fn each_listed_merge_gives_the_result_of_llvm() {
     for (name, arguments) in
         merges.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '))
     {
-        scratch.profweld(&format!("merge {arguments} -o ours")).assert().success();
+        scratch.profweld(&format!("merge --exact=false {arguments} -o ours")).assert().success();
         let ours = scratch.read("ours");
         let theirs = fixture(&format!("expected/{name}"));
         if name.ends_with(".same-content") {
             let [ours, theirs] = [ours, theirs].map(|bytes| merge(&[bytes]));
             assert_eq!((ours.kind(), functions(&ours)), (theirs.kind(), functions(&theirs)), "{name}");
-            assert!(ours.symbols().eq(theirs.symbols()), "{name}");
+            assert_eq!(symbols(&ours), symbols(&theirs), "{name}");
             let summary = |file| scratch.profweld(&format!("show --sample --detailed-summary {file}")).unwrap().stdout;
             assert_eq!(summary("ours"), summary(&format!("expected/{name}")), "{name}");
         } else {

@@ -5,9 +5,11 @@ mod common;
 
 mod accumulating;
 mod damage;
+mod defaults;
 mod depth;
 mod editing;
 mod golden;
+mod memory;
 mod merging;
 mod properties;
 mod releases;
@@ -61,7 +63,11 @@ fn as_text(profile: &Profile) -> String {
 }
 
 fn functions(profile: &Profile) -> Vec<Function> {
-    profile.functions().collect()
+    profile.functions().collect::<Result<_>>().unwrap()
+}
+
+fn symbols(profile: &Profile) -> Vec<Vec<u8>> {
+    profile.symbols().collect::<Result<_>>().unwrap()
 }
 
 fn messages(warnings: &[Warning]) -> Vec<String> {

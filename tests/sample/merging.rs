@@ -94,7 +94,7 @@ fn a_format_that_cannot_hold_something_says_so() {
         });
         warnings.unwrap().1.concat()
     };
-    assert!(dropped("vtables.txt", Format::Extensible).contains("vtable"));
+    assert!(dropped("vtables.txt", Format::Binary).contains("vtable"));
     assert!(dropped("expected/partial.afdo", Format::Text).contains("Symbol list"));
     assert_eq!(dropped("monday.txt", Format::Binary), "");
 }
@@ -131,7 +131,7 @@ fn functions_are_built_and_walked() {
     let profile = merger.finish().unwrap();
     assert_eq!(as_text(&profile), "outer:20:2\n 1: 0\n 3.2: 12\n 2: inner:8\n  1: 8\n");
     assert_eq!(functions(&profile)[0].inlinees[0].1.lines[0].count, 8);
-    assert!(profile.symbols().eq([b"idle"]));
+    assert_eq!(crate::symbols(&profile), [b"idle"]);
 }
 
 #[test]
@@ -149,7 +149,9 @@ fn md5_names_keep_the_mark_of_unique_suffixes() {
         String::from_utf8(sections).unwrap().contains("{fixlenmd5,uniq}")
     };
     assert!(is_marked("suffixed.txt expected/md5.afdo") && is_marked("out"));
-    assert!(!is_marked("--use-md5 suffixed.txt") && is_marked("--use-md5 --llvm-version=16 suffixed.txt"));
+    assert!(is_marked("--use-md5 suffixed.txt"));
+    assert!(!is_marked("--exact=false --use-md5 suffixed.txt"));
+    assert!(is_marked("--exact=false --use-md5 --llvm-version=16 suffixed.txt"));
 }
 
 #[test]
@@ -166,5 +168,5 @@ fn a_context_nests_under_the_md5_of_its_caller() {
     let hashed = try_write(&merge(&["[main]:10:1\n 1: 10\n"]), |options| options.md5_names = true).unwrap().0;
     let profile = merge(&[hashed, b"[main:2 @ f]:5:1\n 1: 5\n".to_vec()]);
     let nested = try_write(&profile, |options| options.layout = Some(Layout::Nested)).unwrap().0;
-    assert_eq!(Vec::from_iter(merge(&[nested]).functions().map(|function| function.total)), [15]);
+    assert_eq!(Vec::from_iter(merge(&[nested]).functions().map(|function| function.unwrap().total)), [15]);
 }

@@ -15,7 +15,7 @@ use crate::instr::{self, Contents, Encoding, Kind, RecordRef, ValueKind};
 use crate::memprof::{RepeatedRecords, build_ids_of, read_raw, read_section, read_yaml};
 use crate::perf::{ProgramNeed, RecordingReader};
 use crate::profile::{CheckedInput, FileFormat, Input, RecordingFormat, Release, since};
-use crate::sample::{self, Body, Section};
+use crate::sample::{self, FunctionBody, SampleSection};
 use crate::system::Resources;
 
 /// Each flag of an instrumentation profile, with the first release whose text format has it.
@@ -156,28 +156,28 @@ fn since(first: u32) -> Option<RangeInclusive<u32>> {
 }
 
 fn check_sample(input: &Input<'_>) -> Result<ProfileDescription> {
-    let sample::Single { profile, encoding, first_release, .. } =
-        sample::read(input.name, input.bytes, Default::default())?;
-    let kind = profile.kind();
-    let sections = if encoding == sample::Encoding::Extensible { sample::sections(input.bytes)? } else { Vec::new() };
-    let has = |label| sections.iter().flat_map(Section::labels).any(|found| found == label);
+    let sample::LoadedSamples { functions, kind, encoding, first_release, warnings, .. } =
+        sample::LoadedSamples::read(input.name, input.bytes, &Default::default())?;
+    let sections =
+        if encoding == sample::SampleEncoding::Extensible { sample::sections(input.bytes)? } else { Vec::new() };
+    let has = |label| sections.iter().flat_map(SampleSection::labels).any(|found| found == label);
     let (format, version, releases) = match encoding {
-        sample::Encoding::Text => {
+        sample::SampleEncoding::Text => {
             let has_flat_marks = input.bytes.contains_str("\n !Flat");
-            let is_new = has_flat_marks || profile.nodes().iter().any(|function| has_vtables(function.body()));
+            let is_new = has_flat_marks || functions.iter().any(|function| has_vtables(function.body()));
             ("text", None, since(if is_new { since::VTABLES_AND_FLAT_MARKS } else { 0 }))
         }
-        sample::Encoding::Gcc => ("gcc", None, since(0)),
-        sample::Encoding::Binary => ("binary", Some(sample::version(input.bytes)?), since(0)),
-        sample::Encoding::Compact => (
+        sample::SampleEncoding::Gcc => ("gcc", None, since(0)),
+        sample::SampleEncoding::Binary => ("binary", Some(sample::version(input.bytes)?), since(0)),
+        sample::SampleEncoding::Compact => (
             "compbinary",
             Some(sample::version(input.bytes)?),
             Some(Release::OLDEST.major()..=since::EXTENSIBLE_BY_DEFAULT - 1),
         ),
-        sample::Encoding::Extensible => {
+        sample::SampleEncoding::Extensible => {
             // LLVM 14 changed how contexts and metadata are stored, and kept the version.
             let releases = match kind.context_sensitive || kind.probe_based || kind.pre_inlined {
-                _ if sections.iter().any(Section::announces_vtables) => since(since::VTABLES_AND_FLAT_MARKS),
+                _ if sections.iter().any(SampleSection::announces_vtables) => since(since::VTABLES_AND_FLAT_MARKS),
                 true if sample::is_llvm_13(&sections) => Some(13..=13),
                 true => since(14),
                 false => since(0),
@@ -193,7 +193,7 @@ fn check_sample(input: &Input<'_>) -> Result<ProfileDescription> {
         (kind.pre_inlined, "pre-inlined"),
         (kind.flow_sensitive, "flow-sensitive"),
         (has("partial"), "partial"),
-        (has("md5") || has("fixlenmd5") || encoding == sample::Encoding::Compact, "md5"),
+        (has("md5") || has("fixlenmd5") || encoding == sample::SampleEncoding::Compact, "md5"),
         (has("compressed"), "compressed"),
     ];
     Ok(ProfileDescription {
@@ -203,11 +203,11 @@ fn check_sample(input: &Input<'_>) -> Result<ProfileDescription> {
         flags: flags.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect(),
         releases,
         build_ids: Vec::new(),
-        warnings: profile.warnings().to_vec(),
+        warnings,
     })
 }
 
-fn has_vtables(body: Body<'_>) -> bool {
+fn has_vtables(body: FunctionBody<'_>) -> bool {
     body.vtables().next().is_some() || body.inlinees().any(|(_, inner)| has_vtables(inner))
 }
 

@@ -9,7 +9,7 @@ use crate::inspect::NamedProfile;
 use crate::inspect::join::join;
 use crate::inspect::samples::{LineTotals, SampleFile};
 use crate::inspect::share::share;
-use crate::sample::{Body, Lookup, NameRef, Names, Node, Position};
+use crate::sample::{FunctionBody, NameLookup, Position, SampleName, SampleNames, TopFunction};
 
 /// Similarities this close to 0 or 1 differ from them only by rounding.
 const EPSILON: f64 = 0.000005;
@@ -128,18 +128,18 @@ pub(super) fn overlap(
         return Err(clash("CS"));
     }
     let names = profiles.map(SampleFile::names);
-    let has_md5s = |names: &&Names| names.ids().next().is_some_and(|first| matches!(names.get(first), NameRef::Md5(_)));
     let comparison = SampleComparison {
         names,
-        by_md5: names.iter().any(has_md5s),
-        hot_thresholds: profiles.map(|profile| options.hot.threshold(&profile.summary().cutoffs)),
+        by_md5: names.iter().any(|names| names.has_bare_md5s()),
+        hot_thresholds: [profiles[0].summary()?, profiles[1].summary()?]
+            .map(|summary| options.hot.threshold(&summary.cutoffs)),
     };
     Ok(comparison.of_programs(profiles, options))
 }
 
 /// Arrays hold the base profile's part, then the test profile's.
 struct SampleComparison<'a> {
-    names: [&'a Names; 2],
+    names: [&'a SampleNames; 2],
     /// Whether inlinees are matched by MD5, because a profile has nothing else.
     by_md5: bool,
     hot_thresholds: [u64; 2],
@@ -174,8 +174,9 @@ impl SampleComparison<'_> {
         for (&[base, test], found) in pairs.iter().zip(&findings) {
             let similarity = self.add_function(&mut whole, found);
             let Some((test, lines)) = test.zip(found.lines[1]) else { continue };
-            let is_named =
-                |base: &Node| !options.function.is_empty() && options.asks_for(&base.context.text(self.names[0]));
+            let is_named = |base: &TopFunction| {
+                !options.function.is_empty() && options.asks_for(&base.context.text(self.names[0]))
+            };
             if options.value_cutoff.is_some_and(|cutoff| lines.max >= cutoff)
                 || base.is_some_and(|base| similarity < options.similarity_cutoff || is_named(base))
             {
@@ -207,8 +208,8 @@ impl SampleComparison<'_> {
         similarity
     }
 
-    fn of_function(&self, pair: [Option<&Node>; 2]) -> FunctionFindings {
-        let bodies = pair.map(|node| node.map(Node::body));
+    fn of_function(&self, pair: [Option<&TopFunction>; 2]) -> FunctionFindings {
+        let bodies = pair.map(|node| node.map(TopFunction::body));
         let mut found = FunctionFindings { lines: self.lines(bodies), ..FunctionFindings::default() };
         [found.samples.base, found.samples.test] = found.lines.map(|lines| lines.map_or(0, |lines| lines.sum));
         if let [Some(base), Some(test)] = bodies {
@@ -220,12 +221,12 @@ impl SampleComparison<'_> {
         found
     }
 
-    fn lines(&self, bodies: [Option<Body<'_>>; 2]) -> [Option<LineTotals>; 2] {
+    fn lines(&self, bodies: [Option<FunctionBody<'_>>; 2]) -> [Option<LineTotals>; 2] {
         [0, 1].map(|side| bodies[side].map(|body| LineTotals::of(body, self.hot_thresholds[side])))
     }
 
     /// From 0 to 1: how alike the samples of two bodies are spread.
-    fn of_bodies(&self, [base, test]: [Body<'_>; 2], found: &mut FunctionFindings) -> f64 {
+    fn of_bodies(&self, [base, test]: [FunctionBody<'_>; 2], found: &mut FunctionFindings) -> f64 {
         let mut difference = 0.0;
         for (base, test) in join(base.lines(), test.lines(), |a, b| a.0.position().cmp(&b.0.position())) {
             difference += self.of_counts([base, test].map(|line| line.map(|(line, _)| line.count)), 1, found);
@@ -240,9 +241,9 @@ impl SampleComparison<'_> {
     }
 
     /// The inlinees, sorted by what they are matched by.
-    fn inlinees<'b>(&self, body: Body<'b>, side: usize) -> Vec<((Position, NameRef<'_>), Body<'b>)> {
+    fn inlinees<'b>(&self, body: FunctionBody<'b>, side: usize) -> Vec<((Position, SampleName<'_>), FunctionBody<'b>)> {
         let names = self.names[side];
-        let name = |id| if self.by_md5 { NameRef::Md5(names.md5(id)) } else { names.get(id) };
+        let name = |id| if self.by_md5 { SampleName::Md5(names.md5(id)) } else { names.get(id) };
         let keyed = body.inlinees().map(|(inlinee, inner)| ((inlinee.position(), name(inlinee.name)), inner));
         let mut inlinees: Vec<_> = keyed.collect();
         if self.by_md5 {

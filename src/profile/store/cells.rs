@@ -1,16 +1,17 @@
 //! A store that no longer grows, and passes over it on all the threads that the memory limit allows.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::packer::Packer;
 use super::pieces::{Backing, LoadBuffer, Loaded, Piece};
 use crate::diagnostic::Result;
-use crate::system::{Budget, Reservation, Resources};
+use crate::system::{Budget, Reservation, Resources, into_inner, lock, map_in_order};
 
 /// Less than this is not worth waking another thread.
 const BYTES_PER_WORKER: usize = 64 << 10;
 /// What a pass holds for each thread, however small the cells are.
 const FIXED_WORKSPACE: usize = 256 << 10;
+const PASS: &str = "working on a slice of this result";
 
 #[derive(Clone, Default)]
 pub(super) struct Cell {
@@ -65,6 +66,31 @@ impl Cells {
         self.cells[cell].records
     }
 
+    pub fn largest_cell(&self) -> usize {
+        self.cells.iter().map(|cell| cell.bytes).max().unwrap_or(0)
+    }
+
+    /// How many cells there are, with those that hold nothing.
+    pub fn count(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// Leaves out all but the first `count` cells.
+    pub fn truncate(&mut self, count: usize) {
+        self.cells.truncate(count);
+    }
+
+    /// One cell as a store of its own.
+    pub fn only(&self, cell: usize) -> Self {
+        Self::new(vec![self.cells[cell].clone()], Arc::clone(&self.backing))
+    }
+
+    /// Each cell that holds something as a store of its own, so that it can be freed before the others.
+    pub fn split(self) -> Vec<Self> {
+        let occupied = self.cells.into_iter().filter(|cell| cell.records != 0);
+        occupied.map(|cell| Self::new(vec![cell], Arc::clone(&self.backing))).collect()
+    }
+
     /// The numbers of the cells that hold something.
     pub fn occupied(&self) -> Vec<usize> {
         (0..self.cells.len()).filter(|&cell| self.cells[cell].records != 0).collect()
@@ -76,13 +102,23 @@ impl Cells {
 
     /// How many threads can each work on a cell at once, and the memory for that.
     pub fn reserve_workers(&self) -> Result<(usize, Reservation)> {
-        self.reserve_workers_with(self.cells.iter().map(Cell::workspace).max().unwrap_or(FIXED_WORKSPACE))
+        self.reserve_workers_with(self.workspace())
+    }
+
+    /// What a thread usually needs to work on any one of the cells.
+    pub fn workspace(&self) -> usize {
+        self.cells.iter().map(Cell::workspace).max().unwrap_or(FIXED_WORKSPACE)
+    }
+
+    /// How many slots [`Self::map_in_order`] can have if each holds `workspace`, and the memory for that.
+    pub fn reserve_slots(&self, workspace: usize) -> Result<(usize, Reservation)> {
+        self.budget().reserve_slots(PASS, workspace, self.bytes() / BYTES_PER_WORKER + 1)
     }
 
     /// The same for a pass that knows what each of its threads holds.
     pub fn reserve_workers_with(&self, workspace: usize) -> Result<(usize, Reservation)> {
         let wanted = self.bytes() / BYTES_PER_WORKER + 1;
-        self.budget().reserve_workers("working on a slice of this result", workspace, wanted)
+        self.budget().reserve_workers(PASS, workspace, wanted)
     }
 
     /// Calls `visit` with every cell, in parallel, and returns the states that it worked with.
@@ -94,6 +130,23 @@ impl Cells {
         let (workers, _workspace) = self.reserve_workers()?;
         let new_state = || (new_state(), LoadBuffer::default());
         let visit_cell = |(state, buffer): &mut (S, LoadBuffer), cell| visit(state, &self.load([cell], buffer)?);
+        let states = self.resources().pass(self.occupied().into_iter(), workers, new_state, visit_cell)?;
+        Ok(states.into_iter().map(|(state, _)| state).collect())
+    }
+
+    /// The same with every piece, for a pass that needs no cell whole, and holds no more than two copies of a piece.
+    pub fn scan_pieces<S: Send>(
+        &self,
+        new_state: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, &Loaded<'_>) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let largest = self.cells.iter().flat_map(|cell| &cell.pieces).map(|piece| piece.len).max().unwrap_or(0);
+        let (workers, _workspace) = self.reserve_workers_with(FIXED_WORKSPACE + 3 * largest)?;
+        let new_state = || (new_state(), LoadBuffer::default());
+        let visit_cell = |(state, buffer): &mut (S, LoadBuffer), cell: usize| {
+            let mut pieces = self.cells[cell].pieces.iter();
+            pieces.try_for_each(|piece| visit(state, &Loaded::new(std::iter::once(piece), buffer)?))
+        };
         let states = self.resources().pass(self.occupied().into_iter(), workers, new_state, visit_cell)?;
         Ok(states.into_iter().map(|(state, _)| state).collect())
     }
@@ -116,6 +169,32 @@ impl Cells {
             visit(&Loaded::new(cell.pieces.iter(), &mut buffer)?)?;
         }
         Ok(())
+    }
+
+    /// Calls `visit` with every piece in order, for a cell that may be too large to be held whole.
+    pub fn for_each_piece(&self, mut visit: impl FnMut(&Loaded<'_>) -> Result<()>) -> Result<()> {
+        let mut buffer = LoadBuffer::default();
+        let mut pieces = self.cells.iter().flat_map(|cell| &cell.pieces);
+        pieces.try_for_each(|piece| visit(&Loaded::new(std::iter::once(piece), &mut buffer)?))
+    }
+
+    /// Lets `produce` fill one of so many `slots` for each cell, in parallel, and hands them to `consume` in order.
+    ///
+    /// Each cell is freed once it has been read, unless a clone of these cells has it too.
+    pub fn map_in_order<S: Default + Send>(
+        self,
+        slots: usize,
+        produce: impl Fn(&mut S, usize, &Loaded<'_>) -> Result<()> + Sync,
+        mut consume: impl FnMut(&mut S) -> Result<()>,
+    ) -> Result<()> {
+        let progress = &self.backing.resources.progress;
+        let occupied: Vec<_> = self.cells.into_iter().enumerate().filter(|(_, cell)| cell.records != 0).collect();
+        progress.expect_steps(occupied.len());
+        let produce = |(slot, buffer): &mut (S, LoadBuffer), (number, cell): (usize, Cell)| {
+            produce(slot, number, &Loaded::new(cell.pieces.iter(), buffer)?)
+        };
+        let consume = |(slot, _): &mut (S, LoadBuffer)| consume(slot).and_then(|()| progress.finish_step());
+        map_in_order(occupied.into_iter(), slots, produce, consume)
     }
 
     /// Lets `change` pack new records for each cell, and says which states it worked with. It returns whether the old
@@ -142,5 +221,34 @@ impl Cells {
         let new_state = || (new_state(), LoadBuffer::default(), Packer::default());
         let states = backing.resources.pass(occupied.into_iter(), workers, new_state, rewrite_cell)?;
         Ok((self, states.into_iter().map(|(state, ..)| state).collect()))
+    }
+}
+
+/// Makes cells of which each gets all its records at once, from any thread. Unlike a store, it needs no tails.
+pub(crate) struct CellsBuilder {
+    cells: Mutex<Vec<Cell>>,
+    backing: Arc<Backing>,
+}
+
+impl CellsBuilder {
+    pub fn new(backing: &Arc<Backing>, cells: usize) -> Self {
+        Self { cells: Mutex::new(vec![Cell::default(); cells]), backing: Arc::clone(backing) }
+    }
+
+    /// Empties `packer` into the cells.
+    pub fn put(&self, packer: &mut Packer) -> Result<()> {
+        for run in packer.sorted_runs() {
+            let piece = self.backing.keep(packer.bytes_of(&run))?;
+            let cell = &mut lock(&self.cells)[run.cell];
+            cell.bytes += piece.len;
+            cell.records += run.records;
+            cell.pieces.push(piece);
+        }
+        packer.clear();
+        Ok(())
+    }
+
+    pub fn finish(self) -> Cells {
+        Cells::new(into_inner(self.cells), self.backing)
     }
 }

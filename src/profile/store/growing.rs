@@ -37,10 +37,15 @@ struct GrowingCell {
 
 impl Store {
     pub fn new(backing: Arc<Backing>) -> Self {
-        let bytes_per_cell = backing.resources.budget.largest_buffer() / 4 / CELLS;
+        Self::with_cells(backing, CELLS)
+    }
+
+    /// A store of no more than [`CELLS`] cells. Fewer cells have larger pieces, and cost less to make.
+    pub fn with_cells(backing: Arc<Backing>, cells: usize) -> Self {
+        let bytes_per_cell = backing.resources.budget.largest_buffer() / 4 / cells;
         let tail_size = bytes_per_cell.min(LARGEST_TAIL);
         Self {
-            cells: (0..CELLS).map(|_| Mutex::default()).collect(),
+            cells: (0..cells).map(|_| Mutex::default()).collect(),
             backing,
             tail_size,
             tails: OnceLock::new(),
@@ -53,7 +58,8 @@ impl Store {
     pub fn put(&self, packer: &mut Packer) -> Result<Vec<usize>> {
         if packer.len() != 0 && self.tails.get().is_none() {
             // A caller may hold the lock of a table, so nothing above the pieces may be asked to make room.
-            _ = self.tails.set(self.backing.resources.budget.overdraw_below(Priority::Table, self.tail_size * CELLS));
+            let bytes = self.tail_size * self.cells.len();
+            _ = self.tails.set(self.backing.resources.budget.overdraw_below(Priority::Table, bytes));
         }
         let mut grown = Vec::new();
         for runs in packer.sorted_runs().chunk_by(|a, b| a.cell == b.cell) {
@@ -117,7 +123,7 @@ impl Store {
             }
         } else {
             // One huge record says nothing about the other cells.
-            let usual_size = self.backing.bytes() / CELLS + self.tail_size;
+            let usual_size = self.backing.bytes() / self.cells.len() + self.tail_size;
             self.unfolded_size.fetch_max(growing.cell.bytes.min(usual_size), Relaxed);
         }
         growing.folded_bytes = growing.cell.bytes;

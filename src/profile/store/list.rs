@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::cells::{Cell, Cells};
 use super::pieces::{Backing, LoadBuffer, Loaded, Piece};
 use crate::diagnostic::Result;
 
@@ -58,6 +59,25 @@ impl PieceList {
         self.pieces.extend(later.pieces);
         self.tail.extend_from_slice(&later.tail);
         Ok(())
+    }
+
+    /// Lets `append` add whole records.
+    #[inline]
+    pub fn push(&mut self, append: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        append(&mut self.tail);
+        if self.is_tail_full() { self.seal() } else { Ok(()) }
+    }
+
+    /// A cell for each piece, so that passes can work on several at once. They count each piece as one record.
+    pub fn into_cells(self) -> Result<Cells> {
+        let backing = Arc::clone(&self.backing);
+        let cell = |piece: Arc<Piece>| Cell { bytes: piece.len, records: 1, pieces: vec![piece] };
+        Ok(Cells::new(self.into_pieces()?.into_iter().map(cell).collect(), backing))
+    }
+
+    pub(super) fn into_pieces(mut self) -> Result<Vec<Arc<Piece>>> {
+        self.seal()?;
+        Ok(self.pieces)
     }
 
     /// Calls `visit` with all records in order, about `bytes` or one piece at a time, and frees them as it goes.

@@ -5,12 +5,16 @@
 
 mod cells;
 mod growing;
+mod indexed;
 mod list;
 mod packer;
 mod pieces;
+mod sorted;
 
-pub(crate) use cells::Cells;
+pub(crate) use cells::{Cells, CellsBuilder};
 pub(crate) use growing::Store;
+pub(crate) use indexed::{IndexedList, IndexedListBuilder, ListItems};
 pub(crate) use list::PieceList;
 pub(crate) use packer::{CELLS, Packer};
 pub(crate) use pieces::{Backing, LoadBuffer, Loaded};
+pub(crate) use sorted::SortedCells;

@@ -1,5 +1,7 @@
 //! Packing records on their way into a store.
 
+use zerocopy::{Immutable, IntoBytes};
+
 use crate::codec::grouping::Grouped;
 
 /// Enough that one cell of a result of millions of functions stays in a core's cache.
@@ -35,6 +37,12 @@ impl Packer {
             }
             _ => self.runs.push(PackedRun { cell, records, start, end }),
         }
+    }
+
+    /// Packs a record of a fixed size, which [`Loaded::values`](super::Loaded::values) reads back.
+    #[inline]
+    pub fn pack_value(&mut self, cell: usize, value: &(impl IntoBytes + Immutable)) {
+        self.pack(cell, 1, |out| out.extend_from_slice(value.as_bytes()));
     }
 
     pub fn len(&self) -> usize {

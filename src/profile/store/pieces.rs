@@ -4,6 +4,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
+use zerocopy::FromBytes;
+
+use super::packer::CELLS;
 use crate::codec::vector::{CACHE_LINE, prefetch_address};
 use crate::diagnostic::Result;
 use crate::system::{Priority, Reservation, Resources, Spill, TemporaryFile, lock};
@@ -14,6 +17,8 @@ const SMALLEST_FULL_FILE: usize = 256 << 20;
 const OPEN_FILES: usize = 4;
 /// What the allocations that describe a piece take, wherever its bytes are.
 pub(super) const PIECE_OVERHEAD: usize = 128;
+/// A cell of this size stays in a core's cache, and is still worth a task.
+const USUAL_CELL_BYTES: usize = 128 << 10;
 
 /// The memory and the files that a result, its snapshots and its edited forms share.
 pub(crate) struct Backing {
@@ -64,6 +69,12 @@ impl Backing {
     /// The bytes of all pieces.
     pub fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
+    }
+
+    /// How many cells to deal so many bytes into. It is a power of two.
+    pub fn cells_for(&self, bytes: usize) -> usize {
+        let cell_bytes = (self.resources.budget.largest_buffer() / 16).clamp(1, USUAL_CELL_BYTES);
+        bytes.div_ceil(cell_bytes).clamp(1, CELLS).next_power_of_two()
     }
 
     pub(super) fn keep(self: &Arc<Self>, bytes: impl AsRef<[u8]> + Into<Box<[u8]>>) -> Result<Arc<Piece>> {
@@ -128,6 +139,15 @@ impl Piece {
     fn storage(&self) -> Storage {
         lock(&self.storage).clone()
     }
+
+    /// Fills `buffer` with its bytes from `offset` on.
+    pub fn read_at(&self, buffer: &mut [u8], offset: usize) -> Result<()> {
+        match self.storage() {
+            Storage::Memory(held) => buffer.copy_from_slice(&held.bytes[offset..][..buffer.len()]),
+            Storage::Disk(file, start) => file.read_at(buffer, start + offset as u64)?,
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Piece {
@@ -171,6 +191,18 @@ impl<'a> Loaded<'a> {
 
     pub fn bytes(&self) -> usize {
         self.0.iter().map(|piece| piece.len()).sum()
+    }
+
+    /// The bytes of each piece.
+    pub fn pieces(&self) -> &[&'a [u8]] {
+        &self.0
+    }
+
+    /// The records, if they are all of one type with a fixed size.
+    #[inline]
+    pub fn values<T: FromBytes>(&self) -> impl Iterator<Item = T> {
+        let records = self.0.iter().flat_map(|piece| piece.chunks_exact(size_of::<T>()));
+        records.filter_map(|record| T::read_from_bytes(record).ok())
     }
 
     /// What `split_off` takes from the front of the pieces, one item after another, in the order that they were put.

@@ -1,58 +1,61 @@
-//! Turning every inlinee into a call of a top-level function.
+//! Turning every inlinee into a call of a top-level function, as LLVM's `ProfileConverter::flattenProfile` does.
 
-use rayon::prelude::*;
-
-use super::{Contribution, Reshaper};
-use crate::sample::entry::{Body, Entry, Role};
-use crate::sample::findings::Findings;
-use crate::sample::names::Names;
-use crate::sample::node::{Context, Node, Totals};
-use crate::sample::tidy::{Rule, Tidier};
+use super::regroup::{Reshaper, TermBuffer};
+use crate::diagnostic::Result;
+use crate::profile::store::Cells;
+use crate::sample::entry::{BodyEntry, EntryRole, FunctionBody};
+use crate::sample::node::{CallContext, FunctionTotals};
+use crate::sample::packed::{NameReader, OrderedFunctions};
+use crate::sample::sum::{ChecksumRule, TermStore};
+use crate::sample::tidy::Tidier;
 
 impl Reshaper<'_> {
-    /// A function's own profile comes before its inlined copies, so its checksum and attributes stay.
-    pub fn flatten_inlinees(&mut self, functions: &[Node]) -> Vec<Node> {
-        let mut contributions: Vec<_> =
-            functions.iter().map(|function| Contribution::new(function.context.clone(), function)).collect();
-        contributions.par_extend(functions.par_iter().flat_map_iter(|function| {
-            let mut inlined = Vec::new();
-            collect_inlinees(function.body(), self.names, &mut inlined);
-            inlined
-        }));
-        self.regroup(contributions, flatten)
-    }
-}
-
-fn collect_inlinees<'a>(body: Body<'a>, names: &Names, contributions: &mut Vec<Contribution<'a>>) {
-    for (inlinee, body) in body.inlinees() {
-        let totals = Totals { total: inlinee.count, head: 0 };
-        contributions.push(Contribution { context: Context::named(inlinee.name, names), totals, body });
-        collect_inlinees(body, names, contributions);
-    }
-}
-
-/// Adds up the copies of a function, with a call in the place of each of their inlinees.
-fn flatten(copies: &[Contribution<'_>]) -> (Node, Findings) {
-    let mut tidier = Tidier::new(Rule::SameInput);
-    let mut sum = 0;
-    let mut entries: Vec<_> = Entry::metadata(copies[0].body.checksum(), copies[0].body.attributes()).collect();
-    for copy in copies {
-        let mut total = copy.totals.total;
-        for (entry, inner) in copy.body.filter(|(entry, _)| !entry.is_metadata()) {
-            if entry.is(Role::Inlinee) {
-                let position = entry.position();
-                let calls = inner.entry_estimate(entry.count);
-                entries.extend([Entry::line(position, calls), Entry::new(Role::Line, position, entry.name, calls)]);
-                total = total.saturating_sub(entry.count);
-                tidier.findings.add(&mut total, calls);
-            } else {
-                entries.push(*entry);
+    /// A function's own profile comes before its inlined copies, so its attributes stay.
+    pub fn flatten_inlinees(&mut self, functions: &OrderedFunctions<'_>) -> Result<Cells> {
+        let terms = self.term_store(functions.cells());
+        self.deal(functions, &terms, |buffer, function, body, names| {
+            push_flattened(buffer, &terms, &function.context(), function.totals().total, body, names);
+        })?;
+        self.deal(functions, &terms, |buffer, _, body, names| {
+            for (at, inlinee) in body.0.iter().enumerate().filter(|(_, entry)| entry.is(EntryRole::Inlinee)) {
+                let inner = FunctionBody(&body.0[at + 1..][..inlinee.length()]);
+                push_flattened(buffer, &terms, &CallContext::named(inlinee.name, names), inlinee.count, inner, names);
             }
-        }
-        tidier.findings.add(&mut sum, total);
+        })?;
+        // LLVM adds up the copies of a function even if they are of different code.
+        let checksums = if self.rules.exact { ChecksumRule::JoinUnknown } else { ChecksumRule::JoinAll };
+        self.add_up(terms, checksums, |function| {
+            function.totals.head = function.body().entry_estimate(function.totals.total);
+        })
     }
-    tidier.level(&mut entries, 0);
-    entries.shrink_to_fit();
-    let totals = Totals { total: sum, head: Body(&entries).entry_estimate(sum) };
-    (Node { context: copies[0].context.clone(), totals, entries }, tidier.findings)
+}
+
+/// Gives one copy of a function as a term, with a call in the place of each of its inlinees.
+fn push_flattened(
+    buffer: &mut TermBuffer,
+    terms: &TermStore,
+    context: &CallContext,
+    mut total: u64,
+    body: FunctionBody<'_>,
+    names: &NameReader,
+) {
+    let mut tidier = Tidier::default();
+    let mut entries = Vec::new();
+    for (entry, inner) in body {
+        if entry.is(EntryRole::Inlinee) {
+            let position = entry.position();
+            let calls = inner.entry_estimate(entry.count);
+            entries.extend([
+                BodyEntry::line(position, calls),
+                BodyEntry::new(EntryRole::Line, position, entry.name, calls),
+            ]);
+            total = total.saturating_sub(entry.count);
+            tidier.overflow.add(&mut total, calls);
+        } else {
+            entries.push(*entry);
+        }
+    }
+    tidier.tidy_level(&mut entries, 0);
+    buffer.warnings.extend(tidier.overflow.take_warning(context, names));
+    buffer.push(terms, context, FunctionTotals { total, head: 0 }, FunctionBody(&entries));
 }

@@ -29,6 +29,10 @@ pub fn case(rng: &mut Rng) -> Case {
         name_flags(rng, &mut case, &program);
         format_flags(rng, &mut case, &program);
     }
+    // From the smallest, these store each input, fold the journal often, and let the table spill after some inputs.
+    if rng.one_in(2) {
+        case.spill_after = Some(rng.pick(&[0, 300, 5000, 30_000, 200_000, 600_000]));
+    }
     case
 }
 

@@ -5,21 +5,21 @@ use super::{Breakdown, BreakdownOptions, Distribution};
 use crate::diagnostic::Result;
 use crate::inspect::samples::SampleFile;
 use crate::inspect::{NamedProfile, SampleReading};
-use crate::sample::{Body, Lookup, NameId, NameRef, Names};
+use crate::sample::{FunctionBody, NameId, NameLookup, SampleName, SampleNames};
 
 struct SampleStacks<'a> {
     stacks: StackBuilder<'a>,
-    names: &'a Names,
+    names: &'a SampleNames,
     reading: &'a BreakdownOptions,
 }
 
 impl Breakdown {
     pub(super) fn read_samples(&mut self, input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<()> {
         let samples = SampleFile::read(input, &SampleReading::default())?;
-        self.warnings.extend_from_slice(samples.single.profile.warnings());
+        self.warnings.extend_from_slice(&samples.loaded.warnings);
         self.is_probe_based = samples.kind().probe_based;
         if reading.with_distribution {
-            let summary = samples.summary();
+            let summary = samples.summary()?;
             self.distribution = Distribution { counters: summary.lines, cutoffs: summary.cutoffs };
         }
         let mut builder = SampleStacks { stacks: StackBuilder::new(self), names: samples.names(), reading };
@@ -44,8 +44,8 @@ impl SampleStacks<'_> {
 
     fn frame(&mut self, key: FrameKey, name: NameId) -> Result<u32> {
         self.stacks.frame(key, || match self.names.get(name) {
-            NameRef::Text(text) => FunctionLabel::Name(text),
-            NameRef::Md5(md5) => self
+            SampleName::Text(text) => FunctionLabel::Name(text),
+            SampleName::Md5(md5) => self
                 .reading
                 .programs
                 .name(md5)
@@ -55,7 +55,7 @@ impl SampleStacks<'_> {
 
     /// A frame's own samples are what its inlinees leave of its total. The sum of its lines is often far less, as
     /// profilers give a line the count of one instruction and a function those of all.
-    fn add_body(&mut self, frame: u32, total: u64, body: Body<'_>) -> Result<()> {
+    fn add_body(&mut self, frame: u32, total: u64, body: FunctionBody<'_>) -> Result<()> {
         let checksum = body.checksum();
         if checksum != 0 {
             let breakdown = &mut *self.stacks.breakdown;

@@ -8,7 +8,7 @@ use crate::inspect::hot::HOT_CUTOFF;
 use crate::inspect::samples::{LineTotals, SampleFile};
 use crate::inspect::share::share;
 use crate::inspect::show::ShowOptions;
-use crate::sample::{Node, Summary};
+use crate::sample::{Summary, TopFunction};
 use crate::text::{PadTo, Percent, put};
 
 const COLUMNS: [(usize, &str); 4] =
@@ -21,7 +21,7 @@ pub(super) fn push_list(out: &mut Vec<u8>, samples: &SampleFile, summary: &Summa
     let mut hot: Vec<_> = with_max.filter(|&(_, max)| max >= threshold).collect();
     hot.sort_by_key(|(function, _)| Reverse(function.totals.total));
 
-    let add = |sum: u64, function: &Node| sum.wrapping_add(function.totals.total);
+    let add = |sum: u64, function: &TopFunction| sum.wrapping_add(function.totals.total);
     let hot_total = hot.iter().map(|hot| hot.0).fold(0, add);
     let total = samples.functions().iter().fold(0, add);
     let of_functions = Percent(share(hot.len() as u64, functions.len() as u64) * 100.0, 2);

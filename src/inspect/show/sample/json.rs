@@ -1,7 +1,7 @@
 //! A function of a sample profile as llvm-profdata's JSON, down to the white space.
 
 use super::SamplePrinter;
-use crate::sample::{Body, Entry, NameId, Node, Position};
+use crate::sample::{BodyEntry, FunctionBody, NameId, Position, TopFunction};
 use crate::text::{JsonString, Piece, Spaces, put};
 
 /// A new line at a depth of nesting.
@@ -21,13 +21,13 @@ fn before_item(is_first: bool) -> &'static str {
 
 impl SamplePrinter<'_> {
     /// An item of the outermost array.
-    pub(super) fn json_function(&mut self, function: &Node, is_first: bool) {
+    pub(super) fn json_function(&mut self, function: &TopFunction, is_first: bool) {
         put!(self.out, before_item(is_first));
         let totals = function.totals;
         self.json_object(function.context.name(), totals.total, Some(totals.head), function.body(), 1);
     }
 
-    fn json_object(&mut self, name: NameId, total: u64, head: Option<u64>, body: Body<'_>, depth: usize) {
+    fn json_object(&mut self, name: NameId, total: u64, head: Option<u64>, body: FunctionBody<'_>, depth: usize) {
         let inner = depth + 1;
         self.with_name(name, |out, name| {
             put!(out, NewLine(depth), "{", NewLine(inner), "\"name\": ", JsonString(name))
@@ -80,7 +80,7 @@ impl SamplePrinter<'_> {
         put!(self.out, NewLine(depth + 1), "\"samples\": ");
     }
 
-    fn json_line(&mut self, line: &Entry, targets: &[Entry], depth: usize) {
+    fn json_line(&mut self, line: &BodyEntry, targets: &[BodyEntry], depth: usize) {
         self.json_site(line.position(), depth);
         put!(self.out, line.count);
         if !targets.is_empty() {

@@ -13,7 +13,8 @@ use crate::inspect::NamedProfile;
 use crate::inspect::report::{Spelling, Warn};
 use crate::inspect::samples::SampleFile;
 use crate::inspect::show::summary::{SummaryTotals, push_cutoffs, push_totals};
-use crate::sample::{self, Encoding, Entry, Lookup, NameId, Names, Node};
+use crate::profile::FileFormat;
+use crate::sample::{self, BodyEntry, NameId, NameLookup, SampleEncoding, SampleName, SampleNames, TopFunction};
 use crate::system::write_in_order;
 use crate::text::put;
 
@@ -31,7 +32,7 @@ pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn
         _ => {}
     }
     let samples = &SampleFile::read(input, &options.sample_reading)?;
-    warn(samples.single.profile.warnings());
+    warn(&samples.loaded.warnings);
     let text = &mut Vec::new();
     if shows_all {
         print_all(samples, options, out)?;
@@ -51,15 +52,15 @@ pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn
     }
     if options.symbol_list {
         put!(text, "======== Dump profile symbol list ========\n");
-        for symbol in samples.single.profile.symbols() {
+        for symbol in samples.loaded.symbols().filter_map(SampleName::spelling) {
             put!(text, options.spelling.of(symbol), "\n");
         }
-        for md5 in samples.single.profile.md5_symbols() {
-            put!(text, md5, "\n");
+        for bare in samples.loaded.symbols().filter(|symbol| symbol.spelling().is_none()) {
+            put!(text, bare.md5(), "\n");
         }
     }
     if options.detailed_summary || options.ranks_functions() {
-        let summary = samples.summary();
+        let summary = samples.summary()?;
         if options.detailed_summary {
             push_totals(text, SummaryTotals::from(&summary));
             push_cutoffs(text, summary.lines, &summary.cutoffs);
@@ -73,7 +74,7 @@ pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn
 
 fn print_all(samples: &SampleFile, options: &ShowOptions, out: &mut dyn Write) -> Result<()> {
     let mut entries = 0;
-    let fills_part = |function: &Node| {
+    let fills_part = |function: &TopFunction| {
         entries = if entries >= PART_ENTRIES { 0 } else { entries } + function.body().size() + 4;
         entries >= PART_ENTRIES
     };
@@ -92,14 +93,14 @@ fn print_all(samples: &SampleFile, options: &ShowOptions, out: &mut dyn Write) -
 }
 
 /// The function of the given name, which a profile with MD5 names knows by its hash.
-fn find<'a>(samples: &'a SampleFile, mut wanted: &[u8], spelling: Spelling) -> Option<&'a Node> {
+fn find<'a>(samples: &'a SampleFile, mut wanted: &[u8], spelling: Spelling) -> Option<&'a TopFunction> {
     let names = samples.names();
     let has_contexts = samples.kind().context_sensitive;
     if has_contexts {
         wanted = wanted.strip_prefix(b"[")?.strip_suffix(b"]")?;
     }
     let hash = name_hash(wanted);
-    samples.functions().iter().find(|Node { context, .. }| {
+    samples.functions().iter().find(|TopFunction { context, .. }| {
         let text = context.text(names);
         (context.callers().is_empty() && names.md5(context.name()) == hash)
             || text == wanted
@@ -108,7 +109,7 @@ fn find<'a>(samples: &'a SampleFile, mut wanted: &[u8], spelling: Spelling) -> O
 }
 
 fn show_sections(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
-    if sample::encoding(input.bytes) != Some(Encoding::Extensible) {
+    if SampleEncoding::of(FileFormat::of(input.bytes), input.bytes) != SampleEncoding::Extensible {
         SampleFile::read(input, &options.sample_reading)?;
         let finding = "-show-sec-info-only is only supported for sample profile in extbinary format and is ignored \
             for other formats.";
@@ -131,10 +132,10 @@ fn show_sections(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn W
 /// Appends functions to a piece of the output.
 struct SamplePrinter<'a> {
     out: &'a mut Vec<u8>,
-    names: &'a Names,
+    names: &'a SampleNames,
     spelling: Spelling,
     /// A buffer for sorting the targets of a line.
-    sorted: Vec<Entry>,
+    sorted: Vec<BodyEntry>,
 }
 
 impl<'a> SamplePrinter<'a> {
@@ -149,7 +150,7 @@ impl<'a> SamplePrinter<'a> {
 
     /// Calls `push` for each target of a line, largest first, with its index.
     #[inline]
-    fn each_target(&mut self, targets: &[Entry], mut push: impl FnMut(&mut Self, usize, &Entry)) {
+    fn each_target(&mut self, targets: &[BodyEntry], mut push: impl FnMut(&mut Self, usize, &BodyEntry)) {
         let mut sorted = std::mem::take(&mut self.sorted);
         for (index, target) in sample::by_count(targets, &mut sorted).iter().enumerate() {
             push(self, index, target);

@@ -1,7 +1,7 @@
 //! A function of a sample profile in the words of llvm-profdata.
 
 use super::SamplePrinter;
-use crate::sample::{Body, Entry, Node, Position, push_position};
+use crate::sample::{BodyEntry, FunctionBody, Position, TopFunction, push_position};
 use crate::text::{Piece, Spaces, put};
 
 /// What stands for a function that the profile lacks.
@@ -17,12 +17,12 @@ impl Piece for Position {
 }
 
 impl SamplePrinter<'_> {
-    pub(super) fn text_function(&mut self, function: &Node) {
+    pub(super) fn text_function(&mut self, function: &TopFunction) {
         put!(self.out, "Function: ", self.spelling.of(&function.context.text(self.names)), ": ");
         self.text_body(function.totals.total, function.totals.head, function.body(), 0);
     }
 
-    fn text_body(&mut self, total: u64, head: u64, body: Body<'_>, indent: usize) {
+    fn text_body(&mut self, total: u64, head: u64, body: FunctionBody<'_>, indent: usize) {
         if body.checksum() != 0 {
             put!(self.out, "CFG checksum ", body.checksum(), "\n");
         }
@@ -45,7 +45,7 @@ impl SamplePrinter<'_> {
         put!(self.out, Spaces(indent), "}\n");
     }
 
-    fn text_lines(&mut self, body: Body<'_>, vtables: &[&[Entry]], indent: usize) {
+    fn text_lines(&mut self, body: FunctionBody<'_>, vtables: &[&[BodyEntry]], indent: usize) {
         if body.lines().next().is_none() {
             return put!(self.out, "No samples collected in the function's body\n");
         }
@@ -62,7 +62,7 @@ impl SamplePrinter<'_> {
         put!(self.out, Spaces(indent), "}\n");
     }
 
-    fn text_vtables(&mut self, vtables: &[&[Entry]], position: Position, indent: usize) {
+    fn text_vtables(&mut self, vtables: &[&[BodyEntry]], position: Position, indent: usize) {
         if let Ok(site) = vtables.binary_search_by_key(&position, |site| site[0].position()) {
             put!(self.out, Spaces(indent), position, ": vtables: ");
             for vtable in vtables[site] {
