@@ -187,22 +187,26 @@ impl DebugInfo {
 /// The factors were measured on optimised C++ and Rust. Loose `.dwo` files are not counted, since only the units tell
 /// where those are.
 pub(super) fn memory_to_symbolize(program: &Program<'_>, contexts: usize) -> usize {
-    let mut bytes = 0u64;
+    let mut copied = with_suffix(program.path, ".dwp").metadata().map_or(0, |metadata| metadata.len());
+    let mut parsed = copied;
     for section in program.object.sections() {
         let name = section.name().unwrap_or_default().replacen(".zdebug_", ".debug_", 1);
-        let factor = match name.as_str() {
-            ".debug_abbrev" => 1 + 16 * contexts as u64,
-            ".debug_line" => 8,
-            ".debug_info" => 3,
-            name if name.starts_with(".debug_") && !UNUSED.iter().any(|unused| unused.name() == name) => 2,
-            _ => 0,
-        };
+        if !name.starts_with(".debug_") || UNUSED.iter().any(|unused| unused.name() == name) {
+            continue;
+        }
         // The size of a compressed section is only a claim, and DWARF never shrinks to a hundredth.
         let size = section.compressed_data().map_or(0, |data| data.uncompressed_size.min(100 * data.data.len() as u64));
-        bytes = bytes.saturating_add(factor * size);
+        let growth = match name.as_str() {
+            ".debug_abbrev" => 16 * contexts as u64,
+            ".debug_line" => 8,
+            ".debug_info" => 2,
+            _ => 0,
+        };
+        copied = copied.saturating_add(size);
+        parsed = parsed.saturating_add(growth * size);
     }
-    let package_size = with_suffix(program.path, ".dwp").metadata().map_or(0, |metadata| metadata.len());
-    usize::try_from(bytes.saturating_add(2 * package_size)).unwrap_or(usize::MAX)
+    // While the sections are copied they are also mapped, and they are parsed only after that.
+    usize::try_from(copied.saturating_add(parsed.max(copied))).unwrap_or(usize::MAX)
 }
 
 fn load_package(file: &Program<'_>) -> Result<gimli::DwarfPackage<Bytes>> {

@@ -1,11 +1,14 @@
 //! The measurements of one allocation context (LLVM's `MemInfoBlock`), and the subsets of them that files store.
 
+use zerocopy::{FromBytes, Immutable, KnownLayout};
+
 use self::FieldRule::{Events, First, Last, Maximum, Minimum, Total};
 use crate::codec::Cursor;
 use crate::diagnostic::Result;
 
 /// Every field, packed little-endian as in a raw profile. A field that a file lacks is 0.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, FromBytes, Immutable, KnownLayout)]
+#[repr(transparent)]
 pub(crate) struct MemInfo([u8; Self::SIZE]);
 
 /// One measurement. Its tag in a schema is its place in [`FIELDS`], counted from 1.
@@ -94,7 +97,7 @@ const fn lay_out<const N: usize>(rows: [(&'static str, u8, FieldRule); N]) -> [M
     fields
 }
 
-/// The `N` fields that have a rule. Loops over such short constant lists are unrolled.
+/// The `N` fields that have a rule.
 pub(super) const fn fields_with<const N: usize>(rule: FieldRule) -> [MemInfoField; N] {
     let mut fields = [ALLOC_COUNT; N];
     let mut found = 0;
@@ -110,6 +113,24 @@ pub(super) const fn fields_with<const N: usize>(rule: FieldRule) -> [MemInfoFiel
     fields
 }
 
+/// Runs a block with the place and the field of each item of a constant list.
+///
+/// Every field is then a constant, and its offset and width become part of the instructions. The compiler does not unroll
+/// a plain loop so, and packing or adding a site took five times as long with one.
+macro_rules! for_each_field {
+    ($place:pat, $field:ident in $fields:ident, $body:block) => {
+        for_each_field!($place, $field in $fields, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26)
+    };
+    ($place:pat, $field:ident in $fields:ident, $body:block, $($index:literal)*) => {{
+        $(if let Some(($place, $field)) = const { $crate::memprof::mem_info::field_at(&$fields, $index) } $body)*
+    }};
+}
+pub(super) use for_each_field;
+
+pub(super) const fn field_at(fields: &[MemInfoField], place: usize) -> Option<(usize, MemInfoField)> {
+    if place < fields.len() { Some((place, fields[place])) } else { None }
+}
+
 impl MemInfoField {
     pub(super) fn named(name: &str) -> Option<Self> {
         FIELDS.iter().find(|field| field.name == name).copied()
@@ -120,7 +141,7 @@ impl MemInfoField {
         self.tag == other.tag
     }
 
-    #[inline]
+    #[inline(always)]
     fn width(self) -> usize {
         if self.is_wide { 8 } else { 4 }
     }
@@ -131,7 +152,7 @@ impl MemInfoField {
     }
 
     /// Copies a value of this field. Each branch has a constant size, and so is a single move.
-    #[inline]
+    #[inline(always)]
     fn copy(self, from: &[u8], to: &mut [u8]) {
         if self.is_wide { to[..8].copy_from_slice(&from[..8]) } else { to[..4].copy_from_slice(&from[..4]) }
     }
@@ -154,18 +175,7 @@ impl Default for MemInfo {
 impl MemInfo {
     pub(super) const SIZE: usize = 144;
 
-    /// Measurements of which only the first fields are known.
-    #[inline]
-    pub(super) fn from_prefix(bytes: &[u8]) -> Self {
-        if let Ok(whole) = bytes.try_into() {
-            return Self(whole);
-        }
-        let mut info = Self::default();
-        info.0[..bytes.len()].copy_from_slice(bytes);
-        info
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, field: MemInfoField) -> u64 {
         let mut value = [0; 8];
         field.copy(&self.0[field.offset.into()..], &mut value);
@@ -173,7 +183,7 @@ impl MemInfo {
     }
 
     /// A value that is too large for the field becomes the largest that fits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, field: MemInfoField, value: u64) {
         field.copy(&value.min(field.max()).to_le_bytes(), &mut self.0[field.offset.into()..]);
     }
@@ -186,22 +196,18 @@ impl MemInfo {
         }
     }
 
-    /// Takes the values of `fields` from `bytes`, where they follow each other.
+    /// Takes the value of a field from the front of `bytes`.
     #[inline(always)]
-    pub(super) fn read_fields(&mut self, fields: &[MemInfoField], mut bytes: &[u8]) {
-        for field in fields {
-            field.copy(bytes, &mut self.0[field.offset.into()..]);
-            bytes = &bytes[field.width()..];
-        }
+    pub(super) fn read_field(&mut self, field: MemInfoField, bytes: &mut &[u8]) {
+        field.copy(bytes, &mut self.0[field.offset.into()..]);
+        *bytes = &bytes[field.width()..];
     }
 
-    /// Puts the values of `fields` into `out`, one after the other.
+    /// Puts the value of a field at the front of `out`, and moves past it.
     #[inline(always)]
-    pub(super) fn write_fields(&self, fields: &[MemInfoField], mut out: &mut [u8]) {
-        for field in fields {
-            field.copy(&self.0[field.offset.into()..], out);
-            out = &mut out[field.width()..];
-        }
+    pub(super) fn write_field(&self, field: MemInfoField, out: &mut &mut [u8]) {
+        field.copy(&self.0[field.offset.into()..], out);
+        *out = &mut std::mem::take(out)[field.width()..];
     }
 }
 
@@ -247,24 +253,26 @@ impl MemInfoSchema {
         self.size
     }
 
-    /// `bytes` has [`Self::size`] bytes.
+    /// The measurements in `bytes`, of which there are [`Self::size`]. `buffer` must be 0 in all other fields.
     #[inline]
-    pub(super) fn unpack(&self, bytes: &[u8]) -> MemInfo {
-        if self.is_prefix {
-            return MemInfo::from_prefix(bytes);
+    pub(super) fn unpack<'a>(&self, mut bytes: &'a [u8], buffer: &'a mut MemInfo) -> &'a MemInfo {
+        if !self.is_prefix {
+            self.fields.iter().for_each(|&field| buffer.read_field(field, &mut bytes));
+        } else if let Ok(whole) = MemInfo::ref_from_bytes(bytes) {
+            return whole;
+        } else {
+            buffer.0[..bytes.len()].copy_from_slice(bytes);
         }
-        let mut info = MemInfo::default();
-        info.read_fields(&self.fields, bytes);
-        info
+        buffer
     }
 
     /// `out` has [`Self::size`] bytes.
     #[inline]
-    pub(super) fn pack(&self, info: &MemInfo, out: &mut [u8]) {
+    pub(super) fn pack(&self, info: &MemInfo, mut out: &mut [u8]) {
         if self.is_prefix {
             out.copy_from_slice(&info.0[..self.size]);
         } else {
-            info.write_fields(&self.fields, out);
+            self.fields.iter().for_each(|&field| info.write_field(field, &mut out));
         }
     }
 }

@@ -11,7 +11,7 @@
 
 use std::sync::Arc;
 
-use super::mem_info::{FIELDS, HOTNESS_FIELDS, MemInfo, MemInfoField};
+use super::mem_info::{FIELDS, HOTNESS_FIELDS, MemInfo, MemInfoField, for_each_field};
 use super::stacks::StackIndex;
 use crate::diagnostic::Result;
 use crate::profile::store::{Backing, PieceList};
@@ -96,42 +96,51 @@ impl<'a> PackedSite<'a> {
     #[inline]
     pub fn unpack(self) -> MemInfo {
         let mut info = MemInfo::default();
-        info.read_fields(&HOTNESS_FIELDS, self.hotness_bytes());
+        let mut hotness = self.hotness_bytes();
+        for_each_field!(_, field in HOTNESS_FIELDS, { info.read_field(field, &mut hotness) });
         if self.rest.is_empty() {
             return info;
         }
         let mut rest = [0; REST_BUFFER_SIZE];
         rest[..self.rest.len()].copy_from_slice(self.rest);
-        let mut start = SIZES_SIZE;
-        for (place, &field) in OTHER_FIELDS.iter().enumerate() {
-            let size = usize::from(rest[place / 2] >> (place % 2 * 4) & 0xf);
-            let word = u64::from_le_bytes(*rest[start..].first_chunk().unwrap_or(&[0; 8]));
-            info.set(field, word & !u64::MAX.unbounded_shl(8 * size as u32));
-            start += size;
-        }
+        let mut values = &rest[SIZES_SIZE..];
+        for_each_field!(place, field in OTHER_FIELDS, {
+            let size = rest[place / 2] >> (place % 2 * 4) & 0xf;
+            let word = u64::from_le_bytes(*values.first_chunk().unwrap_or(&[0; 8]));
+            info.set(field, word & !u64::MAX.unbounded_shl(8 * u32::from(size)));
+            _ = values.split_off(..usize::from(size));
+        });
         info
     }
 }
 
 #[inline]
 fn pack_site(stack: StackIndex, info: &MemInfo, out: &mut Vec<u8>) {
-    let mut site = [0; FIXED_SIZE + REST_BUFFER_SIZE];
-    let (fixed, rest) = site.split_at_mut(FIXED_SIZE);
-    fixed[..STACK_SIZE].copy_from_slice(&stack.to_le_bytes());
-    info.write_fields(&HOTNESS_FIELDS, &mut fixed[STACK_SIZE..]);
-    let mut end = 0;
-    if OTHER_FIELDS.iter().any(|&field| info.get(field) != 0) {
-        end = SIZES_SIZE;
-        for (place, &field) in OTHER_FIELDS.iter().enumerate() {
-            let value = info.get(field);
-            let size = (u64::BITS - value.leading_zeros()).div_ceil(8) as u8;
-            rest[place / 2] |= size << (place % 2 * 4);
-            rest[end..][..8].copy_from_slice(&value.to_le_bytes());
-            end += usize::from(size);
-        }
+    let mut other_bits = 0;
+    for_each_field!(_, field in OTHER_FIELDS, { other_bits |= info.get(field) });
+    let start = out.len();
+    out.extend_from_slice(&[0; FIXED_SIZE]);
+    out[start..][..STACK_SIZE].copy_from_slice(&stack.to_le_bytes());
+    let mut hotness = &mut out[start + STACK_SIZE..];
+    for_each_field!(_, field in HOTNESS_FIELDS, { info.write_field(field, &mut hotness) });
+    if other_bits == 0 {
+        return;
     }
-    fixed[FIXED_SIZE - 1] = end as u8;
-    out.extend_from_slice(&site[..FIXED_SIZE + end]);
+
+    out.extend_from_slice(&[0; REST_BUFFER_SIZE]);
+    let rest = &mut out[start + FIXED_SIZE..][..REST_BUFFER_SIZE];
+    let mut sizes = 0u128;
+    let mut end = SIZES_SIZE;
+    for_each_field!(place, field in OTHER_FIELDS, {
+        let value = info.get(field);
+        let size = (u64::BITS + 7 - value.leading_zeros()) / 8;
+        sizes |= u128::from(size) << (4 * place);
+        rest[end..][..8].copy_from_slice(&value.to_le_bytes());
+        end += size as usize;
+    });
+    rest[..SIZES_SIZE].copy_from_slice(&sizes.to_le_bytes()[..SIZES_SIZE]);
+    out[start + FIXED_SIZE - 1] = end as u8;
+    out.truncate(start + FIXED_SIZE + end);
 }
 
 fn run_header(key: u64, count: usize, bytes: usize) -> [u8; RUN_HEADER_SIZE] {

@@ -7,7 +7,7 @@
 use super::mem_info::{
     ACCESS_DENSITY, ALLOC_COUNT, ALLOC_CPU, ALLOC_TIMESTAMP, DEALLOC_CPU, DEALLOC_TIMESTAMP, FieldRule,
     LIFETIME_DENSITY, LIFETIME_OVERLAPS, MIGRATIONS, MemInfo, MemInfoField, SAME_ALLOC_CPU, SAME_DEALLOC_CPU,
-    TOTAL_LIFETIME, fields_with,
+    TOTAL_LIFETIME, fields_with, for_each_field,
 };
 use crate::diagnostic::{Warning, WarningKind};
 use crate::profile::{Unrounded, Weight};
@@ -35,7 +35,7 @@ pub(super) struct MemInfoSum {
 #[derive(Clone, Copy, Default)]
 pub(super) struct SiteOverflows(u64);
 
-#[inline]
+#[inline(always)]
 fn weighted(value: u64, weight: Weight) -> Unrounded {
     if weight == Weight::ONE { Unrounded::new(value, 0) } else { weight.scale(value) }
 }
@@ -47,11 +47,10 @@ fn to_float(value: Unrounded) -> f64 {
 impl MemInfoSum {
     #[inline]
     pub fn new(info: &MemInfo, weight: Weight) -> Self {
-        let mut others = *info;
-        for field in EVENTS {
-            others.set(field, weighted(info.get(field), weight).round());
-        }
-        Self { others, totals: TOTALS.map(|field| weighted(info.get(field), weight)) }
+        let mut sum = Self { others: *info, totals: Default::default() };
+        for_each_field!(place, field in TOTALS, { sum.totals[place] = weighted(info.get(field), weight) });
+        for_each_field!(_, field in EVENTS, { sum.others.set(field, weighted(info.get(field), weight).round()) });
+        sum
     }
 
     /// Gives it a count that need not fit the field.
@@ -62,35 +61,27 @@ impl MemInfoSum {
     /// Adds to all the fields but those that belong to the first or the last input.
     #[inline]
     pub fn add(&mut self, info: &MemInfo, weight: Weight) {
-        let others = &mut self.others;
-        for (total, field) in self.totals.iter_mut().zip(TOTALS) {
-            *total = total.saturating_add(weighted(info.get(field), weight));
-        }
-        for field in MINIMA {
-            others.set(field, others.get(field).min(info.get(field)));
-        }
-        for field in MAXIMA {
-            others.set(field, others.get(field).max(info.get(field)));
-        }
-        for field in EVENTS {
+        let Self { others, totals } = self;
+        for_each_field!(place, field in TOTALS, {
+            totals[place] = totals[place].saturating_add(weighted(info.get(field), weight));
+        });
+        for_each_field!(_, field in MINIMA, { others.set(field, others.get(field).min(info.get(field))) });
+        for_each_field!(_, field in MAXIMA, { others.set(field, others.get(field).max(info.get(field))) });
+        for_each_field!(_, field in EVENTS, {
             others.set(field, others.get(field).saturating_add(weighted(info.get(field), weight).round()));
-        }
+        });
     }
 
     /// Takes the fields that belong to the first input from `info`.
     #[inline]
     pub fn set_first(&mut self, info: &MemInfo) {
-        for field in FIRST {
-            self.others.set(field, info.get(field));
-        }
+        for_each_field!(_, field in FIRST, { self.others.set(field, info.get(field)) });
     }
 
     /// Takes the fields that belong to the last input from `info`.
     #[inline]
     pub fn set_last(&mut self, info: &MemInfo) {
-        for field in LAST {
-            self.others.set(field, info.get(field));
-        }
+        for_each_field!(_, field in LAST, { self.others.set(field, info.get(field)) });
     }
 
     /// The sum as a file can hold it.
@@ -99,14 +90,15 @@ impl MemInfoSum {
         let count = true_count.round().min(ALLOC_COUNT.max());
         let is_count_exact = true_count == Unrounded::new(count, 0);
         let mut info = self.others;
-        for (field, total) in TOTALS.into_iter().zip(self.totals) {
+        for_each_field!(place, field in TOTALS, {
+            let total = self.totals[place];
             if is_count_exact || !AVERAGED.contains(&field) {
                 info.set(field, total.round());
             } else {
                 let mean = to_float(total) / to_float(true_count);
                 info.set(field, (mean * count as f64).round() as u64);
             }
-        }
+        });
         if true_count.round() > count || self.totals.iter().any(|total| total.is_saturated()) {
             overflows.0 += 1;
         }

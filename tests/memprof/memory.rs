@@ -135,7 +135,7 @@ fn the_peak_stays_within_the_limit() {
     };
     let expected = merge_by_default(&folder, &format!("in --lossless {PROGRAM}")).0;
     folder.write("indexed", &expected);
-    for threads in [1, 2] {
+    for threads in [1, 8] {
         for input in ["in", "indexed"] {
             std::fs::remove_file(folder.path("out")).unwrap();
             run_within(&format!("{input} --lossless -j {threads}"), 40);

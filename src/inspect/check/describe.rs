@@ -96,7 +96,7 @@ impl ProfileDescriber {
     fn check_heap(&self, bytes: &[u8]) -> Result<ProfileDescription> {
         let description = ProfileDescription { kind: "memprof", ..Default::default() };
         if FileFormat::of(bytes) != FileFormat::RawHeap {
-            let warnings = read_yaml(bytes, RepeatedRecords::United, &mut HeapListing::default())?;
+            let warnings = read_yaml(bytes, RepeatedRecords::United, usize::MAX, &mut HeapListing::default())?;
             let releases = since(since::HEAP_YAML);
             return Ok(ProfileDescription { format: Some("yaml"), releases, warnings, ..description });
         }

@@ -75,7 +75,7 @@ impl AllocationReader {
 
     fn read_yaml(bytes: &[u8]) -> Result<Allocations> {
         let mut listing = HeapListing::default();
-        let warnings = read_yaml(bytes, RepeatedRecords::United, &mut listing)?;
+        let warnings = read_yaml(bytes, RepeatedRecords::United, usize::MAX, &mut listing)?;
         let mut allocations = Allocations::of(&listing.records, &listing.infos, &listing.stacks.tree);
         // The reader keeps only the GUID of a function that is given by name, so each word is tried as a name.
         let words = bytes.split(|byte| byte.is_ascii_whitespace() || b",{}[]'\"".contains(byte));

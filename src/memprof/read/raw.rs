@@ -18,15 +18,14 @@ use zerocopy::{FromBytes, Immutable, KnownLayout, Unaligned};
 use super::pages::PageTrail;
 use crate::codec::Cursor;
 use crate::diagnostic::{Error, Result};
-use crate::memprof::mem_info::{HISTOGRAM_POINTER, HISTOGRAM_SIZE, MemInfo};
+use crate::memprof::mem_info::{HISTOGRAM_POINTER, HISTOGRAM_SIZE, MemInfo, MemInfoSchema};
 use crate::memprof::totals::{SiteOverflows, add_later_dump};
 use crate::memprof::unions::OrderedSet;
+use crate::memprof::version::fields_of_release;
 use crate::profile::since;
 
 const MAGIC: &[u8] = b"\x81rforpm\xff";
 const HEADER_SIZE: u64 = 48;
-/// Version 3 has no histogram fields.
-const VERSION_3_BLOCK_SIZE: u64 = 132;
 /// An id, a count and one address.
 const SMALLEST_STACK: usize = 24;
 /// What a context takes while its file is read: its measurements, its stack, and its entry in the map of ids.
@@ -224,26 +223,27 @@ pub(crate) fn build_ids_of(segments: &[RawSegment]) -> Vec<&[u8]> {
 impl<'a> RawHeap<'a> {
     fn read_blocks(&mut self, dump: &HeapDump<'a>, stacks: &mut HashMap<u64, IdentifiedStack<'a>>) -> Result<()> {
         let HeapDump { version, blocks: mut cursor, .. } = *dump;
-        let block_size = if version == 3 { VERSION_3_BLOCK_SIZE } else { MemInfo::SIZE as u64 };
+        let schema = MemInfoSchema::new(fields_of_release(first_release_of(version)));
+        let mut buffer = MemInfo::default();
         for _ in 0..cursor.u64()? {
             let id = cursor.u64()?;
             let Some(stack) = stacks.get_mut(&id) else {
                 return Err(cursor.error(format_args!("memprof callstack record does not contain id: {id}")));
             };
             let context = *stack.context.get_or_insert(self.infos.len());
-            let mut info = MemInfo::from_prefix(cursor.take(block_size)?);
+            let info = schema.unpack(cursor.take(schema.size() as u64)?, &mut buffer);
+            match self.infos.get_mut(context) {
+                Some(older) => add_later_dump(older, info, &mut self.overflows),
+                None => {
+                    self.infos.push(*info);
+                    self.stacks.push(stack.addresses);
+                }
+            }
             if let buckets @ 1.. = info.get(HISTOGRAM_SIZE) {
                 let bytes = cursor.take(buckets * if version == 4 { 8 } else { 2 })?;
                 self.histograms.push(RawHistogram { context, version, bytes });
                 // An address in the profiled process would only make equal profiles differ.
-                info.set(HISTOGRAM_POINTER, 0);
-            }
-            match self.infos.get_mut(context) {
-                Some(older) => add_later_dump(older, &info, &mut self.overflows),
-                None => {
-                    self.infos.push(info);
-                    self.stacks.push(stack.addresses);
-                }
+                self.infos[context].set(HISTOGRAM_POINTER, 0);
             }
         }
         Ok(())
@@ -251,11 +251,15 @@ impl<'a> RawHeap<'a> {
 
     /// The oldest LLVM release that writes and reads its version.
     pub fn first_release(&self) -> u32 {
-        match self.version {
-            3 => since::RAW_HEAP_VERSION_3,
-            4 => since::HEAP_HISTOGRAMS,
-            _ => since::RAW_HEAP_VERSION_5,
-        }
+        first_release_of(self.version)
+    }
+}
+
+fn first_release_of(version: u64) -> u32 {
+    match version {
+        3 => since::RAW_HEAP_VERSION_3,
+        4 => since::HEAP_HISTOGRAMS,
+        _ => since::RAW_HEAP_VERSION_5,
     }
 }
 

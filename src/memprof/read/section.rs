@@ -13,7 +13,7 @@ use super::table::StoredTable;
 use crate::codec::Cursor;
 use crate::diagnostic::{Error, Result};
 use crate::memprof::chains::KeySize;
-use crate::memprof::mem_info::MemInfoSchema;
+use crate::memprof::mem_info::{MemInfo, MemInfoSchema};
 use crate::memprof::records::{HeapCall, RecordOrder};
 use crate::memprof::sink::HeapSink;
 use crate::memprof::stacks::{EMPTY_STACK, Frame, FrameIndex, StackIndex};
@@ -43,6 +43,7 @@ struct SectionReader<'a> {
     header: &'a SectionHeader,
     sink: &'a mut dyn HeapSink,
     pages: PageTrail<'a>,
+    buffer: MemInfo,
 }
 
 /// Reads the section at `offset` of an indexed profile.
@@ -56,7 +57,7 @@ pub(crate) fn read_section(file: &[u8], offset: u64, sink: &mut dyn HeapSink) ->
     let summary = if version >= Version::V4 { Some(read_summary(&mut cursor)?) } else { None };
     let header = SectionHeader { version, schema: MemInfoSchema::read(&mut cursor)?, summary };
 
-    let mut reader = SectionReader { header: &header, sink, pages: PageTrail::new(file) };
+    let mut reader = SectionReader { header: &header, sink, pages: PageTrail::new(file), buffer: MemInfo::default() };
     if version >= Version::V3 {
         let [stack_array, record_chains, record_buckets, accesses, _] = offsets;
         let lookup = reader.arrays(cursor, stack_array, record_chains)?;
@@ -165,7 +166,7 @@ impl<'a> SectionReader<'a> {
         self.sink.record(function)?;
         for _ in 0..data.u64()? {
             let stack = self.stack(&mut data, lookup)?;
-            self.sink.site(stack, &schema.unpack(data.take(schema.size() as u64)?))?;
+            self.sink.site(stack, schema.unpack(data.take(schema.size() as u64)?, &mut self.buffer))?;
         }
         for _ in 0..data.u64()? {
             let stack = self.stack(&mut data, lookup)?;

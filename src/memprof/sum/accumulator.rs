@@ -264,7 +264,8 @@ impl Accumulator for HeapSum {
         } else {
             let repeated = if self.is_exact { RepeatedRecords::United } else { RepeatedRecords::Dropped };
             self.check_read(input, self.renames(), |sink| {
-                Ok(HeapOrigin { first_release: since::HEAP_YAML, warnings: read_yaml(input.bytes, repeated, sink)? })
+                let warnings = read_yaml(input.bytes, repeated, self.budget().largest_buffer(), sink)?;
+                Ok(HeapOrigin { first_release: since::HEAP_YAML, warnings })
             })
         };
         checked.map_err(|error| error.in_file(input.name))

@@ -42,6 +42,15 @@ impl<'a> YamlDocuments<'a> {
         (self.offset < self.text.len()).then_some(self.lines_read)
     }
 
+    /// All that is left of the current document.
+    pub fn rest_of_document(&mut self) -> &'a [u8] {
+        let start = self.offset;
+        while self.next_line() {
+            self.offset = self.line_end;
+        }
+        &self.text[start..self.offset]
+    }
+
     /// Starts the next line, and returns whether the document has one.
     fn next_line(&mut self) -> bool {
         let rest = &self.text[self.offset..];

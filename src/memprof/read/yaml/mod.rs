@@ -10,6 +10,7 @@ use std::fmt;
 
 use hashbrown::HashSet;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{with_deserializer_from_reader_with_options, with_deserializer_from_slice_with_options};
 
 use self::documents::YamlDocuments;
 use self::entries::{AllocationEntry, CallSiteEntry, FrameEntry, GuidWord, NameWord, NumberWord, SampledEntry};
@@ -40,7 +41,7 @@ enum DocumentKey {
 
 #[derive(serde::Deserialize)]
 #[serde(field_identifier)]
-enum RecordKey {
+enum HeapRecordKey {
     #[serde(rename = "GUID")]
     Guid,
     AllocSites,
@@ -80,7 +81,14 @@ struct YamlReader<'a> {
 }
 
 /// Reads every document, and returns what was dropped.
-pub(crate) fn read_yaml(bytes: &[u8], repeated: RepeatedRecords, sink: &mut dyn HeapSink) -> Result<Vec<Warning>> {
+///
+/// A text of more than `most_resident` bytes is streamed, so that it is never in memory whole. That is a third slower.
+pub(crate) fn read_yaml(
+    bytes: &[u8],
+    repeated: RepeatedRecords,
+    most_resident: usize,
+    sink: &mut dyn HeapSink,
+) -> Result<Vec<Warning>> {
     if text::needs_decoding(bytes) {
         sink.hold(2 * bytes.len())?;
     }
@@ -111,9 +119,13 @@ pub(crate) fn read_yaml(bytes: &[u8], repeated: RepeatedRecords, sink: &mut dyn 
             null_as_string: true,
             with_snippet: false,
         };
-        let parsed = serde_saphyr::with_deserializer_from_reader_with_options(&mut documents, options, |parser| {
-            YamlMap(&mut reader, MapKind::Document).deserialize(parser)
-        });
+        let document = YamlMap(&mut reader, MapKind::Document);
+        let parsed = if text.len() > most_resident {
+            with_deserializer_from_reader_with_options(&mut documents, options, |parser| document.deserialize(parser))
+        } else {
+            let text = documents.rest_of_document();
+            with_deserializer_from_slice_with_options(text, options, |parser| document.deserialize(parser))
+        };
         if let Err(error) = parsed {
             return Err(reader.failure.unwrap_or_else(|| invalid(&error, earlier_lines)));
         }
@@ -158,14 +170,16 @@ impl YamlReader<'_> {
         self.function = None;
         while let Some(key) = map.next_key()? {
             match key {
-                RecordKey::Guid => {
+                HeapRecordKey::Guid => {
                     let GuidWord(function) = map.next_value()?;
                     self.run(|reader| reader.start_record(function))?;
                 }
-                RecordKey::AllocSites => {
+                HeapRecordKey::AllocSites => {
                     self.read_list(&mut map, |reader, site| reader.add(SiteEntry::Allocation(site)))?;
                 }
-                RecordKey::CallSites => self.read_list(&mut map, |reader, site| reader.add(SiteEntry::Call(site)))?,
+                HeapRecordKey::CallSites => {
+                    self.read_list(&mut map, |reader, site| reader.add(SiteEntry::Call(site)))?
+                }
             }
         }
         if self.function.is_some() { Ok(()) } else { Err(de::Error::missing_field("GUID")) }
