@@ -16,6 +16,8 @@ use crate::perf::counter::SampleKind;
 use crate::profile::SCRIPT_ADDRESS_WIDTH;
 use crate::text::{decimal, hexadecimal, leading_hexadecimal};
 
+/// Linux's `PATH_MAX`, with room for the mark of a deleted file.
+const LONGEST_PATH: usize = 4096 + 16;
 /// Parts of the names of the events that measure time or instructions.
 const TIMED_EVENTS: [&str; 3] = ["cycles", "clock", "instructions"];
 
@@ -228,7 +230,7 @@ fn is_branch(text: &[u8]) -> bool {
 fn read_branch_end(text: &[u8]) -> Option<(u64, &[u8])> {
     let (address, rest) = leading_hexadecimal(text.strip_prefix(b"0x")?)?;
     match rest {
-        [b'(', file @ ..] => Some((address, &file[file.find(")/")? + 1..])),
+        [b'(', file @ ..] => Some((address, &file[file[..file.len().min(LONGEST_PATH)].find(")/")? + 1..])),
         _ => Some((address, rest)),
     }
 }
