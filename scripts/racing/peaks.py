@@ -23,6 +23,7 @@ CASES: dict[str, tuple[Dataset, Arguments]] = {
     "edits": (datasets.large_text, merge("--keep-hottest=99%", "--no-function=7$", "--filter-inlinees")),
     "sample profiles of many services": (datasets.sampled_services, merge()),
     "one text sample profile": (datasets.sample_text, merge("--text")),
+    "perf recordings": (datasets.perf_fleet, merge_with_binary("--profiled-binary")),
     "heap profiles": (datasets.memprof, merge_with_binary("--profiled-binary")),
 }
 

@@ -12,7 +12,10 @@ use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::profile::{FileFormat, could_be_profile};
 use crate::system::FileBytes;
 
+/// A perf recording is far larger than any profile, and is only streamed through. So it may be larger, and goes to disk
+/// even where it would fit in memory.
 const DEFAULT_MAX_RECORDING_SIZE: u64 = 256 << 30;
+const MOST_HELD_OF_RECORDING: usize = 32 << 20;
 
 /// The bytes of a profile that has come out of a stream.
 pub(super) enum LoadedProfile {
@@ -56,10 +59,11 @@ impl Ingest {
             screen(&buffer.filled()[start..])?;
         }
         let limit = self.size_limit(&buffer.filled()[start..]);
+        let most_held = if is_large_recording(&buffer.filled()[start..]) { MOST_HELD_OF_RECORDING } else { usize::MAX };
         while has_more {
             check_size((buffer.len() - start) as u64, limit)?;
             let step = ((buffer.len() - start) / 8).max(SCREENED_BYTES as usize / 4);
-            if !buffer.try_reserve(&self.resources.budget, step) {
+            if buffer.len() - start > most_held || !buffer.try_reserve(&self.resources.budget, step) {
                 return self.load_to_disk(rest, buffer, start);
             }
             has_more = buffer.append(rest, step as u64).map_err(fault)? == step as u64;
@@ -108,15 +112,15 @@ impl Ingest {
         check_size(size, self.max_inflated_size)
     }
 
-    /// The most bytes that a profile with this start may have. Recordings are far larger than profiles, and are never held.
+    /// The most bytes that a profile with this start may have.
     fn size_limit(&self, head: &[u8]) -> u64 {
         let is_default = self.max_inflated_size == DEFAULT_MAX_INFLATED_SIZE;
-        if is_default && head.len() as u64 >= SCREENED_BYTES && matches!(FileFormat::of(head), FileFormat::Recording(_))
-        {
-            return DEFAULT_MAX_RECORDING_SIZE;
-        }
-        self.max_inflated_size
+        if is_default && is_large_recording(head) { DEFAULT_MAX_RECORDING_SIZE } else { self.max_inflated_size }
     }
+}
+
+fn is_large_recording(head: &[u8]) -> bool {
+    head.len() as u64 >= SCREENED_BYTES && matches!(FileFormat::of(head), FileFormat::Recording(_))
 }
 
 fn check_size(size: u64, limit: u64) -> Result<()> {

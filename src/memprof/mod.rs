@@ -44,7 +44,7 @@ pub(crate) use read::section::read_section;
 pub(crate) use read::yaml::{RepeatedRecords, read_yaml};
 pub(crate) use records::{HeapCall, RecordOrder};
 pub(crate) use sink::HeapSink;
-pub(crate) use stacks::{EMPTY_STACK, FrameIndex, StackIndex, StackTable, StackTree, canonical_name};
+pub(crate) use stacks::{EMPTY_STACK, FrameIndex, StackIndex, StackTable, StackTree};
 pub use stacks::{Frame, guid};
 pub(crate) use sum::accumulator::HeapSum;
 pub(crate) use sum::checked::{CheckedHeap, OrderedHeap};

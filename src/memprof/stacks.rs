@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
+use crate::binary::canonical_name;
 use crate::codec::name_hash;
 use crate::diagnostic::{Error, Result};
 
@@ -54,15 +55,6 @@ pub(crate) struct StackTable {
     frame_index: HashTable<FrameIndex>,
     node_index: HashTable<StackIndex>,
     hasher: DefaultHashBuilder,
-}
-
-/// A function name without the suffixes that ThinLTO and partial inlining add.
-pub(crate) fn canonical_name(mut name: &[u8]) -> &[u8] {
-    for suffix in [b".llvm.", b".part."] {
-        let through_last_dot = memchr::memrchr(b'.', name).map(|dot| &name[..=dot]);
-        name = through_last_dot.and_then(|start| start.strip_suffix(suffix)).unwrap_or(name);
-    }
-    name
 }
 
 /// The number that stands for a function in heap data, from the name of its symbol.
@@ -230,22 +222,4 @@ fn next_index(count: usize) -> Result<u32> {
         return Err(Error::limit(format_args!("the heap profile has over {MOST_NODES} distinct calling contexts")));
     }
     Ok(count as u32)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::canonical_name;
-
-    #[test]
-    fn only_final_suffixes_are_removed() {
-        for (name, canonical) in [
-            ("f.llvm.1", "f"),
-            ("f.part.2.llvm.1", "f"),
-            ("f.llvm.1.part.2", "f.llvm.1"),
-            ("f.__uniq.7.llvm.1", "f.__uniq.7"),
-            ("f.llvm.1.cold", "f.llvm.1.cold"),
-        ] {
-            assert_eq!(canonical_name(name.as_bytes()), canonical.as_bytes());
-        }
-    }
 }

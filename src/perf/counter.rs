@@ -1,12 +1,14 @@
 //! Counting samples by program and address, as LLVM's `PerfScriptReader::computeCounterFromLBR` does for branches.
 
+use std::ops::Range;
+
 use super::counts::{AddressCounts, EXTERNAL, OffsetPair, increase};
 use super::matching::MatchedProgram;
 use super::processes::{Mapping, VisibleMappings};
 use super::reader::GrowingReservation;
 use crate::binary::sampled::{CodeOffset, SampledCode};
 use crate::diagnostic::Result;
-use crate::system::release_pages;
+use crate::system::{MAPPED_TOGETHER, release_pages};
 
 /// What a sample shows, from the most to the least useful. Of each recording, only the best kind that it has counts,
 /// since their numbers mean different things.
@@ -85,8 +87,13 @@ impl<'a> SampleCounter<'a> {
     }
 
     /// Says that a stretch of the file has been counted. Its pages go, and the tables are charged to the memory limit.
-    pub fn end_stretch(&mut self, stretch: &[u8]) -> Result<()> {
-        release_pages(stretch);
+    pub fn end_stretch(&mut self, file: &[u8], stretch: Range<usize>) -> Result<()> {
+        // Reading a page maps its neighbours too, which the thread that has the next stretch may have released already.
+        release_pages(&file[stretch.start..file.len().min(stretch.end + MAPPED_TOGETHER)]);
+        self.charge()
+    }
+
+    pub fn charge(&mut self) -> Result<()> {
         let tables = self.kinds.iter().flat_map(|kind| &kind.programs);
         self.memory.cover(tables.map(|samples| samples.counts.held_bytes()).sum())
     }

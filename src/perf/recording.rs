@@ -87,7 +87,7 @@ pub(super) fn count_parts<'a>(
     let mut counter = counters.swap_remove(0);
     for other in counters {
         counter.absorb(&other);
-        counter.end_stretch(&[])?;
+        counter.charge()?;
     }
 
     let mut shares = SampleShares { samples: counter.samples, ..SampleShares::default() };

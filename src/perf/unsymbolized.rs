@@ -45,7 +45,7 @@ pub(super) fn read(text: &[u8], context: RecordingContext<'_>) -> Result<Recordi
                 read_line(line.trim_ascii_start(), expected, code, counter).map_err(|error| error.at_line(number))?;
             let offset = line.as_ptr().addr() - text.as_ptr().addr();
             if offset - stretch_start >= PART_SIZE {
-                counter.end_stretch(&text[stretch_start..offset])?;
+                counter.end_stretch(text, stretch_start..offset)?;
                 stretch_start = offset;
             }
         }
@@ -58,7 +58,7 @@ pub(super) fn read(text: &[u8], context: RecordingContext<'_>) -> Result<Recordi
             counted.taken = samples.seen.max((!samples.counts.is_empty()).into());
             counter.samples = counted.taken;
         }
-        counter.end_stretch(&text[stretch_start..])
+        counter.end_stretch(text, stretch_start..text.len())
     })
 }
 

@@ -104,11 +104,11 @@ pub(super) fn prepare_pages(window: &mut [u8]) {
     let _ = window;
 }
 
+/// Touching a page can map its neighbours up to a multiple of this, and so bring back what was just released.
+pub(crate) const MAPPED_TOGETHER: usize = 2 << 20;
+
 /// If `bytes` are part of a mapped file, leaves their pages to the page cache. They come back when they are touched.
 pub(crate) fn release_pages(bytes: &[u8]) {
-    /// Touching a page can map its neighbours up to a multiple of this, and so bring back what was just released.
-    #[cfg(unix)]
-    const MAPPED_TOGETHER: usize = 2 << 20;
     #[cfg(unix)]
     guard::advise(bytes, MAPPED_TOGETHER, libc::MADV_DONTNEED);
     #[cfg(not(unix))]

@@ -32,7 +32,7 @@ pub(crate) use in_order::{map_in_order, try_write_in_order, write_in_order};
 pub(crate) use interrupt::clean_up_on_interrupt;
 pub(crate) use load::{FileBytes, Loader, MAP_FROM, is_link_cycle, open};
 pub(crate) use mapped_files::{Mapped, MappedFiles};
-pub(crate) use mapping::release_pages;
+pub(crate) use mapping::{MAPPED_TOGETHER, release_pages};
 pub use memory::Memory;
 pub use output::{Output, Written};
 pub(crate) use parallel::{Resources, share_out};

@@ -3,11 +3,11 @@
 use hashbrown::HashMap;
 
 use super::listing::{HeapListing, ListedRecord, RawHeapLister};
-use crate::binary::Binaries;
+use crate::binary::{Binaries, canonical_name};
 use crate::diagnostic::{Result, Warning};
 use crate::memprof::{
-    ALLOC_COUNT, EMPTY_STACK, MemInfo, RepeatedRecords, StackIndex, StackTree, TOTAL_SIZE, canonical_name, guid,
-    read_section, read_yaml,
+    ALLOC_COUNT, EMPTY_STACK, MemInfo, RepeatedRecords, StackIndex, StackTree, TOTAL_SIZE, guid, read_section,
+    read_yaml,
 };
 use crate::profile::FileFormat;
 

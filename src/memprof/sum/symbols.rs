@@ -18,9 +18,9 @@ use super::cost::{ADDRESS_BYTES, ADDRESS_STACK_BYTES, FRAME_BYTES, NODE_BYTES, c
 use super::linker::SharedStacks;
 use super::process::{CodePlace, ProcessMap};
 use super::renames::FunctionRenames;
-use crate::binary::{Profiled, SourceFrame, SymbolLane};
+use crate::binary::{Profiled, SourceFrame, SymbolLane, canonical_name};
 use crate::diagnostic::{Error, Result, Warning};
-use crate::memprof::stacks::{EMPTY_STACK, Frame, FrameIndex, StackIndex, StackTable, canonical_name, guid};
+use crate::memprof::stacks::{EMPTY_STACK, Frame, FrameIndex, StackIndex, StackTable, guid};
 use crate::profile::Input;
 use crate::system::{Priority, SharedRwLock, lock};
 

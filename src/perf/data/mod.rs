@@ -50,7 +50,7 @@ pub(super) fn read(bytes: &[u8], context: RecordingContext<'_>) -> Result<Record
         let mut walker = RecordWalker::new(bytes, part.bytes.clone(), part.position);
         while !walker.is_finished() {
             let stretch = walker.walk(PART_SIZE, |record| count(&record, &events, &spaces, counter))?;
-            counter.end_stretch(&bytes[stretch])?;
+            counter.end_stretch(bytes, stretch)?;
         }
         Ok(())
     })

@@ -52,7 +52,7 @@ fn count(
 ) -> Result<Recording> {
     count_parts(context, matches, parts.len(), |counter, index| {
         count_part(text, parts[index].clone(), matches, spaces, counter)?;
-        counter.end_stretch(&text[parts[index].clone()])
+        counter.end_stretch(text, parts[index].clone())
     })
 }
 
