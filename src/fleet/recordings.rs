@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::options::Options;
-use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::diagnostic::{Result, Warning};
 use crate::perf::{ProgramNeed, RecordedProfiles, Recording, RecordingReader, RecordingSum};
 use crate::profile::{Accumulator, CheckedInput, Input, MergeRules, Weight};
 use crate::sample::{self, CheckedSamples, SampleSum};
@@ -48,12 +48,14 @@ impl RecordedSamples {
     /// Adds the profile of each program to `samples`, and returns the warnings about the recordings.
     pub fn finish(self, samples: &SampleSum) -> Result<Vec<Warning>> {
         let mut recorded = self.sum.profiles()?;
-        if let Some(emptiness) = recorded.emptiness.take() {
-            // Some of the inputs of a result may well have no samples, as long as others do.
-            if !self.rules.is_partial && !self.has_finished_profiles.load(Relaxed) {
+        // A part of the inputs may well lack some or all of the programs, as long as other parts have them.
+        if !self.rules.is_partial {
+            if let Some(emptiness) = recorded.emptiness.take()
+                && !self.has_finished_profiles.load(Relaxed)
+            {
                 return Err(emptiness);
             }
-            recorded.warnings.push(Warning::new(WarningKind::Notice, emptiness));
+            recorded.warnings.append(&mut recorded.idle_programs);
         }
         let first_order = self.last_order.load(Relaxed) + 1;
         // The programs make room for the sum.

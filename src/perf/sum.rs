@@ -48,6 +48,8 @@ pub(crate) struct RecordedProfiles {
     /// One for each program that has samples, in the order of their first recordings.
     pub profiles: Vec<RecordedProfile>,
     pub warnings: Vec<Warning>,
+    /// A warning for each program that was named and has no samples.
+    pub idle_programs: Vec<Warning>,
     /// Why there is no profile, if there are recordings and none of their samples counts.
     pub emptiness: Option<Error>,
 }
@@ -123,7 +125,7 @@ impl RecordingSum {
         for program in self.reader.wanted()?.named() {
             if !totals.programs.iter().any(|sum| Arc::ptr_eq(&sum.matched.program, program)) {
                 let finding = Warning::new(WarningKind::Notice, "no recording has samples of this program");
-                result.warnings.push(finding.in_input(&program.path.to_string_lossy(), u64::MAX));
+                result.idle_programs.push(finding.in_input(&program.path.to_string_lossy(), u64::MAX));
             }
         }
         Ok(result)

@@ -71,6 +71,7 @@ class Tree:
         self._check_formats(leaves)
         counts = report.count_inputs(_reports(self.findings.leaves))
         budget.check(counts)
+        self._check_recordings()
         partials = self._merge_down_to(self.fan_in, partials)
         flags = (*self.flags.at(Level.LAST), *self._subtraction(subtracted), *self._release_of_inputs())
         root = dataclasses.replace(
@@ -117,11 +118,15 @@ class Tree:
             partials.append(partial)
             if _adds(leaf_report):
                 useful.append(partial)
-        # A leaf may well have no samples of the programs, so only the whole job can tell that none has.
-        names_programs = self.flags.value("profiled-binary") or self.flags.value("debug-file-directory")
-        if not useful and names_programs and any(leaf_report["kind"] == "sample" for leaf_report in reports):
-            raise JobError("no recording has samples that give a profile of the programs")
         return useful or partials[:1]
+
+    def _check_recordings(self) -> None:
+        """A leaf may well have no samples of the programs, so only the whole job can tell that none has."""
+        reports = _reports(self.findings.leaves)
+        names_programs = self.flags.value("profiled-binary") or self.flags.value("debug-file-directory")
+        has_recordings = names_programs and any(leaf["kind"] == "sample" for leaf in reports)
+        if has_recordings and not any(leaf["counts"]["total"] for leaf in reports):
+            raise JobError("no recording has samples that give a profile of the programs")
 
     def _plan_leaf(self, index: int, leaf: Sequence[Input], flags: Sequence[Flag], count: int) -> tuple[Task, Fraction]:
         """The task, and the weight of its result."""
