@@ -1,14 +1,14 @@
-//! A set of small numbers as bits, which can also count and find its members in order.
+//! A set of small numbers, stored as one bit each, with the rank and select queries of a succinct bit vector.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 const WORD_BITS: usize = u64::BITS as usize;
 
-/// Threads can add to it side by side.
+/// A set that several threads can insert into at the same time.
 pub(crate) struct BitSet(Vec<AtomicU64>);
 
-/// A set that no longer changes. Each word comes with the number of members before it.
+/// A finished [`BitSet`]. Each word is stored with the number of members before it, which makes rank queries fast.
 pub(crate) struct CountedBitSet {
     words: Vec<(u64, usize)>,
     len: usize,
@@ -20,7 +20,7 @@ impl BitSet {
         Self((0..bound.div_ceil(WORD_BITS)).map(|_| AtomicU64::new(0)).collect())
     }
 
-    /// What such a set takes, together with its counted form.
+    /// The memory that a set for the numbers below `bound` takes, together with its [`CountedBitSet`].
     pub fn bytes_for(bound: usize) -> usize {
         bound.div_ceil(WORD_BITS) * (size_of::<u64>() + size_of::<(u64, usize)>())
     }
@@ -32,7 +32,7 @@ impl BitSet {
 
     #[inline]
     pub fn insert(&self, number: usize) {
-        // Reading first keeps the cache line shared between cores.
+        // A write takes the cache line away from the other cores, so the bit is set only if it is still clear.
         if !self.contains(number) {
             self.0[number / WORD_BITS].fetch_or(1 << (number % WORD_BITS), Relaxed);
         }
@@ -67,7 +67,7 @@ impl CountedBitSet {
         }
     }
 
-    /// The member that has `index` smaller ones.
+    /// The member at position `index`, counting from 0 in ascending order.
     #[inline]
     pub fn nth(&self, index: usize) -> usize {
         let place = self.words.partition_point(|&(_, before)| before <= index) - 1;

@@ -9,7 +9,7 @@ use crate::diagnostic::{Error, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'a> {
     rest: &'a [u8],
-    /// File offset of the end of `rest`, which reading never has to update.
+    /// The file offset of the end of `rest`. Unlike the offset of its start, it does not change while reading.
     end: usize,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Cursor<'a> {
         self.rest.is_empty()
     }
 
-    /// Damage at the current offset.
+    /// An error that says that the input is malformed at the current offset.
     #[cold]
     pub fn error(self, cause: impl std::fmt::Display) -> Error {
         Error::malformed(cause).at_offset(self.offset())

@@ -1,8 +1,8 @@
-//! Laying things out in a row: prefix sums, and a counting sort that deals records to shards.
+//! Prefix sums, and a counting sort that groups records by their shard.
 
 use std::ops::Range;
 
-/// The ranges that things of these sizes take when they follow each other from `start`.
+/// The ranges that items of these sizes take when they are laid out one after another from `start`.
 pub(crate) fn ranges(start: usize, sizes: impl IntoIterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
     sizes.into_iter().scan(start, |end, size| {
         *end += size;
@@ -13,13 +13,14 @@ pub(crate) fn ranges(start: usize, sizes: impl IntoIterator<Item = usize>) -> im
 /// Items in groups by a small key, each group in its original order.
 pub(crate) struct Grouped<T> {
     items: Vec<T>,
-    /// Where each group starts, and the last one ends.
+    /// Group `key` is `items[bounds[key]..bounds[key + 1]]`.
     bounds: Vec<usize>,
 }
 
 impl<T: Copy + Default> Grouped<T> {
     pub fn new(items: impl Iterator<Item = T> + Clone, groups: usize, key: impl Fn(&T) -> usize) -> Self {
-        // Counts sit two places up, so that after filling, each bound has moved to its own place.
+        // A group's size is counted at `key + 2`, so the prefix sum leaves the group's start at `key + 1`. Filling the
+        // group then advances that entry to the group's end, which is where the next group starts.
         let mut bounds = vec![0; groups + 2];
         items.clone().for_each(|item| bounds[key(&item) + 2] += 1);
         for group in 1..bounds.len() {

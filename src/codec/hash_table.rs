@@ -1,8 +1,8 @@
-//! LLVM's on-disk chained hash table: its size, and the order of each chain in closed form.
+//! The hash table of LLVM's `OnDiskChainedHashTableGenerator`: its size, and the order of each chain.
 //!
-//! LLVM inserts at the head of a chain and doubles the table before insertions 48, 96, 192 and
-//! so on. Every doubling reverses the chains, so an item's place follows from how many doublings
-//! came after it. Buckets can therefore be ordered independently, and in parallel.
+//! LLVM inserts at the head of a chain and doubles the table before insertions 48, 96, 192 and so on. Every doubling
+//! reverses the chains, so an item's place follows from how many doublings came after it. Buckets can therefore be
+//! ordered independently and in parallel, without replaying the insertions.
 
 use std::cmp::Ordering;
 

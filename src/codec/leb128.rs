@@ -16,7 +16,7 @@ pub(crate) fn read(bytes: &[u8]) -> Option<(u64, &[u8])> {
     None
 }
 
-/// The same for numbers whose lengths follow no pattern, where a branch for each byte would often be mispredicted.
+/// Like [`read`], for numbers of varying length, where a branch for each byte would often be mispredicted.
 #[inline(always)]
 pub(crate) fn read_irregular(bytes: &[u8]) -> Option<(u64, &[u8])> {
     let word = bytes.first_chunk().map_or(u32::MAX, |&first| u32::from_le_bytes(first));

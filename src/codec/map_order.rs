@@ -4,7 +4,7 @@
 
 use std::num::Wrapping;
 
-/// The bucket counts that such a map goes through.
+/// The bucket counts that an `unordered_map` goes through as it grows.
 const BUCKETS: [usize; 27] = [
     13, 29, 59, 127, 257, 541, 1109, 2357, 5087, 10273, 20753, 42043, 85229, 172933, 351061, 712697, 1447153, 2938679,
     5967347, 12117689, 24607243, 49969847, 101473717, 206062531, 418451333, 849749479, 1725587117,
@@ -35,7 +35,9 @@ pub(crate) fn map_order(keys: &[u64]) -> Vec<usize> {
     list
 }
 
-/// The key of a context, from the hashes of its frames: LLVM's variant of CityHash, on whole words.
+/// The key under which LLVM's `SampleProfileMap` stores a context, given the hashes of the context's frames.
+///
+/// It is `hash_combine_range` of `llvm/ADT/Hashing.h`, a variant of CityHash, for input that is whole 64-bit words.
 pub(crate) fn context_key(frames: &[u64]) -> u64 {
     let words: Vec<_> = frames.iter().copied().map(Wrapping).collect();
     let length = Wrapping(8 * words.len() as u64);

@@ -1,6 +1,6 @@
 //! Ordering names mostly by their first bytes, as numbers. A call to memcmp for each pair takes several times as long.
 
-/// The first bytes of a name. Where two of these differ, their order is that of the names.
+/// The first 16 bytes of a name as a number. If two prefixes differ, they compare as their names do.
 #[inline(always)]
 pub(crate) fn prefix(name: &[u8]) -> u128 {
     u128::from_be_bytes(name.first_chunk().copied().unwrap_or_else(|| {
@@ -10,7 +10,7 @@ pub(crate) fn prefix(name: &[u8]) -> u128 {
     }))
 }
 
-/// Ascending names, which divide all others into ranges.
+/// Sorted names that split all possible names into ranges, as the splitters of a sample sort do.
 #[derive(Default)]
 pub(crate) struct Dividers {
     names: Vec<Vec<u8>>,
@@ -26,7 +26,7 @@ impl Dividers {
         &self.names
     }
 
-    /// How many of them sort before `name` or equal it.
+    /// The index of the range that holds `name`, which is the number of dividers that sort before it or equal it.
     #[inline]
     pub fn range_of(&self, name: &[u8]) -> usize {
         let own = prefix(name);

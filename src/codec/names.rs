@@ -1,4 +1,12 @@
-//! Name sections: chunks of names joined by byte 1, each chunk plain or deflated.
+//! The name sections of instrumentation profiles and programs, as LLVM's `InstrProfSymtab` reads them.
+//!
+//! A section is a series of chunks, with any number of zero bytes between them. Each chunk is:
+//!
+//! ```text
+//! ULEB128  size of the names, uncompressed
+//! ULEB128  size of the zlib stream, or 0 if the names are not compressed
+//! bytes    the names, joined by the byte 0x01, or a zlib stream of them
+//! ```
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -9,7 +17,7 @@ use crate::system::release_pages;
 
 pub(crate) const SEPARATOR: u8 = 1;
 
-/// Distinct names take about two bytes each however well they pack, so many more can only be there to waste memory.
+/// Distinct names compress to about two bytes each at best. A chunk with far more names would only waste memory.
 const MAX_NAMES_PER_PACKED_BYTE: usize = 16;
 const MAX_PACKED_NAME: usize = 64 << 20;
 const BATCH_BYTES: usize = 256 << 10;
@@ -24,7 +32,7 @@ pub(crate) struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    /// The names, still joined.
+    /// The uncompressed names, still joined by [`SEPARATOR`].
     pub fn joined(&self) -> Result<Cow<'a, [u8]>> {
         let Some(size) = self.inflated_size else { return Ok(self.payload.into()) };
         let inflate = || {
@@ -36,7 +44,7 @@ impl<'a> Chunk<'a> {
 
     /// Refuses inflated names that would take far more memory than any that a compiler writes.
     fn check_growth(&self, joined: &[u8]) -> Result<()> {
-        // Both are counted only where they could be past their limit.
+        // Counting takes a pass over the names, so it is skipped where the total size is already within the limit.
         let may_be_many = joined.len() > self.payload.len().saturating_mul(MAX_NAMES_PER_PACKED_BYTE);
         let names = if may_be_many { memchr::memchr_iter(SEPARATOR, joined).count() } else { 0 };
         let longest = if joined.len() > MAX_PACKED_NAME { split(joined).map(<[u8]>::len).max() } else { None };
@@ -56,7 +64,9 @@ impl<'a> Chunk<'a> {
         Ok(())
     }
 
-    /// Calls `visit` with whole names from `joined`, about [`BATCH_BYTES`] at a time. It has the limits of the others.
+    /// Calls `visit` with whole names from `joined`, about [`BATCH_BYTES`] at a time.
+    ///
+    /// It enforces the same limits as [`Self::joined`], without holding all the names at once.
     fn for_each_joined_batch(&self, joined: &mut dyn Read, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let mut batch = Vec::new();
         let mut names = 0;

@@ -1,4 +1,8 @@
-//! The distribution of counts that compilers use to tell hot code from cold.
+//! The profile summary: the distribution of counts that compilers use to tell hot code from cold.
+//!
+//! The results are those of LLVM's `ProfileSummaryBuilder::computeDetailedSummary`. That keeps every distinct count in
+//! memory. Here, large counts that do not fit are summed into bins, and a second pass over the profile fetches the
+//! exact counts of the few bins in which a cutoff falls.
 
 use rayon::slice::ParallelSliceMut;
 
@@ -9,7 +13,7 @@ pub(crate) const CUTOFFS: [u64; 16] = [
 ];
 pub(crate) const CUTOFF_SCALE: u64 = 1_000_000;
 
-/// Counts below this are tallied in place; the rarer large ones are sorted.
+/// Each count below this has a slot in an array. The rarer large counts are kept in a list and sorted.
 const SMALL: u64 = 1 << 14;
 
 /// The largest `counters` counts, none below `min_count`, make up `cutoff` millionths of the total.
@@ -29,7 +33,7 @@ pub struct Cutoff {
 pub(crate) struct Histogram {
     small: Vec<u64>,
     large: Vec<u64>,
-    /// Large counts that [`Self::coarsen`] has summed up, by [`bin_of`].
+    /// The large counts that [`Self::coarsen`] has summed up, indexed by [`bin_of`].
     bins: Vec<Bin>,
     /// The counts that [`Self::refine_repeated`] has taken, each with how often it occurs.
     repeated: Vec<(u64, u64)>,
@@ -37,13 +41,15 @@ pub(crate) struct Histogram {
     total: u64,
 }
 
+/// The number and the sum of some large counts that are close to each other.
 #[derive(Clone, Copy, Debug, Default)]
 struct Bin {
     times: u64,
     sum: u128,
 }
 
-/// A count's bin is its length and the bits after its first, so bins ascend with their counts.
+/// A count's bin is its highest set bit and this many bits after it, like a floating-point number. So a larger count
+/// never has a smaller bin.
 const BIN_BITS: u32 = 8;
 
 #[inline]
@@ -62,7 +68,7 @@ pub(crate) struct WantedBins(Vec<bool>);
 
 impl WantedBins {
     #[inline]
-    pub fn hold(&self, count: u64) -> bool {
+    pub fn contains(&self, count: u64) -> bool {
         count >= SMALL && self.0[bin_of(count)]
     }
 }
@@ -72,8 +78,8 @@ impl Histogram {
         self.counters += zeros as u64;
     }
 
-    /// Keeps no more than about `bytes` of large counts. Past that, a second pass must [`Self::refine`] it.
-    pub fn bound(&mut self, bytes: usize) {
+    /// Sums the large counts into bins if they take more than `bytes`. A second pass must then call [`Self::refine`].
+    pub fn limit_memory(&mut self, bytes: usize) {
         if size_of_val(&*self.large) > bytes {
             self.coarsen();
         }
@@ -88,7 +94,9 @@ impl Histogram {
         }
     }
 
-    /// The bins in which the running sum passes one of `cutoffs` or wraps, unless every count is still known.
+    /// The bins whose exact counts are needed: those in which the running sum passes one of `cutoffs`, or wraps.
+    ///
+    /// Returns `None` if nothing was summed into bins, so that no second pass is needed.
     pub fn wanted_bins(&mut self, cutoffs: &[u64]) -> Option<WantedBins> {
         if self.bins.is_empty() {
             return None;
@@ -105,7 +113,7 @@ impl Histogram {
         Some(WantedBins(wanted))
     }
 
-    /// Takes counts of the wanted bins. Once it has them all, its cutoffs are exact.
+    /// Replaces the wanted bins with their exact counts. Once all of those are in, [`Self::cutoffs`] is exact.
     pub fn refine(&mut self, counts: Vec<u64>) {
         counts.iter().for_each(|&count| self.bins[bin_of(count)] = Bin::default());
         self.large.extend(counts);
@@ -125,7 +133,7 @@ impl Histogram {
     pub fn add(&mut self, count: u64) {
         self.counters += 1;
         self.total = self.total.wrapping_add(count);
-        // Zeros are most counts, and no cutoff needs them.
+        // Most counts are zero, and zeros add nothing to any cutoff.
         if count != 0 {
             self.tally(count);
         }
@@ -172,7 +180,7 @@ impl Histogram {
         self.repeated.sort_unstable();
         let exact = |count: u64, times: u64| (count, Bin { times, sum: u128::from(count) * u128::from(times) });
         let mut bins = self.bins.iter().enumerate().rev().filter(|(_, bin)| bin.times != 0).peekable();
-        // Refining fills only one of the two lists.
+        // A caller refines through either `large` or `repeated`, so chaining the two keeps them sorted.
         let runs = self.large.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64));
         let mut runs = runs.chain(self.repeated.iter().copied()).rev().peekable();
         let large = std::iter::from_fn(|| {
@@ -183,7 +191,7 @@ impl Histogram {
         let small = self.small.iter().enumerate().rev().map(|(count, &times)| exact(count as u64, times));
         let binned: u64 = self.bins.iter().map(|bin| bin.times).chain(self.repeated.iter().map(|run| run.1)).sum();
         let zeros = self.counters - binned - self.large.len() as u64 - self.small.iter().sum::<u64>();
-        // A sum that wrapped may reach the zeros after all.
+        // If the running sum has wrapped, it may miss its goal until the zeros, which LLVM then counts too.
         let mut descending = large.chain(small).chain([exact(0, zeros)]).filter(|(_, bin)| bin.times != 0);
         let mut sum = 0u64;
         let mut entry = Cutoff::default();
@@ -213,9 +221,9 @@ mod tests {
             let mut exact = Histogram::default();
             counts.iter().for_each(|&count| exact.add(count));
             let mut coarse = exact.clone();
-            coarse.bound(0);
+            coarse.limit_memory(0);
             let wanted = coarse.wanted_bins(&CUTOFFS).unwrap();
-            let needed: Vec<_> = counts.into_iter().filter(|&count| wanted.hold(count)).collect();
+            let needed: Vec<_> = counts.into_iter().filter(|&count| wanted.contains(count)).collect();
             assert!(needed.len() < 200, "{} of {bits} bits", needed.len());
             let mut distinct = std::collections::HashMap::new();
             needed.iter().for_each(|&count| *distinct.entry(count).or_default() += 1);

@@ -8,14 +8,14 @@ pub(crate) type Word = zerocopy::little_endian::U64;
 
 pub(crate) const CACHE_LINE: usize = 64;
 
-/// The bits that are set in any word; no word is larger.
+/// The bitwise OR of all words. It is an upper bound on each word, and faster to compute than their maximum.
 #[multiversion(targets("x86_64+avx2"))]
 pub(crate) fn union(words: &[Word]) -> u64 {
     const LINES: usize = 8;
     let (blocks, rest) = words.as_chunks::<{ LINES * CACHE_LINE / size_of::<Word>() }>();
     let mut bits = [0; CACHE_LINE / size_of::<Word>()];
     for block in blocks {
-        // This is the first look at a mapped section, and the processor does not read ahead across pages.
+        // This is the first pass over a mapped section, and the processor does not prefetch across pages.
         (0..LINES).for_each(|line| prefetch_address(block.as_ptr().addr() + ReadAhead::DISTANCE + line * CACHE_LINE));
         for line in block.chunks_exact(bits.len()) {
             bits.iter_mut().zip(line).for_each(|(bits, word)| *bits |= word.get());
@@ -44,7 +44,7 @@ pub(crate) fn equal_under_mask(left: &[u8], right: &[u8], mask: &[u8]) -> bool {
     })
 }
 
-/// Keeps the bytes in front of a reader on their way from memory.
+/// Prefetches the bytes ahead of a sequential reader into the processor's cache.
 pub(crate) struct ReadAhead<'a> {
     bytes: &'a [u8],
     asked_until: usize,
@@ -58,7 +58,7 @@ impl<'a> ReadAhead<'a> {
         Self { bytes, asked_until: 0 }
     }
 
-    /// Says that the reader has come to `offset`.
+    /// Prefetches what follows `offset`, which the reader has come to.
     #[inline(always)]
     pub fn reach(&mut self, offset: usize) {
         self.asked_until = self.asked_until.max(offset);
@@ -69,13 +69,13 @@ impl<'a> ReadAhead<'a> {
     }
 }
 
-/// Asks for the first `lines` cache lines of `items`, to hide the wait behind other work.
+/// Prefetches the first `lines` cache lines of `items`, so that other work hides the wait for memory.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], lines: usize) {
     (0..lines).for_each(|line| prefetch_address(items.as_ptr().addr().wrapping_add(CACHE_LINE * line)));
 }
 
-/// Asks for the cache line at an address, which need not be valid.
+/// Prefetches the cache line at an address, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch_address(address: usize) {
     #[cfg(target_arch = "x86_64")]

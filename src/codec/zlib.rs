@@ -6,13 +6,13 @@ use flate2::{Compression, Decompress, FlushDecompress, Status};
 
 use crate::diagnostic::{Error, Result};
 
-/// Largest plain size of one stream.
+/// The largest uncompressed size that one stream may have.
 const MAX_INFLATED: u64 = 4 << 30;
-/// Deflate cannot pack tighter, so a larger claim is damage and is refused before allocating.
+/// Deflate cannot compress by more than this ratio, so a larger stated size is damage and is refused before allocating.
 const MAX_RATIO: u64 = 1032;
-/// Real sections pack less tightly than this, and so are inflated in one step.
+/// Real sections compress by less than this ratio, so the first allocation usually holds the whole result.
 const USUAL_RATIO: usize = 32;
-/// The most that is allocated before a stream has given anything.
+/// The most memory that is allocated before a stream has produced any bytes.
 const MAX_FIRST_STEP: usize = 16 << 20;
 
 /// Inflates `packed`, which must give exactly `plain_size` bytes.
@@ -20,10 +20,10 @@ pub(crate) fn inflate(packed: &[u8], plain_size: u64) -> Result<Vec<u8>> {
     inflate_checked(packed, plain_size, |_| Ok(()))
 }
 
-/// The same, but `check` may refuse the bytes so far before more memory is taken for the rest.
+/// Like [`inflate`], but `check` sees the bytes so far, and may refuse them before more memory is allocated.
 ///
-/// The stated size is only a claim, so memory follows what the stream really gives. Running out
-/// is then the fault of the system, and junk cannot bring it about with a large number.
+/// The stated size may be wrong, so the buffer grows only as the stream really produces bytes. A damaged input
+/// therefore cannot exhaust memory just by stating a large size.
 pub(crate) fn inflate_checked(packed: &[u8], plain_size: u64, check: impl Fn(&[u8]) -> Result<()>) -> Result<Vec<u8>> {
     check_stated_size(packed, plain_size)?;
     let stated = usize::try_from(plain_size).unwrap_or(usize::MAX);
@@ -76,8 +76,7 @@ impl<R: io::BufRead> Inflater<R> {
 
 impl<R: io::BufRead> io::Read for Inflater<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let damaged =
-            |cause: &dyn std::fmt::Display| io::Error::other(format!("failed to uncompress data (zlib): {cause}"));
+        let damaged = |cause: &dyn std::fmt::Display| io::Error::other(damaged(cause));
         let count = self.decoder.read(buffer).map_err(|error| damaged(&error))?;
         let so_far = self.decoder.total_out();
         if so_far > self.plain_size || (count == 0 && !buffer.is_empty() && so_far != self.plain_size) {
@@ -94,7 +93,7 @@ pub(crate) fn deflate(plain: &[u8]) -> Result<Vec<u8>> {
     Ok(encoder.finish()?)
 }
 
-/// The same for a stream that comes a part at a time. Its bytes do not depend on how the parts are cut.
+/// Like [`deflate`], for input that comes in parts. The output does not depend on where the parts are cut.
 pub(crate) struct Deflater {
     encoder: flate2::write::ZlibEncoder<Vec<u8>>,
     /// The encoder gets blocks of one size, since where its input is cut can change which matches it finds.
@@ -108,7 +107,7 @@ impl Deflater {
         Self { encoder: flate2::write::ZlibEncoder::new(Vec::new(), Compression::best()), block: Vec::new() }
     }
 
-    /// Takes the next part, and returns the packed bytes so far, which the caller may take away.
+    /// Compresses the next part. Returns the output so far, from which the caller may drain bytes.
     pub fn deflate(&mut self, mut plain: &[u8]) -> Result<&mut Vec<u8>> {
         while let Some(front) = plain.split_off(..Self::BLOCK_BYTES - self.block.len()) {
             self.block.extend_from_slice(front);
@@ -119,7 +118,7 @@ impl Deflater {
         Ok(self.encoder.get_mut())
     }
 
-    /// The packed bytes that have not been taken away.
+    /// Ends the stream, and returns the output that the caller has not drained.
     pub fn finish(mut self) -> Result<Vec<u8>> {
         self.encoder.write_all(&self.block)?;
         Ok(self.encoder.finish()?)

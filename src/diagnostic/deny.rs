@@ -1,8 +1,8 @@
-//! Turning findings into errors.
+//! Turning chosen kinds of warning into errors.
 
 use super::{Error, ErrorKind, Result, Warning, WarningKind};
 
-/// The findings that fail a merge, for users who expect every input to come from one build.
+/// The warnings that fail a merge, for users who expect every input to come from one build.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Deny {

@@ -20,15 +20,15 @@ pub enum ErrorKind {
     Unsupported,
     /// An input is past a stated limit of size or nesting.
     Limit,
-    /// Inputs that are each sound cannot share one profile.
+    /// Inputs that are each valid cannot be merged into one profile.
     Incompatible,
     /// An input changed while it was being merged, so the merger's counts cannot be trusted.
     Changed,
-    /// A finding that the options turn into an error, or too many rejected inputs.
+    /// The options turn a warning into an error, or too many inputs were rejected.
     Denied,
     /// An option or argument is not valid.
     Usage,
-    /// Something that an input needs, such as its program or a server, cannot be had for now.
+    /// Something that an input needs, such as its program or a server, is missing or unreachable for now.
     Unavailable,
     /// The system, or the memory limit, has no more memory to give.
     OutOfMemory,
@@ -42,7 +42,7 @@ pub enum ErrorKind {
 pub enum Fault {
     /// The input is bad, whatever the others are. It can be rejected.
     BadInput,
-    /// The input is sound, but does not suit the others.
+    /// The input is valid, but cannot be merged with the others.
     Unsuited,
     /// Something that the input needs is missing for now. It can be tried again later.
     Unavailable,
@@ -51,7 +51,7 @@ pub enum Fault {
 }
 
 impl ErrorKind {
-    /// Whose fault a failure of this kind is, unless the place where it arises knows better.
+    /// Who is usually to blame for a failure of this kind. `Error::with_fault` overrides it.
     fn usual_fault(self) -> Fault {
         match self {
             Self::Malformed | Self::Unsupported | Self::Limit => Fault::BadInput,
@@ -164,7 +164,7 @@ impl Error {
         self
     }
 
-    /// Adds what LLVM says of the same fault, for the scripts that match its words.
+    /// Appends LLVM's message for the same failure, because some scripts search for its words.
     pub(crate) fn in_llvm_words(self, words: &str) -> Self {
         self.followed_by(&format!(" [{words}]"))
     }
@@ -175,7 +175,7 @@ impl Error {
         self
     }
 
-    /// Says that the input failed only for memory that other inputs hold, and before any of it was added.
+    /// Marks the error as worth a retry: other inputs hold the memory that this one needs, and none of it was added.
     pub(crate) fn that_can_wait(mut self) -> Self {
         self.0.can_wait = true;
         self
@@ -191,7 +191,7 @@ impl Error {
         self
     }
 
-    /// For a command that has no such setting.
+    /// Removes the remedy, for a command that lacks the setting.
     pub(crate) fn without_remedy(mut self) -> Self {
         self.0.remedy = None;
         self
@@ -202,12 +202,12 @@ impl Error {
         self.0.remedy
     }
 
-    /// Whose fault it is.
+    /// Whether the input or the system is to blame, which decides whether a merge can go on without the input.
     pub fn fault(&self) -> Fault {
         self.0.fault
     }
 
-    /// Keeps what a merge had found when it was refused, for its report.
+    /// Attaches the warnings that a merge had collected when it failed, so that its report can still list them.
     pub(crate) fn with_findings(mut self, findings: &[Warning]) -> Self {
         self.0.findings = findings.to_vec();
         self

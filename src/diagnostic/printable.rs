@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use bstr::ByteSlice;
 
-/// Longer than any path, and than any name that a person would read.
+/// The longest text that an error or a warning stores in full. Linux limits a path to this length.
 const MOST_BYTES: usize = 4096;
 /// How much of a function's name a message shows.
 const NAME_BYTES: usize = 1024;
@@ -54,12 +54,12 @@ fn without_verbatim_prefixes(text: &[u8]) -> Cow<'_, [u8]> {
     if text.contains_str(r"\\?\") { text.replace(r"\\?\UNC\", r"\\").replace(r"\\?\", "").into() } else { text.into() }
 }
 
-/// A number with its noun, as in `1 input` and `2 inputs`.
+/// A number with its noun in the singular or the plural, as in `1 input` and `2 inputs`.
 pub(crate) fn counted<N: fmt::Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
     format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
 }
 
-/// `text`, without its middle if it is too long to keep for every input of a merge.
+/// Cuts the middle out of a very long `text`, because a merge may keep a message for each of a million inputs.
 pub(crate) fn shortened(text: String) -> String {
     if text.len() <= MOST_BYTES { text } else { Printable::name(&text).to_string() }
 }

@@ -1,4 +1,4 @@
-//! The settings that would help with a failure or a finding.
+//! The settings that would help with an error or a warning.
 
 /// What a caller can change. Messages name no flag or field, so that each front end can give its own advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,4 +1,4 @@
-//! Findings that a merge survives, as values.
+//! Warnings: problems that do not stop the work, returned as values.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -25,9 +25,9 @@ pub enum WarningKind {
     Notice,
 }
 
-/// A finding that did not stop the work. It prints as `FILE: FUNCTION: message`.
+/// A problem that did not stop the work. It prints as `FILE: FUNCTION: message`.
 ///
-/// Findings that differ only in their input are one warning, with the first input and a count.
+/// Warnings that differ only in their input are combined into one, which has the first input and a count.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Warning {
     kind: WarningKind,
@@ -36,9 +36,9 @@ pub struct Warning {
     message: String,
     count: u64,
     remedy: Option<Remedy>,
-    /// The name hash and the layout of the shape that has lost, if it tells of one.
+    /// If the warning says that one shape of a function was dropped: the hashes of its name and of that shape's layout.
     dropped_shape: Option<[u64; 2]>,
-    /// Place of the file among the inputs; warnings about no file come last.
+    /// The position of the file among the inputs. Warnings that name no file sort last.
     order: u64,
 }
 
@@ -53,7 +53,7 @@ impl Warning {
         Self { remedy: Some(remedy), ..self }
     }
 
-    /// For a command that has no such setting.
+    /// Removes the remedy, for a command that lacks the setting.
     pub(crate) fn without_remedy(self) -> Self {
         Self { remedy: None, ..self }
     }
@@ -62,7 +62,7 @@ impl Warning {
         Self { file: None, ..self }
     }
 
-    /// Names the input, unless the finding is about another file, such as its program.
+    /// Names the input, unless the warning already names another file, such as the input's program.
     pub(crate) fn in_input(self, file: &str, order: u64) -> Self {
         Self { file: self.file.or_else(|| Some(file.to_owned())), order, ..self }
     }
@@ -71,12 +71,12 @@ impl Warning {
         Self { order, ..self }
     }
 
-    /// The place of its input among the inputs.
+    /// The position of the warning's input among all inputs.
     pub(crate) fn order(&self) -> u64 {
         self.order
     }
 
-    /// Says which shape has lost, for a caller that knows more of where it came from.
+    /// Records which shape was dropped, so that a caller can add where that shape came from.
     pub(crate) fn about_dropped_shape(self, name: u64, layout: u64) -> Self {
         Self { dropped_shape: Some([name, layout]), ..self }
     }
@@ -93,7 +93,7 @@ impl Warning {
         Self { count, ..self }
     }
 
-    /// The class of the finding.
+    /// The class of the warning.
     pub fn kind(&self) -> WarningKind {
         self.kind
     }
@@ -133,7 +133,7 @@ impl fmt::Display for Warning {
     }
 }
 
-/// Collects warnings in memory that follows the distinct findings, not the inputs.
+/// A set of warnings that combines repeats, so that its memory does not grow with the number of inputs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Warnings(BTreeMap<(WarningKind, Option<String>, String), Warning>);
 

@@ -1,4 +1,4 @@
-//! The account that an edit gives of itself.
+//! What an edit has changed, for reporting to the user.
 
 use std::fmt;
 
@@ -49,7 +49,7 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { step, before, after, removed: Amount { functions, total }, .. } = self;
         let counts =
-            format!("{total} of {} counts ({})", before.total, Percent::of(*total as f64, before.total as f64));
+            format!("{total} of {} counts ({})", before.total, PercentInWords::of(*total as f64, before.total as f64));
         match step {
             Step::Normalize => write!(f, "scaled the total from {} to {}", before.total, after.total),
             Step::Subtract => write!(f, "took {counts} from {functions} of {} functions", before.functions),
@@ -62,16 +62,16 @@ impl fmt::Display for Change {
     }
 }
 
-/// A share for people. It prints as 0% or 100% only if it is that.
-pub(crate) struct Percent(f64);
+/// A percentage for use in a sentence. It is never rounded to 0% or 100%.
+pub(crate) struct PercentInWords(f64);
 
-impl Percent {
+impl PercentInWords {
     pub fn of(part: f64, whole: f64) -> Self {
         Self(if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
     }
 }
 
-impl fmt::Display for Percent {
+impl fmt::Display for PercentInWords {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             percent if percent > 0.0 && percent < 0.01 => f.write_str("under 0.01%"),

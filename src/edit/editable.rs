@@ -21,7 +21,8 @@ pub struct Function<'a> {
     pub context: u64,
     /// The sum of its counters, or its total of samples. A hot or warm marker is no count.
     pub total: u64,
-    /// Whether it has a hot or warm marker in place of counts. It then ranks above those that have none.
+    /// Whether it has one of LLVM's pseudo counts, which mark a function as hot or warm, in place of real counts.
+    /// Marked functions rank above all others.
     pub is_marked: bool,
 }
 
@@ -39,14 +40,14 @@ pub enum Callee {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Amount {
-    /// How many they are.
+    /// The number of functions.
     pub functions: u64,
     /// The sum of their totals.
     pub total: u128,
 }
 
 impl Amount {
-    /// One function.
+    /// The amount of one function with this total.
     pub(crate) fn of(total: u64) -> Self {
         Self { functions: 1, total: total.into() }
     }
@@ -73,12 +74,12 @@ pub trait Editable {
     /// Calls `visit` with every function, in no fixed order.
     fn visit(&self, visit: impl FnMut(Function<'_>)) -> Result<()>;
 
-    /// Removes the functions for which `keep` is false, and returns how much they were.
+    /// Removes the functions for which `keep` is false, and returns their number and total.
     fn retain(&mut self, keep: impl Fn(Function<'_>) -> bool + Sync) -> Result<Amount>;
 
     /// Removes the inlinees and call targets for which `keep` is false. The totals of their callers stay.
     ///
-    /// Returns how much they were, without what was inside a removed inlinee.
+    /// Returns their number and total. What was nested inside a removed inlinee is not counted again.
     fn retain_callees(&mut self, keep: impl Fn(Callee, Function<'_>) -> bool + Sync) -> Result<Amount>;
 
     /// Takes each count of `other` from the same count here, stopping at 0. No function is removed or added.

@@ -49,7 +49,7 @@ impl<P> Default for Edits<P> {
 }
 
 impl<P: Editable> Edits<P> {
-    /// Edits `profile`, and says what each edit did. After a failure it has the edits that came before.
+    /// Edits `profile`, and says what each edit did. If an edit fails, the earlier ones remain applied.
     pub fn apply(&self, profile: &mut P) -> Result<Vec<Change>> {
         let mut editor = Editor { profile, changes: Vec::new() };
         if let Some(total) = self.normalize_to {

@@ -1,8 +1,8 @@
 //! Finding the hottest functions of a profile that may not fit in memory.
 //!
-//! The functions are ranked by total, and ties by name. Each round takes a sample of those still in doubt, measures
-//! what ranks above each of the sample, and keeps only the gap in which the answer lies. A round costs two passes and
-//! divides the doubt by thousands.
+//! Functions are ranked by total, and ties by name. The search works like a quickselect with thousands of pivots. Each
+//! round samples the functions that are still undecided, sums what ranks above each sampled one, and narrows the search
+//! to the gap between two of them. A round costs two passes over the profile.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -23,9 +23,9 @@ const PARTS_PER_PERCENT: u32 = 1_000_000_000;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Hottest {
-    /// So many functions.
+    /// This number of functions.
     Functions(u64),
-    /// The fewest that make up this share of the total, from 0 to 100.
+    /// The fewest functions that make up this percentage of the total, from 0 to 100.
     Percent(f64),
 }
 
@@ -69,7 +69,7 @@ impl Hottest {
             Self::Percent(share) => {
                 let parts = ((share * f64::from(PARTS_PER_PERCENT)).round() as u128).max(u128::from(share > 0.0));
                 let needed = total.saturating_mul(parts).div_ceil(100 * u128::from(PARTS_PER_PERCENT));
-                // A function is needed if those above it fall short.
+                // A function is kept if the hotter ones together do not reach the share.
                 Cutoff::lowest(profile, |cutoff, kept| Ok(kept.total - u128::from(cutoff.last_total()) < needed))
             }
         }
@@ -119,9 +119,10 @@ impl Rank<Vec<u8>> {
 pub(crate) struct Cutoff(Option<Rank<Vec<u8>>>);
 
 impl Cutoff {
-    /// The cutoff that keeps the most functions, among those that `allows`, which also sees how much each keeps.
+    /// The cutoff that keeps the most functions, among those for which `allows` is true.
     ///
-    /// If it allows one cutoff, it must allow those that keep less.
+    /// `allows` gets a cutoff and the amount that it keeps. This is a binary search, so if `allows` accepts one cutoff,
+    /// it must accept all that keep less.
     pub fn lowest(profile: &impl Editable, mut allows: impl FnMut(&Self, Amount) -> Result<bool>) -> Result<Self> {
         let mut allowed = Self::default();
         let mut first_refused = None;
@@ -170,12 +171,12 @@ fn ranks_above(function: Function<'_>, rank: &Rank<Vec<u8>>) -> bool {
 /// Some functions of a profile, in the order of their ranks.
 struct Sample {
     ranks: Vec<Rank<Vec<u8>>>,
-    /// Whether it has all that it was drawn from.
+    /// Whether the sample holds every eligible function.
     is_complete: bool,
 }
 
 impl Sample {
-    /// Takes those with the smallest hashes, so that the order of the pass does not matter.
+    /// Samples the eligible functions that have the smallest hashes, so that the order of the pass does not matter.
     fn take(profile: &impl Editable, is_eligible: impl Fn(Function<'_>) -> bool) -> Result<Self> {
         let mut taken = BinaryHeap::new();
         let mut eligible = 0;
@@ -198,7 +199,7 @@ impl Sample {
     }
 }
 
-/// For each of the sorted `ranks`, the functions from the hottest down to that one.
+/// For each of the sorted `ranks`, the number and total of the functions from the hottest down to that rank.
 fn amounts_down_to(profile: &impl Editable, ranks: &[Rank<Vec<u8>>]) -> Result<Vec<Amount>> {
     let mut amounts = vec![Amount::default(); ranks.len()];
     profile.visit(|function| {

@@ -51,7 +51,7 @@ mod names;
 mod programs;
 mod unmatched;
 
-pub(crate) use change::Percent;
+pub(crate) use change::PercentInWords;
 pub use change::{Change, Step};
 pub use editable::{Amount, Callee, Editable, Function};
 pub use edits::Edits;

@@ -1,4 +1,4 @@
-//! The functions of programs, as something to choose a profile's functions by.
+//! The functions that programs contain, for dropping all others from a profile.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,12 +17,13 @@ impl Programs {
         ProgramFunctions::read(paths).map(|functions| Self(Arc::new(functions)))
     }
 
-    /// Whether one of them has `function`.
+    /// Whether one of the programs contains `function`.
     pub fn contains(&self, function: Function<'_>) -> bool {
         self.0.has(function.name, function.md5)
     }
 
-    /// Whether a function that was inlined everywhere has left no trace in one of them.
+    /// Whether a program lacks both counters and debug info, so that it has no trace of a function that was inlined
+    /// everywhere.
     pub(super) fn may_hide_inlined_functions(&self) -> bool {
         self.0.counted.is_empty() && self.0.code.without_inlinees != 0
     }

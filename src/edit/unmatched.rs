@@ -10,7 +10,7 @@ use crate::text::demangle;
 
 /// The warning for a list that has none of the functions of `profile`.
 pub(super) fn of_list(profile: &impl Editable, list: &NameList, what: &str) -> Result<Warning> {
-    // People also leave out the parameters, and the file of a static function.
+    // A user may also have left out the parameters, or the file name before a static function.
     let is_meant = |readable: &[u8]| {
         let symbol = StaticName::parse(readable).map_or(readable, |name| name.symbol);
         let without_parameters = symbol.split(|&byte| byte == b'(').next().unwrap_or(symbol);
@@ -38,7 +38,7 @@ fn warning(finding: impl Display, hint: Option<String>) -> Warning {
     Warning::new(WarningKind::Notice, format_args!("{finding}{}", hint.unwrap_or_default()))
 }
 
-/// The least stored name whose demangled form `is_meant`. Taking the least makes it the same in every run.
+/// The alphabetically first stored name whose demangled form passes `is_meant`. That is the same name in every run.
 fn first_by_demangled_name(profile: &impl Editable, is_meant: impl Fn(&[u8]) -> bool) -> Result<Option<String>> {
     let mut first: Option<Vec<u8>> = None;
     profile.visit(|Function { name, .. }| {

@@ -6,22 +6,23 @@ use std::sync::{Arc, Mutex};
 use bstr::ByteSlice;
 use tar::EntryType;
 
-use super::packing::{BLOCK, Layers, SCREENED_BYTES, Stream};
+use super::packing::{BLOCK, HEAD_BYTES, Layers, Stream};
 use crate::diagnostic::{Error, Warning, WarningKind};
 use crate::system::lock;
 
 /// The most that may lie between two members: headers, long names and the zeros that end an archive.
 const MAX_BETWEEN_MEMBERS: u64 = 16 << 20;
 
-/// Decides from its first bytes and its size whether a sparse member may be held.
+/// Checks a sparse member, given its first bytes and its full size, before it is expanded in memory.
 type AdmitSparse<'a> = &'a dyn Fn(&[u8], u64) -> Result<(), Error>;
 
+/// A tar archive that is read once, from start to end.
 pub(super) struct Archive {
     pub name: String,
-    /// Whether any member has been passed on.
-    pub has_given: bool,
+    /// Whether any member has been passed to the caller yet.
+    pub has_yielded: bool,
     layers: Layers,
-    tape: Tape,
+    reader: ArchiveReader,
 }
 
 pub(super) enum Member {
@@ -30,11 +31,11 @@ pub(super) enum Member {
     Refused(Error),
 }
 
-/// The bytes of an archive, which it shares with the reader of its current member.
+/// The stream of an archive's bytes. The archive and the reader of its current member each hold a clone.
 #[derive(Clone)]
-struct Tape(Arc<Mutex<TapeState>>);
+struct ArchiveReader(Arc<Mutex<ReaderState>>);
 
-struct TapeState {
+struct ReaderState {
     reader: Box<dyn BufRead + Send>,
     position: u64,
     /// Where the next header starts.
@@ -42,27 +43,27 @@ struct TapeState {
     /// Reading past this position fails.
     limit: u64,
     has_ended: bool,
-    /// The first failure, which a reader further in may have turned into another.
+    /// The first read error. It is kept because the tar crate or a member's decoder may replace it with its own.
     failure: Option<io::Error>,
 }
 
 impl Archive {
     pub fn new(name: String, Stream { reader, layers, .. }: Stream) -> Self {
-        let state = TapeState { reader, position: 0, member_end: 0, limit: 0, has_ended: false, failure: None };
-        Self { name, has_given: false, layers, tape: Tape(Arc::new(Mutex::new(state))) }
+        let state = ReaderState { reader, position: 0, member_end: 0, limit: 0, has_ended: false, failure: None };
+        Self { name, has_yielded: false, layers, reader: ArchiveReader(Arc::new(Mutex::new(state))) }
     }
 
-    /// Whether a decompressor stands between the archive and the bytes that store it.
+    /// Whether the archive is read through a decompressor.
     pub fn is_compressed(&self) -> bool {
         self.layers.compressed
     }
 
     pub fn is_broken(&self) -> bool {
-        lock(&self.tape.0).failure.is_some()
+        lock(&self.reader.0).failure.is_some()
     }
 
     pub fn into_failure(self) -> io::Error {
-        lock(&self.tape.0).failure.take().unwrap_or(io::ErrorKind::UnexpectedEof.into())
+        lock(&self.reader.0).failure.take().unwrap_or(io::ErrorKind::UnexpectedEof.into())
     }
 
     /// A stream of the content of one of the members.
@@ -70,34 +71,37 @@ impl Archive {
         Stream { layers: Layers { count: self.layers.count + 1, compressed: false }, ..Stream::new(content) }
     }
 
-    /// The next member that stands for a file, with its path. Nothing at the end, or if the archive is now broken.
+    /// The path and content of the next file. Returns `None` at the end, and also on an error, which
+    /// [`Self::is_broken`] then reports.
     pub fn next_member(&mut self, admit: AdmitSparse<'_>) -> Option<(String, Member)> {
         loop {
             match self.read_header(admit) {
                 Ok(Some((_, None))) => {}
                 Ok(header) => return header.and_then(|(path, member)| Some((path, member?))),
                 Err(error) => {
-                    lock(&self.tape.0).failure.get_or_insert(error);
+                    lock(&self.reader.0).failure.get_or_insert(error);
                     return None;
                 }
             }
         }
     }
 
-    /// tar's iterator borrows its archive and stays on one thread, so each member gets a new one.
+    /// Reads the header of the next member. The inner `None` stands for a member that is no file, such as a directory.
+    ///
+    /// The tar crate's iterator borrows its archive and cannot move between threads, so each member gets a new one.
     fn read_header(&mut self, admit: AdmitSparse<'_>) -> io::Result<Option<(String, Option<Member>)>> {
-        let start = self.tape.pass_member()?;
-        let mut archive = tar::Archive::new(self.tape.clone());
+        let start = self.reader.skip_member()?;
+        let mut archive = tar::Archive::new(self.reader.clone());
         // Archives may be joined end to end, and reading to the very end verifies the checksum of the compression.
         archive.set_ignore_zeros(true);
         let mut entry = match archive.entries()?.next() {
             Some(Ok(entry)) => entry,
-            None if lock(&self.tape.0).position - start >= BLOCK as u64 => return Ok(None),
-            Some(Err(error)) if !lock(&self.tape.0).has_ended => return Err(error),
+            None if lock(&self.reader.0).position - start >= BLOCK as u64 => return Ok(None),
+            Some(Err(error)) if !lock(&self.reader.0).has_ended => return Err(error),
             _ => return Err(io::ErrorKind::UnexpectedEof.into()),
         };
         let kind = entry.header().entry_type();
-        self.tape.start_member(if kind.is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() });
+        self.reader.start_member(if kind.is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() });
         let path = entry.path_bytes().to_str_lossy().into_owned();
         let is_sparse = |extension: tar::PaxExtension<'_>| extension.key_bytes().starts_with(b"GNU.sparse.");
         // Asking a global header for its extensions would read it, whatever its size.
@@ -109,12 +113,12 @@ impl Archive {
             // The oldest format marks a directory by its name alone.
             _ if path.ends_with('/') => return Ok(Some((path, None))),
             EntryType::Regular | EntryType::Continuous => {
-                Member::Content(Box::new(self.tape.clone().take(entry.size())))
+                Member::Content(Box::new(self.reader.clone().take(entry.size())))
             }
             // Only tar's own reader knows where the holes are.
             EntryType::GNUSparse => {
                 let mut content = Vec::new();
-                entry.by_ref().take(SCREENED_BYTES).read_to_end(&mut content)?;
+                entry.by_ref().take(HEAD_BYTES).read_to_end(&mut content)?;
                 match admit(&content, entry.size()) {
                     Ok(()) => {
                         entry.read_to_end(&mut content).map(|_| Member::Content(Box::new(Cursor::new(content))))?
@@ -134,43 +138,43 @@ impl Archive {
     }
 }
 
-impl Tape {
+impl ArchiveReader {
     fn start_member(&self, stored_size: u64) {
-        let mut tape = lock(&self.0);
+        let mut state = lock(&self.0);
         let padded = stored_size.checked_next_multiple_of(BLOCK as u64).unwrap_or(u64::MAX);
-        tape.member_end = tape.position.saturating_add(padded);
-        tape.limit = u64::MAX;
+        state.member_end = state.position.saturating_add(padded);
+        state.limit = u64::MAX;
     }
 
-    /// Skips what is left of the current member, and says where that leads.
-    fn pass_member(&mut self) -> io::Result<u64> {
+    /// Skips what is left of the current member, and returns the position of the next header.
+    fn skip_member(&mut self) -> io::Result<u64> {
         let left = {
-            let tape = lock(&self.0);
-            tape.member_end.saturating_sub(tape.position)
+            let state = lock(&self.0);
+            state.member_end.saturating_sub(state.position)
         };
         io::copy(&mut self.by_ref().take(left), &mut io::sink())?;
-        let mut tape = lock(&self.0);
-        tape.limit = tape.position + MAX_BETWEEN_MEMBERS;
-        Ok(tape.position)
+        let mut state = lock(&self.0);
+        state.limit = state.position + MAX_BETWEEN_MEMBERS;
+        Ok(state.position)
     }
 }
 
-impl Read for Tape {
+impl Read for ArchiveReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let tape = &mut *lock(&self.0);
-        let failure = match tape.reader.read(buffer) {
-            Ok(_) if tape.position > tape.limit => {
+        let state = &mut *lock(&self.0);
+        let failure = match state.reader.read(buffer) {
+            Ok(_) if state.position > state.limit => {
                 io::Error::other(format!("over {} MiB lie between two members", MAX_BETWEEN_MEMBERS >> 20))
             }
-            Ok(0) if !buffer.is_empty() && tape.position < tape.member_end => io::ErrorKind::UnexpectedEof.into(),
+            Ok(0) if !buffer.is_empty() && state.position < state.member_end => io::ErrorKind::UnexpectedEof.into(),
             Ok(count) => {
-                tape.position += count as u64;
-                tape.has_ended = count == 0 && !buffer.is_empty();
+                state.position += count as u64;
+                state.has_ended = count == 0 && !buffer.is_empty();
                 return Ok(count);
             }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Err(error),
             Err(error) => error,
         };
-        Err(tape.failure.get_or_insert(failure).kind().into())
+        Err(state.failure.get_or_insert(failure).kind().into())
     }
 }

@@ -5,10 +5,11 @@ use std::io::{self, Read};
 use crate::system::{Budget, Priority, Reservation};
 
 const FIRST_SIZE: usize = 64 << 10;
-/// So much is part of a thread's own buffers, and needs no reservation.
+/// This many bytes are already counted as part of each thread's own memory, and need no reservation.
 pub(super) const UNRESERVED_BYTES: usize = 2 << 20;
 
-/// Unlike a `Vec`, it zeroes each byte only once, and running out of memory is an error.
+/// A growing buffer for the output of decoders. Unlike a `Vec` that is resized for each read, it zeroes each byte only
+/// once, and it reports a failed allocation as an error.
 #[derive(Default)]
 pub(super) struct StreamBuffer {
     bytes: Vec<u8>,
@@ -29,7 +30,7 @@ impl StreamBuffer {
         self.filled = length;
     }
 
-    /// Empties it, and frees it if it has grown past `keep` bytes.
+    /// Empties the buffer, and frees its memory if it has grown past `keep` bytes.
     pub fn reset(&mut self, keep: usize) {
         self.filled = 0;
         if self.bytes.len() > keep {
@@ -45,7 +46,7 @@ impl StreamBuffer {
         }
     }
 
-    /// Makes sure that the budget has counted `more` bytes after the present ones. Returns whether it has room for them.
+    /// Reserves room in `budget` for `more` bytes after the present ones. Returns false if the budget has no room.
     pub fn try_reserve(&mut self, budget: &Budget, more: usize) -> bool {
         let counted = UNRESERVED_BYTES + self.reservations.iter().map(Reservation::bytes).sum::<usize>();
         let wanted = self.filled + more;
@@ -58,7 +59,7 @@ impl StreamBuffer {
         reservation.map(|reservation| self.reservations.push(reservation)).is_some()
     }
 
-    /// Appends up to `most` bytes, and says how many. It grows only for bytes that really come.
+    /// Appends up to `most` bytes from `reader`, and returns their number. The buffer grows only as bytes arrive.
     pub fn append(&mut self, reader: &mut dyn Read, most: u64) -> io::Result<u64> {
         let start = self.filled;
         let end = self.filled.saturating_add(usize::try_from(most).unwrap_or(usize::MAX));

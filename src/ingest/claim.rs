@@ -1,7 +1,8 @@
-//! Working through one claim: opening its paths, unpacking them, and handing each input to the caller's work.
+//! Working through one claim, which is a task that a thread has taken from the schedule: opening its paths, unpacking
+//! them, and calling the caller's function with each input.
 //!
-//! A claim never waits for memory. What finds no room goes back to the schedule, to be tried again when others have
-//! finished, and at last alone.
+//! A claim never blocks on memory. An input that does not fit goes back to the schedule. It is tried again when other
+//! inputs have finished and, if it still does not fit, with no other input running.
 
 use std::collections::VecDeque;
 use std::fs::{File, Metadata};
@@ -12,9 +13,9 @@ use std::sync::Arc;
 use super::buffer::StreamBuffer;
 use super::in_flight::InFlight;
 use super::inputs::STDIN;
-use super::load::screen;
+use super::load::check_head;
 use super::outcome::{Outcome, Verdict};
-use super::packing::{BLOCK, SCREENED_BYTES, Stream, decoder_bytes, is_empty_archive, is_packed};
+use super::packing::{BLOCK, HEAD_BYTES, Stream, decoder_bytes, is_empty_archive, is_packed};
 use super::schedule::{
     CLAIMED_BYTES, FinishedClaim, MOST_CLAIMED_INPUTS, PathList, Paths, Position, Postponed, Task, Unpacked,
 };
@@ -25,7 +26,7 @@ use crate::diagnostic::{Error, Fault, Result};
 use crate::profile::Input;
 use crate::system::{Loader, Reservation, open};
 
-/// The caller's side of a run.
+/// The caller's functions: `work` processes one input, and `gather` adds its outcome to a batch.
 pub(super) struct Handler<'a, T, B> {
     pub work: &'a (dyn Fn(&Input<'_>) -> Result<T> + Sync),
     pub gather: &'a (dyn Fn(&mut B, Outcome<T>) -> usize + Sync),
@@ -47,12 +48,13 @@ pub(super) struct ClaimCounts {
     input_bytes: usize,
 }
 
+/// One thread's work on one task. `T` is the result for one input, and `B` a batch of consecutive results.
 pub(super) struct Claim<'a, 'job, T, B> {
     ingest: &'a Ingest,
     handler: &'job Handler<'a, T, B>,
     in_flight: &'job InFlight,
-    /// Gives work back to the schedule.
-    hand_on: &'job dyn Fn(Task<'a>),
+    /// Puts a task into the schedule, for any thread to take.
+    schedule_task: &'job dyn Fn(Task<'a>),
     order: u64,
     /// Whether no other claim runs before this one has finished.
     is_alone: bool,
@@ -67,9 +69,9 @@ enum Opened<'a> {
     Done,
     Directory(Box<Walk<'a>>),
     Stream(Box<Unpacker<'a>>),
-    /// Its bytes do not fit beside those of the inputs in flight.
+    /// The file's bytes do not fit in memory beside the inputs that other threads are working on.
     NoRoom,
-    /// Its bytes fit, but what reading them takes does not.
+    /// The file's bytes fit, but the memory for parsing them does not.
     NoRoomToRead,
 }
 
@@ -78,7 +80,7 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         ingest: &'a Ingest,
         handler: &'job Handler<'a, T, B>,
         in_flight: &'job InFlight,
-        hand_on: &'job dyn Fn(Task<'a>),
+        schedule_task: &'job dyn Fn(Task<'a>),
         order: u64,
         is_alone: bool,
     ) -> Self {
@@ -87,7 +89,7 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
             ingest,
             handler,
             in_flight,
-            hand_on,
+            schedule_task,
             order,
             is_alone,
             batch: B::default(),
@@ -107,7 +109,8 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         }
     }
 
-    /// A batch holds consecutive inputs, so the claim ends at the first path that stands for more than one.
+    /// Opens `paths` in turn. A batch must hold consecutive inputs, so the claim ends at the first directory or packed
+    /// file, which may hold many, and gives the later paths back to the schedule.
     pub fn open_paths(&mut self, paths: &Paths<'a>, buffers: &mut ClaimBuffers) {
         for index in paths.indices.clone() {
             let (path, weight) = paths.inputs().get(index);
@@ -115,15 +118,15 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
             let later_paths = || Task::Paths(paths.from(index + 1));
             match self.open(&path, &position, buffers) {
                 Opened::Done if self.counts.input_bytes <= 2 * CLAIMED_BYTES => continue,
-                Opened::Done => (self.hand_on)(later_paths()),
+                Opened::Done => (self.schedule_task)(later_paths()),
                 Opened::NoRoom => self.postpone(Task::Paths(paths.from(index)), false),
                 Opened::NoRoomToRead => self.postpone(Task::Paths(paths.from(index)), true),
                 Opened::Directory(walk) => {
-                    (self.hand_on)(later_paths());
+                    (self.schedule_task)(later_paths());
                     self.walk(walk, &position);
                 }
                 Opened::Stream(unpacker) => {
-                    (self.hand_on)(later_paths());
+                    (self.schedule_task)(later_paths());
                     self.unpack(unpacker, &position, &mut buffers.unpacked);
                 }
             }
@@ -135,7 +138,7 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         self.postponed = Some(Postponed { task, must_run_alone });
     }
 
-    /// Nothing is known of a path before it is opened here, so that no file is looked up twice.
+    /// Opens a path and finds out what it is. Nothing calls `stat` on it earlier, so each path is resolved only once.
     fn open(&mut self, path: &Path, position: &Position, buffers: &mut ClaimBuffers) -> Opened<'a> {
         let name = (self.ingest.name)(path);
         if path.as_os_str() == STDIN {
@@ -145,9 +148,9 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         let (file, metadata) = match open(path) {
             Ok((_, metadata)) if metadata.is_dir() => return self.open_directory(path, name, position),
             Ok(opened) => opened,
-            // Not every system opens a directory.
+            // On Windows, opening a directory as a file fails.
             Err(_) if path.is_dir() => return self.open_directory(path, name, position),
-            Err(error) => return self.conclude_file(name, position, Err(not_opened(error, path, position))),
+            Err(error) => return self.record_file_outcome(name, position, Err(not_opened(error, path, position))),
         };
         if !metadata.is_file() {
             self.counts.read_a_pipe = true;
@@ -158,7 +161,7 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         self.counts.input_bytes = self.counts.input_bytes.saturating_add(size);
         match self.work_on_bare_file((&file, &metadata), path, &name, position, &mut buffers.loader).transpose() {
             Some(Err(error)) if error.can_wait() => Opened::NoRoomToRead,
-            Some(result) => self.conclude_file(name, position, result),
+            Some(result) => self.record_file_outcome(name, position, result),
             None => {
                 drop(charge);
                 self.open_packed(name, file, position)
@@ -166,7 +169,7 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         }
     }
 
-    /// Nothing if the file is packed.
+    /// Loads a file and calls the caller's work with it. Returns `None` if the file is compressed or an archive.
     fn work_on_bare_file(
         &self,
         (file, metadata): (&File, &Metadata),
@@ -184,17 +187,18 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
             (self.handler.work)(&Input { path: Some(path), ..self.input(name, bytes, position) }).map(Some)
         });
         if !is_loaded {
-            // A file that is too large to load may still be streamed, and junk must not pass for a lack of memory.
-            let head = head_of(file, SCREENED_BYTES)?;
+            // A packed file that is too large to load can still be streamed. A large file that is no profile must be
+            // reported as that, and not as a lack of memory.
+            let head = head_of(file, HEAD_BYTES)?;
             if is_packed(&head) {
                 return Ok(None);
             }
-            screen(&head)?;
+            check_head(&head)?;
         }
         result
     }
 
-    /// The decoder's memory is reserved here, where the file can still be put back.
+    /// Opens a packed file as a stream. The decoder's memory is reserved first, while the file can still be postponed.
     fn open_packed(&mut self, name: String, file: File, position: &Position) -> Opened<'a> {
         let budget = &self.ingest.resources.budget;
         let reserve = || {
@@ -208,7 +212,7 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         match reserve() {
             Ok(decoder) => self.stream(name, file, Some(decoder)),
             Err(error) if error.can_wait() => Opened::NoRoom,
-            Err(error) => self.conclude_file(name, position, Err(error)),
+            Err(error) => self.record_file_outcome(name, position, Err(error)),
         }
     }
 
@@ -219,16 +223,17 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
     fn open_directory(&mut self, directory: &Path, name: String, position: &Position) -> Opened<'a> {
         match Walk::new(self.ingest, directory, position.weight) {
             Ok(walk) => Opened::Directory(Box::new(walk)),
-            Err(error) => self.conclude_file(name, position, Err(error)),
+            Err(error) => self.record_file_outcome(name, position, Err(error)),
         }
     }
 
-    /// Hands on the next files of a directory, and the rest of its walk.
+    /// Finds the next files of a directory, and schedules them and the rest of the walk.
     pub fn walk(&mut self, mut walk: Box<Walk<'a>>, position: &Position) {
         let name = (self.ingest.name)(walk.root());
         let orders = &position.orders;
         let found = walk.step().and_then(|files| {
-            // While more files may come, the numbers are split evenly between the files and the members of each.
+            // Until the walk ends, the number of files is unknown. Each file gets the square root of the order numbers
+            // that are left, which leaves room both for its own members and for later files.
             let available = orders.end - orders.start - 1;
             let share =
                 if walk.is_finished() { available } else { available.isqrt().saturating_mul(files.len() as u64) };
@@ -240,23 +245,24 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         let (paths, end) = match found {
             Ok(found) => found,
             Err(error) => {
-                self.conclude_file(name, position, Err(error));
+                self.record_file_outcome(name, position, Err(error));
                 return;
             }
         };
         self.ingest.resources.progress.expect_files(paths.indices.len());
-        (self.hand_on)(Task::Paths(paths));
+        (self.schedule_task)(Task::Paths(paths));
         if !walk.is_finished() {
-            return (self.hand_on)(Task::Walk(walk, Position { orders: end..orders.end, ..*position }));
+            return (self.schedule_task)(Task::Walk(walk, Position { orders: end..orders.end, ..*position }));
         }
         self.counts.files += 1;
         if let Some(warning) = walk.warning_of_repeats() {
             let warning = warning.in_input(&name, orders.start);
-            self.conclude(name, position, Verdict::Skipped(warning));
+            self.record_outcome(name, position, Verdict::Skipped(warning));
         }
     }
 
-    /// Takes a few items and hands the rest on, so that another thread inflates while this one works.
+    /// Takes a few items from a stream and schedules the rest of it, so that another thread can go on inflating while
+    /// this one works on the items.
     pub fn unpack(&mut self, mut unpacker: Box<Unpacker<'a>>, position: &Position, buffer: &mut StreamBuffer) {
         // The next member is likely to be as large as the last.
         if self.in_flight.try_charge(unpacker.last_size, self.is_alone).is_none() {
@@ -274,11 +280,11 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         let rest = Position { orders: position.orders.start + items.len() as u64..position.orders.end, ..*position };
         if rest.orders.is_empty() {
             let name = items.pop_back().map(|(name, _)| name).unwrap_or_default();
-            return self.conclude(name, position, Verdict::Failed(out_of_orders()));
+            return self.record_outcome(name, position, Verdict::Failed(out_of_orders()));
         } else if unpacker.is_finished() {
             self.counts.files += 1;
         } else {
-            (self.hand_on)(Task::Unpack(unpacker, rest));
+            (self.schedule_task)(Task::Unpack(unpacker, rest));
         }
         self.work_on_items(items, position, buffer);
     }
@@ -312,12 +318,13 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
                 Item::Suspect(error) => Verdict::Suspect(error),
                 Item::Unread(_) => unreachable!("the item has just been loaded"),
             };
-            self.conclude(name, &position, verdict);
+            self.record_outcome(name, &position, verdict);
             order += 1;
         }
     }
 
-    /// Items that wait must not hold the memory that they wait for, so a large one goes to disk meanwhile.
+    /// Gives `items` back to the schedule. They must not hold the memory that they wait for, so a large one is moved to
+    /// a temporary file first.
     fn postpone_items(
         &mut self,
         mut items: VecDeque<(String, Item)>,
@@ -341,13 +348,13 @@ impl<'a, 'job, T, B: Default> Claim<'a, 'job, T, B> {
         Input { operand: position.operand, is_alone: self.is_alone, ..input }
     }
 
-    fn conclude_file(&mut self, name: String, position: &Position, result: Result<T>) -> Opened<'a> {
+    fn record_file_outcome(&mut self, name: String, position: &Position, result: Result<T>) -> Opened<'a> {
         self.counts.files += 1;
-        self.conclude(name, position, result.map_or_else(Verdict::Failed, Verdict::Done));
+        self.record_outcome(name, position, result.map_or_else(Verdict::Failed, Verdict::Done));
         Opened::Done
     }
 
-    fn conclude(&mut self, name: String, position: &Position, verdict: Verdict<T>) {
+    fn record_outcome(&mut self, name: String, position: &Position, verdict: Verdict<T>) {
         let verdict = match verdict {
             Verdict::Failed(error) => Verdict::Failed(error.in_file(&name)),
             Verdict::Suspect(error) => Verdict::Suspect(error.in_file(&name)),
@@ -369,7 +376,8 @@ fn head_of(mut file: &File, length: u64) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-/// A file that has gone or may not be read can be left out. Any other failure says nothing about the file.
+/// The error for a file that could not be opened. A tolerant merge may skip a file that has vanished or is forbidden.
+/// Any other failure, such as too many open files, is the system's fault and stops the merge.
 fn not_opened(error: io::Error, path: &Path, position: &Position) -> Error {
     let is_about_file = match error.kind() {
         io::ErrorKind::NotFound => position.in_directory,

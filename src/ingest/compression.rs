@@ -43,7 +43,8 @@ impl Compression {
         window.unwrap_or(USUAL_WINDOW).saturating_add(DECODER_BYTES)
     }
 
-    /// Inflates any number of frames, members or streams, one after another. None may need over `largest_window` bytes.
+    /// A decoder for any number of concatenated frames or members. It fails on one whose window, the history that the
+    /// decoder must keep, is larger than `largest_window`.
     pub fn stream(self, mut compressed: BoxedReader, largest_window: usize) -> io::Result<BoxedReader> {
         let largest_window = largest_window.max(USUAL_WINDOW + DECODER_BYTES);
         match self {
@@ -64,7 +65,13 @@ impl Compression {
     }
 }
 
-/// The window of the first frame, as RFC 8878 describes its header. A frame that states its size needs no more.
+/// The window size of the first zstd frame (RFC 8878). A frame that states a smaller content size needs only that.
+///
+/// ```text
+/// byte 0..4  magic number
+/// byte 4     frame header descriptor; bit 5 means a single segment, which has no window descriptor
+/// byte 5     window descriptor: an exponent in the high 5 bits, and eighths to add in the low 3
+/// ```
 fn zstd_window(head: &[u8]) -> Option<usize> {
     // Parallel compressors put a skippable frame of four bytes before each real one.
     let frame = if head.starts_with(b"\x28\xb5") { head } else { head.get(12..)? };
@@ -77,7 +84,13 @@ fn zstd_window(head: &[u8]) -> Option<usize> {
     usize::try_from(window.min(content.unwrap_or(u64::MAX))).ok().filter(|&window| window <= 1 << LARGEST_WINDOW_LOG)
 }
 
-/// The dictionary of the first block. Its header follows that of the stream, and ends with the filter LZMA2.
+/// The dictionary size of the first xz block.
+///
+/// ```text
+/// byte 0..12  stream header
+/// byte 12     size of the block header, in units of 4 bytes, less one
+/// ...         flags, sizes and filters; the last filter is 0x21 (LZMA2), 0x01, and the dictionary's size code
+/// ```
 fn xz_dictionary(head: &[u8]) -> Option<usize> {
     const STREAM_HEADER: usize = 12;
     const LZMA2_WITH_ONE_PROPERTY: &[u8] = b"\x21\x01";
@@ -96,8 +109,8 @@ impl Read for ReservedReader {
     }
 }
 
-/// Unlike flate2's own reader of several members, it passes the zeros with which bsdtar fills its last block, as
-/// `gzip -d` does.
+/// A reader of concatenated gzip members. Like `gzip -d`, and unlike flate2's `MultiGzDecoder`, it skips the zeros with
+/// which bsdtar fills its last block.
 struct GzipMembers(Option<GzDecoder<BoxedReader>>);
 
 fn next_member(mut rest: BoxedReader) -> io::Result<Option<GzDecoder<BoxedReader>>> {

@@ -1,7 +1,7 @@
 //! Inflating the frames of a zstd file, or the members of a gzip file, on several threads at once.
 //!
-//! Whatever does not go smoothly, such as damage or a frame that is too large, is left to the streaming decoder. So the
-//! bytes and the errors are always those that it alone would give.
+//! At any difficulty, such as damage or a frame that is too large, the ordinary streaming decoder takes over. The bytes
+//! and the errors are therefore always the same as with that decoder alone.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -16,18 +16,19 @@ use crate::system::{Budget, Priority, Reservation};
 
 /// Less than this is not worth another thread.
 const BYTES_PER_THREAD: usize = 128 << 10;
-/// Room for a frame of what parallel compressors write.
+/// How many compressed bytes are read ahead for each thread. This holds one frame as parallel compressors write it.
 const WINDOW_PER_THREAD: usize = 4 << 20;
 
-/// The most for the compressed window and the frames that are inflated before their turn. A third is for the window.
+/// The most memory for reading ahead. A third is for compressed bytes, and the rest for the frames inflated from them.
 const MOST_AHEAD: usize = 48 << 20;
 
+/// A reader that inflates several frames at a time, and hands their bytes out in order.
 pub(super) struct Frames {
     compression: Compression,
     ahead: Reservation,
-    /// What the streaming decoder may refer back to.
+    /// The most history that the streaming decoder may keep, if it takes over.
     largest_window: usize,
-    /// Compressed bytes that start with a frame.
+    /// The compressed bytes that have been read ahead. They begin at the start of a frame.
     window: Vec<u8>,
     inflated: VecDeque<Cursor<Vec<u8>>>,
     rest: Rest,
@@ -61,7 +62,7 @@ impl Frames {
     /// Inflates the next few frames. Returns false if not even the first could be.
     fn inflate_some(&mut self) -> bool {
         let starts = self.frame_starts();
-        // Some frame after the first must have started, or the first is likely to go on past the window.
+        // Unless a second frame starts in the window, the first one is unlikely to end in it.
         if starts.len() < 2 || self.window.len() < BYTES_PER_THREAD {
             return false;
         }
@@ -73,7 +74,8 @@ impl Frames {
         let inflate = |&start: &usize| inflate_frame(compression, &window[start..], &allowance);
         let frames: Vec<_> = starts[..count].par_iter().map(inflate).collect();
         let mut end = 0;
-        // A gzip member has no length, so some of its starts may be chance. Those that follow each other are real.
+        // A gzip member does not state its length, so its start is found by its magic number, which may also occur by
+        // chance. A start is real only if the member before it ends there.
         for (&start, frame) in starts.iter().zip(frames) {
             if let Some((content, size)) = frame.filter(|_| start == end) {
                 self.inflated.push_back(Cursor::new(content));

@@ -16,7 +16,7 @@ pub(super) struct InFlight {
     budget: Budget,
 }
 
-/// Bytes that count as in flight until it is dropped.
+/// Bytes that count as in flight until this value is dropped.
 pub(super) struct Charge<'a> {
     in_flight: &'a InFlight,
     bytes: usize,
@@ -29,7 +29,8 @@ impl InFlight {
         Self { bytes: AtomicUsize::new(0), most_bytes, budget: budget.clone() }
     }
 
-    /// Nothing if a file of this size does not fit beside the others. Any file fits alone.
+    /// Counts a file of `size` bytes as in flight. Returns `None` if it does not fit beside the others. A file of any
+    /// size fits if it is the only one.
     pub fn try_charge(&self, size: usize, is_alone: bool) -> Option<Charge<'_>> {
         if size < UNCOUNTED_BYTES {
             return Some(Charge { in_flight: self, bytes: 0, _resident: None });
@@ -51,7 +52,8 @@ impl InFlight {
         Some(Charge { in_flight: self, bytes: size, _resident: resident })
     }
 
-    /// The same for a profile that has come out of a stream. One that is in a buffer has its memory already.
+    /// Like [`Self::try_charge`], for a profile from a stream. The memory of one that is in a buffer is already
+    /// reserved.
     pub fn try_charge_loaded(&self, profile: &LoadedProfile, is_alone: bool) -> Option<Charge<'_>> {
         match profile {
             LoadedProfile::OnDisk(bytes) => self.try_charge(bytes.len(), is_alone),
@@ -62,7 +64,7 @@ impl InFlight {
         }
     }
 
-    /// The readers of a mapped file that is larger than this release its pages as they go.
+    /// How much of a mapped file is resident at once. Readers release the pages of a larger file as they go.
     fn resident_bytes(&self, size: usize) -> usize {
         size.min(self.budget.largest_buffer())
     }

@@ -14,7 +14,7 @@ use crate::{system, text};
 /// The path that stands for standard input.
 pub(crate) const STDIN: &str = "-";
 
-/// Far longer than any path, so that a file that is no list is refused at once.
+/// The longest line of a list. It is far longer than any path, and lets a file that is no list be refused at once.
 const MAX_LINE: usize = 64 << 10;
 
 /// Paths to merge, in order, each with its weight.
@@ -37,7 +37,7 @@ impl Inputs {
         self.add_scaled(path, Weight::whole(weight)?)
     }
 
-    /// The same with a weight that need not be whole. The merge rounds each sum once, at its end.
+    /// Like [`Self::add`], with a weight that may be a fraction. The merge rounds each sum once, at its end.
     pub fn add_scaled(&mut self, path: impl AsRef<Path>, weight: Weight) -> Result<()> {
         self.add_bytes(path.as_ref().as_os_str().as_encoded_bytes(), weight)
     }

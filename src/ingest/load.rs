@@ -6,14 +6,14 @@ use std::io::Read;
 use std::ops::Range;
 
 use super::buffer::StreamBuffer;
-use super::packing::{SCREENED_BYTES, fault, is_empty_archive};
+use super::packing::{HEAD_BYTES, fault, is_empty_archive};
 use super::settings::{DEFAULT_MAX_INFLATED_SIZE, Ingest};
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::profile::{FileFormat, could_be_profile};
 use crate::system::FileBytes;
 
-/// A perf recording is far larger than any profile, and is only streamed through. So it may be larger, and goes to disk
-/// even where it would fit in memory.
+/// The default size limit for a perf recording, which can be far larger than any profile. A recording is read only once
+/// from start to end, so a large one goes to a temporary file even if it would fit in memory.
 const DEFAULT_MAX_RECORDING_SIZE: u64 = 256 << 30;
 const MOST_HELD_OF_RECORDING: usize = 32 << 20;
 
@@ -33,7 +33,7 @@ impl LoadedProfile {
         }
     }
 
-    /// The warning for bytes that are an archive of no files, which only their end tells.
+    /// A warning if the bytes are an empty tar archive. That is all zeros, so it is recognised only once it is loaded.
     pub fn warning_if_empty_archive(&self, buffer: &StreamBuffer) -> Option<Warning> {
         is_empty_archive(self.bytes(buffer)).then(|| Warning::new(WarningKind::Notice, "the archive holds no file"))
     }
@@ -43,26 +43,26 @@ impl Ingest {
     /// Loads the one profile that `stream` holds.
     pub(super) fn load(&self, stream: &mut dyn Read, buffer: &mut StreamBuffer) -> Result<LoadedProfile> {
         let start = buffer.len();
-        buffer.append(stream, SCREENED_BYTES).map_err(fault)?;
+        buffer.append(stream, HEAD_BYTES).map_err(fault)?;
         self.load_rest(stream, buffer, start)
     }
 
-    /// The same for a profile whose first [`SCREENED_BYTES`] are in the buffer already, from `start` on.
+    /// Like [`Self::load`], for a profile whose first [`HEAD_BYTES`] are already in the buffer, from `start` on.
     pub(super) fn load_rest(
         &self,
         rest: &mut dyn Read,
         buffer: &mut StreamBuffer,
         start: usize,
     ) -> Result<LoadedProfile> {
-        let mut has_more = (buffer.len() - start) as u64 == SCREENED_BYTES;
+        let mut has_more = (buffer.len() - start) as u64 == HEAD_BYTES;
         if has_more {
-            screen(&buffer.filled()[start..])?;
+            check_head(&buffer.filled()[start..])?;
         }
         let limit = self.size_limit(&buffer.filled()[start..]);
         let most_held = if is_large_recording(&buffer.filled()[start..]) { MOST_HELD_OF_RECORDING } else { usize::MAX };
         while has_more {
             check_size((buffer.len() - start) as u64, limit)?;
-            let step = ((buffer.len() - start) / 8).max(SCREENED_BYTES as usize / 4);
+            let step = ((buffer.len() - start) / 8).max(HEAD_BYTES as usize / 4);
             if buffer.len() - start > most_held || !buffer.try_reserve(&self.resources.budget, step) {
                 return self.load_to_disk(rest, buffer, start);
             }
@@ -72,7 +72,8 @@ impl Ingest {
         Ok(LoadedProfile::InBuffer(start..buffer.len()))
     }
 
-    /// Frees the buffer of the last profile in it, if that is large, and the pages of one that is on disk already.
+    /// Frees the memory of `profile`, which must be the last one in `buffer`, by moving it to a temporary file if it is
+    /// large. If it is already in one, its mapped pages are released.
     pub(super) fn move_to_disk_if_large(&self, profile: &mut LoadedProfile, buffer: &mut StreamBuffer) -> Result<()> {
         match profile {
             LoadedProfile::InBuffer(range) if range.end > UNRESERVED_BYTES => {
@@ -102,7 +103,7 @@ impl Ingest {
             size += part.len() as u64;
             buffer.truncate(start);
             buffer.free_reserved();
-            if buffer.append(rest, SCREENED_BYTES / 4).map_err(fault)? == 0 {
+            if buffer.append(rest, HEAD_BYTES / 4).map_err(fault)? == 0 {
                 return Ok(LoadedProfile::OnDisk(Box::new(FileBytes::of_temporary(&file, "a temporary file")?)));
             }
         }
@@ -120,7 +121,7 @@ impl Ingest {
 }
 
 fn is_large_recording(head: &[u8]) -> bool {
-    head.len() as u64 >= SCREENED_BYTES && matches!(FileFormat::of(head), FileFormat::Recording(_))
+    head.len() as u64 >= HEAD_BYTES && matches!(FileFormat::of(head), FileFormat::Recording(_))
 }
 
 fn check_size(size: u64, limit: u64) -> Result<()> {
@@ -131,7 +132,7 @@ fn check_size(size: u64, limit: u64) -> Result<()> {
     Ok(())
 }
 
-/// Refuses what starts as no profile does, so that junk is never held whole.
-pub(super) fn screen(head: &[u8]) -> Result<()> {
+/// Refuses a file whose first bytes match no profile format, so that a large unrelated file is never loaded whole.
+pub(super) fn check_head(head: &[u8]) -> Result<()> {
     if could_be_profile(head) { Ok(()) } else { Err(FileFormat::of(head).not_a_profile()) }
 }

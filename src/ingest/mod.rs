@@ -1,7 +1,19 @@
-//! Paths, directories and archives to numbered byte buffers, on all threads, within a budget of bytes in flight.
+//! Finding, unpacking and loading the inputs of a merge, on all threads and within the memory limit.
 //!
-//! Nothing here knows a profile format. There is no barrier: a slow input holds up only the delivery of the results
-//! after it.
+//! The caller names paths, called operands. Each may be a file, a directory, a compressed file, an archive or a pipe.
+//! Every profile in them gets an order number, which is its position among all inputs, and is passed to the caller as
+//! bytes. Nothing here parses a profile.
+//!
+//! Inputs are processed in parallel, and their results are delivered in order. A slow input delays only the delivery of
+//! later results, and not the work on them.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `worker`, `schedule` | Give tasks to threads, and deliver the results in order |
+//! | `claim` | Carry out one task |
+//! | `walk`, `filter` | List directories |
+//! | `packing`, `compression`, `frames`, `archive`, `unpack` | Take off compression and tar, together called packing |
+//! | `load`, `buffer`, `in_flight` | Hold the bytes of inputs within the memory limit |
 
 mod archive;
 mod buffer;

@@ -16,13 +16,13 @@ pub(crate) struct Outcome<T> {
 }
 
 pub(crate) enum Verdict<T> {
-    /// What the work gave.
+    /// The result of the caller's work on the input.
     Done(T),
-    /// Not an input after all.
+    /// The file is not an input, such as a symbolic link in an archive.
     Skipped(Warning),
     /// It could not be read, or the work failed. [`Error::fault`] says what that means.
     Failed(Error),
-    /// A compressed archive proved damaged after it had given members, so those are in doubt.
+    /// A compressed archive turned out to be damaged after some members were passed on, so those may be damaged too.
     Suspect(Error),
 }
 

@@ -1,4 +1,4 @@
-//! Knowing tar and the compressions by their content, and taking the layers of compression off a stream.
+//! Recognising tar archives and compressed data by their content, and decompressing a stream layer by layer.
 
 use std::io::{self, Cursor, Read};
 
@@ -7,12 +7,12 @@ use super::frames::Frames;
 use crate::diagnostic::{Error, Result};
 use crate::system::{Budget, Reservation};
 
-/// The unit of a tar archive, and enough bytes to know any packing.
+/// The block size of a tar archive. This many bytes are also enough to recognise every compression.
 pub(super) const BLOCK: usize = 512;
 
-/// So much of a stream is read before it is judged. A packed member that is no longer is held, so that another thread
-/// can inflate it while its archive goes on.
-pub(super) const SCREENED_BYTES: u64 = 1 << 20;
+/// How much of a stream is read before deciding whether it can be a profile. A packed member that is shorter than this
+/// is copied out, so that another thread can inflate it while the archive is read further.
+pub(super) const HEAD_BYTES: u64 = 1 << 20;
 
 /// How many layers may lie around a profile; a `.tar.gz` of `.zst` files has three.
 const MAX_LAYERS: usize = 8;
@@ -23,7 +23,7 @@ const TYPE_OFFSET: usize = 156;
 enum Packing {
     Compressed(Compression),
     Tar,
-    /// One that is known only so that the user can be told.
+    /// Zip files are not read. They are recognised only to give a helpful error.
     Zip,
 }
 
@@ -36,7 +36,7 @@ impl Packing {
                 Some(Self::Compressed(Compression::Zstd))
             }
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Compressed(Compression::Xz)),
-            // After the size of its blocks come the digits of pi, or in an empty stream those of its square root.
+            // The first block starts with the digits of pi. An empty stream has those of its square root there.
             [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] | [b'B', b'Z', b'h', _, 0x17, 0x72, 0x45, 0x38, ..] => {
                 Some(Self::Compressed(Compression::Bzip2))
             }
@@ -64,7 +64,8 @@ pub(super) fn is_empty_archive(bytes: &[u8]) -> bool {
     [2 * BLOCK, 20 * BLOCK].contains(&bytes.len()) && bytes.iter().all(|&byte| byte == 0)
 }
 
-/// The oldest tar format has no magic, but every one has a checksum, in octal.
+/// Whether `block` is a tar header. The oldest format has no magic number, so this verifies the octal checksum, which
+/// is the sum of all bytes with the checksum field taken as spaces.
 fn is_tar_header(block: &[u8; BLOCK]) -> bool {
     let header = tar::Header::from_byte_slice(block);
     let field = &header.as_old().cksum;
@@ -101,7 +102,7 @@ impl Stream {
         Self { reader: buffered(reader), layers: Layers::default(), reserved: None }
     }
 
-    /// The outermost layer may inflate on several threads.
+    /// Decompresses the stream until a profile or a tar archive appears. The outermost layer may use several threads.
     pub(super) fn open(mut self, budget: &Budget) -> Result<Content> {
         loop {
             let mut head = Vec::with_capacity(BLOCK);
@@ -126,7 +127,8 @@ impl Stream {
             };
             let reservation = match self.reserved {
                 Some(reservation) => reservation,
-                // A pipe or a member cannot be put back to wait for others, so only what can never fit is refused.
+                // A pipe or an archive member cannot be postponed, so it may overdraw the budget. Only a decoder that
+                // could never fit is refused.
                 None if decoder_bytes <= budget.largest_buffer() => budget.overdraw(decoder_bytes),
                 None => budget.reserve("unpacking this file", decoder_bytes)?,
             };
@@ -142,7 +144,7 @@ impl Stream {
     }
 }
 
-/// Tells the failures of the system from those of the data.
+/// Converts an error from a decoder, and decides whether the system or the data is to blame.
 pub(super) fn fault(error: io::Error) -> Error {
     match error.kind() {
         _ if error.raw_os_error().is_some() => error.into(),

@@ -17,7 +17,7 @@ use crate::profile::Weight;
 pub(super) const MOST_CLAIMED_INPUTS: usize = 128;
 pub(super) const CLAIMED_BYTES: usize = 2 << 20;
 
-/// Where an input, or all that a stream has yet to give, stands in the merge.
+/// The position in the merge of one input, or of all the inputs that a directory or a stream has yet to give.
 #[derive(Clone)]
 pub(super) struct Position {
     pub operand: usize,
@@ -45,7 +45,7 @@ pub(super) struct Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
-    /// Nothing if there are more paths than order numbers.
+    /// All paths of `list`, which share `orders` equally. Returns `None` if there are more paths than order numbers.
     pub fn new(list: PathList<'a>, orders: &Range<u64>) -> Option<Self> {
         let mut paths = Self { list, indices: 0..0, first_order: orders.start, step: 0 };
         paths.indices.end = paths.inputs().len();
@@ -68,7 +68,7 @@ impl<'a> Paths<'a> {
         }
     }
 
-    /// Those from `index` on.
+    /// The paths from `index` on.
     pub fn from(&self, index: usize) -> Self {
         Self { indices: index..self.indices.end, ..self.clone() }
     }
@@ -78,6 +78,7 @@ impl<'a> Paths<'a> {
     }
 }
 
+/// Work that a thread can claim: paths to open, the rest of a directory or of a stream, or postponed items.
 pub(super) enum Task<'a> {
     Paths(Paths<'a>),
     Walk(Box<Walk<'a>>, Position),
@@ -85,7 +86,7 @@ pub(super) enum Task<'a> {
     Unpacked(Box<Unpacked>, Position),
 }
 
-/// Items that have come out of a stream, and of which the first found no memory to be read in.
+/// Items that have been taken from a stream, and are waiting for the memory to parse the first of them.
 pub(super) struct Unpacked {
     pub items: VecDeque<(String, Item)>,
     pub buffer: StreamBuffer,
@@ -94,12 +95,13 @@ pub(super) struct Unpacked {
 /// The rest of a claim whose next input did not fit beside the others.
 pub(super) struct Postponed<'a> {
     pub task: Task<'a>,
-    /// Whether it has failed after work on it began, so that trying again beside others could waste that work often.
+    /// Whether the input ran out of memory after work on it had begun. Retrying it beside other inputs could waste that
+    /// work again and again, so it is retried alone.
     pub must_run_alone: bool,
 }
 
 impl Task<'_> {
-    /// That of the first input that it will give.
+    /// The order number of the task's first input.
     pub fn order(&self) -> u64 {
         match self {
             Self::Paths(paths) => paths.order(paths.indices.start),
@@ -108,7 +110,7 @@ impl Task<'_> {
     }
 }
 
-/// What one claim has come to.
+/// The result of one claim.
 pub(super) struct FinishedClaim<'a, B> {
     pub order: u64,
     /// The results of its inputs, unless there were none, with the bytes that they hold.
@@ -118,19 +120,21 @@ pub(super) struct FinishedClaim<'a, B> {
     pub postponed: Option<Postponed<'a>>,
 }
 
+/// The tasks that are waiting or running, and the batches of results, of type `B`, that wait for delivery.
 pub(super) struct Schedule<'a, B> {
     waiting: BTreeMap<u64, Task<'a>>,
     /// The order of each claim that is being worked on.
     running: Vec<u64>,
-    /// Batches, with the bytes that they hold.
+    /// The batches that wait for delivery, by order number, each with its size in bytes.
     finished: BTreeMap<u64, (B, usize)>,
+    /// The bytes in `finished`.
     backlog: usize,
     max_backlog: usize,
     paths_per_claim: usize,
     /// Whether the first waiting input has to wait for a running one to free its bytes.
     over_budget: bool,
-    /// The orders of the tasks that must run alone, until they have.
-    solitary: BTreeSet<u64>,
+    /// The order numbers of the unfinished tasks that must run with no other task beside them.
+    exclusive: BTreeSet<u64>,
     threads: usize,
 }
 
@@ -144,7 +148,7 @@ impl<'a, B> Schedule<'a, B> {
             max_backlog,
             paths_per_claim: 1,
             over_budget: false,
-            solitary: BTreeSet::new(),
+            exclusive: BTreeSet::new(),
             threads,
         }
     }
@@ -155,25 +159,28 @@ impl<'a, B> Schedule<'a, B> {
         }
     }
 
-    /// When too many results wait for an earlier input, only what they wait for is worth starting.
+    /// Whether a thread may claim the next task now. If too many results are waiting for delivery, only a task that
+    /// they are waiting for may start.
     pub fn has_work(&self) -> bool {
         let Some(next) = self.waiting.keys().next() else { return false };
         let horizon = self.finished.keys().next().filter(|_| self.backlog > self.max_backlog);
-        let needs_solitude = self.running.iter().chain([next]).any(|order| self.solitary.contains(order));
-        !self.over_budget && horizon.is_none_or(|first| next < first) && (self.running.is_empty() || !needs_solitude)
+        let needs_exclusive_run = self.running.iter().chain([next]).any(|order| self.exclusive.contains(order));
+        !self.over_budget
+            && horizon.is_none_or(|first| next < first)
+            && (self.running.is_empty() || !needs_exclusive_run)
     }
 
     /// Whether no other claim runs beside the one with this order.
     pub fn is_alone(&self, order: u64) -> bool {
-        self.threads == 1 || self.solitary.contains(&order)
+        self.threads == 1 || self.exclusive.contains(&order)
     }
 
     /// The first task in input order, or the first few of its paths.
     pub fn claim(&mut self) -> Option<Task<'a>> {
         let (order, mut task) = self.has_work().then(|| self.waiting.pop_first())??;
         if let Task::Paths(paths) = &mut task {
-            // Claims shrink toward the end, so that the threads end together.
-            let most = if self.solitary.contains(&order) { 1 } else { self.paths_per_claim };
+            // Claims get smaller toward the end of the list, so that all threads finish at about the same time.
+            let most = if self.exclusive.contains(&order) { 1 } else { self.paths_per_claim };
             let count = most.min(paths.indices.len().div_ceil(4 * self.threads));
             self.add(Task::Paths(paths.from(paths.indices.start + count)));
             paths.indices.end = paths.indices.start + count;
@@ -187,10 +194,10 @@ impl<'a, B> Schedule<'a, B> {
             self.running.swap_remove(index);
         }
         self.over_budget = postponed.is_some() && !self.running.is_empty();
-        self.solitary.remove(&order);
+        self.exclusive.remove(&order);
         if let Some(Postponed { task, must_run_alone }) = postponed {
             if must_run_alone || self.running.is_empty() {
-                self.solitary.insert(task.order());
+                self.exclusive.insert(task.order());
             }
             self.add(task);
         }

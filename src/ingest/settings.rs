@@ -9,12 +9,14 @@ use crate::system::{Budget, Resources};
 
 pub(crate) const DEFAULT_MAX_INFLATED_SIZE: u64 = 2 << 30;
 
-/// However high the limit is. A large input is itself spread over the threads, so a few keep the cores busy.
+/// The most bytes of input that are worked on at once, whatever the memory limit. A large input is itself spread over
+/// the threads, so a few of them keep all cores busy.
 pub(super) const MOST_BYTES_IN_FLIGHT: usize = 128 << 20;
 
 /// Archives that are to be rejected unread, by name, each with the reason.
 pub(crate) type Distrusted = HashMap<String, String>;
 
+/// The settings for reading inputs. [`Self::run`] reads them.
 #[derive(Clone)]
 pub(crate) struct Ingest {
     /// The most bytes that one profile from a packed file or a pipe may have.
@@ -30,7 +32,7 @@ pub(crate) struct Ingest {
     /// What messages call a file.
     pub name: fn(&Path) -> String,
     pub distrusted: Distrusted,
-    /// Whether the members before the cut of an archive are in doubt too.
+    /// Whether a truncated archive is rejected whole. Otherwise the members before the cut are kept.
     pub rejects_cut_archives: bool,
     pub resources: Resources,
 }
@@ -42,7 +44,7 @@ impl Ingest {
             exclude: Vec::new(),
             filter: FileFilter::default(),
             repeats_linked_files: false,
-            // The first place is left for a stored result that a merge starts from.
+            // Order number 0 is left for a stored result that a merge starts from.
             orders: 1..1 << 63,
             name: |path| path.to_string_lossy().into_owned(),
             distrusted: Distrusted::default(),
@@ -51,14 +53,15 @@ impl Ingest {
         }
     }
 
-    /// Which of so many operands has the input with this order. Each owns an equal share of the numbers.
+    /// The index of the operand that the input with this order number came from. Each of the `operands` owns an equal
+    /// share of the numbers.
     pub fn operand_at(&self, order: u64, operands: usize) -> usize {
         let last = operands.saturating_sub(1) as u64;
         let share = ((self.orders.end - self.orders.start) / (last + 1)).max(1);
         (order.saturating_sub(self.orders.start) / share).min(last) as usize
     }
 
-    /// For a command that has no memory limit.
+    /// The default settings, for a command that has no memory limit.
     pub fn unlimited() -> Self {
         Self::new(Resources::new(Budget::unlimited()))
     }

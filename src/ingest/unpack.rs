@@ -5,22 +5,22 @@ use std::path::Path;
 
 use super::archive::{Archive, Member};
 use super::buffer::StreamBuffer;
-use super::load::{LoadedProfile, screen};
-use super::packing::{BLOCK, Content, SCREENED_BYTES, Stream, fault, is_packed};
+use super::load::{LoadedProfile, check_head};
+use super::packing::{BLOCK, Content, HEAD_BYTES, Stream, fault, is_packed};
 use super::settings::Ingest;
 use crate::diagnostic::{Error, Result, Warning, shortened};
 
-/// How the `._NAME` members start that macOS adds for the attributes of a file.
+/// The magic number of the `._NAME` members in which macOS stores the attributes of a file.
 const APPLE_DOUBLE: &[u8] = b"\x00\x05\x16\x07";
 
 /// One thing found by an [`Unpacker`].
 pub(super) enum Item {
     Loaded(LoadedProfile),
-    /// A profile that is yet to be read, which does not hold up the rest of its archive.
+    /// A profile that has not been read yet. It does not depend on its archive, so any thread can read it later.
     Unread(Stream),
     Skipped(Warning),
     Failed(Error),
-    /// Damage to a compressed archive, which puts the members that it has given in doubt.
+    /// Damage to a compressed archive, which may also have affected the members that were already passed on.
     Suspect(Error),
 }
 
@@ -32,7 +32,7 @@ impl Item {
         }
     }
 
-    /// Reads it if it is unread.
+    /// Loads the item if it is [`Self::Unread`].
     pub fn load(self, ingest: &Ingest, buffer: &mut StreamBuffer) -> Self {
         match self {
             Self::Unread(mut stream) => Self::of(ingest.load(&mut stream.reader, buffer), buffer),
@@ -40,7 +40,7 @@ impl Item {
         }
     }
 
-    /// Whether it holds more than the caller's buffer shows.
+    /// Whether the item may stand for many bytes that are not in the caller's buffer.
     pub fn may_be_large(&self) -> bool {
         matches!(self, Self::Unread(_) | Self::Loaded(LoadedProfile::OnDisk(_)))
     }
@@ -49,10 +49,10 @@ impl Item {
 /// A walk through a stream and the archives inside it. It can pass from thread to thread.
 pub(super) struct Unpacker<'a> {
     unopened: Option<(String, Stream)>,
-    /// Outermost first.
+    /// The nested archives that are open, outermost first.
     archives: Vec<Archive>,
     ingest: &'a Ingest,
-    /// How many bytes the last claim took from it.
+    /// How many bytes the last claim unpacked.
     pub last_size: usize,
 }
 
@@ -60,7 +60,7 @@ pub(super) struct Unpacker<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Supply {
     Own,
-    /// From its archive, which cannot go on before the stream has been read.
+    /// The stream reads from its archive, so it must be read to its end before the next member.
     Archive,
 }
 
@@ -82,7 +82,7 @@ impl<'a> Unpacker<'a> {
                 None if self.archives.is_empty() => return None,
                 None => self.advance(buffer),
             };
-            // What goes wrong inside a member of a broken archive is only a consequence.
+            // If an archive is broken, that is reported, and not the error that it caused inside a member.
             let broken = self.archives.iter().position(Archive::is_broken);
             let broken = broken.and_then(|depth| self.archives.drain(depth..).next());
             let found = broken.map(|archive| failure(archive, self.ingest)).or(found);
@@ -129,17 +129,17 @@ impl<'a> Unpacker<'a> {
         if !filter.takes(Path::new(&path)) {
             return None;
         }
-        let had_given = std::mem::replace(&mut archive.has_given, true);
+        let had_yielded = std::mem::replace(&mut archive.has_yielded, true);
         let mut content = match member {
             Member::Content(content) => content,
             Member::Skipped(warning) => return Some((name, Item::Skipped(warning))),
             Member::Refused(error) => return Some((name, Item::Failed(error))),
         };
         let start = buffer.len();
-        let is_whole = match buffer.append(&mut content, SCREENED_BYTES) {
-            Ok(size) => size < SCREENED_BYTES,
+        let is_whole = match buffer.append(&mut content, HEAD_BYTES) {
+            Ok(size) => size < HEAD_BYTES,
             Err(error) => {
-                archive.has_given = had_given;
+                archive.has_yielded = had_yielded;
                 return Some((name, Item::Failed(fault(error))));
             }
         };
@@ -161,31 +161,32 @@ impl<'a> Unpacker<'a> {
 }
 
 fn failure(archive: Archive, ingest: &Ingest) -> (String, Item) {
-    let has_given = archive.has_given;
+    let has_yielded = archive.has_yielded;
     let is_compressed = archive.is_compressed();
     let name = archive.name.clone();
     let error = archive.into_failure();
-    // What comes before a cut is sound, but a decompressor notices damage only after it has passed some on.
+    // The members before a truncation are intact. Other damage is noticed by a decompressor only after it has passed
+    // some wrong bytes on.
     let is_cut = error.kind() == io::ErrorKind::UnexpectedEof;
     let error = fault(error);
     let item = match error.fault() {
-        crate::Fault::BadInput if has_given && (ingest.rejects_cut_archives || (is_compressed && !is_cut)) => {
+        crate::Fault::BadInput if has_yielded && (ingest.rejects_cut_archives || (is_compressed && !is_cut)) => {
             Item::Suspect(error)
         }
-        _ if has_given => Item::Failed(error.context("the rest of the archive is lost")),
+        _ if has_yielded => Item::Failed(error.context("the rest of the archive is lost")),
         _ => Item::Failed(error),
     };
     (name, item)
 }
 
-/// Judges a sparse member by its start and its size, before its holes are filled in, which takes its size in memory.
+/// Checks a sparse member by its first bytes and its size, before filling in its holes takes that much memory.
 fn admit_sparse(ingest: &Ingest, head: &[u8], size: u64) -> Result<()> {
     ingest.check_size(size)?;
     if size > head.len() as u64 && !is_packed(head) {
-        screen(head)?;
+        check_head(head)?;
     }
     let budget = &ingest.resources.budget;
-    if size > SCREENED_BYTES.max(budget.largest_buffer() as u64) {
+    if size > HEAD_BYTES.max(budget.largest_buffer() as u64) {
         return Err(budget.too_small("holding this sparse member", (size as usize).saturating_mul(2)));
     }
     Ok(())

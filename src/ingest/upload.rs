@@ -46,7 +46,7 @@ impl<'a> Upload<'a> {
         Ok(upload)
     }
 
-    /// The name and the bytes of each.
+    /// The name and the bytes of each profile.
     pub fn profiles(&self) -> Vec<(&str, &[u8])> {
         let members = self.members.iter().map(|(name, profile)| (name.as_str(), profile.bytes(&self.unpacked)));
         self.bare.into_iter().chain(members).collect()

@@ -11,7 +11,7 @@ use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::profile::Weight;
 use crate::system::is_link_cycle;
 
-/// Once a step of the walk has found so many files, they are handed out before it goes on.
+/// A step of the walk ends once it has found this many files, so that work on them can start.
 const FILES_PER_STEP: usize = 1024;
 
 /// A walk through a directory. Symbolic links are followed, except those that dangle or lead back up the tree.
@@ -26,15 +26,15 @@ pub(super) struct Walk<'a> {
     open: Vec<ListedFolder>,
     /// The real paths of the files that were taken through a link.
     linked: HashSet<PathBuf>,
-    /// The first file that links led to again, and how many there were.
+    /// The first file that was left out because it had already been taken, and the number of such files.
     repeated: Option<(PathBuf, u64)>,
 }
 
 struct ListedFolder {
     real_path: PathBuf,
-    /// Whether the way to it has a link in it.
+    /// Whether the path by which the folder was reached has a symbolic link in it.
     is_linked: bool,
-    /// Sorted. The path of a folder ends in a slash, so that it sorts where its files do.
+    /// The sorted paths in the folder. That of a subfolder ends in a slash, so that it sorts where its files do.
     entries: Inputs,
     next: usize,
     /// The entries that are symbolic links.
@@ -82,7 +82,7 @@ impl<'a> Walk<'a> {
         Ok(files)
     }
 
-    /// What to say of the files that were left out because they had been taken already.
+    /// The warning about the files that were left out because they had already been taken by another path.
     pub fn warning_of_repeats(&self) -> Option<Warning> {
         let (first, count) = self.repeated.as_ref()?;
         let files = if *count == 1 { "file" } else { "files" };
@@ -90,7 +90,7 @@ impl<'a> Walk<'a> {
         Some(Warning::new(WarningKind::Notice, finding))
     }
 
-    /// Goes on until `files` has `enough`, and then as far as it can without listing another folder.
+    /// Adds paths to `files` until it has `enough`, and then until the next folder would have to be listed.
     fn find(&mut self, files: &mut Inputs, enough: usize) -> Result<()> {
         while let Some(folder) = self.open.last_mut() {
             if folder.next == folder.entries.len() {
@@ -183,7 +183,8 @@ fn real_path(path: &Path) -> Result<PathBuf> {
     path.canonicalize().map_err(|error| Error::io(path, error))
 }
 
-/// Lets a walk pass what leads nowhere. Any other failure hides an unknown number of inputs.
+/// Ignores the error of a dangling link, a cycle of links or a vanished file. Any other error fails the walk, because
+/// it may hide any number of inputs.
 fn tolerate(error: std::io::Error, path: &Path) -> Result<()> {
     if is_link_cycle(&error) || matches!(error.kind(), NotFound | NotADirectory) {
         Ok(())

@@ -1,7 +1,8 @@
 //! Running the schedule on rayon's threads.
 //!
-//! A job works on one claim, delivers what has become ready, and starts its successor. The work uses rayon too, so one
-//! job may come to run on top of another. That is why jobs are short and never wait.
+//! A job works on one claim, delivers the results that are ready, and starts the next job. The caller's work uses rayon
+//! too, so work stealing may run one job on top of another job's stack. A job that waited could then deadlock, which is
+//! why jobs are short and never wait.
 
 use std::sync::Mutex;
 use std::time::Instant;
@@ -39,8 +40,8 @@ impl Ingest {
         self.run_batched(inputs, work, gather, |batch| batch.into_iter().try_for_each(&mut deliver))
     }
 
-    /// The same with less serial work: `gather` sums up consecutive outcomes on the thread that had them, and says how
-    /// many bytes each adds to its batch.
+    /// Like [`Self::run`], with less serial work. `gather` adds consecutive outcomes to a batch on the thread that
+    /// produced them, and returns the bytes that each adds. `deliver` then gets whole batches.
     pub fn run_batched<T, B: Default + Send>(
         &self,
         inputs: &Inputs,
@@ -74,7 +75,7 @@ impl Ingest {
 struct Engine<'a, T, B> {
     ingest: &'a Ingest,
     handler: Handler<'a, T, B>,
-    /// Only the job that has set `is_delivering` takes it.
+    /// Only the job that has set `is_delivering` takes this lock, so it is never contended.
     deliver: Mutex<&'a mut (dyn FnMut(B) -> Result<()> + Send)>,
     in_flight: InFlight,
     read_ahead: ReadAhead,
@@ -84,12 +85,12 @@ struct Engine<'a, T, B> {
 
 struct State<'a, B> {
     schedule: Schedule<'a, B>,
-    /// How many have been started and have not ended.
+    /// How many jobs have been started and have not ended.
     jobs: usize,
     is_delivering: bool,
     failure: Option<Error>,
     run: Run,
-    /// Only as many exist as were used at once. Each comes with the thread in whose cache it last was.
+    /// Buffers for reuse, each with the thread that used it last and may still have it in its cache.
     spare: Vec<(Option<usize>, ClaimBuffers)>,
 }
 
@@ -107,15 +108,15 @@ impl<'a, T, B: Default + Send> Engine<'a, T, B> {
         let is_alone = state.schedule.is_alone(task.order());
         let own = state.spare.iter().rposition(|&(last_user, _)| last_user == thread);
         let spare = own.or(state.spare.len().checked_sub(1)).map(|index| state.spare.swap_remove(index).1);
-        self.recruit(state, scope);
+        self.start_job_if_needed(state, scope);
 
         let mut buffers = spare.unwrap_or_default();
-        let hand_on = |task| {
+        let schedule_task = |task| {
             let mut state = self.state.lock();
             state.schedule.add(task);
-            self.recruit(state, scope);
+            self.start_job_if_needed(state, scope);
         };
-        let mut claim = Claim::new(self.ingest, &self.handler, &self.in_flight, &hand_on, task.order(), is_alone);
+        let mut claim = Claim::new(self.ingest, &self.handler, &self.in_flight, &schedule_task, task.order(), is_alone);
         match task {
             Task::Paths(paths) => self.read_ahead.around(&paths, || claim.open_paths(&paths, &mut buffers)),
             Task::Unpack(unpacker, position) => claim.unpack(unpacker, &position, &mut buffers.unpacked),
@@ -124,7 +125,7 @@ impl<'a, T, B: Default + Send> Engine<'a, T, B> {
                 claim.work_on_items(std::mem::take(&mut unpacked.items), &position, &mut unpacked.buffer);
             }
         }
-        // A large buffer is worth keeping only if that of every thread could be as large.
+        // A buffer is kept only up to its share of the budget, because every thread may keep one.
         let share = self.ingest.resources.budget.largest_buffer().min(MOST_BYTES_IN_FLIGHT) / self.threads;
         buffers.unpacked.reset(share.max(UNRESERVED_BYTES));
         self.ingest.resources.progress.finish_files(claim.counts.files, claim.counts.inputs);
@@ -135,11 +136,11 @@ impl<'a, T, B: Default + Send> Engine<'a, T, B> {
         state.spare.push((thread, buffers));
         let mut state = self.deliver_what_is_ready(state, scope);
         state.jobs -= 1;
-        self.recruit(state, scope);
+        self.start_job_if_needed(state, scope);
     }
 
     /// Starts another job, if there is work and a thread for it.
-    fn recruit<'scope>(&'scope self, mut state: Locked<'_, State<'a, B>>, scope: &Scope<'scope>) {
+    fn start_job_if_needed<'scope>(&'scope self, mut state: Locked<'_, State<'a, B>>, scope: &Scope<'scope>) {
         if state.jobs < self.threads && state.failure.is_none() && state.schedule.has_work() {
             state.jobs += 1;
             drop(state);
@@ -157,7 +158,7 @@ impl<'a, T, B: Default + Send> Engine<'a, T, B> {
             && let Some(batch) = state.schedule.next_to_deliver()
         {
             state.is_delivering = true;
-            self.recruit(state, scope);
+            self.start_job_if_needed(state, scope);
             let start = Instant::now();
             let delivered = lock(&self.deliver)(batch);
             let time = start.elapsed();

@@ -123,14 +123,14 @@ impl Profile {
         self.for_each_record(|record| {
             if counts(record) {
                 builder.add(record);
-                builder.histogram.bound(bytes);
+                builder.histogram.limit_memory(bytes);
             }
         })?;
         if let Some(wanted) = builder.histogram.wanted_bins(cutoffs) {
             let mut exact = Vec::new();
             let is_counted = |record: &RecordRef<'_>| counts(record) && !record.is_pseudo();
             self.for_each_record(|record| {
-                exact.extend(record.counts().filter(|&count| wanted.hold(count) && is_counted(record)))
+                exact.extend(record.counts().filter(|&count| wanted.contains(count) && is_counted(record)))
             })?;
             builder.histogram.refine(exact);
         }

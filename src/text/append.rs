@@ -132,7 +132,7 @@ fn hex_digits(number: u64) -> [u8; 8] {
     (nibbles + u64::from(b'0') * ONES + letters * u64::from(b'a' - b'0' - 10)).to_be_bytes()
 }
 
-/// So many spaces.
+/// This number of spaces.
 pub(crate) struct Spaces(pub usize);
 
 impl Piece for Spaces {

@@ -13,7 +13,7 @@ const MOST_MSVC_EXPANSION: usize = 1 << 20;
 const MOST_MSVC_BYTES: usize = 4096;
 /// More than the stack that the MSVC demangler needs for one level of nesting, even where it is not optimised.
 const MSVC_STACK_PER_LEVEL: usize = 32 << 10;
-/// So many levels fit on the stack of any thread.
+/// A symbol that nests no deeper than this can be demangled on the stack of any thread.
 const MSVC_LEVELS_ON_ANY_STACK: usize = 64;
 
 /// `name` with each Itanium, Rust or MSVC symbol in it demangled.
@@ -63,8 +63,8 @@ fn write_symbol(out: &mut BoundedText, word: &str) -> fmt::Result {
     if word.len() > MOST_TEXT_BYTES {
         return Err(fmt::Error);
     }
-    // Rust's older scheme is also valid C++, but ends in a hash that C++ would print. It has dots of its own, and its
-    // demangler keeps every suffix but this one.
+    // A symbol in Rust's legacy scheme is also valid C++, but ends in a hash that the C++ demangler would print, so
+    // Rust is tried first. Such a symbol may contain dots, and `.llvm.N` is the only suffix that rustc-demangle drops.
     let (symbol, suffix) = word.split_at(word.find(".llvm.").unwrap_or(word.len()));
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         return write!(out, "{rust:#}{suffix}");
@@ -80,7 +80,7 @@ fn write_symbol(out: &mut BoundedText, word: &str) -> fmt::Result {
 }
 
 fn demangle_msvc(symbol: &str) -> Option<String> {
-    // These leave what the name of the same function says on other systems.
+    // These flags leave out what the demangled name of the same function does not show on other systems.
     let flags = DemangleFlags::llvm()
         | DemangleFlags::NO_ACCESS_SPECIFIERS
         | DemangleFlags::NO_MEMBER_TYPE
@@ -101,15 +101,15 @@ fn demangle_msvc(symbol: &str) -> Option<String> {
     std::thread::scope(|scope| builder.spawn_scoped(scope, run).ok()?.join().ok()?)
 }
 
-/// The most levels that an MSVC symbol could nest, or `None` if it could be too costly to demangle.
+/// An upper bound on how deeply an MSVC symbol nests, or `None` if it could be too costly to demangle.
 ///
-/// The demangler copies a subtree for each back reference, so this bounds its work beforehand.
+/// The demangler copies a subtree for each back reference, so its work must be bounded beforehand. This scan does so
+/// without parsing. The scheme's codes are never lowercase, so a lowercase letter is part of an identifier, which runs
+/// to the next `@`. Any digit outside an identifier may be a back reference to an earlier part, and only `@` and `Z`
+/// end a part that can itself hold references.
 ///
-/// No code is a small letter, so an identifier runs from one to the next `@`. Any other digit may refer back to
-/// something that has ended, and only `@` and `Z` end what can hold a reference.
-///
-/// A string literal breaks that rule, since it has small letters and no `@` after them. It is never part of a
-/// function's name, so a symbol with its code, `_0` or `_1`, is refused.
+/// A string literal has lowercase letters and no `@` after them. It is never part of a function's name, so a symbol
+/// with its code, `_0` or `_1`, is refused.
 fn msvc_levels(symbol: &str) -> Option<usize> {
     let bytes = symbol.as_bytes();
     if bytes.len() > MOST_MSVC_BYTES {

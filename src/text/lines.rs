@@ -14,7 +14,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
         text = Cow::Owned(Vec::with_capacity(bytes.len()));
         reader(bytes).read_to_end(text.to_mut())?;
     }
-    // Such a text would pass for one long line, which may be a comment or a name that matches nothing.
+    // A text with only CRs would be read as one long line, which may be a comment or a name that matches nothing.
     if !text.contains(&b'\n') && text.trim_ascii().contains(&b'\r') {
         return Err(Error::malformed("its lines end in CR alone; save it with LF or CRLF").at_line(1));
     }
@@ -26,7 +26,7 @@ pub(crate) fn needs_decoding(bytes: &[u8]) -> bool {
     matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }
 
-/// The same for a text that need not be held whole.
+/// Like [`decode`], as a stream.
 pub(crate) fn reader(source: impl Read) -> impl Read {
     encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
 }

@@ -46,7 +46,7 @@ pub(crate) fn hexadecimal(digits: &[u8]) -> Option<u64> {
 /// The number of up to 16 hexadecimal digits that `bytes` start with, and what follows it.
 #[inline]
 pub(crate) fn leading_hexadecimal(bytes: &[u8]) -> Option<(u64, &[u8])> {
-    /// The value of each digit. A table spares the branch between letters and digits, which cannot be predicted.
+    /// The value of each digit. A table avoids the branch between letters and digits, which cannot be predicted.
     static VALUES: [u8; 256] = {
         let mut values = [u8::MAX; 256];
         let mut byte = 0;
@@ -93,7 +93,8 @@ pub(crate) fn push_decimal(out: &mut Vec<u8>, value: u64) {
     fn push_large(out: &mut Vec<u8>, value: u64) {
         out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
     }
-    // The lengths of numbers cannot be predicted, so a fixed copy that is then cut beats a loop over digits.
+    // The lengths of numbers cannot be predicted, so copying four bytes and truncating is faster than a loop over
+    // digits.
     match usize::try_from(value).ok().and_then(|value| SMALL_NUMBERS.get(value)) {
         Some(text @ &[.., length]) => {
             out.extend_from_slice(text);
@@ -105,8 +106,8 @@ pub(crate) fn push_decimal(out: &mut Vec<u8>, value: u64) {
 
 /// Appends each of `values` in decimal, with a comma and a space between them.
 ///
-/// This is faster than a call of [`push_decimal`] for each. Since a store of text might change the vector's own
-/// length, each of those calls has to wait for that length to come back from memory.
+/// This formats into a local array, which is faster than calling [`push_decimal`] for each value. The compiler cannot
+/// rule out that a write into the vector changes the vector's length, so each such call reloads that length.
 pub(crate) fn push_decimal_list<T: Copy + Into<u64>>(out: &mut Vec<u8>, values: &[T]) {
     const VALUES_AT_ONCE: usize = 16;
     const MOST_BYTES_EACH: usize = ", 18446744073709551615".len();

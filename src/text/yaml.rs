@@ -1,9 +1,10 @@
-//! YAML laid out and quoted as LLVM prints it.
+//! YAML laid out and quoted as LLVM's `yaml::Output` prints it.
 
 use std::fmt::Display;
-use std::io::Write;
 
 use bstr::ByteSlice;
+
+use super::{Spaces, put};
 
 /// Values start this far after the start of their key, if the key is short enough.
 const KEY_WIDTH: usize = 17;
@@ -19,13 +20,14 @@ pub(crate) struct Emitter {
 impl Emitter {
     /// Starts a line.
     pub fn indent(&mut self, indent: &str) -> &mut Self {
-        self.text.extend_from_slice(indent.as_bytes());
+        put!(self.text, indent);
         self
     }
 
     /// Starts a line whose value follows the key.
     pub fn key(&mut self, indent: &str, key: &str) -> &mut Self {
-        self.indent(indent).indent(key).indent(": ").spaces(KEY_WIDTH.saturating_sub(key.len() + 2))
+        put!(self.text, indent, key, ": ", Spaces(KEY_WIDTH.saturating_sub(key.len() + 2)));
+        self
     }
 
     /// Ends the line with `value` as it is.
@@ -53,11 +55,11 @@ impl Emitter {
         let first_column = self.text.len() - line_start;
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
-                self.indent(", ");
+                put!(self.text, ", ");
             }
             if self.text.len() - line_start > WRAP_COLUMN {
-                line_start = self.indent("\n").text.len();
-                self.spaces(first_column);
+                line_start = self.text.len() + 1;
+                put!(self.text, "\n", Spaces(first_column));
             }
             self.push(item);
         }
@@ -79,14 +81,8 @@ impl Emitter {
         self.line('"');
     }
 
-    fn spaces(&mut self, count: usize) -> &mut Self {
-        self.text.resize(self.text.len() + count, b' ');
-        self
-    }
-
     fn push(&mut self, value: impl Display) {
-        // Writing to a `Vec` cannot fail.
-        _ = write!(self.text, "{value}");
+        put!(self.text, format_args!("{value}"));
     }
 }
 

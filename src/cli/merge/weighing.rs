@@ -2,7 +2,7 @@
 
 use crate::cli::messages;
 use crate::diagnostic::Printable;
-use crate::edit::Percent;
+use crate::edit::PercentInWords;
 use crate::fleet::{Inputs, Options, Shares};
 use crate::profile::Weight;
 
@@ -44,7 +44,7 @@ impl Weighing {
         let compared = shares.operands.iter().filter(|_| self.compares_operands && after > 0.0);
         for small in compared.filter(|operand| shares.share_of(operand.gave) < SMALL_SHARE) {
             let path = inputs.get(small.position).0;
-            let share = Percent::of(small.gave.weighted(), after);
+            let share = PercentInWords::of(small.gave.weighted(), after);
             let advice = match self.rescaled_by {
                 Some("--normalize") => "",
                 _ => "; with --normalize=operand the weights alone decide the shares",

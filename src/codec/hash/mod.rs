@@ -5,14 +5,14 @@ mod lanes;
 
 use md5::{Digest, Md5};
 
-/// The first 8 bytes of the name's MD5, read little-endian.
+/// The first 8 bytes of the name's MD5, read little-endian. LLVM calls this `MD5Hash`, and the result a GUID.
 pub(crate) fn name_hash(name: &[u8]) -> u64 {
     u128::from_le_bytes(Md5::digest(name).into()) as u64
 }
 
 /// [`name_hash`] of each name; several times faster than one at a time.
 pub(crate) fn name_hashes(names: &[&[u8]]) -> Vec<u64> {
-    // Unoptimised, the lanes are far slower than the crate.
+    // In a debug build, the vector code is far slower than the md-5 crate, which is always optimised.
     #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
     if names.len() >= 4
         && !cfg!(debug_assertions)

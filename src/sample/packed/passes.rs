@@ -37,7 +37,7 @@ pub(in crate::sample) fn summary_of(functions: &Cells) -> Result<Summary> {
 
 /// Keeps the counters of all threads within a quarter of the largest buffer, and twice that once they are combined.
 pub(in crate::sample) fn bound_counter(counter: &mut LineCounter, budget: &Budget) {
-    counter.histogram.bound(budget.largest_buffer() / 4 / rayon::current_num_threads());
+    counter.histogram.limit_memory(budget.largest_buffer() / 4 / rayon::current_num_threads());
 }
 
 /// If the counter had to round its large counts, this reads the `functions` again for those that decide a cutoff.
@@ -49,7 +49,7 @@ pub(in crate::sample) fn finish_summary(
     let found = functions()?.scan(|(found, unpacker): &mut (HashMap<u64, u64>, BodyUnpacker), _, functions| {
         for &function in functions {
             for_each_summarized_count(unpacker.body(function), |count| {
-                if wanted.hold(count) {
+                if wanted.contains(count) {
                     *found.entry(count).or_default() += 1;
                 }
             });

@@ -54,7 +54,7 @@ fn entity(letter: char) -> Option<&'static str> {
     }
 }
 
-/// HTML allows no control characters but white space, and Unicode has a picture of each.
+/// Replaces a control character, which HTML forbids unless it is white space, by its Unicode control picture.
 fn visible(letter: char) -> char {
     const FIRST_PICTURE: u32 = 0x2400;
     match letter {

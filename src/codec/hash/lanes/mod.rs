@@ -23,12 +23,12 @@ type State = [Vector; 4];
 /// row has the same word of every lane.
 type Squares = [[Vector; WIDTH]; VECTORS_IN_BLOCK];
 
-/// The hash of each name, if the processor has the vectors for it.
+/// The hash of each name, or `None` if the processor has none of the vector instructions that are needed.
 pub(super) fn hash(names: &[&[u8]]) -> Option<Vec<u64>> {
     VARIANTS.iter().find_map(|hash| hash(names))
 }
 
-/// Gives nothing on a processor that cannot run it.
+/// The hashing code, compiled for one set of processor features. It returns `None` on a processor that lacks them.
 type Variant = fn(&[&[u8]]) -> Option<Vec<u64>>;
 
 macro_rules! round {
@@ -40,8 +40,8 @@ macro_rules! round {
     };
 }
 
-/// A function cannot be generic over processor features. With those of AVX-512, the compiler turns the same
-/// steps into rotations and three-way logic.
+/// Compiles the hashing code as a [`Variant`]. This is a macro because a function cannot be generic over processor
+/// features. With AVX-512, the compiler turns the same steps into rotations and three-way logic instructions.
 macro_rules! variant {
     ($block_at:path, $is_detected:ident: $($feature:tt),*) => {
         |names| {
@@ -85,7 +85,7 @@ macro_rules! variant {
     };
 }
 
-/// The fastest comes first.
+/// The variants for this architecture, fastest first.
 const VARIANTS: &[Variant] = &[
     #[cfg(target_arch = "x86_64")]
     variant!(vector::masked_block, is_x86_feature_detected: "avx512bw", "avx512vl"),
@@ -95,12 +95,12 @@ const VARIANTS: &[Variant] = &[
     variant!(copied_block, is_aarch64_feature_detected: "neon"),
 ];
 
-/// Blocks in a name with its padding: a 1 bit, zeros, and its length in 8 bytes.
+/// How many blocks MD5 makes of a name. It pads the name with a 1 bit, zeros, and the length in 8 bytes.
 fn blocks(name: &[u8]) -> usize {
     (name.len() + 8) / BLOCK + 1
 }
 
-/// Names that take equally many blocks go together, so that no lane waits for another.
+/// Hashes the names in batches that have the same number of blocks, so that no lane waits for another.
 fn hash_by_length(names: &[&[u8]], hash_batch: impl Fn(&[usize], &mut [u64])) -> Vec<u64> {
     let mut hashes = vec![0; names.len()];
     let mut waiting = [([0; LANES], 0); MAX_BLOCKS];
@@ -122,7 +122,7 @@ fn hash_by_length(names: &[&[u8]], hash_batch: impl Fn(&[usize], &mut [u64])) ->
     hashes
 }
 
-/// The block at `offset` of the name, which a 1 bit and zeros follow.
+/// The 64 bytes at `offset` of the name, padded with a 1 bit and zeros where the name ends.
 #[inline]
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
 #[cfg_attr(target_arch = "aarch64", target_feature(enable = "neon"))]
@@ -167,7 +167,7 @@ fn step<const ROUND: usize, const LEFT: i32, const RIGHT: i32>(
 
 const INITIAL: [u32; 4] = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476];
 
-/// `floor(2^32 * abs(sin(step + 1)))`.
+/// MD5's constant for each step, which is `floor(2^32 * abs(sin(step + 1)))`.
 #[rustfmt::skip]
 const SINES: [u32; 64] = [
     0xd76aa478, 0xe8c7b756, 0x242070db, 0xc1bdceee, 0xf57c0faf, 0x4787c62a, 0xa8304613, 0xfd469501,

@@ -7,7 +7,8 @@ pub(super) use std::arch::aarch64::{
 
 /// Words in a vector.
 pub(super) const WIDTH: usize = 4;
-/// Independent vectors, so that one runs while the others wait for a result. Their states take half of the registers.
+/// How many independent vectors are hashed together, so that one runs while the others wait for a result. Their states
+/// take half of the registers.
 pub(super) const VECTORS: usize = 4;
 
 #[inline]
@@ -16,7 +17,7 @@ pub(super) fn rotate<const LEFT: i32, const RIGHT: i32>(words: Vector) -> Vector
     vsriq_n_u32::<RIGHT>(vshlq_n_u32::<LEFT>(words), words)
 }
 
-/// Replaces the last 8 bytes.
+/// Replaces the last 8 bytes of `words` with `end`. MD5 stores the length of the message there.
 #[inline]
 #[target_feature(enable = "neon")]
 pub(super) fn with_end(words: Vector, end: u64) -> Vector {

@@ -7,7 +7,7 @@ pub(super) use std::arch::x86_64::{
 
 /// Words in a vector.
 pub(super) const WIDTH: usize = 8;
-/// Independent vectors, so that one runs while the others wait for a result.
+/// How many independent vectors are hashed together, so that one runs while the others wait for a result.
 pub(super) const VECTORS: usize = 3;
 
 #[inline]
@@ -22,7 +22,7 @@ pub(super) fn rotate<const LEFT: i32, const RIGHT: i32>(words: Vector) -> Vector
     or(_mm256_slli_epi32::<LEFT>(words), _mm256_srli_epi32::<RIGHT>(words))
 }
 
-/// Replaces the last 8 bytes.
+/// Replaces the last 8 bytes of `words` with `end`. MD5 stores the length of the message there.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn with_end(words: Vector, end: u64) -> Vector {
@@ -48,7 +48,7 @@ pub(super) fn transpose(rows: &mut [Vector; WIDTH]) {
     *rows = [a, b, c, d, e, f, g, h];
 }
 
-/// The 64 bytes at `offset` of the name, which a 1 bit and zeros follow. It takes no branch.
+/// The 64 bytes at `offset` of the name, padded with a 1 bit and zeros. A masked load avoids every branch.
 #[inline]
 #[target_feature(enable = "avx512bw,avx512vl")]
 pub(super) fn masked_block(name: &[u8], offset: usize) -> [Vector; 2] {

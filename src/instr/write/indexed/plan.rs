@@ -152,7 +152,7 @@ fn survey(
                 }
             }
         }
-        survey.summaries.iter_mut().for_each(|summary| summary.histogram.bound(histogram_bytes));
+        survey.summaries.iter_mut().for_each(|summary| summary.histogram.limit_memory(histogram_bytes));
         Ok(())
     })
 }
@@ -210,7 +210,7 @@ fn keep_wanted_counts(
     let summary = usize::from(record.is_context_sensitive());
     if let Some(bins) = wanted[summary].as_ref().filter(|_| !(target.has_markers() && record.is_pseudo())) {
         let is_count = |count| target.has_markers() || count != u64::MAX;
-        kept[summary].extend(record.counts().filter(|&count| bins.hold(count) && is_count(count)));
+        kept[summary].extend(record.counts().filter(|&count| bins.contains(count) && is_count(count)));
     }
 }
 
