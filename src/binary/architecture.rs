@@ -7,7 +7,7 @@ use object::{Architecture as Family, macho};
 
 use crate::diagnostic::{Error, Result};
 
-/// The first prefix that fits a name gives its family.
+/// The prefixes of the names in each family of architectures. The first one that matches wins.
 const FAMILIES: &[(&[&str], Family)] = &[
     (&["x86_64", "amd64"], Family::X86_64),
     (&["i386", "i486", "i586", "i686"], Family::I386),
@@ -36,7 +36,8 @@ const FAMILIES: &[(&[&str], Family)] = &[
     (&["xtensa"], Family::Xtensa),
 ];
 
-/// An architecture such as `x86_64` or `arm64`. It chooses the part of a universal binary; other objects must have it.
+/// An architecture such as `x86_64` or `arm64`. It selects a slice of a universal binary. Any other object must be
+/// built for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Architecture {
     name: String,

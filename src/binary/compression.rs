@@ -19,7 +19,7 @@ pub(super) fn plain_content<'a>(section: &impl ObjectSection<'a>) -> Result<Cow<
     }
 }
 
-/// The stated size is only a claim, so memory follows what the frames really give.
+/// The stated size may be wrong, so the buffer grows only as the frames really produce bytes.
 fn decode_zstd(frames: &[u8], plain_size: u64) -> Result<Vec<u8>> {
     let mut plain = Vec::new();
     match zstd::Decoder::with_buffer(frames)?.take(plain_size.saturating_add(1)).read_to_end(&mut plain) {

@@ -69,7 +69,7 @@ pub(super) fn is_archive(bytes: &[u8]) -> bool {
     bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
 }
 
-/// Whether `path` is a file that starts as an object, an archive or a universal binary does.
+/// Whether `path` is a file whose first bytes are those of an object, an archive or a universal binary.
 pub(crate) fn starts_as_object(path: &Path) -> bool {
     // The header of a PE file lies after a stub for DOS.
     const HEADER_BYTES: u64 = 1024;
@@ -78,7 +78,7 @@ pub(crate) fn starts_as_object(path: &Path) -> bool {
     path.is_file() && read().is_ok() && FileKind::parse(&start[..]).is_ok()
 }
 
-/// Calls `work` with the objects in `content`, which is of the file at `path`. Only an archive has other than one.
+/// Calls `work` with the objects in `content`, which was read from `path`: an archive's members, or else one object.
 pub(crate) fn with_objects<T>(
     path: &Path,
     content: Cursor<'_>,

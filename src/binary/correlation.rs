@@ -1,4 +1,7 @@
-//! What a program says about the counters of its lightweight profiles.
+//! Correlation: what a program says about the counters of its lightweight profiles.
+//!
+//! A program built with `-profile-correlate` writes raw profiles that hold only counters. The names, hashes and places
+//! of its functions stay in the program, and are read from there, as LLVM's `InstrProfCorrelator` does.
 
 use std::fmt;
 use std::ops::Range;
@@ -23,32 +26,32 @@ pub(crate) struct Lightweight<'a> {
 
 /// The functions of a program, in the order in which LLVM merges them.
 pub(crate) struct Correlation {
-    pub functions: Vec<Function>,
+    pub functions: Vec<CorrelatedFunction>,
     pub warnings: Vec<Warning>,
 }
 
-/// What a data record would have said.
+/// The fields of a function's data record, which a lightweight profile lacks.
 #[derive(PartialEq, Eq)]
-pub(crate) struct Function {
+pub(crate) struct CorrelatedFunction {
     pub name: Vec<u8>,
     pub name_hash: u64,
     pub hash: u64,
-    /// Bytes into the counter section.
+    /// The offset of its counters in the counter section, in bytes.
     pub counter_offset: u64,
-    /// As in a data record, so with the slots of a timestamp.
+    /// The number of counters. As in a data record, it includes the slots of a timestamp.
     pub counters: u32,
-    /// Bytes into the bitmap section.
+    /// The offset of its MC/DC bitmap in the bitmap section, in bytes.
     pub bitmap_offset: u64,
     pub bitmap_bytes: u32,
 }
 
-/// Where a program keeps what its raw profiles copy.
+/// The addresses of the sections that a program copies into its raw profiles.
 pub(super) struct Layout {
     pub counters: Range<u64>,
     pub bitmap: Range<u64>,
 }
 
-/// Faults in a program's metadata, of which only the first few are spelled out.
+/// Warnings about a program's metadata. Only the first few are kept, and the rest are counted.
 pub(super) struct Findings {
     file: String,
     limit: usize,
@@ -75,8 +78,8 @@ impl Lightweight<'_> {
 }
 
 impl Correlation {
-    pub(super) fn new(mut functions: Vec<Function>, findings: Findings) -> Result<Self> {
-        // Every object that had a copy of an inline function describes the one that was linked.
+    pub(super) fn new(mut functions: Vec<CorrelatedFunction>, findings: Findings) -> Result<Self> {
+        // Each object file that had a copy of an inline function describes the same linked counters. They count once.
         let mut seen = HashSet::with_capacity(functions.len());
         functions.retain(|function| seen.insert(function.counter_offset));
         if functions.is_empty() {

@@ -17,7 +17,7 @@ pub(super) struct Correlator {
     max_warnings: u32,
     named: Vec<Candidate>,
     finder: Option<Arc<Finder>>,
-    /// A search that failed is remembered too. The lock is not held during one.
+    /// The search for each build id, including those that failed. The lock is released before searching.
     searches: Mutex<HashMap<Vec<u8>, Arc<Search>>>,
 }
 
@@ -26,11 +26,12 @@ type Search = OnceLock<Result<Candidate>>;
 /// A program that profiles may be matched with.
 struct Candidate {
     path: PathBuf,
-    /// Its place among the architectures of a universal binary, or 0.
+    /// The index of its slice in a universal binary, or 0.
     architecture: usize,
     build_id: Option<Vec<u8>>,
     layout: Layout,
-    /// By raw version, which decides the layout of data records.
+    /// The functions that have been read from it, for each raw version, since the version decides the layout of
+    /// records.
     read: Mutex<HashMap<u32, Result<Arc<Correlation>>>>,
 }
 
@@ -91,7 +92,7 @@ impl Correlator {
         }
     }
 
-    /// Without a build id, only the sizes of its sections can tell a profile's program.
+    /// Finds the program of a profile that has no build id, by the sizes of its counter and bitmap sections.
     fn by_layout(&self, profile: &Lightweight<'_>) -> Result<Arc<Correlation>> {
         let needs_program = |reason: String| Err(profile.needs_program(Some(&reason)));
         let fitting: Vec<_> = self.named.iter().filter(|named| named.layout.fits(profile)).collect();
@@ -113,7 +114,10 @@ impl Correlator {
         Ok(correlation)
     }
 
-    /// Other profiles of the program wait on the lock, so nothing here may run on rayon.
+    /// Reads the functions of a program, or returns those that were read before.
+    ///
+    /// Other profiles of the program wait on the lock meanwhile. Using rayon here could deadlock, because this thread
+    /// might steal one of them.
     fn read(&self, candidate: &Candidate, profile: &Lightweight<'_>) -> Result<Arc<Correlation>> {
         let load = || {
             with_architectures(&candidate.path, |programs| {
@@ -137,7 +141,7 @@ impl Correlator {
 }
 
 impl Candidate {
-    /// One for each architecture in the file.
+    /// Opens the file at `path`, and returns a candidate for each architecture in it.
     fn open(path: &Path) -> Result<Vec<Self>> {
         let new = |(architecture, program): (usize, &Program<'_>)| {
             let layout = Layout::of(program).map_err(|error| error.context("unable to correlate profile"))?;

@@ -10,16 +10,18 @@ use object::{Object, ObjectSection};
 
 use super::compression::plain_content;
 use super::macho;
-use super::program::{Program, with_program, with_suffix};
+use super::program::{Program, with_program};
 use crate::diagnostic::{Error, Fault, Result};
+use crate::system::with_suffix;
 
-/// Sections are copied out of the file, so that they outlive it and cannot change.
+/// The bytes of a DWARF section. They are copied out of the file, so that they outlive it and cannot change.
 pub(super) type Bytes = gimli::EndianArcSlice<RunTimeEndian>;
 pub(super) type Dwarf = gimli::Dwarf<Bytes>;
 pub(super) type Unit<'a> = gimli::UnitRef<'a, Bytes>;
 pub(super) type Value = AttributeValue<Bytes>;
 
-/// An inlined call refers to its abstract function, and that to a declaration; more is a cycle.
+/// How many references are followed to find an attribute. An inlined call refers to its abstract function, and that to
+/// a declaration, so a much longer chain must be a cycle.
 const MAX_REFERENCES: usize = 16;
 
 /// Large sections that say nothing about functions or counters.
@@ -55,7 +57,7 @@ impl DebugInfo {
         }
     }
 
-    /// The same, but a missing dSYM bundle is an error.
+    /// Like [`Self::load`], but a missing dSYM bundle is an error.
     pub fn load_required(program: &Program<'_>) -> Result<Self> {
         if program.needs_dsym() { macho::with_dsym(program, Self::load_file) } else { Self::load_file(program) }
     }
@@ -83,8 +85,9 @@ impl DebugInfo {
         self.units.iter().map(|(header, _)| header.clone())
     }
 
-    /// The other half of a skeleton unit: from the package, from where the compiler put it, or from
-    /// beside the program.
+    /// Loads the split DWARF that a skeleton unit refers to. With `-gsplit-dwarf`, the program keeps only such stubs.
+    ///
+    /// It is looked for in the `.dwp` package, then where the compiler wrote the `.dwo` file, then beside the program.
     pub fn load_split(&self, split: &SplitDwarfLoad<Bytes>) -> Result<Dwarf> {
         if let Some(package) = &self.package
             && let Some(dwarf) = package.find_cu(split.dwo_id, &split.parent).map_err(damaged)?
@@ -108,7 +111,7 @@ impl DebugInfo {
         })
     }
 
-    /// The unit that holds the entries of `unit`, with its sections, if `unit` is a skeleton.
+    /// If `unit` is a skeleton unit, the split unit that holds its entries, together with that unit's sections.
     pub fn split_unit(&self, unit: Unit<'_>) -> Result<Option<(Dwarf, gimli::Unit<Bytes>)>> {
         let Some(dwo_id) = unit.dwo_id else { return Ok(None) };
         let path = unit.dwo_name().and_then(|name| name.map(|name| unit.attr_string(name)).transpose());
@@ -125,7 +128,7 @@ impl DebugInfo {
         Err(Error::malformed("split DWARF is from another build"))
     }
 
-    /// The first of `names` that an entry has, itself or through what it is an instance of.
+    /// The first of the attributes `names` that an entry has, directly or through its abstract origin or specification.
     pub fn inherited<'a>(&'a self, unit: Unit<'a>, entry: UnitOffset, names: &[DwAt]) -> Option<(Unit<'a>, Value)> {
         let mut unit = unit;
         let mut offset = entry;
@@ -182,7 +185,8 @@ impl DebugInfo {
     }
 }
 
-/// About how much memory the DWARF of a program takes once every address has been looked up, by so many contexts.
+/// About how much memory a program's DWARF takes once every address has been looked up, with this number of addr2line
+/// contexts.
 ///
 /// The factors were measured on optimised C++ and Rust. Loose `.dwo` files are not counted, since only the units tell
 /// where those are.
@@ -194,7 +198,7 @@ pub(super) fn memory_to_symbolize(program: &Program<'_>, contexts: usize) -> usi
         if !name.starts_with(".debug_") || UNUSED.iter().any(|unused| unused.name() == name) {
             continue;
         }
-        // The size of a compressed section is only a claim, and DWARF never shrinks to a hundredth.
+        // The stated size of a compressed section may be wrong. Real DWARF never compresses by a factor of 100.
         let size = section.compressed_data().map_or(0, |data| data.uncompressed_size.min(100 * data.data.len() as u64));
         let growth = match name.as_str() {
             ".debug_abbrev" => 16 * contexts as u64,
@@ -205,21 +209,21 @@ pub(super) fn memory_to_symbolize(program: &Program<'_>, contexts: usize) -> usi
         copied = copied.saturating_add(size);
         parsed = parsed.saturating_add(growth * size);
     }
-    // While the sections are copied they are also mapped, and they are parsed only after that.
+    // At the peak, the copies are held together with either the mapped sections or the parsed tables, but not both.
     usize::try_from(copied.saturating_add(parsed.max(copied))).unwrap_or(usize::MAX)
 }
 
 fn load_package(file: &Program<'_>) -> Result<gimli::DwarfPackage<Bytes>> {
-    // The index is checked against every section, even one that is of no use here.
-    let sections = gimli::DwarfPackageSections::load(|id| section(file, id.dwo_name()).map_err(Failure));
+    // gimli checks the package's index against every section, so even the unused ones must be loaded.
+    let sections = gimli::DwarfPackageSections::load(|id| section(file, id.dwo_name()).map_err(LoadError));
     let empty = section(file, None)?;
-    sections.map_err(|Failure(error)| error)?.borrow(Bytes::clone, empty).map_err(damaged)
+    sections.map_err(|LoadError(error)| error)?.borrow(Bytes::clone, empty).map_err(damaged)
 }
 
 /// Lets gimli convert its errors, without making its type part of the public API.
-struct Failure(Error);
+struct LoadError(Error);
 
-impl From<gimli::Error> for Failure {
+impl From<gimli::Error> for LoadError {
     fn from(error: gimli::Error) -> Self {
         Self(damaged(error))
     }

@@ -28,12 +28,13 @@ impl Finder {
         })
     }
 
-    /// A file that has this build id. The error says why there is none, and is unavailable unless this machine failed.
+    /// The path of a file that has this build id. If there is none, the error says why, and its fault is `Unavailable`
+    /// unless this machine failed.
     pub fn find(&self, build_id: &[u8]) -> Result<PathBuf> {
         self.look_up(build_id)?.map_err(Error::unavailable)
     }
 
-    /// The same for a file that the caller can do without.
+    /// Like [`Self::find`], for a file that the caller can do without.
     ///
     /// The inner error says that no place has the file. The outer one means that some place could not tell, as when a
     /// server is down or a file is only half copied.

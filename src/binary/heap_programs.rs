@@ -12,12 +12,12 @@ use super::symbolize::Profiled;
 use crate::diagnostic::{Error, Result};
 use crate::system::lock;
 
-/// Every process has libraries that no server knows. A long run asks for those again only after this time.
+/// Every process has libraries that no server knows. A long-running merge asks for those again only after this time.
 const MISSING_LIBRARY_KEPT_FOR: Duration = Duration::from_secs(600);
 
 pub(super) struct HeapPrograms {
     finder: Arc<Finder>,
-    /// A search that failed is remembered too. The lock is not held during one.
+    /// The search for each build id, including those that failed. The lock is released before searching.
     searches: Mutex<HashMap<Vec<u8>, SharedSearch>>,
 }
 
@@ -26,7 +26,7 @@ type SharedSearch = Arc<OnceLock<Result<HeapSearch>>>;
 
 enum HeapSearch {
     Found(Arc<Profiled>),
-    /// A library that is nowhere, or whose frames are of no use.
+    /// A library that was not found or was not built for heap profiling, and the time of the search.
     LeftOut(Instant),
 }
 
@@ -35,7 +35,7 @@ impl HeapPrograms {
         Self { finder, searches: Mutex::default() }
     }
 
-    /// The program of a process, without which its profile says nothing.
+    /// The executable of a process. Its heap profile cannot be read without it.
     pub fn program(&self, build_id: &[u8]) -> Result<Arc<Profiled>> {
         let found =
             self.search(build_id, || Ok(HeapSearch::Found(Arc::new(Profiled::open(&self.finder.find(build_id)?)?))));

@@ -1,4 +1,4 @@
-//! What Mach-O programs do in their own way: DWARF in a bundle beside them, and pointers stored as chains.
+//! What is special about Mach-O programs: their DWARF is in a dSYM bundle, and their pointers may be chained fixups.
 
 use std::path::{Path, PathBuf};
 
@@ -6,8 +6,9 @@ use hashbrown::HashMap;
 use object::read::macho::{Fixup, MachHeader, MachOFile};
 use object::{Object, ObjectSegment};
 
-use super::program::{Program, unreadable, with_architectures, with_suffix};
+use super::program::{Program, unreadable, with_architectures};
 use crate::diagnostic::{Error, Result};
+use crate::system::with_suffix;
 
 /// Calls `work` with the part of a dSYM bundle that belongs to this build of `program`.
 pub(super) fn with_dsym<T>(program: &Program<'_>, work: impl Fn(&Program<'_>) -> Result<T>) -> Result<T> {
@@ -41,7 +42,10 @@ fn dsym_places(program: &Path) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-/// What each pointer that is stored as a link of a chain points to, by its address. Other pointers hold their target.
+/// The target of each chained-fixup pointer in the segment that holds `near`, by the pointer's address.
+///
+/// In the file, such a pointer holds an encoded offset and a link to the next one, and the loader turns it into an
+/// address. A pointer that is not in the result holds its target directly.
 pub(super) fn chained_pointers(program: &Program<'_>, near: u64) -> Result<HashMap<u64, u64>> {
     match &program.object {
         object::File::MachO32(file) => read_chains(file, near).map_err(unreadable),

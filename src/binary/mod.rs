@@ -34,6 +34,7 @@ mod program;
 mod pseudo_probes;
 mod records;
 pub(crate) mod sampled;
+mod sources;
 mod symbolize;
 
 use std::fmt;
@@ -41,7 +42,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use architecture::Architecture;
-pub(crate) use correlation::{Correlation, Function as CorrelatedFunction, Lightweight};
+pub(crate) use correlation::{CorrelatedFunction, Correlation, Lightweight};
 use correlator::Correlator;
 pub(crate) use finder::Finder;
 pub(crate) use functions::{
@@ -51,50 +52,10 @@ pub(crate) use functions::{
 use heap_programs::HeapPrograms;
 pub(crate) use names::canonical_name;
 pub(crate) use program::Program;
+pub use sources::{Correlate, Sources};
 pub(crate) use symbolize::{Profiled, SourceFrame, SymbolLane};
 
 use crate::diagnostic::{Error, Fault, Remedy, Result};
-
-/// The part of a program that describes the counters of its lightweight profiles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Correlate {
-    /// DWARF, in a program built with `-mllvm -profile-correlate=debug-info`.
-    DebugInfo,
-    /// Sections that are never loaded, in one built with `-mllvm -profile-correlate=binary`.
-    Binary,
-}
-
-/// Where the programs are.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Sources {
-    /// Programs and shared libraries that perf recordings or raw heap profiles came from.
-    pub profiled_binaries: Vec<PathBuf>,
-    /// How lightweight profiles are correlated. The next field needs it.
-    pub correlate: Option<Correlate>,
-    /// Programs, debug files or dSYM bundles that lightweight profiles came from.
-    pub correlated_binaries: Vec<PathBuf>,
-    /// Folders in which to look for the programs of any kind of profile, as `.build-id/ab/cdef.debug`.
-    pub debug_directories: Vec<PathBuf>,
-    /// Whether the rest are fetched from the servers in `DEBUGINFOD_URLS`.
-    pub debuginfod: bool,
-    /// How many faults in one program's metadata are reported singly; 0 for all. The default is 5.
-    pub max_warnings: u32,
-}
-
-impl Default for Sources {
-    fn default() -> Self {
-        Self {
-            profiled_binaries: Vec::new(),
-            correlate: None,
-            correlated_binaries: Vec::new(),
-            debug_directories: Vec::new(),
-            debuginfod: false,
-            max_warnings: 5,
-        }
-    }
-}
 
 /// The programs that profiles came from. The default has none.
 ///
@@ -131,7 +92,7 @@ impl Binaries {
         Ok(Self(Arc::new(Programs { sources: sources.clone(), profiled, heap_programs, correlator, optional: false })))
     }
 
-    /// No programs, for a reader that takes a lightweight profile as one without functions.
+    /// No programs, and a lightweight profile is read as if it had no functions, in place of being an error.
     pub(crate) fn optional() -> Self {
         Self(Arc::new(Programs { optional: true, ..Programs::default() }))
     }
@@ -155,7 +116,7 @@ impl Binaries {
         self.0.correlator.iter().flat_map(Correlator::unused)
     }
 
-    /// The programs for perf recordings. Each call starts afresh, so that nothing of them outlives a merge.
+    /// The programs for perf recordings. Each call reads them anew, so that their memory is freed after each merge.
     pub(crate) fn sampled(&self) -> Result<sampled::SampledPrograms> {
         sampled::SampledPrograms::new(&self.0.sources)
     }
@@ -165,7 +126,7 @@ impl Binaries {
         &self.0.profiled
     }
 
-    /// The paths of those that can say which functions they have.
+    /// The paths of the named programs that have symbols or debug info, and so can list their functions.
     pub(crate) fn profiled_with_names(&self) -> impl Iterator<Item = &PathBuf> {
         self.0.profiled.iter().filter(|program| !program.is_stripped).map(|program| &program.path)
     }

@@ -1,10 +1,10 @@
-//! What stands in for the folder `debuginfod` in a build without that feature.
+//! The stand-in for the folder `debuginfod` in a build without that feature.
 
 use std::path::PathBuf;
 
 use crate::diagnostic::{Error, Result};
 
-/// No value of it can be made.
+/// An uninhabited type: no client can exist in this build.
 pub(super) enum DebuginfodClient {}
 
 impl DebuginfodClient {

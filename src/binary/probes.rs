@@ -1,12 +1,20 @@
-//! Debug-info correlation: the DWARF variables that describe each function's counters and, from LLVM 23, its
-//! MC/DC bitmap.
+//! Debug-info correlation: the DWARF variables that describe each function's counters and, from LLVM 23, its MC/DC
+//! bitmap. This follows LLVM's `DwarfInstrProfCorrelator`, which calls such a variable a probe. It has nothing to do
+//! with pseudo-probes.
+//!
+//! ```text
+//! DW_TAG_subprogram
+//!   DW_TAG_variable             name "__profc_NAME", location of the counters
+//!     DW_TAG_LLVM_annotation    "Function Name", "CFG Hash" and "Num Counters", one entry each
+//!   DW_TAG_variable             name "__profbm_NAME", location of the bitmap
+//!     DW_TAG_LLVM_annotation    "Function Name" and "Num BitmapBits"
+//! ```
 
-use addr2line::SplitDwarfLoad;
 use bstr::BStr;
 use gimli::{Operation, UnitOffset};
 use hashbrown::HashMap;
 
-use super::correlation::{Findings, Function, Layout};
+use super::correlation::{CorrelatedFunction, Findings, Layout};
 use super::dwarf::{Bytes, DebugInfo, Unit, Value, damaged};
 use super::program::Program;
 use crate::codec::name_hash;
@@ -18,13 +26,13 @@ const LLVM_ANNOTATION: gimli::DwTag = gimli::DwTag(0x6000);
 
 /// A function with counters, and its entry in the DWARF.
 pub(super) struct Probe<'a> {
-    pub function: Function,
+    pub function: CorrelatedFunction,
     pub debug_info: &'a DebugInfo,
     pub unit: Unit<'a>,
     pub entry: UnitOffset,
 }
 
-/// What a variable of counters or of a bitmap says, if it is whole.
+/// The annotations of a variable of counters or of a bitmap. Those that it lacks are `None`.
 #[derive(Default)]
 struct Annotations {
     name: Option<Bytes>,
@@ -35,7 +43,11 @@ struct Annotations {
     address: Option<u64>,
 }
 
-pub(super) fn functions(program: &Program<'_>, layout: &Layout, findings: &mut Findings) -> Result<Vec<Function>> {
+pub(super) fn functions(
+    program: &Program<'_>,
+    layout: &Layout,
+    findings: &mut Findings,
+) -> Result<Vec<CorrelatedFunction>> {
     let mut functions = Vec::new();
     visit(program, layout, findings, &mut |probe| functions.push(probe.function))?;
     Ok(functions)
@@ -69,21 +81,12 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Searches the other half of `skeleton`, if it is one.
-    fn split_unit(&mut self, skeleton: Unit<'_>) -> gimli::Result<()> {
-        let Some(dwo_id) = skeleton.dwo_id else { return Ok(()) };
-        let path = skeleton.dwo_name()?.map(|name| skeleton.attr_string(name)).transpose()?;
-        let parent = self.debug_info.dwarf.clone();
-        match self.debug_info.load_split(&SplitDwarfLoad { dwo_id, comp_dir: skeleton.comp_dir.clone(), path, parent })
-        {
+    /// Searches the split unit of `unit`, if it has one.
+    fn split_unit(&mut self, unit: Unit<'_>) -> gimli::Result<()> {
+        match self.debug_info.split_unit(unit) {
+            Ok(Some((dwarf, split))) => self.unit(split.unit_ref(&dwarf))?,
+            Ok(None) => {}
             Err(error) => self.findings.add(error),
-            Ok(dwarf) => {
-                for header in dwarf.units() {
-                    let mut unit = dwarf.unit(header?)?;
-                    unit.copy_relocated_attributes(&skeleton);
-                    self.unit(unit.unit_ref(&dwarf))?;
-                }
-            }
         }
         Ok(())
     }
@@ -124,8 +127,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// A bitmap that is not described whole belongs to no function, which the reader of a profile reports.
-    fn add_bitmap(&self, function: &mut Function, bitmap: &Annotations) {
+    /// Gives a function its bitmap. One that is not fully described is left out, and the profile's reader reports that.
+    fn add_bitmap(&self, function: &mut CorrelatedFunction, bitmap: &Annotations) {
         if let Some(address) = bitmap.address.filter(|address| self.layout.bitmap.contains(address))
             && let Some(bits) = bitmap.bitmap_bits
         {
@@ -134,7 +137,7 @@ impl Search<'_> {
         }
     }
 
-    fn check(&mut self, annotations: Annotations, has_code: bool) -> Option<Function> {
+    fn check(&mut self, annotations: Annotations, has_code: bool) -> Option<CorrelatedFunction> {
         let name = BStr::new(annotations.name.as_deref().unwrap_or(b"None"));
         let Annotations { name: Some(_), hash: Some(hash), counters: Some(counters), address: Some(address), .. } =
             annotations
@@ -151,12 +154,12 @@ impl Search<'_> {
         }
         let name_hash = name_hash(name);
         let name = name.to_vec();
-        Some(Function { name, name_hash, hash, counter_offset, counters, bitmap_offset: 0, bitmap_bytes: 0 })
+        Some(CorrelatedFunction { name, name_hash, hash, counter_offset, counters, bitmap_offset: 0, bitmap_bytes: 0 })
     }
 }
 
 impl Annotations {
-    /// Nothing if the variable is neither a function's counters nor its bitmap.
+    /// Reads the annotations of a variable. Returns `None` if it is neither a function's counters nor its bitmap.
     fn read(unit: Unit<'_>, variable: UnitOffset) -> gimli::Result<Option<Self>> {
         let text = |value: Option<Value>| unit.attr_string(value?).ok();
         let mut entries = unit.entries_at_offset(variable)?;

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use object::{BinaryFormat, FileKind, Object, ObjectKind, ObjectSection};
+use object::elf::PF_X;
+use object::{BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ObjectSegment, SegmentFlags};
 
 use super::compression::plain_content;
 use super::container;
@@ -40,7 +41,7 @@ pub(super) fn with_program<T>(path: &Path, work: impl FnOnce(&Program<'_>) -> Re
     })
 }
 
-/// The same with each architecture of a universal binary. Any other file is one program.
+/// Like [`with_program`], with each architecture of a universal binary. Any other file is one program.
 pub(super) fn with_architectures<T>(path: &Path, work: impl FnOnce(&[Program<'_>]) -> Result<T>) -> Result<T> {
     let path = &if path.is_dir() { bundle_member(path)? } else { path.to_owned() };
     Loader::default().with_file(path, |file| {
@@ -71,13 +72,6 @@ fn bundle_member(bundle: &Path) -> Result<PathBuf> {
         Error::unsupported(cause).in_file(bundle.display())
     })?;
     Ok(member)
-}
-
-/// The name of a file that belongs to the one at `path`, such as its `.dwp`.
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 pub(super) fn unreadable(error: object::Error) -> Error {
@@ -128,7 +122,7 @@ impl<'a> Program<'a> {
         Err(Error::malformed("the program was replaced by another build after it was opened"))
     }
 
-    /// Fails on the output of a compiler, whose addresses are not final.
+    /// Fails for a relocatable object file, whose addresses are not final.
     pub fn check_linked(&self) -> Result<()> {
         match self.object.kind() {
             ObjectKind::Relocatable => Err(Error::unsupported("this object is not linked; name the whole program")),
@@ -139,6 +133,12 @@ impl<'a> Program<'a> {
     /// Whether its DWARF, if it has any, is in a dSYM bundle. Apple's linkers leave it in the objects.
     pub fn needs_dsym(&self) -> bool {
         self.object.format() == BinaryFormat::MachO && !self.object.has_debug_symbols()
+    }
+
+    /// The executable segments of an ELF program.
+    pub(super) fn executable_segments(&self) -> impl Iterator<Item = object::Segment<'a, '_>> {
+        let is_code = |flags| matches!(flags, SegmentFlags::Elf { p_flags, .. } if p_flags.contains(PF_X));
+        self.object.segments().filter(move |segment| is_code(segment.flags()))
     }
 
     pub fn is_coff(&self) -> bool {
@@ -158,14 +158,17 @@ impl<'a> Program<'a> {
     /// The addresses of the part of a section that a raw profile copies.
     pub(super) fn addresses(&self, name: SectionName) -> Result<Range<u64>> {
         let section = self.section(name)?;
-        // COFF linkers name no section bounds, so the runtime puts a byte of its own at each end.
+        // COFF linkers define no symbols for the bounds of a section, so the runtime marks each end with one extra
+        // byte.
         let marker = u64::from(self.is_coff());
         let end = section.address().saturating_add(section.size().saturating_sub(marker));
         Ok(section.address().saturating_add(marker).min(end)..end)
     }
 }
 
-/// A program's remembered failure, as the cause of one more profile's. Whatever ails the program, the profile is sound.
+/// Turns a stored failure to read a program into the error of a profile that needs it.
+///
+/// The profile is not at fault, so it may be tried again later. Only a failure of the system stops the merge.
 pub(super) fn blame_program(error: &Error) -> Error {
     use std::io::ErrorKind::{NotFound, PermissionDenied};
     let is_missing = matches!(error.io_kind(), Some(NotFound | PermissionDenied));

@@ -1,19 +1,35 @@
-//! Binary correlation: the data records and names that a program holds in unloaded sections.
+//! Binary correlation: the data records and names that a program holds in sections that are never loaded.
+//!
+//! This follows LLVM's `BinaryInstrProfCorrelator`. The records are those of a raw profile, with absolute addresses:
+//!
+//! ```text
+//! u64      hash of the name
+//! u64      structural hash
+//! pointer  counters
+//! pointer  not read here; only from raw version 11 on
+//! pointer  bitmap
+//! pointer  function
+//! pointer  value data
+//! u32      number of counters
+//!          numbers of value sites: 4 bytes in version 9, and 8 bytes from version 10 on
+//! u32      size of the bitmap in bytes
+//!          padding to a multiple of 8 bytes
+//! ```
 
 use hashbrown::HashMap;
 use object::{Endian, Endianness, Object, ObjectSection};
 
-use super::correlation::{Findings, Function, Layout};
+use super::correlation::{CorrelatedFunction, Findings, Layout};
 use super::macho;
 use super::program::{NAMES, Program, RECORDS};
 use crate::codec::{Cursor, name_hashes, names};
 use crate::diagnostic::{Error, Result};
 
-/// Both start every record: the hash of the name and the structural hash.
+/// The size of the two hashes that start every record.
 const HASHES: usize = 16;
 
-/// Byte offsets of the fields that follow the hashes and the counter pointer.
-struct Shape {
+/// The byte order, the size of a pointer and the offsets of the fields that vary with the version.
+struct RecordLayout {
     order: Endianness,
     pointer: usize,
     bitmap_pointer: usize,
@@ -21,10 +37,11 @@ struct Shape {
     bitmap_bytes: usize,
 }
 
-impl Shape {
+impl RecordLayout {
     fn new(program: &Program<'_>, version: u32) -> Result<Self> {
         let pointer = if program.object.is_64() { 8 } else { 4 };
-        // Pointers up to the bitmap's, and bytes from the number of counters to the bitmap's size.
+        // The number of pointers before the bitmap's, and the distance from the number of counters to the bitmap's
+        // size.
         let (pointers, gap) = match version {
             9 => (1, 8),
             10 => (1, 12),
@@ -53,26 +70,26 @@ pub(super) fn functions(
     layout: &Layout,
     version: u32,
     findings: &mut Findings,
-) -> Result<Vec<Function>> {
-    let shape = Shape::new(program, version)?;
+) -> Result<Vec<CorrelatedFunction>> {
+    let fields = RecordLayout::new(program, version)?;
     let records = program.content(RECORDS)?;
     let names = names::read(Cursor::new(&program.content(NAMES)?))?;
     let names: Vec<_> = names.iter().map(Vec::as_slice).collect();
     let names: HashMap<_, _> = name_hashes(&names).into_iter().zip(names).collect();
     let mut functions = Vec::new();
     let start = program.section(RECORDS)?.address();
-    let stride = shape.size().next_multiple_of(8);
+    let stride = fields.size().next_multiple_of(8);
     let chained = macho::chained_pointers(program, start)?;
     // Incremental linkers pad a section with zeros.
     for (index, record) in records.chunks(stride).enumerate().filter(|(_, record)| record.iter().any(|&byte| byte != 0))
     {
-        if record.len() < shape.size() {
+        if record.len() < fields.size() {
             return Err(Error::malformed(format_args!("the data records are not those of raw version {version}")));
         }
-        let number = |offset, width| shape.number(record, offset, width);
+        let number = |offset, width| fields.number(record, offset, width);
         let pointer = |offset: usize| {
             let address = start.wrapping_add((index * stride + offset) as u64);
-            chained.get(&address).copied().unwrap_or_else(|| number(offset, shape.pointer))
+            chained.get(&address).copied().unwrap_or_else(|| number(offset, fields.pointer))
         };
         let name_hash = number(0, 8);
         let nameless = || Error::malformed(format_args!("no function name has the hash {name_hash:#x}"));
@@ -80,14 +97,14 @@ pub(super) fn functions(
         let Some(counter_offset) = layout.counter_offset(pointer(HASHES), name, findings) else {
             continue;
         };
-        let bitmap_bytes = number(shape.bitmap_bytes, 4) as u32;
-        let bitmap_offset = pointer(shape.bitmap_pointer).wrapping_sub(layout.bitmap.start);
-        functions.push(Function {
+        let bitmap_bytes = number(fields.bitmap_bytes, 4) as u32;
+        let bitmap_offset = pointer(fields.bitmap_pointer).wrapping_sub(layout.bitmap.start);
+        functions.push(CorrelatedFunction {
             name: name.to_vec(),
             name_hash,
             hash: number(8, 8),
             counter_offset,
-            counters: number(shape.counters, 4) as u32,
+            counters: number(fields.counters, 4) as u32,
             bitmap_offset: if bitmap_bytes == 0 { 0 } else { bitmap_offset },
             bitmap_bytes,
         });

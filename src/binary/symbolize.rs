@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use addr2line::{LookupContinuation, LookupResult};
-use object::elf::PF_X;
-use object::{BinaryFormat, Object, ObjectSegment, SegmentFlags};
+use object::{BinaryFormat, Object, ObjectSegment};
 
 use super::dwarf::{Bytes, DebugInfo, damaged, memory_to_symbolize};
 use super::program::{blame_program, with_program};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::system::lock;
 
-/// Each lane parses the headers of all units for itself, so more lanes would cost more memory than they save time.
+/// The most lanes of [`SymbolLanes`]. Each parses all unit headers again, so more would cost memory and save little
+/// time.
 const MOST_LANES: usize = 4;
-/// A unit whose code lies in two stripes is parsed twice, which with fewer units would happen to most.
+/// The fewest units for each lane. A unit whose code spans two stripes is parsed twice, and with fewer units most
+/// would.
 const UNITS_PER_LANE: usize = 8;
 /// With several stripes for each lane, the lanes share the work even if it is all in one part of the program.
 const STRIPES_PER_LANE: u64 = 4;
@@ -27,25 +28,27 @@ pub(crate) struct Profiled {
     pub build_id: Vec<u8>,
     /// The address, as linked, of each executable segment.
     pub code: Vec<u64>,
-    /// Whether it names no function. The program of a recording may leave that to its debug file.
+    /// Whether it has neither symbols nor debug info. For a perf recording, a separate debug file may supply them.
     pub is_stripped: bool,
     code_size: u64,
-    /// About what its debug info takes once all of that has been used.
+    /// About how many bytes its debug info takes once all of it has been parsed.
     pub memory: usize,
     lanes: OnceLock<Result<SymbolLanes>>,
 }
 
-/// One function of those that an address lies in.
+/// One of the functions, inlined or not, that an address lies in.
 pub(crate) struct SourceFrame<'a> {
     pub linkage_name: &'a [u8],
     pub file: &'a str,
-    /// Lines after the declaration of the function; it wraps.
+    /// The line's distance from the declaration of the function. A negative distance wraps.
     pub line_offset: u32,
     pub column: u32,
 }
 
-/// addr2line parses a unit when it is first asked about it, and so serves one thread at a time. To let several work, the
-/// code is cut into stripes, which are dealt to lanes. Each lane parses only the units of its own stripes.
+/// Several addr2line contexts for one program, called lanes, so that several threads can symbolize at once.
+///
+/// A context parses units on demand, and so serves one thread at a time. The code is cut into stripes of addresses,
+/// which are assigned to the lanes in turn, so that each lane parses only the units of its own stripes.
 struct SymbolLanes {
     debug_info: DebugInfo,
     contexts: Vec<Mutex<Option<addr2line::Context<Bytes>>>>,
@@ -54,7 +57,7 @@ struct SymbolLanes {
     faults: Mutex<BTreeSet<String>>,
 }
 
-/// The sole use of one lane of a program.
+/// Exclusive access to one of a program's [`SymbolLanes`].
 pub(crate) struct SymbolLane<'a> {
     path: &'a Path,
     lanes: &'a SymbolLanes,
@@ -70,21 +73,20 @@ impl Profiled {
                 ));
             }
             program.check_linked()?;
-            let is_code = |flags| matches!(flags, SegmentFlags::Elf { p_flags, .. } if p_flags.contains(PF_X));
-            let code = || program.object.segments().filter(|segment| is_code(segment.flags()));
+
             Ok(Self {
                 path: path.to_owned(),
                 build_id: program.build_id().unwrap_or_default(),
                 is_stripped: program.object.symbol_table().is_none() && !program.object.has_debug_symbols(),
-                code: code().map(|segment| segment.address()).collect(),
-                code_size: code().map(|segment| segment.size()).max().unwrap_or(0),
+                code: program.executable_segments().map(|segment| segment.address()).collect(),
+                code_size: program.executable_segments().map(|segment| segment.size()).max().unwrap_or(0),
                 memory: memory_to_symbolize(program, MOST_LANES),
                 lanes: OnceLock::new(),
             })
         })
     }
 
-    /// The number of the lane that knows `address`. The first call reads the debug info.
+    /// The number of the lane that is responsible for `address`. The first call reads the debug info.
     pub fn lane_of(&self, address: u64) -> Result<usize> {
         let lanes = self.lanes()?;
         Ok((address / lanes.stripe_size % lanes.contexts.len() as u64) as usize)

@@ -16,8 +16,9 @@ pub(super) struct Moment(pub u64);
 impl Moment {
     /// The last second of the year 9999, past which a date cannot be printed.
     const LAST: u64 = 253_402_300_799_000;
-    /// The start of 2 January 2000. Tools make up dates in 1970, 1980 and 1985, and the first day of 2000.
-    const LAST_MADE_UP: Self = Self(946_771_200_000);
+    /// The start of 2 January 2000. A date up to this is a placeholder: tools that fix dates use 1970, 1980, 1985 or 1
+    /// January 2000.
+    const LAST_PLACEHOLDER: Self = Self(946_771_200_000);
 
     pub fn now() -> Self {
         SystemTime::now().into()
@@ -87,13 +88,13 @@ impl Calendar {
         Self { now, period: period.map(milliseconds), window, half_life, retain }
     }
 
-    /// The time that a file counts for.
+    /// The time that a file is filed under, given its modification time.
     ///
-    /// A date in the future was copied from another clock. A very old one was made up by a tool that fixes dates, as
-    /// reproducible archives do, and would have the file expire at once. Both stand for now.
+    /// A date in the future comes from another machine's clock. A very old one is a placeholder, as in reproducible
+    /// archives, and would make the file expire at once. Both are replaced by the present time.
     pub fn time_of(&self, modified: SystemTime) -> Moment {
         let modified = Moment::from(modified);
-        if modified <= Moment::LAST_MADE_UP { self.now } else { modified.min(self.now) }
+        if modified <= Moment::LAST_PLACEHOLDER { self.now } else { modified.min(self.now) }
     }
 
     /// The period that holds `time`, if there are periods.
@@ -106,16 +107,17 @@ impl Calendar {
         self.window.is_none_or(|window| self.fits(latest, window)) && !self.has_expired(latest)
     }
 
-    /// A period lasts as long as a window of the retention would hold it, or any of its files is younger than that.
+    /// Whether the period whose latest file is from `latest` is past the retention. It is kept while a window as long
+    /// as the retention would include it, and while any of its files is younger than the retention.
     pub fn has_expired(&self, latest: Moment) -> bool {
         self.retain.is_some_and(|retain| !self.fits(latest, retain) && latest <= self.now.before(retain))
     }
 
-    /// What a period that the output holds weighs in it.
+    /// The weight in the output of the period whose latest file is from `latest`.
     pub fn weight(&self, latest: Moment) -> Result<Weight> {
         let Some((period, half_life)) = self.period.zip(self.half_life) else { return Ok(Weight::ONE) };
         let halvings = (self.age(latest) * period) as f64 / milliseconds(half_life) as f64;
-        // Past 200 halvings no count is left above the 1 that it keeps.
+        // After 200 halvings every count has reached its minimum of 1, so more would change nothing.
         Weight::from_f64((-halvings.min(200.0)).exp2())
     }
 

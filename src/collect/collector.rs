@@ -1,4 +1,4 @@
-//! A look at the spool: each batch is claimed, committed, told of, and only then deleted.
+//! One look at the spool. Each batch is claimed, committed, reported to the caller, and only then deleted.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -14,8 +14,8 @@ use super::store::RouteStore;
 use super::{files, rejected, repeats, route, upgrade};
 use crate::diagnostic::{Error, Result};
 
-/// NFS fails a call with a stale handle when another machine has replaced a file or folder. The next call looks the
-/// path up anew, so a look is started again this often.
+/// How often a look is restarted after `ESTALE`. NFS gives that error when another machine has replaced a file or
+/// folder, and resolves the path afresh on the next call.
 const RESTARTS_AFTER_STALE_HANDLE: usize = 3;
 
 /// Moves the profiles of a spool directory into the results of a state directory.
@@ -23,11 +23,13 @@ pub(super) struct Collector {
     pub spool: Spool,
     pub store: RouteStore,
     pub options: CollectOptions,
-    /// Nothing before the first look, and after one that has failed, which may have left a commit half done.
+    /// The kept files, as the last look left them. It is `None` before the first look and after a failed one, which may
+    /// have left a commit half done, so that they are loaded again.
     kept: Option<KeptFiles>,
 }
 
-/// Is told of each batch before its files are deleted, with what the look has left so far. It may end the look.
+/// A callback for each batch, before its files are deleted. It also gets what the look has left in the spool so far,
+/// and may end the look.
 pub(super) trait AfterBatch: FnMut(&mut Collector, BatchOutcome, &Left) -> Result<ControlFlow<()>> {}
 
 impl<F: FnMut(&mut Collector, BatchOutcome, &Left) -> Result<ControlFlow<()>>> AfterBatch for F {}
@@ -42,7 +44,8 @@ impl Collector {
         options.merge.rejects_cut_archives = true;
         options.merge.rules.is_partial = true;
         options.merge.waits_for_programs = true;
-        // Otherwise every heap profile would add its sites to the state for good.
+        // Without summing, every heap profile would add its allocation sites to the state, which would grow without
+        // end.
         options.merge.instr.sum_heap_contexts = true;
         // Routes are merged side by side, within one limit.
         options.merge.memory = options.merge.memory.shared();
@@ -58,7 +61,7 @@ impl Collector {
             return Err(Error::usage("this place belongs to the state").in_file(path.display()));
         }
         let store = RouteStore::open(&folder, &options)?;
-        // The state may also lie above the spool.
+        // The state is skipped only if it lies inside the spool. If it lies above, skipping it would skip everything.
         if folder.starts_with(&root) {
             left_out.push(folder);
         }
@@ -84,7 +87,7 @@ impl Collector {
         if loaded.is_none() {
             self.store.state.remove_leftovers()?;
         }
-        // This comes before anything else is written, since the disk may be full.
+        // Expired periods are deleted before anything is written, since the disk may be full.
         self.store.expire(&Calendar::now(&self.options))?;
         let mut kept = match loaded {
             Some(kept) => kept,
@@ -92,7 +95,8 @@ impl Collector {
         };
         self.allow_retries(&mut kept)?;
         kept.begin_walk();
-        // A collector that no longer keeps its inputs must know them as repeats before it deletes them.
+        // If an earlier run kept its inputs and this one does not, those files get receipts now. They are then deleted
+        // as repeats, and not counted again.
         if !self.options.keep_inputs {
             self.release_departed(&mut kept)?;
         }
@@ -127,7 +131,7 @@ impl Collector {
         KeptFiles::load(&self.store.state.folder, self.store.manifest())
     }
 
-    /// Forgets the rejected, kept files that the user wants tried again, so that the walk finds them new.
+    /// Forgets the rejected kept files that the user wants tried again, so that the walk takes them for new ones.
     fn allow_retries(&mut self, kept: &mut KeptFiles) -> Result<()> {
         let folder = self.store.state.folder.join(RETRY);
         let requests = if folder.is_dir() { rejected::list(&folder)? } else { Vec::new() };
@@ -148,7 +152,7 @@ impl Collector {
     }
 
     fn release_departed(&mut self, kept: &mut KeptFiles) -> Result<()> {
-        if kept.unmet().next().is_none() {
+        if kept.unseen().next().is_none() {
             return Ok(());
         }
         let mut change = self.store.state.begin();
@@ -156,8 +160,8 @@ impl Collector {
         self.store.commit(change)
     }
 
-    /// The folder of a route stays for its producers, whether or not they have used it yet. It goes only if all that
-    /// came through it was of no use.
+    /// Removes the emptied folders of the spool. That of a route stays, because its producers may need it, unless the
+    /// route has only ever had inputs that gave no data.
     fn end_walk(&mut self, walk: SpoolWalk) {
         let routes = &self.store.manifest().routes;
         let route_depth = self.options.folders_in_route();
@@ -188,7 +192,8 @@ impl Collector {
             if !batch.delete_files()? {
                 return Ok(flow);
             }
-            // The manifest forgets a batch only when no power loss can bring its files back.
+            // The batch leaves the manifest only now that its deletion is durable, so that a power loss cannot make it
+            // count twice.
             let mut change = self.store.state.begin();
             change.manifest.counted_batches.retain(|counted| *counted != batch.name);
             self.store.commit(change)?;

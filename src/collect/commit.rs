@@ -1,4 +1,4 @@
-//! Making a batch count: its files become segments, rejected files and receipts, in one change of the state.
+//! Committing a batch: its files become segments, rejected files and receipts, in one change of the state.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -19,12 +19,12 @@ use super::store::RouteStore;
 use crate::diagnostic::{Error, Fault, Remedy, Result, Warning, WarningKind};
 use crate::fleet::{Rejection, Report};
 
-/// What a batch came to.
+/// The result of committing a batch.
 #[derive(Default)]
 pub(super) struct BatchOutcome {
-    /// Nothing if all its files went back to the spool.
+    /// The report of the merge, or `None` if all files went back to the spool.
     pub report: Option<Report>,
-    /// Why files went back to wait, once for each.
+    /// For each file that went back to the spool to wait, the reason.
     pub postponed: Vec<Error>,
     /// The kept files that have changed since they counted.
     pub changed: Vec<PathBuf>,
@@ -38,7 +38,7 @@ pub(super) struct Committer<'a> {
     pub options: &'a CollectOptions,
 }
 
-/// A batch that has been merged, and does not count yet.
+/// A batch that has been merged, and is not committed yet.
 struct MergedBatch {
     change: StateChange,
     ledger: FileLedger,
@@ -49,7 +49,8 @@ struct MergedBatch {
 }
 
 impl Committer<'_> {
-    /// Starts again whenever a file that has given counts must go back to the spool.
+    /// Merges and commits a batch. If a file whose counts are already in the merge must go back to the spool, the merge
+    /// is done again without it.
     pub fn commit(&mut self, batch: &mut SpoolBatch) -> Result<BatchOutcome> {
         // A new build's program may have come since the last batch.
         self.options.merge.instr.binaries.forget_failures();
@@ -61,18 +62,19 @@ impl Committer<'_> {
                 return Ok(outcome);
             }
             let calendar = Calendar::now(self.options);
-            // A file that changed while it was read may be the cause of a failure, so that is looked at first.
+            // A merge may have failed because a file changed while it was read, so changes are checked before the
+            // error.
             let merged = self.merge(batch, &calendar);
             if !batch.confirm()? {
                 continue;
             }
             let mut merged = merged?;
             outcome.failures.append(&mut merged.failures);
-            let spoils_counts = postpone_files(batch, &mut merged.ledger, &mut outcome)?;
+            let is_partly_counted = postpone_files(batch, &mut merged.ledger, &mut outcome)?;
             if batch.places().next().is_none() {
                 return Ok(outcome);
             }
-            if !spoils_counts {
+            if !is_partly_counted {
                 let verdicts = batch.files.iter().zip(&merged.verdicts.by_file);
                 let changed = verdicts.filter(|&(_, &verdict)| verdict == FileVerdict::Changed);
                 outcome.changed = changed.map(|(file, _)| file.path.clone()).collect();
@@ -120,7 +122,7 @@ impl Committer<'_> {
         let mut warnings = std::mem::take(&mut change.warnings);
         self.store.commit(change)?;
         if ledger.duplicates > 0 {
-            warnings.push(tell_of_repeats(ledger.duplicates, batch, &verdicts));
+            warnings.push(warning_of_repeats(ledger.duplicates, batch, &verdicts));
         }
         let mut report = ledger.into_report();
         report.warnings.extend(warnings);
@@ -143,13 +145,14 @@ impl Committer<'_> {
     }
 }
 
-/// Gives back the files that must wait. Says whether one of them is in the counts, as a part of an archive can be.
+/// Moves the files that must wait back to the spool. Returns whether one of them has already been counted in part, as
+/// an archive can be.
 fn postpone_files(batch: &mut SpoolBatch, ledger: &mut FileLedger, outcome: &mut BatchOutcome) -> Result<bool> {
     let mut postponed = Vec::new();
-    let mut spoils_counts = false;
+    let mut is_partly_counted = false;
     for (&file, fate) in &mut ledger.fates {
         let Some(error) = fate.postponed.take() else { continue };
-        spoils_counts |= fate.is_tallied();
+        is_partly_counted |= fate.is_tallied();
         postponed.push(file);
         if error.fault() == Fault::System {
             outcome.failures.push(error);
@@ -158,10 +161,10 @@ fn postpone_files(batch: &mut SpoolBatch, ledger: &mut FileLedger, outcome: &mut
         }
     }
     batch.postpone(&postponed)?;
-    Ok(spoils_counts)
+    Ok(is_partly_counted)
 }
 
-fn tell_of_repeats(count: u64, batch: &SpoolBatch, verdicts: &BatchVerdicts) -> Warning {
+fn warning_of_repeats(count: u64, batch: &SpoolBatch, verdicts: &BatchVerdicts) -> Warning {
     let fate = if batch.is_in_place() { "passed over" } else { "deleted" };
     let finding = Warning::new(WarningKind::Notice, format_args!("{fate} as repeats of counted files: {count}"));
     if verdicts.has_mirrored_repeats && !batch.is_in_place() {

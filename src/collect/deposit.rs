@@ -1,4 +1,4 @@
-//! Adding the files of a batch to their routes, side by side, within a change that does not count yet.
+//! Adding the files of a batch to their routes, several routes in parallel, within a change that is not committed yet.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -17,6 +17,7 @@ use crate::diagnostic::{Error, ErrorKind, Remedy, Result};
 /// The sources of one route, by their time.
 type Slots = BTreeMap<TimeSlot, Vec<BatchSource>>;
 
+/// The files of one batch on their way into the routes of a state.
 pub(super) struct Deposit<'a> {
     pub change: StateChange,
     pub ledger: FileLedger,
@@ -42,7 +43,7 @@ impl<'a> Deposit<'a> {
         }
     }
 
-    /// Merges the routes side by side, and takes their results in the order of their names.
+    /// Merges the routes in parallel, and takes their results in the order of their names.
     ///
     /// If the system fails on one of many routes, that route's files wait and the others go on.
     pub fn add(&mut self, routes: BTreeMap<String, Slots>) -> Result<()> {
@@ -51,14 +52,14 @@ impl<'a> Deposit<'a> {
             |(name, slots): &(String, Slots)| self.has_space_for(name).then(|| self.merge_route(name, slots));
         let deposits = self.store.side_by_side(&routes, merge_if_admitted);
         for ((name, slots), deposit) in routes.iter().zip(deposits) {
-            // The routes before this one may have taken the last places.
+            // The routes before this one may have reached the limit on the number of routes.
             let Some(mut deposit) = deposit.filter(|_| self.has_space_for(name)) else {
                 let limit = self.options.max_routes;
                 let cause = format!("the state has reached its limit of routes: it holds {limit}, and {name} is new");
                 self.fail(name, slots, || Error::limit(&cause).with_remedy(Remedy::RaiseRouteLimit));
                 continue;
             };
-            // The other routes may have held the memory that this one needs.
+            // The other routes may have held the memory that this one needs, so it is tried again alone.
             if routes.len() > 1 && lacked_memory(&deposit) {
                 deposit = self.merge_route(name, slots);
             }
@@ -75,7 +76,8 @@ impl<'a> Deposit<'a> {
         Ok(())
     }
 
-    /// Counts inputs for a route. Past the limit, a name that has brought no data is not remembered.
+    /// Adds the inputs in `ledger` to a route's statistics. Once the limit of routes is reached, a new name is counted
+    /// under [`UNROUTED`].
     pub fn tally(&mut self, name: &str, ledger: FileLedger) {
         let counts = ledger.counts();
         let manifest = &mut self.change.manifest;

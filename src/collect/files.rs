@@ -1,4 +1,4 @@
-//! The steps on files and folders that the parts of the collector share. Errors name the path.
+//! File operations that the parts of the collector share. Their errors name the path.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, TryLockError};
@@ -12,7 +12,7 @@ use crate::system::{follow_links, refuse_url, sync_folder};
 /// How the names of our own hidden files and folders start.
 pub(super) const HIDDEN_PREFIX: &str = ".profweld-";
 
-/// Leaves space for our suffixes in the 255 bytes that file systems allow a name.
+/// The longest name that is kept whole. It leaves room for our suffixes within the 255 bytes that file systems allow.
 const MAX_NAME_BYTES: usize = 200;
 
 pub(super) fn unique_name() -> String {
@@ -30,12 +30,6 @@ pub(super) fn short_name(path: &Path) -> OsString {
         text.pop();
     }
     text.into()
-}
-
-pub(super) fn with_suffix(path: &Path, suffix: impl AsRef<OsStr>) -> PathBuf {
-    let mut path = path.as_os_str().to_owned();
-    path.push(suffix);
-    path.into()
 }
 
 pub(super) fn is_hidden(name: &OsStr) -> bool {
@@ -112,9 +106,9 @@ pub(super) fn unless_gone(result: Result<()>) -> Result<()> {
     result.or_else(|error| if error.io_kind() == Some(NotFound) { Ok(()) } else { Err(error) })
 }
 
-/// Gives `target` the content and the date of `source`, durably but for its name.
+/// Gives `target` the content and the date of `source`. The content is flushed, and the caller must flush the folder.
 ///
-/// It is a link where the file system allows one. An earlier attempt may have left half a copy.
+/// It makes a hard link where the file system allows one. Any old `target` is removed, since it may be half a copy.
 pub(super) fn duplicate(source: &Path, target: &Path) -> Result<()> {
     remove(target)?;
     let copy = || {
@@ -132,7 +126,8 @@ pub(super) fn duplicate(source: &Path, target: &Path) -> Result<()> {
     duplicated.map_err(|error| Error::io(target, error))
 }
 
-/// Takes the lock at `path`, which the system releases however the process ends. `if_held` is the cause otherwise.
+/// Takes the lock at `path`, which the system releases however the process ends. If another process holds it, the error
+/// has the message `if_held`.
 pub(super) fn lock(path: &Path, if_held: &str) -> Result<File> {
     // Windows cannot lock a file that is open only for appending.
     let opened = File::options().read(true).write(true).create(true).truncate(false).open(path);

@@ -12,7 +12,7 @@ use crate::fleet::{Driver, Merge, Options, Profile, Rejection, Tolerance};
 use crate::ingest::{Distrusted, FileFilter, Ingest, Inputs};
 use crate::profile::Variant;
 
-/// Each example is merged once more, so a batch gives only a few.
+/// The most [`ProgramExample`]s from one merge. Each is merged once more to compare its names, so there are few.
 const MAX_EXAMPLES: usize = 8;
 
 /// A file of a batch, or a member of an archive that had to be unpacked.
@@ -21,17 +21,18 @@ pub(super) struct BatchSource {
     /// Its index in the batch.
     pub file: usize,
     pub path: PathBuf,
-    /// What messages call a member.
+    /// For a member of an archive, its name in messages.
     pub member: Option<String>,
     pub modified: SystemTime,
 }
 
+/// The result of [`fold`]: the sum, and what became of each source.
 pub(super) struct Folded<'a> {
     pub sum: UnfinishedMerge<'a>,
     pub ledger: FileLedger,
-    /// Of the inputs that were merged, if any had data.
+    /// The variant of the inputs that were merged, if any had data.
     pub variant: Option<Variant>,
-    /// The first source of each program, and the first and the last without a build id.
+    /// The first source with each build id, and the first and the last that have none.
     pub examples: Vec<ProgramExample>,
 }
 
@@ -41,6 +42,7 @@ pub(super) struct UnfinishedMerge<'a> {
     driver: Driver<'a>,
 }
 
+/// The index of a source that stands for its program, when checking that programs are related.
 pub(super) struct ProgramExample {
     pub source: usize,
     pub build_id: Option<Vec<u8>>,
@@ -52,7 +54,8 @@ impl BatchSource {
     }
 }
 
-/// What reads claimed files. It takes every member of an archive, since the archive is deleted afterwards.
+/// The settings for reading claimed files. No filter applies to the members of an archive, since the archive is deleted
+/// afterwards.
 pub(super) fn ingest(options: &Options, distrusted: &Distrusted) -> Ingest {
     let distrusted = distrusted.clone();
     Ingest { name: origin_name, distrusted, exclude: Vec::new(), filter: FileFilter::default(), ..options.ingest() }
@@ -66,9 +69,9 @@ pub(super) fn inputs_of(sources: &[BatchSource]) -> Result<Inputs> {
     Ok(inputs)
 }
 
-/// Merges the sources that suit `known` and each other, onto the stored profile at `base`.
+/// Merges the sources that are compatible with `known` and each other, onto the stored profile at `base`.
 ///
-/// The first in order wins a clash, at any thread count.
+/// Of two incompatible sources, the earlier is kept, at any thread count.
 pub(super) fn fold<'a>(
     options: &'a Options,
     base: Option<&'a Path>,

@@ -1,7 +1,7 @@
-//! Keeping one file, or one route, from ending a collector that has run for weeks.
+//! Keeping a panic on one file, or on one route, from ending a collector that has run for weeks.
 //!
-//! No input should make a reader panic, but the readers of archives, objects and debug info are large and not ours. So
-//! the work on some files is tried again in halves when it panics, until the one file is found that causes it.
+//! No input should make a reader panic, but the readers of archives, objects and debug info are large third-party
+//! crates. So work that panics is bisected, until the one file that causes it is found.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

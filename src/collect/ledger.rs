@@ -6,10 +6,10 @@ use super::state::manifest::InputCounts;
 use crate::diagnostic::{Error, Fault, Remedy};
 use crate::fleet::{Rejection, Report};
 
-/// Files are known by their index in the batch. A file is one input, or an archive of many.
+/// The outcome of each file, by its index in the batch. A file is one input, or an archive of many.
 #[derive(Default)]
 pub(super) struct FileLedger {
-    /// Its rejections are kept apart, by file, until [`Self::into_report`].
+    /// The report without its rejections, which stay in `fates` until [`Self::into_report`].
     pub report: Report,
     pub fates: BTreeMap<usize, FileFate>,
     pub duplicates: u64,
@@ -25,7 +25,7 @@ pub(super) struct FileFate {
 }
 
 impl FileFate {
-    /// Whether some input of the file is in the counts.
+    /// Whether some input of the file has been counted as merged, empty or rejected.
     pub fn is_tallied(&self) -> bool {
         self.has_merged || self.has_empty || !self.rejections.is_empty()
     }
@@ -42,14 +42,15 @@ impl FileLedger {
         self.fates.entry(file).or_default().has_empty = true;
     }
 
-    /// Only an input that is itself at fault is rejected. Any other waits, with the rest of its file.
+    /// Records the failure of an input. If the input itself is at fault, it is rejected. Otherwise its whole file is
+    /// postponed.
     pub fn note_failure(&mut self, file: usize, input: String, error: Error) {
         let error = error.in_file(&input);
         let fate = self.fates.entry(file).or_default();
-        // A collector that has been told of no program will not find one, however long it waits.
-        let is_hopeless = matches!(error.remedy(), Some(Remedy::NameProgram | Remedy::NameProfiledBinary));
+        // If the user has named no program at all, waiting for one would never end.
+        let is_permanent = matches!(error.remedy(), Some(Remedy::NameProgram | Remedy::NameProfiledBinary));
         match error.fault() {
-            Fault::Unavailable | Fault::System if !is_hopeless => _ = fate.postponed.get_or_insert(error),
+            Fault::Unavailable | Fault::System if !is_permanent => _ = fate.postponed.get_or_insert(error),
             _ => fate.rejections.push(Rejection { input, error }),
         }
     }

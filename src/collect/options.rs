@@ -18,15 +18,16 @@ pub struct CollectOptions {
     pub settle: Duration,
     /// How long a merge-pool (`%m`) file may stay unsettled before it is taken under the runtime's lock.
     pub max_wait: Option<Duration>,
-    /// Whether no program counts into the spool in continuous mode (`%c`).
+    /// A promise that no program writes into the spool in continuous mode (`%c`).
     ///
-    /// Without this promise, a raw profile stays in the spool where the system cannot tell that it is closed.
+    /// Without it, a raw profile stays in the spool wherever the system cannot tell that it is closed.
     pub assume_closed: bool,
     /// Change nothing in the spool, and remember which of its files have counted.
     pub keep_inputs: bool,
-    /// How long a folder of the spool must have been unused before it goes, once empty. The default is an hour.
+    /// How long an empty folder of the spool must have been unused before it is removed. The default is an hour.
     pub keep_folders: Duration,
-    /// For how long a file with the path and the bytes of a counted one is taken for a retry, and not counted.
+    /// For how long a file with the same path and bytes as a counted one is treated as a retried upload, and not
+    /// counted.
     pub dedupe: Option<Duration>,
     /// How files are sorted into separate results. Without it there is one result.
     pub routing: Option<Routing>,
@@ -42,7 +43,7 @@ pub struct CollectOptions {
     pub half_life: Option<Duration>,
     /// Delete the periods that are older than this.
     pub retain: Option<Duration>,
-    /// What the reason of a rejected file says about a remedy, in the words of the front end.
+    /// Words the advice for a remedy, which is added to the reason of a rejected file.
     pub advice: Option<fn(Remedy) -> &'static str>,
 }
 

@@ -18,15 +18,15 @@ use crate::ingest::{Distrusted, Outcome, Verdict};
 use crate::perf::Recording;
 use crate::profile::{CheckedInput, Input};
 
-/// A merge keeps what it has learned of each program, so one that only checks is replaced after so many files.
+/// The merge that checks files caches each program that it sees, so it is replaced after this number of files.
 const FILES_PER_CHECKER: usize = 256;
 
-/// The part of an hour that lies in one period. Its files are merged together, which tells how many inputs of that
-/// hour had each shape.
+/// The part of an hour that lies in one period. Its files are merged together, so that the merge can tell how many
+/// inputs of that hour had each shape.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct TimeSlot {
     pub start: Moment,
-    /// Nothing without periods.
+    /// The period, or `None` if the collector has no periods.
     pub period: Option<PeriodBounds>,
 }
 
@@ -51,17 +51,17 @@ enum Routed {
     To(String),
     /// A recording of several programs, each of which has a route of its own.
     Several(Box<Recording>),
-    /// It has neither a build id nor data, like the file that a program makes when it starts.
+    /// The input has neither a build id nor data, like the file that a program makes when it starts.
     Empty,
-    /// It has data and no build id.
-    Stray,
+    /// The input has data and no build id, so it fits no route.
+    Unroutable,
 }
 
 /// The routes of the inputs in one file.
 #[derive(Clone, Default)]
 struct FileRoutes {
     routes: BTreeSet<String>,
-    has_stray: bool,
+    has_unroutable: bool,
 }
 
 impl Planner<'_> {
@@ -123,8 +123,10 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// A file of one program is merged as it is. An archive of several is unpacked, so that it is read once more and
-    /// not once for each.
+    /// Finds the route of each source by its build ids.
+    ///
+    /// A file of one program is merged as it is. An archive of several is unpacked into drafts, so that it is not read
+    /// again for each route.
     fn read_routes(&self, sources: &[BatchSource], unrouted: &mut FileLedger) -> Result<Vec<(String, BatchSource)>> {
         let checker = Merge::start(self.options, &self.options.resources());
         let mut suspects = Distrusted::new();
@@ -132,13 +134,14 @@ impl Planner<'_> {
         let note = |Outcome { operand, name, verdict, .. }: Outcome<Routed>| {
             match verdict {
                 Verdict::Done(Routed::To(route)) => _ = found[operand].routes.insert(route),
-                Verdict::Done(Routed::Stray | Routed::Several(_)) => found[operand].has_stray = true,
+                Verdict::Done(Routed::Unroutable | Routed::Several(_)) => found[operand].has_unroutable = true,
                 Verdict::Suspect(error) => {
-                    found[operand].has_stray = true;
+                    found[operand].has_unroutable = true;
                     suspects.insert(name, error.message().to_owned());
                 }
-                // It may be sound when it is merged, and belong to another program than the rest of its archive.
-                Verdict::Failed(error) if error.fault() != Fault::BadInput => found[operand].has_stray = true,
+                // The input may turn out to be readable after all, and to belong to another program than the rest of
+                // its archive.
+                Verdict::Failed(error) if error.fault() != Fault::BadInput => found[operand].has_unroutable = true,
                 Verdict::Done(Routed::Empty) | Verdict::Skipped(_) | Verdict::Failed(_) => {}
             }
             Ok(())
@@ -147,9 +150,9 @@ impl Planner<'_> {
 
         let mut routed = Vec::new();
         let mut mixed = Vec::new();
-        for (source, FileRoutes { mut routes, has_stray }) in sources.iter().cloned().zip(found) {
+        for (source, FileRoutes { mut routes, has_unroutable }) in sources.iter().cloned().zip(found) {
             match routes.pop_first() {
-                Some(route) if routes.is_empty() && !has_stray => routed.push((route, source)),
+                Some(route) if routes.is_empty() && !has_unroutable => routed.push((route, source)),
                 _ => mixed.push(source),
             }
         }
@@ -178,7 +181,7 @@ impl Planner<'_> {
                 Ok((drafts, recorded.warnings))
             }
             Routed::Empty => Ok((Vec::new(), Vec::new())),
-            Routed::Stray => Err(Error::unsupported(
+            Routed::Unroutable => Err(Error::unsupported(
                 "it has no build id, so it fits no route; link its program with --build-id, or route by directory",
             )),
         };
@@ -198,7 +201,7 @@ impl Planner<'_> {
                 }
                 Verdict::Skipped(warning) => unrouted.report.warnings.push(warning),
                 Verdict::Failed(error) => unrouted.note_failure(file, name, error),
-                // It was sound a moment ago, so it is being written.
+                // The archive was intact in the first pass, so it is being written to and must wait.
                 Verdict::Suspect(error) => unrouted.note_failure(file, name, error.with_fault(Fault::Unavailable)),
             }
             Ok(())
@@ -208,7 +211,7 @@ impl Planner<'_> {
     }
 }
 
-/// What one input is unpacked into, by route, and what there is to say about that.
+/// The drafts that one input is unpacked into, each with its route, and the warnings from that.
 type RoutedDrafts = (Vec<(String, StoredFile)>, Vec<Warning>);
 
 fn route_of(checker: &Merge, input: &Input<'_>) -> Result<Routed> {
@@ -216,14 +219,14 @@ fn route_of(checker: &Merge, input: &Input<'_>) -> Result<Routed> {
     if let CheckedProfile::Recording(recording) = &checked
         && recording.build_ids().len() < recording.program_count()
     {
-        return Ok(Routed::Stray);
+        return Ok(Routed::Unroutable);
     }
     let first_route = checked.build_ids().first().map(|id| route_name(id));
     Ok(match (first_route, checked) {
         (_, CheckedProfile::Recording(recording)) if recording.program_count() > 1 => Routed::Several(recording.into()),
         (Some(route), _) => Routed::To(route),
         (None, checked) if checked.variant().is_none() => Routed::Empty,
-        (None, _) => Routed::Stray,
+        (None, _) => Routed::Unroutable,
     })
 }
 

@@ -1,7 +1,7 @@
-//! Noticing that the files of unrelated programs meet in one result.
+//! Warning when the files of unrelated programs are merged into one result.
 //!
-//! Build ids cannot tell, since each release has its own. But releases share most of their functions, and a small
-//! sample of the names is enough to see that.
+//! Build ids cannot show that, since each release has its own. But releases of one program share most of their
+//! functions, and a small sample of the names is enough to see that.
 
 use std::collections::BTreeSet;
 
@@ -14,13 +14,15 @@ use crate::fleet::{Options, Profile};
 
 const SAMPLED_NAMES: usize = 128;
 
-/// Files without a build id are looked at in the first batches, and then in every so many.
-const BATCHES_PER_LOOK: u64 = 16;
+/// Files without a build id are compared in this number of first batches, and after that once in this number.
+const BATCHES_PER_COMPARISON: u64 = 16;
 
-/// Two files without a build id may be different workloads of one program, so they need this many names to tell.
-const CONVINCING_NAMES: usize = 4;
+/// The fewest names from which files without a build id are judged unrelated. With fewer, they may just be different
+/// workloads of one program.
+const FEWEST_NAMES_TO_JUDGE: usize = 4;
 
-/// The smallest hashes of a profile's names. Two profiles sample the same names, as far as they share them.
+/// The smallest hashes of a profile's names, as in a MinHash sketch. Two profiles that share names sample the same
+/// ones.
 struct ProgramSample(BTreeSet<u32>);
 
 /// What a state remembers of its latest program, while a batch is merged.
@@ -59,11 +61,13 @@ impl ProgramWatch {
         route: &Route,
     ) -> Result<()> {
         for ProgramExample { source, build_id } in examples {
-            let is_news = match build_id {
+            let is_new_program = match build_id {
                 Some(id) => !route.build_ids.contains_key(&hex::encode(id)),
-                None => self.generation < BATCHES_PER_LOOK || self.generation.is_multiple_of(BATCHES_PER_LOOK),
+                None => {
+                    self.generation < BATCHES_PER_COMPARISON || self.generation.is_multiple_of(BATCHES_PER_COMPARISON)
+                }
             };
-            if self.has_met_unrelated || !is_news {
+            if self.has_met_unrelated || !is_new_program {
                 continue;
             }
             let source = &sources[*source];
@@ -89,7 +93,7 @@ impl ProgramWatch {
 
 struct SharedNames {
     shared: usize,
-    /// The names of the smaller side.
+    /// How many names could have been shared, which is the number in the smaller sample.
     possible: usize,
 }
 
@@ -100,7 +104,7 @@ impl SharedNames {
         if has_build_id {
             possible > 0 && 2 * shared <= possible
         } else {
-            possible >= CONVINCING_NAMES && shared <= 1 + possible / 16
+            possible >= FEWEST_NAMES_TO_JUDGE && shared <= 1 + possible / 16
         }
     }
 }
@@ -129,7 +133,7 @@ impl ProgramSample {
         self.0.iter().map(|hash| format!("{hash:08x}")).collect()
     }
 
-    /// Only the hashes that both samples would hold, if they had the name, can be compared.
+    /// Compares two samples, up to the largest hash that both would have kept.
     fn overlap(&self, other: &Self) -> SharedNames {
         let reach =
             |sample: &Self| sample.0.last().copied().filter(|_| sample.0.len() == SAMPLED_NAMES).unwrap_or(u32::MAX);

@@ -1,7 +1,7 @@
-//! Which shape of a function an output has.
+//! Choosing which shape of a function goes into an output.
 //!
 //! It is the shape of the most inputs in the 24 hours up to the function's latest input, and on a tie the one that
-//! appeared later. So the output follows a rollout and a rollback, and ignores a canary and a straggler.
+//! appeared later. So the output follows a rollout and a rollback, and ignores a few hosts that are ahead or behind.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -18,7 +18,7 @@ use crate::profile::{Shape, ShapeRanks};
 /// The ranks of the shapes of one route. Its lists are read only if a merge meets a function with two shapes.
 pub(super) struct ShapeRanking {
     folder: PathBuf,
-    /// Each with whether its period is in the output.
+    /// The lists of shapes, each with whether its period is in the output.
     lists: Vec<(StoredFile, bool)>,
     ranked: OnceLock<Result<RankedShapes>>,
 }
@@ -31,9 +31,9 @@ struct RankedShapes {
 }
 
 struct RankedShape {
-    /// From 1. The highest wins.
+    /// The rank among the function's shapes, from 1. The highest wins.
     rank: usize,
-    /// The first input in the output's periods that had it.
+    /// The name of the first input that had the shape, among the periods in the output.
     input: Option<Arc<str>>,
 }
 
@@ -57,8 +57,8 @@ impl ShapeRanking {
         }))
     }
 
-    /// The findings of that merge, with the input of each dropped shape in the place of its segment, and the lists that
-    /// proved damaged. It fails if the merge needed a list that could not be read.
+    /// Rewrites the warnings of that merge to name the input that a dropped shape came from, in place of a segment.
+    /// Also returns the lists that were damaged. It fails if the merge needed a list that could not be read.
     pub fn conclude(&self, findings: &[Warning]) -> Result<(Vec<Warning>, Vec<Damage>)> {
         let ranked = match self.ranked.get() {
             None => return Ok((findings.to_vec(), Vec::new())),
@@ -68,7 +68,7 @@ impl ShapeRanking {
         let with_input = |finding: &Warning| {
             let shape = finding.dropped_shape().map(|[name, layout]| Shape { name, layout });
             match shape.and_then(|shape| ranked.by_shape.get(&shape)?.input.as_deref()) {
-                // The number of repeats was that of the segments.
+                // The warning's count was a number of segments, which means nothing to the user.
                 Some(input) => finding.clone().without_file().in_input(input, finding.order()).repeated(1),
                 None => finding.clone(),
             }
@@ -112,8 +112,8 @@ impl ShapeRanking {
 
 /// Sorts the shapes of one function so that the winner comes last.
 ///
-/// Shapes without an input in the last 24 hours can still meet without the winner: under an earlier hash, or inlined
-/// at a call that is gone. The same rule is applied again to those alone.
+/// The shapes without an input in the last 24 hours are ranked among themselves by the same rule. They may have to
+/// compete where the winner is absent: under an earlier hash, or inlined at a call that no longer exists.
 fn sort_by_rank(mut shapes: &mut [ShapeRecord]) {
     shapes.sort_by_key(ShapeRecord::latest);
     while let Some(latest) = shapes.last().map(ShapeRecord::latest) {

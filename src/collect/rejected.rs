@@ -1,4 +1,4 @@
-//! Keeping bad files in the state directory, each beside the reason.
+//! Keeping rejected files in the state directory. Each has a `.reason` file beside it, with lines of `key: value`.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use bstr::{ByteSlice, ByteVec};
 use rayon::prelude::*;
 
-use super::files::{self, names_in, short_name, with_suffix};
+use super::files::{self, names_in, short_name};
 use super::spool::{BatchFile, SpoolBatch, place};
 use crate::diagnostic::{Error, Printable, Result};
-use crate::system::Output;
+use crate::system::{Output, with_suffix};
 
 const REASON_SUFFIX: &str = ".reason";
 const PARTLY_MERGED: &str = "note: its other members were merged, and would count twice if it were collected again";
@@ -24,11 +24,11 @@ pub(super) struct FileFaults {
     pub file: usize,
     pub reasons: Vec<String>,
     pub partly_merged: bool,
-    /// What tells this very file if it is rejected again, as one is that a mirror keeps bringing.
+    /// A hash that recognises the file if it is rejected again, as happens when a mirror keeps bringing it back.
     pub identity: Option<String>,
 }
 
-/// A rejected file, as its reason tells of it.
+/// A rejected file, as its `.reason` file describes it.
 pub(super) struct RejectedFile {
     pub path: PathBuf,
     pub reason_path: PathBuf,
@@ -56,7 +56,7 @@ pub(super) fn keep(folder: &Path, batch: &SpoolBatch, bad_files: &[FileFaults]) 
         let target = if claim(reason_path(&plain)) && claim(plain.clone()) {
             plain
         } else {
-            with_suffix(&plain, format!(".{}", faults.identity.as_ref().unwrap_or(&label)))
+            with_suffix(&plain, &format!(".{}", faults.identity.as_ref().unwrap_or(&label)))
         };
         kept.push((target, label, file, faults));
     }
@@ -64,7 +64,7 @@ pub(super) fn keep(folder: &Path, batch: &SpoolBatch, bad_files: &[FileFaults]) 
         return Ok(());
     }
     files::create_folder(folder)?;
-    // The reason comes first, since a restart knows by it what to undo.
+    // The reason is written first, because a restart uses it to find what to undo.
     kept.par_iter().try_for_each(|(target, label, file, faults)| {
         write_reason(&reason_path(target), label, file, faults, batch.is_in_place())?;
         if batch.is_in_place() { Ok(()) } else { files::duplicate(&file.path, target) }
@@ -72,12 +72,14 @@ pub(super) fn keep(folder: &Path, batch: &SpoolBatch, bad_files: &[FileFaults]) 
     files::sync(folder)
 }
 
-/// Undoes what an attempt at `batch` kept without being committed, since those files may count this time.
+/// Removes the rejected files of an earlier attempt at `batch` that was never committed, since they may count this
+/// time.
 pub(super) fn undo(folder: &Path, batch: &SpoolBatch) -> Result<()> {
     if !batch.is_resumed || !folder.is_dir() {
         return Ok(());
     }
-    // The folder of a committed batch can outlive its files and its mark in the manifest. What it kept must stay.
+    // A committed batch may leave its empty folder behind and be resumed. Its rejected files must then stay, so only
+    // those that are still in the batch are undone.
     let places: HashSet<_> = batch.places().collect();
     let is_in_batch = |kept: &RejectedFile| kept.place.as_deref().map_or(!places.is_empty(), |it| places.contains(it));
     let earlier: Vec<_> =

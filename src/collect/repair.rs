@@ -12,12 +12,11 @@ use super::state::StateDirectory;
 use super::state::manifest::Manifest;
 use super::state::names::{REJECTED, RETRY, RETRY_LOCK, SET_ASIDE};
 use super::sum;
-use crate::diagnostic::{Error, Printable, Result, Warning, WarningKind};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
 
 /// What [`retry_rejected`] did.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Retried {
+pub(crate) struct Retried {
     /// How many files are in the spool again.
     pub files: u64,
     /// The files that stay rejected, and why.
@@ -28,7 +27,7 @@ pub struct Retried {
 ///
 /// Files that never left the spool, because the collector keeps its inputs, are read again at its next look.
 /// A collector may be running meanwhile. If this is interrupted, another call finishes it, and no file returns twice.
-pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Result<Retried> {
+pub(crate) fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Result<Retried> {
     let spool = files::canonical(spool.as_ref())?;
     let state = state.as_ref();
     let id = StateDirectory::peek(state)?.id;
@@ -39,7 +38,7 @@ pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Resul
     }
     let _lock = files::lock(&state.join(RETRY_LOCK), "another process is putting the rejected files back")?;
     let listed = rejected::list(&folder)?;
-    // Read after the list, so that it knows of every batch in the list that has been committed since.
+    // The manifest is read after the list, so that it is at least as new as any batch in the list.
     let manifest = StateDirectory::peek(state)?;
     for file in listed {
         let is_in_flight =
@@ -61,7 +60,7 @@ pub fn retry_rejected(spool: impl AsRef<Path>, state: impl AsRef<Path>) -> Resul
     Ok(retried)
 }
 
-/// Only a collector can change the list of kept files, so the reason is handed to it.
+/// Moves the reason into the `retry` folder, where the collector finds it. Only it can change the list of kept files.
 fn ask_for_retry(file: &RejectedFile, state: &Path) -> Result<bool> {
     let folder = state.join(RETRY);
     files::create_folder(&folder)?;
@@ -70,8 +69,10 @@ fn ask_for_retry(file: &RejectedFile, state: &Path) -> Result<bool> {
     Ok(true)
 }
 
-/// The spool may be on another file system, so the file gets there as a hidden copy, which is shown only once the
-/// original is gone. Returns whether there was a file to move.
+/// Moves a rejected file back into the spool, and returns whether there was one.
+///
+/// The spool may be on another file system. So the file is first copied under a hidden name, and is renamed only once
+/// the original is gone. An interruption can therefore neither lose it nor return it twice.
 fn move_back(file: &RejectedFile, spool: &Path, folder: &Path) -> Result<bool> {
     let hidden = spool.join(format!("{HIDDEN_PREFIX}retry-{:016x}", xxh3_64(file.label.as_bytes())));
     if file.path.exists() {
@@ -95,18 +96,19 @@ fn move_back(file: &RejectedFile, spool: &Path, folder: &Path) -> Result<bool> {
 /// Empties one route of a state, or a state without routes, so that the next file decides its kind anew.
 ///
 /// Nothing is deleted: the segments move to the folder that is returned. No collector may be running.
-pub fn start_over(state: impl AsRef<Path>, route: Option<&str>) -> Result<PathBuf> {
+pub(crate) fn start_over(state: impl AsRef<Path>, route: Option<&str>) -> Result<PathBuf> {
     let folder = state.as_ref();
     let has_route = |manifest: &Manifest| match (manifest.routing, route) {
         (Some(_), None) => Err(Error::usage("the state has routes; name the one that is to start over")),
-        (_, Some(route)) if manifest.route_named(route).is_none() => {
-            Err(Error::usage(format_args!("the state has no route named '{}'", Printable::name(route))))
-        }
-        _ => Ok(()),
+        (_, Some(route)) => manifest.route_named(route).map(drop),
+        (None, None) => Ok(()),
     };
     StateDirectory::peek(folder)?;
     let mut state = StateDirectory::open(folder, has_route, sum::variant_of)?;
-    let name = &route.and_then(|route| state.manifest().route_named(route)).unwrap_or_else(|| UNROUTED.to_owned());
+    let name = &match route {
+        Some(route) => state.manifest().route_named(route)?,
+        None => UNROUTED.to_owned(),
+    };
     let mut change = state.begin();
     for file in state.manifest().routes.get(name).into_iter().flat_map(|route| route.files()) {
         change.set_aside(&file.name)?;

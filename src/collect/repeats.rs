@@ -17,19 +17,19 @@ use super::state::receipts::{Fingerprint, Receipts, fingerprint, with_date};
 use super::state::{StateChange, StateDirectory};
 use crate::diagnostic::Result;
 
-/// How long a copy, or a kept file that has left the spool, is remembered after it was last seen. A mirror that is
-/// running brings it far sooner.
+/// How long the receipt of a copy, or of a kept file that has left the spool, lasts after the file was last seen. A
+/// mirror that is running brings the file back far sooner.
 const REMEMBERED_FOR: Duration = Duration::from_secs(30 * 86_400);
 
 /// What a file of a batch turns out to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum FileVerdict {
     New,
-    /// It has the receipt of a file that has counted.
+    /// The file matches the receipt of one that has been counted.
     Repeat,
-    /// It is a kept file that has counted, and has only a new date.
+    /// A kept file that has been counted, and whose date has changed but not its bytes.
     Touched,
-    /// It is a kept file that has counted, and has other bytes now.
+    /// A kept file that has been counted, and whose bytes have changed since.
     Changed,
 }
 
@@ -38,9 +38,9 @@ pub(super) struct BatchVerdicts {
     pub by_file: Vec<FileVerdict>,
     /// Whether some repeat is a copy with its old date.
     pub has_mirrored_repeats: bool,
-    /// Nothing for a file that need not be remembered.
+    /// The fingerprint of each file, or `None` for one that need not be remembered.
     fingerprints: Vec<Option<Fingerprint>>,
-    /// Nothing if retries are not looked for.
+    /// The receipts of uploads, or `None` without [`CollectOptions::dedupe`].
     retries: Option<Receipts>,
     copies: Receipts,
 }
@@ -61,7 +61,7 @@ impl BatchVerdicts {
         let retries = options.dedupe.map(|lifetime| Receipts::new(ReceiptKind::Retry, lifetime, now));
         let needs_all = retries.is_some() || batch.is_in_place() || departed(now).has_any(state.manifest());
         let fingerprint_of = |file: &BatchFile| {
-            // A pool always has the same name, and two runs of a program can leave the same bytes in it.
+            // A merge pool always has the same name, and two runs of a program can leave the same bytes in it.
             let is_needed = (needs_all || file.status.is_dated_copy) && !file.is_busy_pool;
             is_needed.then(|| fingerprint(&place::to_bytes(&file.place), &file.path)).transpose()
         };
@@ -76,7 +76,7 @@ impl BatchVerdicts {
         Ok(verdicts)
     }
 
-    /// What tells a file if it is rejected again, where that can be known.
+    /// A hash by which a file is recognised if it is rejected again, if it has one.
     pub fn identity(&self, batch: &SpoolBatch, index: usize) -> Option<String> {
         let key = if batch.is_in_place() { Some(key_of(&batch.files[index]).0) } else { self.copy_key(batch, index) };
         key.map(hex::encode)
@@ -115,7 +115,7 @@ impl BatchVerdicts {
                 let stamp = stamp(file.status.size, file.status.modified);
                 updates.push((key_of(file), Some(KeptFile { stamp, fingerprint, standing })));
             } else if standing == KeptStanding::Counted {
-                // A repeat renews its receipt, which so lasts as long as the mirror has the file.
+                // A repeat renews its receipt, so the receipt lasts as long as the mirror has the file.
                 copies.extend(self.copy_key(batch, index));
             }
         }
@@ -143,7 +143,8 @@ impl BatchVerdicts {
                 continue;
             };
             let earlier = kept.get(key_of(file)).filter(|earlier| earlier.standing != KeptStanding::Uncounted);
-            // A file that went back to the spool can be in one batch with its own repeat, so the keys are noted too.
+            // A file that went back to the spool can be in one batch with its own repeat, so each key is also added to
+            // the set.
             let is_copy = self.copy_key(batch, index).is_some_and(|key| !known_copies.insert(key));
             let is_retry = self.retries.is_some() && !known_retries.insert(fingerprint);
             self.has_mirrored_repeats |= is_copy;
@@ -163,13 +164,13 @@ impl BatchVerdicts {
     }
 }
 
-/// Takes the files that the last walk has not met off the list of kept ones.
+/// Removes the files that the last walk did not find from the list of kept files.
 ///
-/// Those that counted get a receipt. A mirror that is filled anew, or a mount that was missing, brings them back.
+/// Those that were counted get a receipt, because they come back if a mirror is filled anew or a missing mount returns.
 pub(super) fn release_departed(kept: &mut KeptFiles, change: &mut StateChange, now: Moment) -> Result<()> {
     let mut counted = Vec::new();
     let mut updates = Vec::new();
-    for (place, file) in kept.unmet() {
+    for (place, file) in kept.unseen() {
         if file.standing != KeptStanding::Uncounted {
             counted.push(file.fingerprint);
         }

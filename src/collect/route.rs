@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 /// The route of all files when there is no routing, and otherwise of the files that fit none.
 pub(super) const UNROUTED: &str = "";
 
-/// A longer name is cut, so that a file name has space for it and for more.
+/// A longer route name is cut, so that it fits into a file name together with other text.
 const MAX_NAME_BYTES: usize = 128;
 
 /// How files are sorted into routes, each of which has a result of its own.
@@ -33,7 +33,7 @@ pub(super) fn describe(routing: Option<Routing>, depth: usize) -> String {
     }
 }
 
-/// The route of the file at `place` in the spool: its first `depth` folders. Nothing if it lies above those.
+/// The route of the file at `place` in the spool: its first `depth` folders, or `None` if it is not that deep.
 pub(super) fn of_file(place: &Path, depth: usize) -> Option<String> {
     let folders: Vec<_> = place.parent()?.iter().take(depth).collect();
     (depth > 0 && folders.len() == depth).then(|| of_folder(&folders.iter().collect::<PathBuf>()))

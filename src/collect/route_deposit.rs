@@ -28,7 +28,7 @@ pub(super) struct DepositContext<'a> {
     pub drafts: &'a Drafts,
 }
 
-/// A route as it will be once the batch counts.
+/// A route as it will be once the batch is committed.
 #[derive(Default)]
 pub(super) struct RouteDeposit {
     pub route: Route,
@@ -40,7 +40,7 @@ pub(super) struct RouteDeposit {
     pub warnings: Vec<Warning>,
     /// The failures of compaction, which hold up no file.
     pub failures: Vec<Error>,
-    /// Present in a state without routes.
+    /// The check for unrelated programs, which runs only in a state without routes.
     pub programs: Option<ProgramWatch>,
 }
 
@@ -48,9 +48,9 @@ pub(super) struct RouteDeposit {
 #[derive(Default)]
 struct MergedSources {
     ledger: FileLedger,
-    /// Nothing if every input was left out.
+    /// Their sum, or `None` if every input was left out.
     segment: Option<StoredSegment>,
-    /// Nothing if they have no shapes that could conflict.
+    /// The list of their shapes, or `None` if they have no shapes that could conflict.
     shapes: Option<StoredFile>,
     /// The date of the latest sound file.
     latest: Moment,
@@ -72,7 +72,7 @@ impl MergedInputs for SlotInputs<'_> {
     }
 
     fn origin(&self, order: u64) -> (Appearance, Option<usize>) {
-        // The place in the batch takes the low bits, and the number of the batch the rest.
+        // The arrival number has the index in the batch in its low bits, and the number of the batch above them.
         const PLACE_BITS: u32 = 20;
         let index = self.ingest.operand_at(order, self.sources.len());
         let time = self.context.calendar.time_of(self.sources[index].modified);
@@ -105,7 +105,7 @@ impl RouteDeposit {
         postponed.chain(&self.failures).any(|error| error.kind() == ErrorKind::OutOfMemory)
     }
 
-    /// Changes no count of the route, so a failure can be left behind.
+    /// Merges the sources of one slot into drafts. It changes no count of the route, so a failure needs no undoing.
     fn merge(
         &mut self,
         slot: &TimeSlot,
@@ -114,7 +114,7 @@ impl RouteDeposit {
     ) -> Result<MergedSources> {
         let DepositContext { store, calendar, drafts, .. } = context;
         let options = Options { measure_shares: true, ..screen::without_denial(context.options) };
-        let (known, is_in_output) = self.what_to_suit(slot, context);
+        let (known, is_in_output) = self.required_variant(slot, context);
         let mut refused = FileLedger::default();
         if screen::is_needed(context.options) {
             let result = if is_in_output { store.sum(&self.route, calendar)?.profile } else { None };
@@ -128,7 +128,8 @@ impl RouteDeposit {
         if let Some(programs) = &mut self.programs {
             programs.compare(&options, &examples, &sources, &by_shape[0], &self.route)?;
         }
-        // Files go by name, as in a merge, unless their order decides which shape appeared later.
+        // Files are merged in the order of their names. If shapes conflict, they are merged again in the order of their
+        // dates, which decides which shape appeared later.
         if by_shape.len() > 1 && !sources.is_sorted_by_key(|source| source.modified) {
             sources.sort_by_key(|source| source.modified);
             by_shape.clear();
@@ -152,11 +153,11 @@ impl RouteDeposit {
         Ok(MergedSources { ledger, segment, shapes, latest, release, has_binary_inputs })
     }
 
-    /// The variant that the files of a slot must suit, and whether the output will hold them.
+    /// The variant that the files of a slot must be compatible with, and whether the output will hold them.
     ///
-    /// Only the periods that they will be added to count. So a route takes another kind of profile once the old one
+    /// Only the periods that they will be added to matter. So a route accepts another kind of profile once the old kind
     /// has left the window.
-    fn what_to_suit(&self, slot: &TimeSlot, context: DepositContext<'_>) -> (Option<Variant>, bool) {
+    fn required_variant(&self, slot: &TimeSlot, context: DepositContext<'_>) -> (Option<Variant>, bool) {
         let of_period = self.route.period(slot.period).and_then(Period::variant);
         if !context.calendar.includes(slot.start) {
             return (of_period, false);

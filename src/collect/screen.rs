@@ -1,7 +1,8 @@
-//! Finding the files that bring a finding which the options deny.
+//! Finding the files that would cause a warning which [`Deny`] turns into an error, so that only those are rejected.
 //!
-//! A finding shows only in a whole merge. So files are tried onto the result in steps that grow while they pass and
-//! halve when they fail. The file to blame is the first that cannot be added, whichever input the finding names.
+//! Such a warning appears only when a merge finishes. So files are merged onto a trial result in groups, which double
+//! in size while they pass and halve when they fail. The first file that cannot be added is rejected, whichever input
+//! the warning names.
 
 use super::fold::{BatchSource, fold};
 use super::ledger::FileLedger;
@@ -81,7 +82,7 @@ impl TrialResult<'_> {
     }
 }
 
-/// An overflow may be laid at the door of the result that the source was added to.
+/// Removes the file name from an error that names another file than `source`, as an overflow may name the trial result.
 fn about(source: &BatchSource, error: Error) -> Error {
     let names_source = error.file().is_some_and(|file| file.starts_with(&source.name()));
     if names_source { error } else { Error::new(error.kind(), error.message()) }

@@ -1,4 +1,4 @@
-//! Making and keeping up the lists of shapes: for new inputs, for a period that grows, and for one that expires.
+//! Writing and maintaining the lists of shapes: for new inputs, for a period that grows, and for one that expires.
 
 use super::calendar::Moment;
 use super::state::manifest::{Period, Route, StoredFile};
@@ -10,19 +10,20 @@ use crate::fleet::Profile;
 use crate::profile::{Shape, ShapeInputs};
 use crate::system::Budget;
 
-/// A shape that no input has had for so long is forgotten, so that the history does not grow for ever.
+/// A shape that no input has had for this long is forgotten, so that the history does not grow for ever.
 const FORGOTTEN_AFTER_SECONDS: u64 = 366 * 86_400;
 
 /// The inputs behind the profiles of one merge.
 pub(super) trait MergedInputs {
-    /// The hour that they count for, with their number.
+    /// The hour that the inputs belong to, and how many they are.
     fn hour(&self) -> HourCount;
-    /// When the input with this order came, and a number for its name if it has one.
+    /// When the input with this order number arrived, and the number to pass to [`Self::name`], if it has a name.
     fn origin(&self, order: u64) -> (Appearance, Option<usize>);
     fn name(&self, number: usize) -> String;
 }
 
-/// Lists the shapes of one merge by shape. Nothing if it has none, as samples without probes do.
+/// Stores the list of the shapes in the profiles of one merge. Returns `None` if there are none, as in sample profiles
+/// without probes.
 pub(super) fn of_merge(
     by_shape: &[Profile],
     inputs: &impl MergedInputs,
@@ -37,7 +38,7 @@ pub(super) fn of_merge(
             record.shape = shape;
             record.appeared = appeared;
             record.input = name.map(|number| InputName { list: 0, offset: number as u64 });
-            // A program with shared libraries can have one function several times.
+            // One input can hold a function several times, once for each shared library, but counts as one.
             record.hours[0].inputs = had.count.min(hour.inputs);
             writer.push(&record, |input| Ok(inputs.name(input.offset as usize)))
         })

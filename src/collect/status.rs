@@ -13,8 +13,7 @@ use crate::fleet::Kind;
 
 /// What a state directory holds. Its JSON form has the same fields, with times as in RFC 3339.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Status {
+pub(crate) struct Status {
     /// How files are sorted into routes.
     pub routing: Option<Routing>,
     /// How many folders make a route, or 0 if folders make none.
@@ -25,17 +24,16 @@ pub struct Status {
     pub inputs: InputCounts,
     /// The size of all that the manifest names.
     pub bytes: u64,
-    /// By name.
+    /// The routes, sorted by name.
     pub routes: Vec<RouteStatus>,
 }
 
 /// One result of a state.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct RouteStatus {
+pub(crate) struct RouteStatus {
     /// Empty without routing, and for the files that fit no route.
     pub name: String,
-    /// Nothing while it holds no data.
+    /// The kind of its profiles, or `None` while it holds no data.
     #[serde(serialize_with = "kind_name")]
     pub kind: Option<Kind>,
     /// The inputs of its whole life.
@@ -49,15 +47,14 @@ pub struct RouteStatus {
     pub damaged_files: u64,
     /// Up to 100 programs, the latest first.
     pub build_ids: Vec<BuildStatus>,
-    /// The oldest first.
+    /// Its periods, oldest first.
     pub periods: Vec<PeriodStatus>,
 }
 
 /// A program that inputs came from.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct BuildStatus {
-    /// In hexadecimal.
+pub(crate) struct BuildStatus {
+    /// The build id, in hexadecimal.
     pub id: String,
     /// How many inputs carried it.
     pub inputs: u64,
@@ -68,9 +65,8 @@ pub struct BuildStatus {
 
 /// What a route holds for one period.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct PeriodStatus {
-    /// Nothing for what was collected without periods.
+pub(crate) struct PeriodStatus {
+    /// The start, or `None` for what was collected without periods.
     #[serde(serialize_with = "optional_date")]
     pub start: Option<SystemTime>,
     /// The start of the next period.
@@ -93,8 +89,7 @@ pub struct PeriodStatus {
 
 /// One input of a period.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct InputStatus {
+pub(crate) struct InputStatus {
     /// Where it was in the spool. A member of an archive is `archive:member`.
     pub path: String,
     /// The sum of its counts.

@@ -1,4 +1,4 @@
-//! The routes of a state over time: reading one out, and letting old periods go.
+//! Operations on the routes of a state: summing one for its output, and deleting expired periods.
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ use crate::system::{Budget, share_out};
 pub(super) struct RouteStore {
     pub state: StateDirectory,
     pub segments: SegmentReader,
-    /// What committed changes have found, until the user is told.
+    /// The warnings of committed changes that have not been reported yet.
     pub warnings: Vec<Warning>,
     allow_mixed_kinds: bool,
     /// The one budget of all the collector's merges.
@@ -64,7 +64,7 @@ impl RouteStore {
 
     /// Takes the damaged files that a sum has met out of the state, with a warning.
     pub fn drop_damaged(&mut self, name: &str, damage: Vec<Damage>) -> Result<()> {
-        // A change starts as a copy of the manifest, which is too dear to make for each of many routes.
+        // A change starts as a copy of the manifest, which is too costly to make for each of many routes.
         if damage.is_empty() {
             return Ok(());
         }
@@ -86,7 +86,7 @@ impl RouteStore {
         stored.saturating_mul(MEMORY_PER_STORED_BYTE) <= (self.budget.largest_buffer() / self.routes_at_once()) as u64
     }
 
-    /// Does some work for each of `routes`, on several at once, and returns the results in their order.
+    /// Calls `work` for each of `routes`, for several in parallel, and returns the results in their order.
     pub fn side_by_side<R: Sync, T: Send>(&self, routes: &[R], work: impl Fn(&R) -> T + Sync) -> Vec<T> {
         let work_on = |done: &mut Vec<(usize, T)>, (index, route)| {
             done.push((index, work(route)));
@@ -98,8 +98,8 @@ impl RouteStore {
         done.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Deletes the periods that have expired. It needs no space and no readable file, since it may be what frees a full
-    /// disk or ends the life of a bad file.
+    /// Deletes the periods that have expired. This must work on a full disk and with unreadable files, since it may be
+    /// what gets rid of both.
     pub fn expire(&mut self, calendar: &Calendar) -> Result<()> {
         let routes = &self.manifest().routes;
         let periods = routes.values().flat_map(|route| &route.periods);
@@ -110,7 +110,8 @@ impl RouteStore {
             return Ok(());
         }
         match self.commit(self.without_expired(calendar)) {
-            // The new manifest needs the space that the old files take. A kill in between only repeats this.
+            // On a full disk, the files are deleted first to make room for the manifest. After a kill in between, the
+            // next start expires them again.
             Err(error) if files::is_disk_full(&error) => {
                 files.iter().try_for_each(|file| files::remove(file))?;
                 self.commit(self.without_expired(calendar))
@@ -131,7 +132,7 @@ impl RouteStore {
                 humantime::format_rfc3339_seconds(latest.into())
             );
             change.warnings.push(Warning::new(WarningKind::Notice, finding));
-            // The history only breaks ties, so a failure to bring it up to date holds nothing up.
+            // The history only breaks ties, so a failure to update it is ignored.
             let lists = expired.iter().flat_map(|period| &period.shapes);
             if let Ok(history) = shape_lists::history_with(route, lists, latest, &change.drafts) {
                 route.history = history;

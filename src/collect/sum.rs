@@ -16,7 +16,7 @@ use crate::system::{Budget, Resources};
 /// Reads the segments of a state directory.
 pub(super) struct SegmentReader {
     folder: PathBuf,
-    /// Nothing that acts on inputs is among them, since that was done when the files were new.
+    /// The options for merging segments. They have no filters or edits, which were applied when the files were new.
     options: Options,
 }
 
@@ -36,7 +36,7 @@ pub(super) fn variant_of(bytes: &[u8]) -> Result<Option<u64>> {
     Ok(checked.variant().map(|variant| variant.0))
 }
 
-/// Writes the profiles of one merge, one for each shape. What they found or could not hold goes to `warnings`.
+/// Writes the profiles of one merge as a segment, a file for each shape. Their warnings are added to `warnings`.
 pub(super) fn store(
     by_shape: &[Profile],
     variant: Option<Variant>,
@@ -81,7 +81,7 @@ impl SegmentReader {
         for ((file, weight), order) in files.iter().zip(0..) {
             merge.add_file(&self.folder.join(&file.name), order, *weight)?;
         }
-        // An overflow here is no file's fault, so none is looked for.
+        // An overflow here is not the fault of any one input, so it is not traced to one.
         let joined = store(&merge.resolve_by_shape()?, variant, drafts, warnings)?;
         for replaced in period.segments.splice(first.., [joined]).flat_map(|segment| segment.files) {
             drafts.discard(&replaced);
@@ -89,7 +89,7 @@ impl SegmentReader {
         Ok(damage)
     }
 
-    /// The sum of the periods that the output holds. Nothing if they have no data.
+    /// The sum of the periods that the output holds. It has no profile if they have no data.
     pub fn sum(&self, route: &Route, window: &OutputWindow<'_>) -> Result<RouteSum> {
         let mut damage = Vec::new();
         let SoundFiles { kind, files, .. } = self.choose(window.segments()?, &mut damage)?;
@@ -104,7 +104,7 @@ impl SegmentReader {
             inputs.add_scaled(self.folder.join(&file.name), weight)?;
         }
         let (profile, report) = fleet::merge(&inputs, &options);
-        // The reason for one segment says more than the count of those rejected.
+        // If a segment was rejected, its own error says more than the merge's, which only counts rejections.
         let profile = profile.map_err(|error| report.rejected.into_iter().next().map_or(error, |bad| bad.error))?;
         let (findings, damaged_lists) = ranking.conclude(profile.warnings())?;
         damage.extend(damaged_lists);

@@ -1,4 +1,4 @@
-//! When the small files at the end of a sequence are joined into one.
+//! Tiered compaction: deciding when the small files at the end of a sequence are joined into one.
 //!
 //! Each file stays more than twice as large as the next. So their number grows with the logarithm of the total, and
 //! joining never reads much more than what is new.

@@ -35,7 +35,8 @@ impl MergedInputs for SegmentAsInput {
     }
 }
 
-/// What cannot be read or written now is left for the next start. Until then, the most counts decide for its shapes.
+/// Adds the missing lists of shapes. What fails now is tried again at the next start, and until then the shape with the
+/// most counts wins.
 pub(super) fn list_shapes(store: &mut RouteStore) {
     let is_due = |route: &Route| route.history_of_version_2.is_some() || route.periods.iter().any(|it| it.lacks_shapes);
     if !store.manifest().routes.values().any(is_due) {

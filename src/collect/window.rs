@@ -9,7 +9,7 @@ use crate::profile::{Variant, Weight};
 pub(super) struct OutputWindow<'a> {
     /// Oldest first.
     pub periods: Vec<&'a Period>,
-    /// What their inputs have been. Nothing if they hold no data.
+    /// The variant of their inputs, or `None` if they hold no data.
     pub variant: Option<Variant>,
     /// The periods that are left out because a later one has another kind of profile, each with the clash.
     ///
@@ -52,7 +52,7 @@ impl<'a> OutputWindow<'a> {
         Ok(weighted)
     }
 
-    /// Nothing if there is no output to write.
+    /// The files and weights that the output is made of, or `None` if there is no output to write.
     pub fn selection(&self) -> Result<Option<OutputContent>> {
         let mut files = Vec::new();
         for (segment, weight) in self.segments()? {
@@ -68,7 +68,7 @@ pub(super) fn union(one: Option<Variant>, other: Option<Variant>) -> Option<Vari
 
 fn check(later: Variant, earlier: Variant, allow_mixed_kinds: bool) -> Result<()> {
     let describe = |_, [later, earlier]: [&str; 2]| format!("they have {earlier}, and later ones have {later}");
-    // A period that mixes kinds by itself shows that the user allowed it then.
+    // If a period already mixes kinds, the user allowed that when it was collected, so it stays allowed.
     let is_mixed = |variant: Variant| variant.check_against(variant, false, describe).is_err();
     later.check_against(earlier, allow_mixed_kinds || is_mixed(later) || is_mixed(earlier), describe)
 }

@@ -2,21 +2,21 @@
 
 use std::ops::Range;
 
+use super::context::GrowingReservation;
 use super::counts::{AddressCounts, EXTERNAL, OffsetPair, increase};
 use super::matching::MatchedProgram;
 use super::processes::{Mapping, VisibleMappings};
-use super::reader::GrowingReservation;
 use crate::binary::sampled::{CodeOffset, SampledCode};
 use crate::diagnostic::Result;
 use crate::system::{MAPPED_TOGETHER, release_pages};
 
-/// What a sample shows, from the most to the least useful. Of each recording, only the best kind that it has counts,
-/// since their numbers mean different things.
+/// The kinds of sample, from the most to the least useful. Their counts are not comparable, so only the best kind in
+/// each recording is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum SampleKind {
-    /// The last branches that were taken.
+    /// The last branches that were taken, from hardware such as Intel's LBR.
     Branches,
-    /// The address at which a clock, or a count of cycles or instructions, ran out.
+    /// The address at which a timer, or a counter of cycles or instructions, interrupted the program.
     TimedAddress,
     /// The address of any other event, such as a page fault.
     OtherAddress,
@@ -41,7 +41,7 @@ pub(super) struct ProgramSamples {
 /// Counts some of the samples of a recording, on one thread.
 pub(super) struct SampleCounter<'a> {
     programs: &'a [MatchedProgram],
-    /// By [`SampleKind`].
+    /// The samples of each [`SampleKind`].
     pub kinds: [CountedSamples; 3],
     /// How many samples there were, of any kind and in any program.
     pub samples: u64,
@@ -66,10 +66,9 @@ struct AddressResolver<'a> {
     program: usize,
     code: &'a SampledCode,
     mappings: VisibleMappings<'a>,
-    /// The mapping of the program that was hit last, which nearly every address hits again: its start, its length and
-    /// the offset at its start.
+    /// The start, the length and the code offset of the mapping that was hit last. Nearly every address hits it again.
     latest: (u64, u64, CodeOffset),
-    /// Other programs that an address has hit are added to this.
+    /// The programs that the sample touches. The resolver adds any other program that an address lies in.
     touched: &'a mut Vec<usize>,
 }
 
@@ -86,9 +85,9 @@ impl<'a> SampleCounter<'a> {
         }
     }
 
-    /// Says that a stretch of the file has been counted. Its pages go, and the tables are charged to the memory limit.
-    pub fn end_stretch(&mut self, file: &[u8], stretch: Range<usize>) -> Result<()> {
-        // Reading a page maps its neighbours too, which the thread that has the next stretch may have released already.
+    /// Releases the pages of a part of the file that has been counted, and charges the tables to the memory limit.
+    pub fn finish_part(&mut self, file: &[u8], stretch: Range<usize>) -> Result<()> {
+        // The kernel maps neighbouring pages along with the one that is read, so those past the end are released too.
         release_pages(&file[stretch.start..file.len().min(stretch.end + MAPPED_TOGETHER)]);
         self.charge()
     }
@@ -98,7 +97,7 @@ impl<'a> SampleCounter<'a> {
         self.memory.cover(tables.map(|samples| samples.counts.held_bytes()).sum())
     }
 
-    /// Counts a sample `repeats` times. It is the sources and targets of the last branches, the newest first.
+    /// Counts a sample `repeats` times. `branches` are the source and target of each branch, the newest first.
     pub fn add_branches(
         &mut self,
         mappings: VisibleMappings<'_>,
@@ -134,7 +133,7 @@ impl<'a> SampleCounter<'a> {
         }
     }
 
-    /// The same for a sample that gives its offset in the file of the program with this index.
+    /// Like [`Self::add_address`], for a sample that gives its offset in the file of the program with this index.
     pub fn add_file_offset(&mut self, program: usize, kind: SampleKind, file_offset: u64, repeats: u64) {
         let segments = &self.programs[program].code.layout.segments;
         match segments.iter().find(|segment| segment.in_file.contains(&file_offset)) {
@@ -181,9 +180,9 @@ impl<'a> SampleCounter<'a> {
 }
 
 impl ProgramSamples {
-    /// Counts what a sample shows of this program, and says whether that is anything.
+    /// Counts the ranges and calls of a sample that lie in this program. Returns whether the sample touches it at all.
     ///
-    /// The code from the target of one branch to the source of the next ran in a straight line.
+    /// The code from the target of one branch to the source of the next ran without a jump, and is counted as a range.
     #[inline]
     fn add_branches(
         &mut self,
@@ -212,7 +211,7 @@ impl ProgramSamples {
                     increase(self.counts.calls.entry(OffsetPair::new(source, target)).or_default(), repeats);
                 }
             } else if source == EXTERNAL {
-                // A record that has nothing to do with the program does not cut a range short.
+                // A branch that lies wholly outside the program, such as one in an interrupt, does not end the range.
                 continue;
             }
             range_end = source;

@@ -8,7 +8,8 @@
 //! yyyyyyy 1 xxxxx 0    up to 4,095, with the high bits in y
 //! ```
 
-/// The lowest bits of a call's discriminator in code that has pseudo-probes. As three zeros they would be pointless.
+/// The lowest bits that mark a discriminator as that of a pseudo-probe. An ordinary one never has them, since they
+/// would encode three zeros.
 const PROBE_MARK: u32 = 0b111;
 const PROBE_HAS_BASE: u32 = 1 << 28;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::reader::{ProgramNeed, RecordingContext};
+use super::context::{ProgramNeed, RecordingContext};
 use crate::binary::sampled::{SampledCode, SampledProgram, SampledPrograms};
 use crate::diagnostic::{Error, Fault, Remedy, Result};
 
@@ -12,7 +12,7 @@ use crate::diagnostic::{Error, Fault, Remedy, Result};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct MappedFile {
     pub path: Vec<u8>,
-    /// Pipes, compressed recordings and text have one only with `perf record --buildid-mmap`.
+    /// The file's build id. Pipes, compressed recordings and text have one only with `perf record --buildid-mmap`.
     pub build_id: Option<Vec<u8>>,
     /// Whether the recording has several builds at this path, and does not say which of them a mapping is.
     pub has_other_builds: bool,

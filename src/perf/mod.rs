@@ -10,6 +10,7 @@
 //! out of order and completes only at the end of the file. The second can then count the samples on all threads, and
 //! holds none of them.
 
+mod context;
 mod counter;
 mod counts;
 mod data;
@@ -24,6 +25,7 @@ mod sum;
 mod symbolize;
 mod unsymbolized;
 
-pub(crate) use reader::{ProgramNeed, RecordingReader};
+pub(crate) use context::ProgramNeed;
+pub(crate) use reader::RecordingReader;
 pub(crate) use recording::Recording;
 pub(crate) use sum::{RecordedProfiles, RecordingSum};

@@ -5,17 +5,17 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
+use super::context::{GrowingReservation, RecordingContext};
 use super::matching::{MappedFile, Matches};
-use super::reader::{GrowingReservation, RecordingContext};
 use crate::binary::sampled::CodeOffset;
 use crate::diagnostic::Result;
 use crate::system::Reservation;
 
 const HUGE_PAGE_SIZE: u64 = 2 << 20;
-/// About what a process takes before it has any mapping, which is mostly the first node of its tree.
+/// About how much memory a process takes apart from its mappings. Most of it is the first node of its tree.
 const BYTES_PER_PROCESS: usize = 1024;
 
-/// When a record happened. Records that have no time, or the same, are in the order of the file.
+/// When a record happened. Records with no time, or with equal times, are ordered by their position in the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Moment {
     pub time: u64,
@@ -48,7 +48,7 @@ pub(super) enum Attribution {
     Loose,
 }
 
-/// A stretch of addresses in a process.
+/// A range of addresses in a process, and what is mapped there.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mapping {
     pub start: u64,
@@ -62,7 +62,8 @@ pub(super) struct Mapping {
 /// The mappings of one process over time.
 #[derive(Default)]
 struct AddressSpace {
-    /// The sorted mappings that held until each moment. A period ends only when a program goes, so they are few.
+    /// The sorted mappings of each period, with the moment at which it ended. A period ends only when a program is
+    /// unmapped or replaced, so there are few.
     periods: Vec<(Moment, Box<[Mapping]>)>,
     /// The mappings of the period that is still open while the log is replayed, by their start.
     open: BTreeMap<u64, Mapping>,
@@ -74,7 +75,7 @@ struct AddressSpace {
 #[derive(Default)]
 pub(super) struct AddressSpaces {
     by_pid: HashMap<u32, AddressSpace>,
-    /// Those of all processes in one, for [`Attribution::Loose`].
+    /// The mappings of all processes in one address space, for [`Attribution::Loose`].
     pooled: AddressSpace,
 }
 
@@ -99,7 +100,8 @@ impl<'a> ProcessLog<'a> {
 
     /// Notes that a process has mapped a file for execution.
     pub fn map(&mut self, moment: Moment, pid: u32, start: u64, length: u64, file_offset: u64, file: MappedFile) {
-        // Servers copy their hot code to huge pages, which then lie exactly where the file's pages were.
+        // Some servers remap their hot code onto anonymous huge pages at the same addresses. It is still the program's
+        // code.
         let is_moved_code =
             file.is_anonymous() && start.is_multiple_of(HUGE_PAGE_SIZE) && length.is_multiple_of(HUGE_PAGE_SIZE);
         if is_moved_code || length == 0 {
@@ -189,7 +191,8 @@ impl Mapping {
 }
 
 impl AddressSpace {
-    /// Puts `parts` in place of what lay in `whole`, as far as `replaces` agrees.
+    /// Maps `parts` over the addresses of `whole`, and removes from there the old mappings for which `replaces` is
+    /// true.
     fn map(&mut self, whole: &Mapping, parts: &[Mapping], replaces: impl Fn(&Mapping) -> bool) {
         let is_known =
             |part: &Mapping| self.open.get(&part.start).is_some_and(|old| old.end == part.end && old.code == part.code);
@@ -225,7 +228,7 @@ impl AddressSpace {
 }
 
 impl AddressSpaces {
-    /// Every process has the one matched program at the addresses that it was linked for.
+    /// Address spaces in which every process has the one matched program at the addresses that it was linked for.
     pub fn as_linked(matches: &Matches) -> Self {
         let Some(matched) = matches.programs.first() else { return Self::default() };
         let layout = &matched.code.layout;

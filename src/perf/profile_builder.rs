@@ -104,8 +104,8 @@ impl GrowingBody {
     }
 }
 
-/// A line ran at least as often as it called, though the range before the oldest branch of a sample is unknown.
-/// As in LLVM's `FunctionSamples::updateCallsiteSamples`, only the lines of top-level functions are raised.
+/// Raises the count of a line to the sum of its calls. It can be lower, because the range before the oldest branch of a
+/// sample is unknown. As in LLVM's `FunctionSamples::updateCallsiteSamples`, this is done only for top-level functions.
 fn raise_to_calls(line: &mut Line) {
     let calls = line.targets.iter().fold(0, |sum: u64, (_, count)| sum.saturating_add(*count));
     line.count = line.count.max(calls);

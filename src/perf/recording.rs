@@ -1,9 +1,9 @@
 //! One recording, checked whole and reduced to counts by program and address.
 
+use super::context::{GrowingReservation, RecordingContext};
 use super::counter::{CountedSamples, ProgramSamples, SampleCounter};
 use super::counts::{AddressCounts, increase};
 use super::matching::{MatchedProgram, Matches};
-use super::reader::{GrowingReservation, RecordingContext};
 use super::symbolize;
 use crate::binary::sampled::SourceMap;
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
@@ -22,7 +22,7 @@ pub(crate) struct Recording {
     pub(super) programs: Vec<(MatchedProgram, AddressCounts<u64>)>,
     pub(super) shares: SampleShares,
     pub(crate) has_call_stacks: bool,
-    /// Those of `programs`.
+    /// The build ids of `programs`.
     build_ids: Vec<Vec<u8>>,
     _memory: Reservation,
 }
@@ -31,9 +31,9 @@ pub(crate) struct Recording {
 #[derive(Clone, Copy, Default)]
 pub(super) struct SampleShares {
     pub samples: u64,
-    /// Those that are in a wanted program, and count.
+    /// The samples that are in a wanted program and are used.
     pub taken: u64,
-    /// Those that are in a wanted program too, but show less than others of the same recording.
+    /// The samples that are in a wanted program, but are dropped because their recording has a better kind of sample.
     pub outranked: u64,
     /// The ranges, or else the addresses, of the samples that were taken.
     pub ranges: u64,
@@ -74,7 +74,7 @@ impl CheckedInput for Recording {
     }
 }
 
-/// Counts the numbered parts of a recording on all threads, and makes the recording of them.
+/// Calls `count` for each of the numbered parts of a recording, on all threads, and combines and checks the counts.
 pub(super) fn count_parts<'a>(
     context: RecordingContext<'a>,
     matches: &'a Matches,
@@ -123,7 +123,8 @@ fn check_kinds(programs: &[(MatchedProgram, AddressCounts<u64>)]) -> Result<()> 
     Err(Error::new(ErrorKind::Incompatible, cause))
 }
 
-/// Where no build id vouches for a program, its instructions must. Most addresses of another build miss them.
+/// Fails if a program that was matched only by name seems to be another build. Most addresses of another build do not
+/// fall on the start of an instruction.
 fn check_build(matched: &MatchedProgram, seen: u64, valid: u64) -> Result<()> {
     if matched.is_confirmed || seen < FEWEST_TO_JUDGE || valid >= seen / 2 {
         return Ok(());

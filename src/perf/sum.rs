@@ -1,4 +1,4 @@
-//! The sum of recordings, by program and address, and the sample profiles that it ends in.
+//! The sum of recordings, by program and address, and its conversion into sample profiles.
 
 use std::sync::{Arc, Mutex};
 
@@ -15,8 +15,8 @@ use crate::text::{grouped, percent};
 
 /// Adds up recordings in any order.
 ///
-/// A line has the largest count of its instructions, and the largest of sums is not the sum of the largest. So counts
-/// stay with their addresses until all recordings are in.
+/// The count of a line is the largest count of its instructions, and a maximum cannot be added up across recordings. So
+/// counts are kept by address, and are turned into lines only once all recordings are in.
 pub(crate) struct RecordingSum {
     pub reader: Arc<RecordingReader>,
     totals: Mutex<RecordingTotals>,
@@ -42,7 +42,7 @@ struct ProgramSum {
 /// The order and the name of an input.
 type NumberedInput = (u64, String);
 
-/// What some recordings come to.
+/// The sample profiles that were made from some recordings.
 #[derive(Default)]
 pub(crate) struct RecordedProfiles {
     /// One for each program that has samples, in the order of their first recordings.
@@ -101,7 +101,7 @@ impl RecordingSum {
         Ok(())
     }
 
-    /// Symbolizes each program. The sum stays as it is, and no recording may be on its way in meanwhile.
+    /// Makes the profile of each program, and leaves the sum as it is. No recording may be added meanwhile.
     pub fn profiles(&self) -> Result<RecordedProfiles> {
         let totals = &mut *lock(&self.totals);
         let mut result = RecordedProfiles::default();
@@ -158,7 +158,7 @@ impl ProgramSum {
         &self.matched.program.path
     }
 
-    /// Gives nothing if no sample has a place in the source.
+    /// The program's profile, or `None` if no sample has a source location.
     fn profile(&self, budget: &Budget, warnings: &mut Vec<Warning>) -> Result<Option<RecordedProfile>> {
         let code = &self.matched.code;
         let symbolized = symbolize(code, &self.counts, budget)?;

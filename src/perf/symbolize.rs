@@ -92,8 +92,8 @@ fn counted_spans(code: &SampledCode, counts: &AddressCounts<Unrounded>) -> Vec<S
         spans.extend(addresses.into_iter().map(|(offset, count)| (offset..=offset, count)));
         return spans;
     }
-    // Few samples hit the very instruction that has a probe. So a block takes the largest count of its instructions,
-    // as a line does.
+    // Few samples hit the very instruction that has a probe. So each basic block gets the largest count of its
+    // instructions, as a line does.
     addresses.sort_unstable();
     let mut blocks: Vec<Span> = Vec::new();
     for (offset, count) in addresses {
@@ -111,7 +111,8 @@ fn functions_at(code: &SampledCode, offsets: impl Iterator<Item = CodeOffset>) -
     offsets.filter_map(|offset| code.functions.containing(offset)).map(|function| &*function.name).collect()
 }
 
-/// All the code of the functions that ran. A count of 0 tells the compiler that a line is cold, and none that it is unknown.
+/// Spans with the count 0 over all the code of the functions that ran. A count of 0 tells the compiler that a line is
+/// cold, while a missing count means that nothing is known.
 fn zero_spans(code: &SampledCode, names: &HashSet<&[u8]>) -> Vec<Span> {
     let ranges = code.functions.all().iter().filter(|range| names.contains(&*range.name));
     ranges.map(|range| (range.offsets.start..=range.offsets.end - 1, Unrounded::default())).collect()
@@ -127,7 +128,7 @@ fn instruction_counts(code: &SampledCode, spans: &[Span]) -> Vec<(CodeOffset, u6
     edges.sort_unstable_by_key(|&(offset, ..)| offset);
 
     let mut instructions = Vec::new();
-    // Whole counts and fractions are added apart, so that neither sum can overflow.
+    // The whole and the fractional parts are summed separately, so that neither sum can overflow.
     let mut open_spans = 0;
     let mut whole = 0;
     let mut fraction = 0;
@@ -170,7 +171,8 @@ impl Symbolized {
                 if let Ok(found) = instructions.binary_search_by_key(&offset, |&(offset, _)| offset) {
                     let count = instructions[found].1;
                     self.unplaced = self.unplaced.saturating_sub(count.into());
-                    // A total counts bytes, not instructions. The compiler's thresholds are tuned to that.
+                    // As in llvm-profgen, a total counts executed bytes, not instructions. The compiler's thresholds
+                    // assume that.
                     increase(&mut body.own_total, count.saturating_mul(code.instructions.length(offset).into()));
                     let factor =
                         if code.is_flow_sensitive { 1 } else { discriminator::duplication_factor(point.discriminator) };

@@ -11,10 +11,10 @@
 
 use bstr::ByteSlice;
 
+use super::context::RecordingContext;
 use super::counter::{ProgramSamples, SampleCounter, SampleKind};
 use super::counts::{AddressCounts, EXTERNAL, OffsetPair, increase};
 use super::matching::Matches;
-use super::reader::RecordingContext;
 use super::recording::{PART_SIZE, Recording, count_parts};
 use crate::binary::sampled::{CodeOffset, SampledCode};
 use crate::diagnostic::{Error, Result};
@@ -28,7 +28,7 @@ type TableRow = (u64, u64, u64);
 enum ExpectedLine {
     ContextOrRangeCount,
     RangeCount,
-    /// One of so many more ranges.
+    /// A range, with this number of ranges left to read.
     Range(u64),
     BranchCount,
     Branch(u64),
@@ -45,7 +45,7 @@ pub(super) fn read(text: &[u8], context: RecordingContext<'_>) -> Result<Recordi
                 read_line(line.trim_ascii_start(), expected, code, counter).map_err(|error| error.at_line(number))?;
             let offset = line.as_ptr().addr() - text.as_ptr().addr();
             if offset - stretch_start >= PART_SIZE {
-                counter.end_stretch(text, stretch_start..offset)?;
+                counter.finish_part(text, stretch_start..offset)?;
                 stretch_start = offset;
             }
         }
@@ -58,7 +58,7 @@ pub(super) fn read(text: &[u8], context: RecordingContext<'_>) -> Result<Recordi
             counted.taken = samples.seen.max((!samples.counts.is_empty()).into());
             counter.samples = counted.taken;
         }
-        counter.end_stretch(text, stretch_start..text.len())
+        counter.finish_part(text, stretch_start..text.len())
     })
 }
 
@@ -110,7 +110,8 @@ fn read_row(line: &[u8], separator: &str) -> Option<TableRow> {
     Some((hexadecimal(from)?, hexadecimal(to)?, decimal(count)?))
 }
 
-/// Whoever wrote the counts has dropped the ranges that cannot have run, so llvm-profgen takes any that lies in the code.
+/// Adds a range if it lies in the code. Like llvm-profgen, this does not check that it can have run, because the tool
+/// that wrote the counts has done so.
 fn add_range(code: &SampledCode, (first, last, count): TableRow, samples: &mut ProgramSamples) {
     increase(&mut samples.seen, count);
     if first <= last && last < code.layout.size.into() {

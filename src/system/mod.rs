@@ -36,7 +36,7 @@ pub(crate) use mapping::{MAPPED_TOGETHER, release_pages};
 pub use memory::Memory;
 pub use output::{Output, Written};
 pub(crate) use parallel::{Resources, share_out};
-pub(crate) use paths::{create_folders, follow_links, refuse_url};
+pub(crate) use paths::{create_folders, follow_links, refuse_url, with_suffix};
 pub(crate) use positioned::read_at;
 pub use progress::Progress;
 pub(crate) use read_ahead::{ask_for_file, blocks_read};

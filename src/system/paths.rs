@@ -24,6 +24,13 @@ pub(crate) fn refuse_url(path: &Path) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::InvalidInput, cause))
 }
 
+/// `path` with `suffix` appended to its last component, as `app.dwp` is to `app`.
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
 /// Makes a folder that the user has named, and those above it.
 pub(crate) fn create_folders(folder: &Path) -> io::Result<()> {
     refuse_url(folder)?;

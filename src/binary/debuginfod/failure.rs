@@ -23,19 +23,19 @@ pub(super) enum FetchFailure {
 pub(super) struct Outage {
     pub kind: OutageKind,
     pub cause: String,
-    /// How long the server has asked to be left alone.
+    /// How long to wait before the next request, from the server's `Retry-After` header.
     pub retry_after: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum OutageKind {
-    /// Its name is unknown, or it takes no connection.
+    /// The server's name does not resolve, or it refuses connections.
     Unreachable,
-    /// It stayed silent for all the time that the user allows.
+    /// The server did not answer within the timeout.
     Silent,
-    /// It answers that it is overloaded, or a gateway answers in its place.
+    /// The server answers that it is overloaded, or a gateway answers in its place.
     Busy,
-    /// It failed on this file, which need not happen with another.
+    /// The server failed on this file, and may still deliver others.
     Faulty,
 }
 

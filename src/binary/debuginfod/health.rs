@@ -1,4 +1,5 @@
-//! What all lookups together have learned of one server, so that an outage is waited for once and not for each program.
+//! The recent failures of one server. All lookups share them, so that an outage is waited for once, and not once for
+//! each program.
 
 use std::time::{Duration, Instant};
 
@@ -9,12 +10,12 @@ use super::settings::ClientSettings;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 /// A server that asks for a longer wait is given up.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// A process that lives for days tries a server again this long after giving it up, even if nobody tells it to.
+/// A server that has been given up is tried again after this time, so that a long-running process recovers by itself.
 const GIVEN_UP_FOR: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub(super) struct ServerHealth {
-    /// How many attempts in a row have failed. Attempts that were under way together count as one.
+    /// How many attempts in a row have failed. Concurrent attempts count as one.
     failures: u32,
     /// Why the last one failed.
     pub cause: String,
@@ -42,7 +43,7 @@ impl ServerHealth {
         }
     }
 
-    /// Notes an attempt that began at `started`, and says whether its file is worth asking for again.
+    /// Records the failure of an attempt that began at `started`. Returns whether to ask for the same file again.
     pub fn note_outage(&mut self, outage: Outage, started: Instant, settings: &ClientSettings) -> bool {
         let is_known = self.quiet_until.is_some_and(|until| started < until);
         if !is_known {
@@ -62,10 +63,11 @@ impl ServerHealth {
             self.quiet_until = Some(now + back_off(self.failures).max(outage.retry_after));
             return true;
         }
-        // A fault may lie in this one file, so the others are still asked for, once each and without a wait.
+        // The failure may be specific to this file, so other files are still requested, once each and without a wait.
         if outage.kind != OutageKind::Faulty {
             self.given_up_until = Some(now + GIVEN_UP_FOR);
-            // However soon the outage is forgotten, at most half of the time goes to waiting for a silent server.
+            // The server is left alone for as long as this attempt took, even if the outage is forgotten sooner. So at
+            // most half of all time is spent waiting for a silent server.
             self.quiet_until = Some(now + GIVEN_UP_FOR.min(outage.retry_after.max(started.elapsed())));
         }
         false
@@ -79,7 +81,7 @@ impl ServerHealth {
     }
 }
 
-/// The wait after so many failures. It varies, so that the hosts of a fleet do not all come back at once.
+/// The wait after this many failures. It is partly random, so that the hosts of a fleet do not all retry at once.
 fn back_off(failures: u32) -> Duration {
     let doublings = failures.saturating_sub(1);
     FIRST_WAIT.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_WAIT).mul_f64(0.75 + fastrand::f64() / 2.0)

@@ -22,7 +22,7 @@ pub(super) struct Http {
     headers: Vec<(HeaderName, HeaderValue)>,
     timeout: Option<Duration>,
     max_time: Option<Duration>,
-    /// Reading them takes a while, and most merges find their programs in the cache.
+    /// The root certificates. They are loaded on first use, because that is slow and most merges need no download.
     authorities: OnceLock<Result<RootCerts, String>>,
 }
 
@@ -32,7 +32,7 @@ impl Http {
         Self { headers: headers.clone(), timeout, max_time, authorities: OnceLock::new() }
     }
 
-    /// Redirects are followed here, because each URL has its own proxy or none.
+    /// Downloads `url`. This follows redirects itself, because each URL may need a different proxy.
     pub fn get(&self, url: &str) -> Result<Box<dyn Read>, FetchFailure> {
         let first = parse(url)?;
         let mut url = first.clone();
@@ -78,7 +78,7 @@ impl Http {
     }
 }
 
-/// The body as the server's file has it. An object store sends a file in the encoding that it was uploaded with,
+/// The body without its `Content-Encoding`. An object store sends a file in the encoding that it was uploaded with,
 /// whatever the client accepts.
 fn decoded_body(response: Response<ureq::Body>) -> Result<Box<dyn Read>, FetchFailure> {
     let encoding = response.headers().get(CONTENT_ENCODING).map(|name| name.as_bytes().to_ascii_lowercase());
@@ -95,7 +95,8 @@ fn decoded_body(response: Response<ureq::Body>) -> Result<Box<dyn Read>, FetchFa
     })
 }
 
-/// Those of `SSL_CERT_FILE` and `SSL_CERT_DIR`, or else the system's, or else Mozilla's, as in a bare container.
+/// The root certificates of `SSL_CERT_FILE` and `SSL_CERT_DIR`, or else the system's. If the system has none, as in a
+/// bare container, Mozilla's are used.
 fn authorities() -> Result<RootCerts, String> {
     let found = rustls_native_certs::load_native_certs();
     if !found.certs.is_empty() {

@@ -38,7 +38,7 @@ struct WantedFile<'a> {
 
 /// How far one lookup has come with one server.
 enum ServerAnswer {
-    /// The server is yet to give its last word, and has been asked so many times.
+    /// The server has given no final answer yet, after this number of attempts.
     Open(u32),
     Missing(String),
     Failed(String),
@@ -130,7 +130,8 @@ impl DebuginfodClient {
         }
     }
 
-    /// The cache gets only whole files with the right build id, so other processes can share it.
+    /// Downloads a file into the cache. It is renamed into place only once its build id is verified, so other processes
+    /// can share the cache.
     fn download(&self, server: &Server, wanted: &WantedFile<'_>) -> Result<(), FetchFailure> {
         let mut body = self.open(server, &wanted.resource)?;
         let in_cache = |error| FetchFailure::System(Error::io(&self.settings.cache, error));

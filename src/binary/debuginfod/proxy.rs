@@ -37,7 +37,7 @@ pub(super) fn request(
     }
 }
 
-/// The URL of the proxy for `url`, by the environment that `variable` looks into.
+/// The URL of the proxy for `url`. `variable` looks up an environment variable.
 fn choose(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
     let first = |names: &[&str]| names.iter().find_map(|name| variable(name).filter(|value| !value.is_empty()));
     if first(&["no_proxy", "NO_PROXY"]).is_some_and(|list| is_exempt(url.host().unwrap_or_default(), &list)) {
@@ -104,7 +104,7 @@ struct Forwarding {
 #[derive(Debug)]
 struct ForwardedRequest<T> {
     transport: T,
-    /// Taken when the request line is sent. A connection serves one request.
+    /// The `http://server` to insert. It is taken when the request line is sent, since a connection serves one request.
     origin: Option<String>,
 }
 

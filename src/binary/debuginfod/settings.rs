@@ -42,7 +42,7 @@ impl ClientSettings {
         system::refuse_url(&cache).map_err(|error| Error::io(&cache, error).context("DEBUGINFOD_CACHE_PATH"))?;
         let headers = path_variable("DEBUGINFOD_HEADERS_FILE").map(|path| read_headers(&path)).transpose()?;
         let limit = |name, default| Some(number_variable(name).unwrap_or(default)).filter(|&limit| limit != 0);
-        // A longer time is as good as none, and would overflow the clock.
+        // A timeout of over 68 years is treated as none, because it would overflow the clock.
         let seconds =
             |name, default| limit(name, default).filter(|&seconds| seconds < 1 << 31).map(Duration::from_secs);
         let retries = number_variable("DEBUGINFOD_RETRY_LIMIT").map(|retries| retries.try_into().unwrap_or(u32::MAX));
@@ -81,7 +81,7 @@ pub(super) fn without_password(url: &str) -> &str {
     url.rsplit_once('@').map_or(url, |(_, host)| host)
 }
 
-/// A negative number means what 0 does.
+/// The number in an environment variable. A negative number is read as 0.
 fn number_variable(name: &str) -> Option<u64> {
     env::var(name).ok()?.trim().parse::<i64>().ok().map(|number| number.try_into().unwrap_or(0))
 }

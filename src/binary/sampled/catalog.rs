@@ -18,7 +18,7 @@ use crate::system::{Loader, lock};
 /// The programs whose samples are wanted: those that were named or, if none was, those in the debug file directories.
 pub(crate) struct SampledPrograms {
     named: Vec<Arc<SampledProgram>>,
-    /// Looks for programs if none was named. It asks no server, which would offer every library of the host.
+    /// Looks for programs if none was named. It never uses debuginfod, which would supply every system library too.
     directories: Option<Finder>,
     /// Looks for the debug files of stripped programs.
     finder: Arc<Finder>,
@@ -32,16 +32,16 @@ type SearchOutcome = Result<Option<Arc<SampledProgram>>>;
 pub(crate) struct SampledProgram {
     pub path: PathBuf,
     pub build_id: Option<Vec<u8>>,
-    /// The name of the file that `path` leads to, if that is a link. It is the one that a process maps.
+    /// `path` with its links resolved. A recording has this name, since it is the file that the process mapped.
     resolved_path: Option<PathBuf>,
-    /// A file with the same build id and no code that was named too.
+    /// A separate debug file with the same build id, if the user named one too.
     debug_file: Option<PathBuf>,
     finder: Arc<Finder>,
     /// Other recordings of the program wait on this lock while it is read.
     code: Mutex<Option<Result<Arc<SampledCode>>>>,
 }
 
-/// What tells a file that was named or found from others.
+/// What is known of a file that was named or found, before its code is read.
 struct ElfFile {
     path: PathBuf,
     build_id: Option<Vec<u8>>,
@@ -87,7 +87,8 @@ impl SampledPrograms {
 
     /// The program that has this build id, if it is wanted. The error says why one that was found is of no use.
     ///
-    /// perf keeps 20 bytes of an id. Before Linux 5.11 it did not say how many of them are padding.
+    /// perf stores 20 bytes of an id, and before Linux 5.11 did not say how many are padding. So ids are compared
+    /// padded.
     pub fn with_build_id(&self, recorded: &[u8]) -> Result<Option<Arc<SampledProgram>>> {
         let Some(directories) = &self.directories else {
             let padded = |id: &[u8]| -> [u8; 20] { std::array::from_fn(|index| id.get(index).copied().unwrap_or(0)) };
@@ -162,7 +163,7 @@ impl SampledProgram {
         let code = match &mut *remembered {
             Some(code) => code,
             empty => match on_separate_pool(|| self.read(reserve)) {
-                // There may be room when other inputs are out of the way.
+                // This failure is not remembered, because there may be room once other inputs have finished.
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
                 code => empty.insert(code.map(Arc::new)),
             },
@@ -206,10 +207,10 @@ fn linked_debug_file(program: &Program<'_>) -> Option<PathBuf> {
     candidates.into_iter().find(|path| path.is_file() && has_checksum(path).unwrap_or(false))
 }
 
-/// Runs parallel work for which other threads of the current pool may be waiting.
+/// Runs parallel work on a new thread pool, while the caller holds a lock that other recordings wait for.
 ///
-/// On that pool, a thread that waits for a part of the work could meanwhile take up another recording, and would then
-/// wait for itself.
+/// On the current pool, this thread could steal the job of another recording while it waits for a part of `work`. That
+/// job would then wait for the lock that its own thread holds.
 fn on_separate_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let builder = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
     let pool = builder.build().map_err(std::io::Error::other)?;

@@ -21,7 +21,7 @@ use crate::system::Reservation;
 /// The variable that a compiler defines when it emits flow-sensitive discriminators.
 const FLOW_SENSITIVE_MARK: &[u8] = b"__llvm_fs_discriminator__";
 
-/// Takes so many bytes from the memory limit.
+/// A function that reserves this number of bytes of the memory limit.
 pub(crate) type ReserveMemory<'a> = &'a (dyn Fn(usize) -> Result<Reservation> + Sync);
 
 /// The code of a program, and what is known of its source. It holds no file open.
@@ -32,7 +32,7 @@ pub(crate) struct SampledCode {
     pub source_map: SourceMap,
     /// Whether its discriminators have bits from late compiler passes.
     pub is_flow_sensitive: bool,
-    /// The starts of the ranges in `functions` that are entries. Each branch record asks for this.
+    /// A bit for each offset at which a function is entered. It is a bit set because every branch record is tested.
     entries: FixedBitSet,
     _memory: Reservation,
 }
@@ -93,7 +93,7 @@ impl SampledCode {
         matches!(self.source_map, SourceMap::Probes(_))
     }
 
-    /// Why some instructions have no place in the source, as the end of a sentence about them.
+    /// Why some instructions have no source location, worded to follow "the instructions that ran, which".
     pub fn lack_of_source(&self) -> String {
         match &self.source_map {
             SourceMap::Probes(_) => "have no pseudo-probes".to_owned(),
@@ -125,7 +125,7 @@ fn memory_needed(files: &[&Program<'_>; 2], layout: &CodeLayout) -> (usize, usiz
             _ => continue,
         };
         let Ok(stored) = section.compressed_data() else { continue };
-        // The size of a compressed section is only a claim, and no real one shrinks to a thousandth.
+        // The stated size of a compressed section may be wrong. No real section compresses by a factor of 1,000.
         kept += growth * stored.uncompressed_size.min(1000 * stored.data.len() as u64);
         mapped += stored.data.len() as u64;
     }

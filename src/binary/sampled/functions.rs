@@ -1,4 +1,4 @@
-//! Which function each stretch of a program's code belongs to.
+//! Which function each range of a program's code belongs to.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ impl CodeSymbol<'_> {
     }
 }
 
-/// An unbroken stretch of one function's code. A function has several if its cold part was split off.
+/// A contiguous range of one function's code. A function has several if its cold part was split off.
 pub(crate) struct FunctionRange {
     pub offsets: Range<CodeOffset>,
     pub name: Arc<[u8]>,
@@ -51,7 +51,7 @@ impl FunctionRanges {
         for range in &ranges {
             *ranges_by_name.entry(range.name.clone()).or_default() += 1;
         }
-        // Where the linker has folded functions into one, the first keeps the code.
+        // Where the linker has folded identical functions into one, the code is attributed to the first.
         ranges.sort_by_key(|range| range.offsets.start);
         ranges.dedup_by_key(|range| range.offsets.start);
         let mut functions = Self { ranges };

@@ -31,8 +31,8 @@ enum Flow {
 pub(crate) struct Instructions {
     sections: Vec<Range<CodeOffset>>,
     starts: FixedBitSet,
-    /// The calls, returns and direct jumps, each of which leaves a branch record whenever it runs. llvm-profgen does not
-    /// count indirect jumps among them, so neither do we.
+    /// The calls, returns and direct jumps, each of which leaves a branch record whenever it runs. Indirect jumps are
+    /// left out, as in llvm-profgen.
     always_taken: FixedBitSet,
     /// The offsets at which basic blocks start.
     blocks: FixedBitSet,
@@ -79,7 +79,7 @@ impl Instructions {
             if !instruction.is_invalid() {
                 self.add(instruction.ip() as usize, instruction.len(), x86_64_flow(&instruction));
             }
-            // LLVM takes a leading LOCK for an instruction of its own, and glibc does jump over it.
+            // LLVM disassembles a LOCK prefix as an instruction of its own, and glibc does jump to the byte after it.
             if instruction.has_lock_prefix() && bytes[instruction.ip() as usize - start as usize] == LOCK_PREFIX {
                 self.starts.insert(instruction.ip() as usize + 1);
             }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use object::elf::{PF_X, SHF_EXECINSTR};
-use object::{Object, ObjectSection, ObjectSegment, SectionFlags, SegmentFlags};
+use object::elf::SHF_EXECINSTR;
+use object::{Object, ObjectSection, ObjectSegment, SectionFlags};
 
 use crate::binary::program::Program;
 use crate::diagnostic::{Error, Result};
@@ -35,8 +35,7 @@ pub(super) struct CodeSection<'a> {
 
 impl CodeLayout {
     pub(super) fn of(program: &Program<'_>) -> Result<Self> {
-        let is_code = |flags| matches!(flags, SegmentFlags::Elf { p_flags, .. } if p_flags.contains(PF_X));
-        let executable: Vec<_> = program.object.segments().filter(|segment| is_code(segment.flags())).collect();
+        let executable: Vec<_> = program.executable_segments().collect();
         let Some(lowest) = executable.iter().map(ObjectSegment::address).min() else {
             return Err(Error::malformed("the program has no executable segment"));
         };
@@ -61,9 +60,9 @@ impl CodeLayout {
         (offset < self.size.into()).then_some(offset as CodeOffset)
     }
 
-    /// The same for the addresses from `start` up to `end`, unless there are none.
+    /// The offsets of the addresses from `start` up to `end`, or `None` if that range is empty or is not code.
     ///
-    /// Linkers give the address 0 to the code that they drop, and the executable segment may well start there.
+    /// A range at address 0 is refused: linkers put the code that they drop there, and a segment may start there too.
     pub(super) fn range_of(&self, start: u64, end: u64) -> Option<Range<CodeOffset>> {
         let first = self.offset_of(start).filter(|_| start != 0)?;
         let last = self.offset_of(end.checked_sub(1)?)?;

@@ -17,16 +17,16 @@ use crate::binary::dwarf::{Bytes, DebugInfo, Unit, damaged};
 use crate::binary::names::canonical_name;
 use crate::diagnostic::{Error, Fault, Result};
 
-/// A profile keeps 16 bits of a line's distance from the start of its function, which wraps if it is negative.
+/// A profile stores a line as its distance from the start of its function, in 16 bits. A negative distance wraps.
 const LINE_OFFSET_MASK: u64 = 0xffff;
 
 /// The DWARF of a sampled program.
 pub(crate) struct LineTables {
     debug_info: DebugInfo,
     units: Vec<UnitHeader<Bytes>>,
-    /// The code whose split DWARF cannot be had, sorted by its start.
+    /// The ranges of code whose split DWARF is missing or unreadable, sorted by their start.
     missing: Vec<Range<CodeOffset>>,
-    /// Why that is, for the first such unit.
+    /// The error for the first unit whose split DWARF is missing.
     pub missing_cause: Option<Error>,
 }
 
@@ -37,14 +37,14 @@ pub(crate) struct LocatedInstructions {
     pub points: Vec<(CodeOffset, SourcePoint)>,
 }
 
-/// What the first look at a unit finds.
+/// The functions of a unit or, if its split DWARF is missing, its ranges of code and the error.
 enum UnitSurvey {
     Functions(Vec<FunctionRange>),
     MissingSplit(Vec<Range<CodeOffset>>, Error),
 }
 
 impl LineTables {
-    /// Also lists the functions that have code, in the order of the file.
+    /// Scans all units. Also returns the functions that have code, in the order of the file.
     pub(super) fn new(debug_info: DebugInfo, layout: &CodeLayout) -> Result<(Self, Vec<FunctionRange>)> {
         let units = debug_info.headers().collect();
         let mut tables = Self { debug_info, units, missing: Vec::new(), missing_cause: None };
@@ -63,7 +63,7 @@ impl LineTables {
         Ok((tables, functions))
     }
 
-    /// Whether the instruction has debug info in a `.dwo` file that cannot be had.
+    /// Whether the debug info of the instruction is in a `.dwo` file that is missing.
     pub fn is_missing(&self, offset: CodeOffset) -> bool {
         let later = self.missing.partition_point(|range| range.start <= offset);
         self.missing[..later].last().is_some_and(|range| range.contains(&offset))
@@ -155,7 +155,7 @@ struct WantedFunction<'a> {
     offsets: &'a [CodeOffset],
 }
 
-/// The rows of a line table that describe one unbroken stretch of code.
+/// The rows of a line table that describe one contiguous range of code.
 struct LineSequence {
     end: CodeOffset,
     rows: Vec<LineRow>,
@@ -168,12 +168,12 @@ struct LineRow {
     discriminator: u32,
 }
 
-/// What the counts of an instruction go to.
+/// Where the count of an instruction is attributed.
 #[derive(Clone, Copy)]
 enum Owner {
-    /// Its line in this frame.
+    /// To the instruction's own line, in the frame with this index.
     Frame(u32),
-    /// The call that inlined it, because what was inlined has no name, like the helpers that compilers make up.
+    /// To this call, because the inlined function has no name, like the helpers that compilers generate.
     Call(SourcePoint),
 }
 
@@ -203,7 +203,8 @@ impl UnitLocator<'_> {
     /// Walks the calls that were inlined into a function, and gives each instruction to the innermost one that has it.
     fn owners(&mut self, function: &WantedFunction<'_>, outermost: Owner) -> gimli::Result<Vec<Owner>> {
         let mut owners = vec![outermost; function.offsets.len()];
-        // The calls around the next entry, with their depths. A function that is declared inside this one owns nothing here.
+        // The inlined calls that enclose the next entry, with their depths. A nested function is `None`, because its
+        // code is not part of this one.
         let mut enclosing = vec![(0, Some(outermost))];
         let unit = self.unit;
         let mut entries = unit.entries_raw(Some(function.entry))?;
@@ -251,8 +252,8 @@ impl UnitLocator<'_> {
         }
     }
 
-    /// Functions that the linker has folded share their code, and the first sequence holds. Of its rows at one address,
-    /// the last does.
+    /// The row for an instruction. If the linker has folded functions, the first sequence that covers it is used. If
+    /// several rows have its address, the last is used.
     fn row_at(&self, offset: CodeOffset) -> Option<&LineRow> {
         let rows = &self.sequences.get(self.sequences.partition_point(|sequence| sequence.end <= offset))?.rows;
         rows[..rows.partition_point(|row| row.start <= offset)].last()

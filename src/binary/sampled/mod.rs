@@ -33,8 +33,8 @@ pub(crate) struct InlineFrame {
 pub(crate) struct SourcePoint {
     /// The index of the frame in the list that comes with the point.
     pub frame: u32,
-    /// The lines after the function's declaration, or the number of a pseudo-probe.
+    /// The line's distance from the function's declaration, or the number of a pseudo-probe.
     pub offset: u32,
-    /// As the compiler encoded it.
+    /// The discriminator, still in the compiler's encoding.
     pub discriminator: u32,
 }

@@ -25,7 +25,8 @@ pub(crate) struct PlacedProbe {
     pub instruction: CodeOffset,
     pub point: SourcePoint,
     pub is_call: bool,
-    /// Whether it lies under the symbol of another function. The compiler has then lost the calls that inlined it.
+    /// Whether the probe lies in the code of another function. The compiler has then lost the inlined calls that led
+    /// there.
     pub is_stray: bool,
 }
 
@@ -150,7 +151,7 @@ impl ProbeDecoder<'_> {
 
     /// Makes the next probes, which are of `function`, count from the symbol with this GUID.
     fn start_at_symbol(&mut self, guid: u64, function: &[u8]) {
-        // Namesakes are taken in turn, since the linker keeps code and probes in the same order.
+        // Symbols of one name are used in turn, since the linker keeps code and probes in the same order.
         let symbol = match self.symbols.get_mut(&guid) {
             Some(namesakes) if namesakes.len() > 1 => namesakes.pop_front(),
             Some(only) => only.front().copied(),

@@ -11,7 +11,7 @@ use crate::collect::collector::Collector;
 use crate::collect::route;
 use crate::collect::state::manifest::{Period, Route};
 use crate::collect::state::names::SET_ASIDE;
-use crate::diagnostic::{Error, Printable, Result, Warning, WarningKind, counted};
+use crate::diagnostic::{Error, Result, Warning, WarningKind, counted};
 use crate::edit::Editable;
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -47,8 +47,8 @@ pub(super) fn forget(
             "no period holds {day}, so nothing is forgotten; counts that were collected without periods have no day"
         )));
     }
-    // An output is usually left alone while its window has no counts, but this one holds the forgotten ones. It is
-    // emptied before the commit, since nothing would tell a collector to do that after a kill.
+    // An output whose window has no counts is usually left as it is, but here it still holds the forgotten counts. It
+    // is emptied before the commit, because after a kill nothing would tell the next collector to do so.
     for name in emptied {
         let sum = collector.store.sum(&collector.store.manifest().routes[name], &calendar)?;
         let Some(mut profile) = sum.profile else { continue };
@@ -68,14 +68,11 @@ fn chosen_routes(collector: &Collector, route: Option<&str>) -> Result<Vec<Strin
     let manifest = collector.store.manifest();
     match route {
         None => Ok(manifest.routes.keys().cloned().collect()),
-        Some(route) => match manifest.route_named(route) {
-            Some(name) => Ok(vec![name]),
-            None => Err(Error::usage(format_args!("the state has no route named '{}'", Printable::name(route)))),
-        },
+        Some(route) => Ok(vec![manifest.route_named(route)?]),
     }
 }
 
-/// How much some periods hold, and the time that they cover. Nothing if there are none.
+/// The number of inputs in `periods` and the time that they cover, in words, or `None` if there are no periods.
 fn describe(periods: &[Period]) -> Option<String> {
     let start = periods.iter().map(|period| period.start).min()?;
     let end = periods.iter().filter_map(|period| period.end).max()?;

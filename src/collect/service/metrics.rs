@@ -36,8 +36,10 @@ pub(super) fn write(path: &Path, collector: &Collector, publisher: &Publisher, l
 }
 
 impl Metrics {
-    /// The node exporter joins all files of its folder, and drops a series that it has seen in another. The files of
-    /// two collectors have different names there, so the name becomes a label. The usual `profweld.prom` needs none.
+    /// An empty registry for the file at `path`.
+    ///
+    /// Prometheus's node exporter joins all files of one folder, and drops duplicate series. So the file's name becomes
+    /// a label that tells two collectors apart. The default name, `profweld.prom`, gives no label.
     fn for_file(path: &Path) -> Self {
         let stem = safe_name(path.file_stem().unwrap_or_default().as_encoded_bytes());
         let label = (stem != PREFIX).then(|| ("collector".into(), stem.into()));

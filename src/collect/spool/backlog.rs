@@ -17,7 +17,7 @@ pub struct Left {
     pub maybe_in_use: u64,
     /// Files that wait for something they need, such as their program, a server or memory.
     pub waiting: u64,
-    /// Files that are ready, and that the look has not come to.
+    /// Files that are ready, and that the look has not reached yet.
     pub ready: u64,
     /// Kept files that have changed since they were counted.
     pub changed: u64,

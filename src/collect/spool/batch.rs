@@ -19,14 +19,15 @@ use crate::collect::files::{HIDDEN_PREFIX, is_gone, sync, unique_name, unless_go
 use crate::diagnostic::{Error, Result};
 use crate::system::{Mapped, MappedFiles, Writers};
 
-/// The most time that a producer needs between two steps on a file, such as opening and locking it.
+/// The longest that a producer is assumed to take between two steps on a file, such as opening and locking it.
 pub(crate) const GRACE: Duration = Duration::from_millis(250);
 
-/// A file that changed this shortly before its claim could change again and keep its date, on a coarse clock.
+/// A file that changed this shortly before its claim is looked at again. With coarse timestamps, it could change once
+/// more and keep its date.
 const RECENT: Duration = Duration::from_secs(2);
 
 /// How long the processes that queue for the lock of a merge pool get to finish, after its claim.
-pub(super) const POOL_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const POOL_LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where folders cannot be locked, a batch that has been unchanged this long is taken to have lost its collector.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -40,7 +41,7 @@ pub(in crate::collect) struct SpoolBatch {
     /// Whether an earlier look claimed it.
     pub is_resumed: bool,
     spool: PathBuf,
-    /// Nothing if the files are read in place.
+    /// The folder of its claimed files, or `None` if they are read in place.
     claim: Option<ClaimFolder>,
 }
 
@@ -48,13 +49,13 @@ struct ClaimFolder {
     path: PathBuf,
     /// The places of the folders that it mirrors. It is empty until the folder is made.
     subfolders: BTreeSet<PathBuf>,
-    /// Tells collectors of other states that the batch is being worked on.
+    /// A lock on the folder, which tells collectors of other states that the batch is being worked on.
     lock: Option<File>,
 }
 
 pub(in crate::collect) struct BatchFile {
     pub place: PathBuf,
-    /// Where it lies now.
+    /// The file's present path, which is in the batch's folder once it is claimed.
     pub path: PathBuf,
     /// The file as it was before it was read.
     pub status: FileStatus,
@@ -66,7 +67,7 @@ pub(in crate::collect) struct BatchFile {
 pub(in crate::collect) struct ReturnedFile {
     pub place: PathBuf,
     pub modified: Option<SystemTime>,
-    /// Whether taking it again at once would end the same way.
+    /// Whether the file must wait before it is tried again, because an immediate retry would fail in the same way.
     pub must_wait: bool,
 }
 
@@ -159,7 +160,7 @@ impl SpoolBatch {
         self.sync_moves()
     }
 
-    /// Whether what was read of the files is still all there is. Those that changed go back to the spool.
+    /// Whether all files are unchanged since before they were read. Those that changed go back to the spool.
     pub fn confirm(&mut self) -> Result<bool> {
         let has_changed = |file: &BatchFile| match FileStatus::of(&file.path) {
             Ok(status) => Ok(!status.confirms(&file.status)),
@@ -192,7 +193,7 @@ impl SpoolBatch {
         let mut all_gone = true;
         for file in self.files.iter().filter(|file| !file.is_returned) {
             match fs::remove_file(&file.path) {
-                // A virus scanner, say, is reading it.
+                // On Windows, a file cannot be deleted while another process, such as a virus scanner, has it open.
                 Err(error) if Writers::caused(&error) => all_gone = false,
                 removed => unless_gone(removed.map_err(|error| Error::io(&file.path, error)))?,
             }
@@ -212,20 +213,21 @@ impl SpoolBatch {
     /// Gives back the files that a writer opened just before their claim.
     fn return_files_in_use(&mut self) -> Result<()> {
         let start = Instant::now();
-        // Any other file shows a late writer by its date, when it is confirmed.
+        // Older files need no second look here, because a late write would change their date, which `confirm` checks.
         for file in self.files.iter_mut().filter(|file| file.status.age < RECENT || file.is_busy_pool) {
             let mut status = FileStatus::of(&file.path)?;
-            while file.is_busy_pool && status.writers == Writers::Present && start.elapsed() < POOL_PATIENCE {
+            while file.is_busy_pool && status.writers == Writers::Present && start.elapsed() < POOL_LOCK_TIMEOUT {
                 std::thread::sleep(Duration::from_millis(1));
                 status = FileStatus::of(&file.path)?;
             }
-            // The claim itself can make a file look like a copy.
+            // The rename of the claim can make a file look like a copy, so that flag keeps its earlier value.
             file.status = FileStatus { is_dated_copy: file.status.is_dated_copy, ..status };
         }
         if self.files.iter().any(|file| file.status.writers == Writers::Unknown) {
             std::thread::sleep(GRACE);
         }
-        // A runtime maps its file before it closes it, so the mappings are read after the files were looked at.
+        // The profile runtime maps its file before it closes it. Checking for writers first and for mappings second
+        // therefore leaves no gap.
         let mapped = MappedFiles::below(&self.spool);
         for index in 0..self.files.len() {
             let BatchFile { path, status, is_busy_pool, .. } = &self.files[index];
@@ -247,7 +249,8 @@ impl SpoolBatch {
         Ok(())
     }
 
-    /// A rename that a power loss undid would bring back a file that counts, or have one deleted that does not.
+    /// Makes the renames between the spool and the batch durable. If a power loss undid one, a counted file could come
+    /// back, or an uncounted one could be deleted.
     fn sync_moves(&self) -> Result<()> {
         let Some(claim) = &self.claim else { return Ok(()) };
         claim.subfolders.par_iter().try_for_each(|subfolder| {

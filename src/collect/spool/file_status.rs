@@ -1,4 +1,4 @@
-//! One look at a file: who writes it, where its date comes from, and what would show that it has changed.
+//! The status of a file in the spool: who is writing it, whether it is a copy, and its size and date.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use crate::diagnostic::{Error, Result};
 use crate::system::{Writers, has_other_names, last_change};
 
-/// A producer renames its file within this time of its last write.
+/// A producer is assumed to rename its file within this time of its last write.
 const TIME_TO_RENAME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -28,7 +28,8 @@ impl FileStatus {
     pub fn of(path: &Path) -> Result<Self> {
         let look = || {
             let file = File::open(path)?;
-            // Asking first and looking second leaves no moment in which a writer could finish unseen.
+            // Writers are checked before the size and date. In the other order, one could finish unseen between the
+            // two.
             let writers = Writers::of(&file);
             Ok::<_, io::Error>(Self::new(writers, &file.metadata()?))
         };
@@ -68,8 +69,8 @@ pub(super) fn age(metadata: &Metadata) -> Duration {
     since(metadata.modified().ok()).or_else(|| since(last_change(metadata))).unwrap_or_default()
 }
 
-/// Whether a file's date was set, as `cp -p`, `rsync -t` and `aws s3 sync` do. A write gives it a date between its
-/// making and its last change.
+/// Whether a file's date was set explicitly, as `cp -p`, `rsync -t` and `aws s3 sync` do. An ordinary write gives it a
+/// date between its creation and its last status change.
 fn has_foreign_date(metadata: &Metadata) -> bool {
     let Ok(modified) = metadata.modified() else { return false };
     let Some(changed) = last_change(metadata) else { return false };

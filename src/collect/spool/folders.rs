@@ -1,10 +1,11 @@
 //! Removing the emptied folders of a spool, without taking one from a producer that is about to use it.
 //!
-//! A folder goes only after it has been unused for a long time, only if its producer can make the same one again, and
-//! only by the call that refuses a folder with anything in it. That alone would not do for LLVM's profile runtime. It
-//! makes the folder and an empty file when the program starts, and does not make the folder again when it writes,
-//! perhaps days later. So an empty file that is collected leaves a hidden marker, which holds its folder until a file
-//! of that name has come with data.
+//! A folder is removed only if it has long been unused, only if its producer can make the same one again, and only by
+//! `rmdir`, which fails if a file has just appeared.
+//!
+//! LLVM's profile runtime needs more. It makes the folder and an empty file when the program starts, and does not make
+//! the folder again when it writes, perhaps days later. So collecting an empty file leaves a hidden marker, which keeps
+//! the folder until a file of that name has arrived with data.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -19,7 +20,7 @@ use crate::system::is_plain_folder;
 
 const MARKER_PREFIX: &str = ".profweld-awaits-";
 
-/// After so long, the producer that a marker or a prepared folder waits for is taken to be gone.
+/// After this time, the producer that a marker or a prepared folder waits for is assumed to be gone.
 const LONGEST_WAIT: Duration = Duration::from_secs(90 * 86_400);
 
 /// What one walk has learned of the folders. A failure here is ignored, since no count depends on it.
@@ -59,15 +60,16 @@ impl FolderSweep {
         }
     }
 
-    /// Removes the unused folders that are empty by now, except those whose places `stays` names.
+    /// Removes the unused folders that are empty by now, except those for which `stays` is true.
     ///
-    /// A folder with an owner or permissions of its own was perhaps prepared by an administrator. It stays for good
-    /// within the top `lasting_depth` levels. Below those, producers may make one for each host, so it goes in the end.
+    /// A folder with its own owner or permissions may have been prepared by an administrator, so it is never removed
+    /// from the top `lasting_depth` levels. Deeper down there may be one for each host, so it goes after
+    /// [`LONGEST_WAIT`].
     pub fn remove_emptied(self, spool: &Path, lasting_depth: usize, stays: impl Fn(&Path) -> bool) {
         for (place, age) in self.unused.iter().rev() {
             let folder = spool.join(place);
-            let is_forsaken = place.iter().count() > lasting_depth && *age > LONGEST_WAIT;
-            if !stays(place) && (is_forsaken || can_be_made_again(&folder)) {
+            let is_abandoned = place.iter().count() > lasting_depth && *age > LONGEST_WAIT;
+            if !stays(place) && (is_abandoned || can_be_made_again(&folder)) {
                 _ = fs::remove_dir(folder);
             }
         }

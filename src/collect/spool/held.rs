@@ -12,7 +12,8 @@ use crate::system::FileBytes;
 const FIRST_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
 
-/// A file that a whole walk has not met is forgotten, so memory follows the files that are in the spool.
+/// The files that were left, by their place. One that a whole walk does not find is forgotten, so this does not grow
+/// beyond the files in the spool.
 #[derive(Default)]
 pub(super) struct HeldFiles {
     by_place: HashMap<PathBuf, HeldFile>,
@@ -23,7 +24,7 @@ pub(super) struct HeldFiles {
 struct HeldFile {
     first_seen: Instant,
     postponed: Option<Postponement>,
-    /// The date that the file had when it was found to look like one of continuous mode.
+    /// The file's date when it was last found to look like a profile of continuous mode.
     continuous_at: Option<SystemTime>,
     last_walk: u64,
 }
@@ -41,7 +42,7 @@ impl HeldFiles {
         file.postponed = Some(Postponement { until: Instant::now() + length, length });
     }
 
-    /// A walk asks this of every file that it meets.
+    /// Whether a file must still wait. It also notes that the current walk has seen the file.
     pub fn is_postponed(&mut self, place: &Path) -> bool {
         let Some(file) = self.by_place.get_mut(place) else { return false };
         file.last_walk = self.walk;

@@ -9,7 +9,7 @@ use crate::collect::files::{self, HIDDEN_PREFIX, short_name, unique_name};
 use crate::diagnostic::{Error, Result};
 use crate::system::rename_if_free;
 
-/// Comes, with a number, after the name of a file that returns to the spool and finds its own name taken.
+/// The suffix, followed by a number, for a file that returns to the spool and finds its name taken by a new one.
 const RETURNED: &str = ".profweld-returned-";
 
 /// A place as bytes, which are the same on every system and after a return to the spool.
@@ -40,7 +40,7 @@ pub(in crate::collect) fn put_back(file: &Path, spool: &Path, place: &Path) -> R
     if rename_if_free(file, &spool.join(place)).is_ok() {
         return Ok(place.to_owned());
     }
-    // No producer uses a name that we gave, and keeping it keeps the file's delay.
+    // If the name already has our suffix, no producer's file can be there. Keeping the name keeps the file's delay.
     if place.file_name().is_some_and(|name| suffix_length(name.as_encoded_bytes()) > 0) {
         return files::rename(file, &spool.join(place)).map(|()| place.to_owned());
     }

@@ -31,7 +31,8 @@ impl Spool {
 
     /// The names of the batches of this state that an earlier look claimed and did not finish.
     ///
-    /// Those that another state has abandoned are noted in `left`: they are in no result if that state is gone.
+    /// Batches that another state has abandoned are reported in `left`, because their counts are lost if that state is
+    /// gone.
     pub fn batches_in_flight(&self, left: &mut Left) -> Result<Vec<String>> {
         let mut ours = Vec::new();
         let hidden = names_in(&self.root, |name| name.as_encoded_bytes().starts_with(HIDDEN_PREFIX.as_bytes()))?;

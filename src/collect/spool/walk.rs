@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::backlog::Left;
-use super::batch::{GRACE, POOL_PATIENCE, SpoolBatch};
+use super::batch::{GRACE, POOL_LOCK_TIMEOUT, SpoolBatch};
 use super::file_status::{FileStatus, age};
 use super::folders::FolderSweep;
 use super::place;
@@ -17,7 +17,7 @@ use crate::collect::state::kept::{KeptFiles, KeptStanding, stamp};
 use crate::diagnostic::{Error, Result};
 use crate::system::{Mapped, MappedFiles, Writers};
 
-/// Enough files to outweigh the flushes of a commit, and few enough to free the disk soon.
+/// The most files in a batch: enough to outweigh the flushes of a commit, and few enough to free the disk soon.
 const BATCH_FILES: usize = 10_000;
 
 /// How many files are put in order at once, which bounds the memory that a backlog takes.
@@ -33,9 +33,9 @@ pub(in crate::collect) struct SpoolWalk {
     route_depth: usize,
     /// The places of the folders that are still to be listed.
     unlisted: Vec<PathBuf>,
-    /// Only one folder is open at a time, however deep the spool is.
+    /// The folder that is being listed. Only one is open at a time, however deep the spool is.
     listing: Option<(PathBuf, ReadDir)>,
-    /// The last is taken first.
+    /// The files that may be ready, in reverse order, so that the next one can be popped.
     ready: Vec<ListedFile>,
     folders: FolderSweep,
 }
@@ -63,7 +63,7 @@ impl SpoolWalk {
         }
     }
 
-    /// The next files that are ready, apart from those that `kept` knows. Nothing if the walk has no more.
+    /// Takes the next files that are ready, apart from those that `kept` knows. Returns `None` at the end of the walk.
     pub fn next_batch(
         &mut self,
         spool: &mut Spool,
@@ -153,8 +153,8 @@ impl SpoolWalk {
         Ok(())
     }
 
-    /// A mirror downloads under a temporary name, sets the old date, and only then renames. In between, the file looks
-    /// settled, and would count under both names.
+    /// Waits briefly if the file has just been copied. A mirror downloads under a temporary name, sets the old date,
+    /// and only then renames. In between, the file looks settled, and would be counted under both names.
     fn wait_for_rename(&self, status: &FileStatus) {
         if status.is_dated_copy {
             let since_change = status.last_change.and_then(|time| time.elapsed().ok()).unwrap_or(GRACE);
@@ -182,7 +182,8 @@ impl SpoolWalk {
             noted.or_else(|error| leave_or_fail(error, left))?;
             self.listing = Some((folder, entries));
         }
-        // The order of time shows which release is the newer. A batch within few routes writes few segments.
+        // Files are sorted by route, so that a batch writes few segments, and then by date, which shows which release
+        // is the newer.
         let depth = self.route_depth;
         self.ready.sort_unstable_by(|one, other| {
             let by_route = other.place.iter().take(depth).cmp(one.place.iter().take(depth));
@@ -225,7 +226,8 @@ impl SpoolWalk {
             return Ok(());
         }
         if self.keep_inputs
-            && let Some(standing) = kept.meet(&place::to_bytes(&place), stamp(metadata.len(), metadata.modified().ok()))
+            && let Some(standing) =
+                kept.note_seen(&place::to_bytes(&place), stamp(metadata.len(), metadata.modified().ok()))
         {
             if standing == KeptStanding::Changed {
                 left.note_changed(&path);
@@ -255,18 +257,19 @@ impl SpoolWalk {
 /// Claims a merge pool under the lock of its runtime, and says whether that lock came in time.
 fn take_busy_pool(path: &Path, place: &Path, status: FileStatus, batch: &mut SpoolBatch) -> std::io::Result<bool> {
     let pool = File::open(path)?;
-    if !Writers::lock_out(&pool, POOL_PATIENCE) {
+    if !Writers::lock_out(&pool, POOL_LOCK_TIMEOUT) {
         return Ok(false);
     }
     batch.take(place, status, true)?;
     Ok(true)
 }
 
-/// For `%m`, the runtime writes the program's signature, an underscore and the number of the pool.
+/// Whether a file is named like a merge pool. For `%m`, the runtime writes the program's signature, an underscore and
+/// the number of the pool.
 ///
-/// Any other file that keeps changing is not whole yet, and must not be taken.
+/// Any other file that keeps changing is not complete yet, and must not be taken.
 fn is_merge_pool(place: &Path) -> bool {
-    // A 64-bit hash is almost never shorter, and a date with its time has only 14 digits.
+    // The fewest digits of a signature. A 64-bit hash is almost never shorter, and a date with its time has only 14.
     const DIGITS: usize = 15;
     let is_pool = |part: &[u8]| matches!(part, [hash @ .., b'_', b'0'..=b'9'] if hash.iter().all(u8::is_ascii_digit));
     place.file_name().unwrap_or_default().as_encoded_bytes().windows(DIGITS + 2).any(is_pool)

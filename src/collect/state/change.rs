@@ -1,4 +1,4 @@
-//! A change to the state in the making: the next manifest, and drafts of the files that it names.
+//! A change to the state that is not committed yet: the next manifest, and drafts of the files that it names.
 //!
 //! A draft is not flushed until the change is committed, so one that compaction replaces at once costs little.
 
@@ -22,11 +22,11 @@ use crate::system::{FileBytes, Output, Written};
 pub(in crate::collect) struct StateChange {
     pub manifest: Manifest,
     pub drafts: Drafts,
-    /// What the user must be told once the change counts.
+    /// The warnings for the user, once the change is committed.
     pub warnings: Vec<Warning>,
 }
 
-/// A hidden folder of the state, which is made when it is first needed and removed on a drop.
+/// The hidden folder that holds the drafts of a change. It is made when it is first needed, and removed on drop.
 pub(in crate::collect) struct Drafts {
     /// The state directory.
     pub state: PathBuf,
@@ -41,7 +41,7 @@ pub(in crate::collect) struct Damage {
     pub cause: &'static str,
 }
 
-/// Checks a file of the state in `folder`, or a draft, in little memory. An error is the system's.
+/// Checks the size and the CRC-32 of a stored file or a draft, as a stream. An error means that it could not be read.
 pub(super) fn find_damage(folder: &Path, file: &StoredFile) -> Result<Option<Damage>> {
     let path = folder.join(&file.name);
     let measure = || {
@@ -84,7 +84,7 @@ pub(in crate::collect) fn sound_files<'a>(
     Ok(sound)
 }
 
-/// The checked content of such a file. The outer error is the system's.
+/// The content of a stored file, once it is checked. The inner error is damage, and the outer one a failure to read.
 pub(in crate::collect) fn read(folder: &Path, file: &StoredFile) -> Result<Result<FileBytes, Damage>> {
     match find_damage(folder, file)? {
         Some(damage) => Ok(Err(damage)),
@@ -119,7 +119,7 @@ impl Drafts {
         Ok(StoredFile { name, size: bytes.len() as u64, crc32: crc32fast::hash(bytes) })
     }
 
-    /// Frees the space of a draft early, as far as it goes. A committed file stays.
+    /// Deletes a draft that is no longer needed, and ignores any failure. A committed file is not touched.
     pub fn discard(&self, file: &StoredFile) {
         if self.holds(file) {
             _ = fs::remove_file(self.state.join(&file.name));
@@ -187,10 +187,10 @@ impl StateChange {
         Warning::new(WarningKind::DataDropped, finding).in_input(&self.drafts.state.join(name).to_string_lossy(), 0)
     }
 
-    /// Gives the drafts that the manifest names their lasting names, durably.
+    /// Renames the drafts that the manifest names to their final names, durably.
     pub(super) fn finish(self) -> Result<Manifest> {
         let Self { mut manifest, drafts, .. } = self;
-        // A segment has the date of its period, to which it returns if it is ever put into a spool.
+        // A segment gets the date of its period, so that it lands in that period again if it is ever put into a spool.
         let periods = manifest.routes.values().flat_map(|route| &route.periods);
         for period in periods {
             let files = period.segments.iter().flat_map(|segment| &segment.files);
@@ -212,7 +212,7 @@ impl StateChange {
             renames.push((drafts.state.join(&file.name), drafts.state.join(&name)));
             file.name = name;
         }
-        // A journal serves flushes that come together with one write.
+        // The flushes run in parallel, because a journaling file system serves concurrent ones with one write.
         renames.par_iter().try_for_each(|(draft, _)| with_file(draft, |file| file.sync_all()))?;
         renames.iter().try_for_each(|(draft, lasting)| files::rename(draft, lasting))?;
         if !renames.is_empty() {

@@ -31,15 +31,15 @@ pub(in crate::collect) enum KeptStanding {
     Counted = 1,
     /// It was counted, and has other bytes now.
     Changed = 2,
-    /// It was empty, bad or too old. If it changes, it is taken as a new file.
+    /// It was empty, rejected or past the retention. If it changes, it is taken as a new file.
     Uncounted = 3,
 }
 
 #[derive(Clone, Copy)]
 pub(in crate::collect) struct KeptFile {
-    /// While this stays the same, the file is not read again.
+    /// A hash of its size and date. While that stays the same, the file is not read again.
     pub stamp: u64,
-    /// Of its place and its latest bytes.
+    /// A hash of its place and its latest bytes.
     pub fingerprint: Fingerprint,
     pub standing: KeptStanding,
 }
@@ -50,7 +50,7 @@ pub(in crate::collect) struct PlaceKey(pub Fingerprint);
 
 #[derive(Default)]
 pub(in crate::collect) struct KeptFiles {
-    /// Each with whether the current walk has met it.
+    /// Each kept file, with whether the current walk has seen it.
     by_place: HashMap<PlaceKey, (KeptFile, bool)>,
 }
 
@@ -90,21 +90,21 @@ impl KeptFiles {
     }
 
     pub fn begin_walk(&mut self) {
-        for (_, is_met) in self.by_place.values_mut() {
-            *is_met = false;
+        for (_, is_seen) in self.by_place.values_mut() {
+            *is_seen = false;
         }
     }
 
     /// Notes that there is a file at `place`. Returns its standing, unless it is new or may have changed.
-    pub fn meet(&mut self, place: &[u8], stamp: u64) -> Option<KeptStanding> {
-        let (file, is_met) = self.by_place.get_mut(&PlaceKey::of(place))?;
-        *is_met = true;
+    pub fn note_seen(&mut self, place: &[u8], stamp: u64) -> Option<KeptStanding> {
+        let (file, is_seen) = self.by_place.get_mut(&PlaceKey::of(place))?;
+        *is_seen = true;
         (file.stamp == stamp).then_some(file.standing)
     }
 
     /// The files that the current walk has not met.
-    pub fn unmet(&self) -> impl Iterator<Item = (PlaceKey, KeptFile)> {
-        self.by_place.iter().filter(|(_, (_, is_met))| !is_met).map(|(&place, &(file, _))| (place, file))
+    pub fn unseen(&self) -> impl Iterator<Item = (PlaceKey, KeptFile)> {
+        self.by_place.iter().filter(|(_, (_, is_seen))| !is_seen).map(|(&place, &(file, _))| (place, file))
     }
 
     /// Sets or removes files, here and in `change`. If the change is not committed, this value must be loaded again.
@@ -171,7 +171,7 @@ impl KeptRecord {
     }
 }
 
-/// Going on without a damaged list would count its files again.
+/// Reads one list of the log. Damage is an error, because going on without the list would count its files again.
 fn read_list(folder: &Path, list: &StoredFile) -> Result<FileBytes> {
     read(folder, list)?.map_err(|damage| {
         let cause = format_args!(

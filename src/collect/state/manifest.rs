@@ -9,15 +9,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::collect::calendar::{Moment, PeriodBounds};
 use crate::collect::route::{self, Routing};
+use crate::diagnostic::{Error, Printable, Result};
 use crate::fleet::{Contribution, Kind, Report};
 use crate::profile::Variant;
 
 /// A route remembers only this many build ids, so that years of releases do not make every commit slower.
 const MAX_BUILD_IDS: usize = 100;
-/// For the same reason, a period remembers only so many of its inputs, and so many characters of their names.
+/// For the same reason, a period remembers only this many of its largest inputs, with their names cut short.
 const MOST_LARGE_INPUTS: usize = 5;
 const LONGEST_INPUT_NAME: usize = 500;
 
+/// All that a state has committed. Any file that it does not name is a leftover.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(in crate::collect) struct Manifest {
@@ -32,7 +34,7 @@ pub(in crate::collect) struct Manifest {
     /// Batches that are in the segments and whose files may not all be deleted yet.
     pub counted_batches: Vec<String>,
     pub routes: BTreeMap<String, Route>,
-    /// The lists of each kind come oldest first.
+    /// The lists of receipts. Those of one kind are in order of age, oldest first.
     pub receipts: Vec<ReceiptList>,
     /// The log of the files that are counted and still in the spool, oldest first.
     pub kept_files: Vec<StoredFile>,
@@ -44,8 +46,7 @@ pub(in crate::collect) struct Manifest {
 /// What became of inputs. Each member of an archive is an input of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct InputCounts {
+pub(crate) struct InputCounts {
     /// The sum of the other fields.
     pub total: u64,
     /// Inputs that gave data.
@@ -64,7 +65,7 @@ pub(in crate::collect) struct Route {
     pub inputs: InputCounts,
     /// When its latest input was committed.
     pub last_arrival: Moment,
-    /// By the id in hexadecimal.
+    /// The programs that its inputs came from, by build id in hexadecimal.
     pub build_ids: BTreeMap<String, BuildCounts>,
     /// How many files of its segments were found damaged.
     pub damaged_files: u64,
@@ -72,7 +73,7 @@ pub(in crate::collect) struct Route {
     pub history: Option<StoredFile>,
     /// The same in the form of version 2, until it is converted.
     pub history_of_version_2: Option<StoredFile>,
-    /// By their start.
+    /// Its periods, sorted by their start.
     pub periods: Vec<Period>,
 }
 
@@ -87,15 +88,15 @@ pub(in crate::collect) struct BuildCounts {
 #[serde(deny_unknown_fields)]
 pub(in crate::collect) struct Period {
     pub start: Moment,
-    /// Nothing for what was collected without periods.
+    /// The end, or `None` for what was collected without periods.
     pub end: Option<Moment>,
     /// The time of its latest file.
     pub latest: Moment,
     /// How many inputs gave data.
     pub inputs: u64,
-    /// The sum of their counts. Nothing if some came before version 3, which did not measure them.
+    /// The sum of their counts, or `None` if some came before version 3, which did not measure them.
     pub total: Option<u128>,
-    /// The inputs that gave the most, the largest first. Their files are gone when someone asks.
+    /// The inputs that gave the most counts, the largest first. They are recorded because their files are deleted.
     pub largest_inputs: Vec<LargeInput>,
     /// The oldest LLVM release that could have made all its inputs, which segments do not remember.
     pub release: Option<u32>,
@@ -105,7 +106,7 @@ pub(in crate::collect) struct Period {
     pub shapes: Vec<StoredFile>,
     /// Whether it has segments from before version 3 whose shapes are in no list yet.
     pub lacks_shapes: bool,
-    /// In order of arrival, which is also from large to small.
+    /// Its segments in order of arrival, which is also from large to small.
     pub segments: Vec<StoredSegment>,
 }
 
@@ -123,7 +124,7 @@ pub(in crate::collect) struct LargeInput {
 pub(in crate::collect) struct StoredSegment {
     #[serde(with = "StoredKind")]
     pub kind: Kind,
-    /// What later inputs must suit. Nothing if it holds no data.
+    /// The bits of the [`Variant`] that later inputs must be compatible with, or `None` if it holds no data.
     pub variant: Option<u64>,
     /// Ordinary profiles. The first has each function's first shape, the second any second shape, and so on.
     pub files: Vec<StoredFile>,
@@ -186,8 +187,10 @@ impl Manifest {
     }
 
     /// The route that a user means, who may give its name or its folder.
-    pub fn route_named(&self, word: &str) -> Option<String> {
-        [word.to_owned(), route::of_folder(word.as_ref())].into_iter().find(|name| self.routes.contains_key(name))
+    pub fn route_named(&self, word: &str) -> Result<String> {
+        let mut names = [word.to_owned(), route::of_folder(word.as_ref())].into_iter();
+        let name = names.find(|name| self.routes.contains_key(name));
+        name.ok_or_else(|| Error::usage(format_args!("the state has no route named '{}'", Printable::name(word))))
     }
 
     pub fn has_counted(&self, batch: &str) -> bool {
@@ -215,7 +218,7 @@ impl Route {
         self.segments().flat_map(|segment| &segment.files)
     }
 
-    /// The kind of its latest data. Nothing while only empty inputs have come, which suit any kind.
+    /// The kind of its latest data, or `None` while it has had only empty inputs, which suit any kind.
     pub fn kind(&self) -> Option<Kind> {
         self.periods.iter().rev().find_map(Period::variant).map(Kind::of)
     }
@@ -225,7 +228,7 @@ impl Route {
         self.index_of(bounds).map(|index| &self.periods[index])
     }
 
-    /// The same, but the period is made if it is new.
+    /// Like [`Self::period`], but the period is made if it is new.
     pub fn period_mut(&mut self, bounds: Option<PeriodBounds>) -> &mut Period {
         let index = self.index_of(bounds).unwrap_or_else(|| {
             let after_last = self.periods.last().map_or(Moment::default(), |last| last.latest.max(last.start));
@@ -238,7 +241,8 @@ impl Route {
         &mut self.periods[index]
     }
 
-    /// What is collected without periods never joins a period, so leaving the option out once spoils none.
+    /// Files that are collected without periods go into a period with no end. So running once without the option does
+    /// not mix them into a dated period.
     fn index_of(&self, bounds: Option<PeriodBounds>) -> Option<usize> {
         match bounds {
             Some(PeriodBounds { start, end }) => {
@@ -280,7 +284,7 @@ impl Period {
         self.segments.iter().flat_map(|segment| &segment.files)
     }
 
-    /// What its inputs have been. Nothing if it holds no data.
+    /// The variant of its inputs, or `None` if it holds no data.
     pub fn variant(&self) -> Option<Variant> {
         self.segments.iter().filter_map(|segment| segment.variant).map(Variant).reduce(Variant::union)
     }
@@ -289,10 +293,10 @@ impl Period {
     pub fn count_inputs(&mut self, report: &Report) {
         self.inputs = self.inputs.saturating_add(report.merged);
         let Some(shares) = &report.shares else { return };
-        self.total = self.total.map(|total| total.saturating_add(as_it_counts(shares.all)));
+        self.total = self.total.map(|total| total.saturating_add(effective_total(shares.all)));
         for input in &shares.largest_inputs {
             let name = input.name.chars().take(LONGEST_INPUT_NAME).collect();
-            self.largest_inputs.push(LargeInput { name, total: as_it_counts(input.gave) });
+            self.largest_inputs.push(LargeInput { name, total: effective_total(input.gave) });
         }
         self.largest_inputs.sort_by_key(|input| Reverse(input.total));
         self.largest_inputs.truncate(MOST_LARGE_INPUTS);
@@ -305,8 +309,8 @@ impl StoredSegment {
     }
 }
 
-/// A total after normalising. Where nothing has scaled it, it stays exact.
-fn as_it_counts(gave: Contribution) -> u128 {
+/// The total of an input as it counts in the result, after any normalising. An unscaled total stays exact.
+fn effective_total(gave: Contribution) -> u128 {
     let is_scaled = gave.weighted() != gave.total() as f64;
     if is_scaled { gave.weighted().round() as u128 } else { gave.total() }
 }

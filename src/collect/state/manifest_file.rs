@@ -19,9 +19,10 @@ pub(super) struct LoadedManifest {
     pub version: u64,
 }
 
+/// The JSON object in `manifest.json`. `crc32` is that of `state` as compact JSON.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Sealed<M> {
+struct Envelope<M> {
     version: u64,
     state: M,
     crc32: u32,
@@ -37,9 +38,9 @@ struct Versioned {
 pub(super) fn parse(bytes: &[u8], folder: &Path) -> Result<LoadedManifest> {
     let version = serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.version;
     let manifest = match version {
-        VERSION => unseal(bytes, version)?,
-        2 => unseal::<Manifest2>(bytes, version)?.convert(),
-        1 => unseal::<Manifest1>(bytes, version)?.convert(folder),
+        VERSION => parse_envelope(bytes, version)?,
+        2 => parse_envelope::<Manifest2>(bytes, version)?.convert(),
+        1 => parse_envelope::<Manifest1>(bytes, version)?.convert(folder),
         _ => {
             return Err(Error::unsupported(format_args!(
                 "the state has version {version}, and this release of profweld reads versions 1 to {VERSION}"
@@ -50,26 +51,26 @@ pub(super) fn parse(bytes: &[u8], folder: &Path) -> Result<LoadedManifest> {
 }
 
 pub(super) fn write(manifest: &Manifest, sink: &mut dyn Write) -> Result<()> {
-    let sealed = Sealed { version: VERSION, state: manifest, crc32: crc32(manifest)? };
-    let mut text = serde_json::to_vec_pretty(&sealed).map_err(std::io::Error::from)?;
+    let envelope = Envelope { version: VERSION, state: manifest, crc32: crc32(manifest)? };
+    let mut text = serde_json::to_vec_pretty(&envelope).map_err(std::io::Error::from)?;
     text.push(b'\n');
     Ok(sink.write_all(&text)?)
 }
 
-/// The refusal to build on a state that cannot be trusted.
+/// The error for a state that cannot be trusted, with advice on how to recover.
 pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {
     let advice = "restore the whole directory from a backup, or start a new state and copy the result-*.profdata \
                   files into its spool";
     Error::malformed(format_args!("the state is damaged: {cause}; {advice}"))
 }
 
-fn unseal<M: Serialize + DeserializeOwned>(bytes: &[u8], version: u64) -> Result<M> {
+fn parse_envelope<M: Serialize + DeserializeOwned>(bytes: &[u8], version: u64) -> Result<M> {
     let unreadable = |error| damaged(format_args!("the manifest is not one of version {version}: {error}"));
-    let sealed: Sealed<M> = serde_json::from_slice(bytes).map_err(unreadable)?;
-    if crc32(&sealed.state)? != sealed.crc32 {
+    let envelope: Envelope<M> = serde_json::from_slice(bytes).map_err(unreadable)?;
+    if crc32(&envelope.state)? != envelope.crc32 {
         return Err(damaged("the manifest does not match its CRC-32"));
     }
-    Ok(sealed.state)
+    Ok(envelope.state)
 }
 
 fn crc32(manifest: &impl Serialize) -> Result<u32> {

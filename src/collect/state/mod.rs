@@ -58,7 +58,8 @@ impl StateDirectory {
         check_is_latest(&manifest, folder)?;
         if version != Some(VERSION) {
             match write_manifest(folder, &manifest) {
-                // Expired periods may be what fills the disk. The commit that deletes them then migrates the state too.
+                // Expired periods may be what fills the disk. The commit that deletes them will write the new version
+                // too.
                 Err(error) if version == Some(2) && files::is_disk_full(&error) => {}
                 written => written?,
             }
@@ -81,7 +82,7 @@ impl StateDirectory {
         &self.manifest
     }
 
-    /// Starts a change, which counts only once it is committed.
+    /// Starts a change, which takes effect only once it is committed.
     pub fn begin(&self) -> StateChange {
         StateChange::new(&self.folder, self.manifest.clone())
     }
@@ -92,7 +93,8 @@ impl StateDirectory {
         let next = match replaced {
             Ok(next) => next,
             Err(error) => {
-                // The failure may have come after the rename, and then the change counts.
+                // The failure may have come after the manifest was renamed, so the one on disk decides what is
+                // committed.
                 self.manifest = Self::peek(&self.folder)?;
                 return Err(error);
             }
@@ -110,7 +112,8 @@ impl StateDirectory {
         let current = self.names();
         let is_leftover =
             |name: &OsStr| names::is_temporary(name) || (names::is_stored_name(name) && !current.contains(name));
-        // A file that is missing may have been joined into one of these, if the manifest is an old one put back.
+        // If the manifest names a missing file, it may be an old one from a backup. The files that it does not name may
+        // then hold those counts, so they are set aside before they are removed.
         let is_incomplete = LazyCell::new(|| current.iter().any(|name| !self.folder.join(name).exists()));
         for name in names_in(&self.folder, is_leftover)? {
             if names::is_stored_name(&name) && *is_incomplete {
@@ -136,7 +139,7 @@ fn load(folder: &Path) -> Result<Option<LoadedManifest>> {
     }
 }
 
-/// The first manifest comes before any segment, so a segment without one has lost it.
+/// The manifest of a new state. It is written before any segment, so a folder with segments has lost its manifest.
 fn first_manifest(folder: &Path) -> Result<Manifest> {
     if !names_in(folder, names::is_stored_name)?.is_empty() {
         return Err(damaged(format_args!("it has results but no {MANIFEST}")).in_file(folder.display()));
@@ -144,7 +147,8 @@ fn first_manifest(folder: &Path) -> Result<Manifest> {
     Ok(Manifest { id: unique_name(), ..Manifest::default() })
 }
 
-/// A kill leaves at most the segments of the next change. Later ones mean that an old manifest has been put back.
+/// Fails if an old manifest has been put back. A kill leaves at most the segments of the next generation, and never
+/// later ones.
 fn check_is_latest(manifest: &Manifest, folder: &Path) -> Result<()> {
     let is_later = |name: &OsStr| names::generation_of(name) > Some(manifest.generation.saturating_add(1));
     match names_in(folder, is_later)?.first() {
@@ -155,7 +159,7 @@ fn check_is_latest(manifest: &Manifest, folder: &Path) -> Result<()> {
     }
 }
 
-/// A state of version 1 is migrated whole or not at all.
+/// Reads the variant of each segment, which version 1 did not store. Any damage fails the whole migration.
 fn with_variants(
     mut manifest: Manifest,
     folder: &Path,

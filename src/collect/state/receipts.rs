@@ -1,7 +1,7 @@
-//! Receipts of the files that were counted lately, by which one that comes again is known.
+//! Receipts of the files that were counted lately, by which a file is recognised if it arrives again.
 //!
 //! Each batch adds a list, in the same commit as its counts. Lists are joined in tiers, as segments are. They are
-//! searched where they lie on disk, so the number of receipts costs no memory.
+//! searched on disk, so the number of receipts costs no memory.
 //!
 //! ```text
 //! list    := receipt*             sorted by key
@@ -24,7 +24,7 @@ use crate::collect::tiers;
 use crate::diagnostic::{Error, Result};
 use crate::system::{FileBytes, release_pages};
 
-/// A search lets go of the pages behind it after this many receipts.
+/// A search releases the mapped pages behind it after this many receipts.
 const RECEIPTS_PER_RELEASE: usize = 1 << 16;
 
 /// The start of a BLAKE3 hash.
@@ -49,7 +49,7 @@ pub(in crate::collect) struct Receipts {
 /// The fingerprint of a file's place in the spool and of its bytes. `path` is where it lies now.
 pub(in crate::collect) fn fingerprint(place: &[u8], path: &Path) -> Result<Fingerprint> {
     let mut hasher = blake3::Hasher::new();
-    // No path holds a zero byte.
+    // A zero byte separates the place from the content, since no path can hold one.
     hasher.update(place).update(&[0]);
     File::open(path).and_then(|file| hasher.update_reader(file)).map_err(|error| Error::io(path, error))?;
     Ok(shortened(&hasher))
@@ -71,8 +71,7 @@ pub(super) fn nanoseconds(modified: Option<SystemTime>) -> u128 {
     modified.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()).unwrap_or_default().as_nanos()
 }
 
-/// Checks all lists, and says whether that has changed the state. Damaged lists leave it, and those of version 2 of
-/// the manifest are sorted.
+/// Checks all lists. It removes damaged ones and sorts those from version 2, and returns whether it changed anything.
 pub(in crate::collect) fn verify(change: &mut StateChange) -> Result<bool> {
     let mut has_changed = false;
     for mut list in std::mem::take(&mut change.manifest.receipts) {
@@ -181,7 +180,7 @@ impl Receipts {
 struct ReceiptReader<'a> {
     source: Box<dyn Read + 'a>,
     unread: u64,
-    /// Nothing at the end.
+    /// The current receipt, or `None` at the end.
     current: Option<Receipt>,
 }
 

@@ -41,11 +41,11 @@ pub(in crate::collect) struct ShapeRecord {
     pub appeared: Appearance,
     /// The first input that had it, if that is known.
     pub input: Option<InputName>,
-    /// Oldest first, and never none.
+    /// The hours in which inputs had it, oldest first. There is at least one.
     pub hours: Vec<HourCount>,
 }
 
-/// When a shape first appeared. The later is the greater.
+/// When a shape first appeared. A later appearance compares as greater.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::collect) struct Appearance {
     /// The date of the first input that had it.
@@ -107,7 +107,7 @@ pub(in crate::collect) struct ShapeWriter<'a> {
 }
 
 impl ShapeWriter<'_> {
-    /// Stores the list that `fill` writes. Nothing if it has no record.
+    /// Stores the list that `fill` writes. Returns `None` if it has no record.
     pub fn store(drafts: &Drafts, fill: impl FnOnce(&mut ShapeWriter<'_>) -> Result<()>) -> Result<Option<StoredFile>> {
         let list = drafts.list(|sink| {
             let mut writer = ShapeWriter {
@@ -125,7 +125,7 @@ impl ShapeWriter<'_> {
         Ok((list.size > TRAILER_BYTES).then_some(list))
     }
 
-    /// `name_of` gives the name of an input that no earlier record had.
+    /// Writes a record. `name_of` is called for the name of an input that no earlier record had.
     pub fn push(&mut self, shape: &ShapeRecord, name_of: impl FnOnce(InputName) -> Result<String>) -> Result<()> {
         let input = match shape.input {
             Some(input) => self.offset_of(input, name_of)? + 1,
@@ -180,9 +180,9 @@ impl ShapeLists {
         Ok(Self { readers })
     }
 
-    /// Makes `record` all that the lists know of the next shape, and says whether there was one.
+    /// Fills `record` with the next shape, combined from all lists. Returns false at the end.
     ///
-    /// Only the lists for which `names_input` is true can give it its input.
+    /// The name of its input is taken only from the lists for which `names_input` is true.
     pub fn read_next(&mut self, record: &mut ShapeRecord, names_input: impl Fn(usize) -> bool) -> Result<bool> {
         let unfinished = self.readers.iter().filter(|reader| reader.has_current);
         let Some(shape) = unfinished.map(|reader| reader.current.shape).min() else { return Ok(false) };
@@ -229,7 +229,7 @@ struct ShapeReader {
     source: BufReader<ReopenedFile>,
     /// Where the names start and end.
     names_range: std::ops::Range<u64>,
-    /// They are read when the first is needed.
+    /// The names, which are read when the first one is needed.
     names: Option<Vec<u8>>,
     unread: u64,
     bytes: Vec<u8>,

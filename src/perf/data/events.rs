@@ -48,7 +48,7 @@ const SAMPLE_ID_ALL: u64 = 1 << 18;
 
 // Bits of `branch_sample_type`.
 const ANY_BRANCH: u64 = 1 << 3;
-/// Those that ask for calls, returns, conditional or indirect branches alone.
+/// The bits that restrict a recording to calls, returns, conditional or indirect branches.
 const SOME_BRANCHES: u64 = 1 << 4 | 1 << 5 | 1 << 6 | 1 << 10 | 1 << 12 | 1 << 13;
 const BRANCHES_AS_CALL_STACK: u64 = 1 << 11;
 const BRANCH_INDEX: u64 = 1 << 17;
@@ -64,13 +64,13 @@ pub(super) struct BranchRecord {
     flags: U64,
 }
 
-/// What matters of a sample record.
+/// The fields of a sample record that a profile needs.
 pub(super) struct SampleRecord<'a> {
     pub pid: Option<u32>,
     pub moment: Moment,
     pub address: Option<u64>,
     pub address_kind: SampleKind,
-    /// Empty unless they are all the branches that were taken, so that straight code lies between them.
+    /// The last branches. It is empty if the recording kept only some kinds, since ranges need every taken branch.
     pub branches: &'a [BranchRecord],
     pub has_call_stack: bool,
 }
@@ -129,8 +129,10 @@ impl EventTable {
         self.events.iter().all(|event| event.has(TID))
     }
 
-    /// The event of a record. perf sees to it that the id has the same place in the records of all events, and `read_id`
-    /// reads it from there. The records that perf makes up itself have the id 0, and the layout of the first event.
+    /// The event that a record belongs to.
+    ///
+    /// perf ensures that the id is at the same place in the records of all events, and `read_id` reads it from there.
+    /// The records that perf synthesises have the id 0, and the layout of the first event.
     #[inline]
     fn event_of(
         &self,
@@ -149,7 +151,7 @@ impl EventTable {
         }
     }
 
-    /// When a record of the kernel's that is not a sample happened.
+    /// When a kernel record other than a sample happened, read from the fields at its end.
     pub fn moment_of(&self, record: &Record<'_>) -> Result<Moment> {
         if self.lacks_times {
             return Ok(Moment { time: 0, position: record.position });

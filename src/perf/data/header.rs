@@ -64,7 +64,7 @@ impl<'a> FileHeader<'a> {
                  perf script --show-mmap-events -F pid,ip,brstack",
             ));
         }
-        // perf fills in the size when it ends.
+        // perf writes the size of the records only when it exits.
         if records.is_empty() {
             let cause = "the recording was not finished: perf record is still running, or it was killed";
             return Err(Error::malformed(cause).at_offset(48));
@@ -72,7 +72,7 @@ impl<'a> FileHeader<'a> {
         let mut build_ids = None;
         let mut sections = Cursor::at(file, records.end as u64)?;
         for feature in (0..8 * features.len()).filter(|&feature| has_feature(feature)) {
-            // Reading the section of every feature shows whether the end of the file is there.
+            // Every feature's section is checked, even an unused one, because that detects a truncated file.
             let section = read_section(file, &mut sections)?;
             if feature == BUILD_ID_FEATURE {
                 build_ids = Some(section);

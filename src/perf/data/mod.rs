@@ -14,10 +14,10 @@ use self::events::EventTable;
 use self::header::FileHeader;
 use self::records::{Record, RecordWalker};
 use self::sideband::Sideband;
+use super::context::RecordingContext;
 use super::counter::SampleCounter;
 use super::matching::Matches;
 use super::processes::{AddressSpaces, Attribution};
-use super::reader::RecordingContext;
 use super::recording::{PART_SIZE, Recording, count_parts};
 use crate::diagnostic::{Error, Result};
 use crate::system::release_pages;
@@ -50,7 +50,7 @@ pub(super) fn read(bytes: &[u8], context: RecordingContext<'_>) -> Result<Record
         let mut walker = RecordWalker::new(bytes, part.bytes.clone(), part.position);
         while !walker.is_finished() {
             let stretch = walker.walk(PART_SIZE, |record| count(&record, &events, &spaces, counter))?;
-            counter.end_stretch(bytes, stretch)?;
+            counter.finish_part(bytes, stretch)?;
         }
         Ok(())
     })

@@ -71,7 +71,7 @@ pub(super) struct RecordWalker<'a> {
 /// The zstd stream of a recording.
 struct Inflater {
     decoder: Decoder<'static>,
-    /// Between pieces, it holds the start of a record whose end is yet to come.
+    /// The inflated bytes. Between two compressed records, it holds the start of a record that is not yet complete.
     inflated: Vec<u8>,
     window_size: usize,
 }

@@ -1,4 +1,5 @@
-//! The records of `perf.data` that are not samples: mappings, forks, execs and build ids.
+//! The side-band records of `perf.data`, which is perf's term for those that are not samples: mappings, forks, execs
+//! and build ids.
 //!
 //! ```text
 //! MMAP       u32 pid, u32 tid, u64 address, u64 length, u64 file offset, path
@@ -15,16 +16,16 @@ use super::events::EventTable;
 use super::records::{self, Record};
 use crate::codec::Cursor;
 use crate::diagnostic::Result;
+use crate::perf::context::RecordingContext;
 use crate::perf::matching::MappedFile;
 use crate::perf::processes::ProcessLog;
-use crate::perf::reader::RecordingContext;
 
 // Bits of a record's flags, whose meaning depends on its kind.
 const MMAP_IS_DATA: u16 = 1 << 13;
 const MMAP_HAS_BUILD_ID: u16 = 1 << 14;
 const COMM_IS_EXEC: u16 = 1 << 13;
-/// perf made this fork up for a process that was already running, and lists its mappings itself.
-const FORK_IS_MADE_UP: u16 = 1 << 13;
+/// perf synthesised this fork for a process that was already running, and lists that process's mappings itself.
+const FORK_IS_SYNTHETIC: u16 = 1 << 13;
 const BUILD_ID_HAS_SIZE: u16 = 1 << 15;
 
 /// The pid of the kernel's own mappings.
@@ -61,7 +62,7 @@ impl<'a> Sideband<'a> {
             return Ok(());
         }
         self.read_other(record)?;
-        // A few compressed bytes can stand for any number of records.
+        // Memory is charged after each record, because a few compressed bytes can inflate to any number of them.
         self.charge(0)
     }
 
@@ -80,7 +81,7 @@ impl<'a> Sideband<'a> {
             records::COMM if record.flags & COMM_IS_EXEC != 0 => {
                 self.log.exec(self.events.moment_of(record)?, body.u32()?)
             }
-            records::FORK if record.flags & FORK_IS_MADE_UP == 0 => {
+            records::FORK if record.flags & FORK_IS_SYNTHETIC == 0 => {
                 let pid = body.u32()?;
                 let parent = body.u32()?;
                 self.log.fork(self.events.moment_of(record)?, pid, parent);

@@ -6,10 +6,11 @@ mod sideband;
 use std::ops::Range;
 
 use self::samples::{ScriptItem, ScriptLines, ScriptSample};
+use self::sideband::at_line_of;
+use super::context::RecordingContext;
 use super::counter::SampleCounter;
 use super::matching::{Matches, file_name};
 use super::processes::{AddressSpaces, Attribution, Moment, ProcessLog};
-use super::reader::RecordingContext;
 use super::recording::{PART_SIZE, Recording, count_parts};
 use crate::diagnostic::{Error, Result};
 use crate::system::release_pages;
@@ -52,12 +53,12 @@ fn count(
 ) -> Result<Recording> {
     count_parts(context, matches, parts.len(), |counter, index| {
         count_part(text, parts[index].clone(), matches, spaces, counter)?;
-        counter.end_stretch(text, parts[index].clone())
+        counter.finish_part(text, parts[index].clone())
     })
 }
 
-/// The first place after `offset` at which the text can be cut. A sample may have several lines, and reading from any of
-/// them ends where the sample does.
+/// The end of the first sample after `offset`, where the text can be split between threads. A sample may have several
+/// lines, and parsing from any of them stops at the same place.
 fn end_of_sample_near(text: &[u8], offset: usize) -> usize {
     let Some(newline) = text.get(offset..).and_then(|rest| memchr::memchr(b'\n', rest)) else { return text.len() };
     let mut lines = ScriptLines::new(text, offset + newline + 1);
@@ -112,14 +113,4 @@ fn program_of_stack(sample: &ScriptSample<'_>, matches: &Matches) -> Option<usiz
 
 fn is_bare_offset(sample: &ScriptSample<'_>, address: u64) -> bool {
     sample.has_call_stack && sample.file_of_stack.is_none() && address <= u32::MAX.into()
-}
-
-/// Gives an error the number of the line that holds the byte at `offset`.
-fn at_line_of(error: Error, text: &[u8], offset: usize) -> Error {
-    let mut line = 1;
-    for part in text[..offset].chunks(PART_SIZE) {
-        line += memchr::memchr_iter(b'\n', part).count();
-        release_pages(part);
-    }
-    error.at_line(line)
 }

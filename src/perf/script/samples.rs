@@ -10,7 +10,7 @@
 
 use bstr::ByteSlice;
 
-use super::sideband;
+use super::sideband::{self, read_pid};
 use crate::diagnostic::{Error, Result};
 use crate::perf::counter::SampleKind;
 use crate::profile::SCRIPT_ADDRESS_WIDTH;
@@ -198,7 +198,8 @@ impl ScriptSample<'_> {
         self.check_not_cut()
     }
 
-    /// An editor may drop the last newline of a text, but then the last branch is still as long as the first.
+    /// Fails if the last line was truncated. A missing newline alone is no proof, because an editor may drop it, so the
+    /// last branch is checked for having as many flags as the first.
     fn check_not_cut(&self) -> Result<()> {
         if self.branches.is_empty() || self.branches.ends_with(b"\n") {
             return Ok(());
@@ -233,12 +234,6 @@ fn read_branch_end(text: &[u8]) -> Option<(u64, &[u8])> {
         [b'(', file @ ..] => Some((address, &file[file[..file.len().min(LONGEST_PATH)].find(")/")? + 1..])),
         _ => Some((address, rest)),
     }
-}
-
-/// Reads `PID` or `PID/TID`.
-pub(super) fn read_pid(word: &[u8]) -> Option<u32> {
-    let pid = word.split_once_str("/").map_or(word, |(pid, _)| pid);
-    decimal(pid)?.try_into().ok()
 }
 
 /// The address of a line of a call stack, and the path of its file if that is printed.

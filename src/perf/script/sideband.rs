@@ -12,12 +12,12 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::at_line_of;
-use super::samples::read_pid;
 use crate::diagnostic::{Error, Result};
 use crate::perf::matching::MappedFile;
 use crate::perf::processes::{Moment, ProcessLog};
-use crate::text::any_base;
+use crate::perf::recording::PART_SIZE;
+use crate::system::release_pages;
+use crate::text::{any_base, decimal};
 
 const MARK: &[u8] = b"PERF_RECORD_";
 
@@ -25,7 +25,7 @@ pub(super) fn is_sideband(line: &[u8]) -> bool {
     after_mark(line).is_some()
 }
 
-/// What follows the mark, where that starts a word. In the middle of one it is part of some symbol.
+/// What follows [`MARK`] in the line, if that starts a word. Inside a word it is part of some symbol.
 fn after_mark(line: &[u8]) -> Option<&[u8]> {
     let (before, after) = line.split_once_str(MARK)?;
     before.last().is_none_or(u8::is_ascii_whitespace).then_some(after)
@@ -49,7 +49,7 @@ pub(super) fn read_all(text: &[u8], part: Range<usize>, log: &mut ProcessLog<'_>
     Ok(())
 }
 
-/// Gives nothing if the line is damaged.
+/// Adds an event to `log`. Returns `None` if the line is damaged.
 fn read_event(event: &[u8], moment: Moment, log: &mut ProcessLog<'_>) -> Option<()> {
     if let Some(mapping) = event.strip_prefix(b"MMAP2 ").or_else(|| event.strip_prefix(b"MMAP ")) {
         read_mapping(mapping, moment, log)?;
@@ -81,4 +81,20 @@ fn read_mapping(mapping: &[u8], moment: Moment, log: &mut ProcessLog<'_>) -> Opt
     let file = MappedFile::new(path, build_id);
     log.map(moment, read_pid(ids)?, any_base(start)?, any_base(length)?, any_base(file_offset)?, file);
     Some(())
+}
+
+/// Reads `PID` or `PID/TID`.
+pub(super) fn read_pid(word: &[u8]) -> Option<u32> {
+    let pid = word.split_once_str("/").map_or(word, |(pid, _)| pid);
+    decimal(pid)?.try_into().ok()
+}
+
+/// Gives an error the number of the line that holds the byte at `offset`.
+pub(super) fn at_line_of(error: Error, text: &[u8], offset: usize) -> Error {
+    let mut line = 1;
+    for part in text[..offset].chunks(PART_SIZE) {
+        line += memchr::memchr_iter(b'\n', part).count();
+        release_pages(part);
+    }
+    error.at_line(line)
 }
