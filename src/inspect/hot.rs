@@ -1,4 +1,4 @@
-//! The count from which code is hot.
+//! The threshold above which a count is hot, as in LLVM's `ProfileSummaryBuilder::getHotCountThreshold`.
 
 use crate::codec::summary::Cutoff;
 

@@ -6,7 +6,8 @@
 //! ```
 //! use profweld::inspect::{Overlap, OverlapOptions, overlap_bytes};
 //!
-//! let (base, test) = (b"main\n7\n2\n50\n50\n", b"main\n7\n2\n300\n100\n");
+//! let base = b"main\n7\n2\n50\n50\n";
+//! let test = b"main\n7\n2\n300\n100\n";
 //! let mut options = OverlapOptions::default();
 //! options.function = b"main".to_vec();
 //!
@@ -18,7 +19,7 @@
 //! # Ok::<(), profweld::Error>(())
 //! ```
 
-// The library has only `overlap`, and these parts that it shares with the other reports.
+// The library offers only `overlap`. These modules are the parts that it shares with the command's other reports.
 mod hot;
 mod join;
 mod samples;

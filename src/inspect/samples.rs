@@ -11,7 +11,7 @@ use crate::sample::{self, FunctionBody, LoadedSamples, NameLookup, SampleNames, 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SampleReading {
     pub options: sample::MergeOptions,
-    /// Whether a summary that the file lacks takes each context by itself.
+    /// Whether a computed summary counts each calling context separately, without merging those of one function.
     pub summarize_contexts: bool,
 }
 
@@ -34,7 +34,7 @@ impl SampleFile {
         &self.loaded.names
     }
 
-    /// Largest total first.
+    /// The top-level functions or contexts, largest total first.
     pub fn functions(&self) -> &[TopFunction] {
         &self.loaded.functions
     }

@@ -1,6 +1,6 @@
 //! Parts of a total.
 
-/// `part` of `whole`, or 0 if there is no whole.
+/// `part` divided by `whole`, or 0 if `whole` is 0.
 #[inline]
 pub(super) fn share(part: impl Into<u128>, whole: impl Into<u128>) -> f64 {
     // Conversions from 128 bits are slow, and nearly never needed.

@@ -15,7 +15,8 @@ use crate::perf::{ProgramNeed, RecordedProfiles, RecordingReader};
 use crate::profile::{FileFormat, Input, Weight};
 use crate::system::{Budget, Resources, release_pages};
 
-/// A smaller file stays in memory between passes, which saves mapping its pages again.
+/// The pages of a file of this size or more are released while it is read. A smaller one stays in memory between
+/// passes.
 const RELEASE_FROM: usize = 256 << 20;
 const PARTS_PER_RELEASE: usize = 64;
 
@@ -51,7 +52,7 @@ impl RecordingConverter {
         Self(Arc::new(RecordingReader::new(binaries, ProgramNeed::Named, &Resources::new(Budget::unlimited()))))
     }
 
-    /// What `input` comes to, if it is a recording.
+    /// The sample profiles made from `input`, or `None` if it is not a recording.
     pub fn convert(&self, input: NamedProfile<'_>) -> Result<Option<RecordedProfiles>> {
         let input = Input::new(input.name, input.bytes, 0, Weight::ONE);
         let FileFormat::Recording(format) = input.format else { return Ok(None) };
@@ -71,8 +72,8 @@ impl<'a> InstrFile<'a> {
         Self { bytes, contents, parts_read: AtomicUsize::new(0) }
     }
 
-    /// Unlike a merge, a report refuses an empty file. It takes, with a warning, a lightweight one without its program
-    /// and one whose dumps clash.
+    /// Reads a profile for a report. Unlike a merge, this refuses an empty file. It accepts, with a warning, a
+    /// lightweight profile without its program, and a raw file whose dumps are of incompatible kinds.
     pub fn read(bytes: &'a [u8], binaries: &Binaries) -> Result<Self> {
         if bytes.is_empty() {
             return Err(Error::malformed("empty raw profile file"));
@@ -89,7 +90,8 @@ impl<'a> InstrFile<'a> {
         Ok(Self::new(bytes, contents))
     }
 
-    /// The same without hashing the names of an indexed profile, which only a merge depends on.
+    /// Like [`Self::read`], but the names of an indexed profile are not checked against their hashes, which only a
+    /// merge needs.
     pub fn read_as_stored(bytes: &'a [u8], binaries: &Binaries) -> Result<Self> {
         match instr::IndexedHeader::read(bytes) {
             Ok(_) => Ok(Self::new(bytes, instr::read_indexed_as_stored(bytes, RELEASE_FROM)?)),
@@ -109,7 +111,7 @@ impl<'a> InstrFile<'a> {
         (0..self.contents.parts()).into_par_iter().map(|part| self.visit(part, &visit)).collect()
     }
 
-    /// Says that about a part has been read. Now and then it lets go of all pages, which come back if they are needed.
+    /// Notes that a part has been read. Every few parts it releases all mapped pages, which are read again if needed.
     pub fn finish_part(&self) {
         if self.bytes.len() >= RELEASE_FROM && self.parts_read.fetch_add(1, Relaxed).is_multiple_of(PARTS_PER_RELEASE) {
             release_pages(self.bytes);

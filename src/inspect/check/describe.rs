@@ -30,15 +30,15 @@ const FLAGS: [(Kind, &str, u32); 8] = [
     (Kind::TEMPORAL, "temporal", 17),
 ];
 
-/// A sound profile.
+/// What `check` reports about a valid profile.
 #[derive(Default)]
 pub(crate) struct ProfileDescription {
     kind: &'static str,
-    /// Absent for an empty file.
+    /// The name of the format, or `None` for an empty file.
     format: Option<&'static str>,
     version: Option<u64>,
     flags: Vec<&'static str>,
-    /// Absent if no release reads it.
+    /// The LLVM releases that read the profile, or `None` if none does.
     releases: Option<RangeInclusive<u32>>,
     build_ids: Vec<Vec<u8>>,
     pub(super) warnings: Vec<Warning>,
@@ -47,9 +47,9 @@ pub(crate) struct ProfileDescription {
 /// Checks inputs on any thread, and remembers what the runs of one program have in common.
 pub(super) struct ProfileDescriber {
     checker: instr::Checker,
-    /// With these, a lightweight profile passes without its program if none is named.
+    /// The programs for lightweight profiles. If none was named, such a profile passes without its program.
     correlated: Binaries,
-    /// Present if the programs of heap profiles are named.
+    /// The reader of raw heap profiles, if their programs can be found.
     heap_reader: Option<RawHeapLister>,
     recordings: RecordingReader,
 }
@@ -185,7 +185,7 @@ fn check_sample(input: &Input<'_>) -> Result<ProfileDescription> {
             ("extbinary", Some(sample::version(input.bytes)?), releases)
         }
     };
-    // Older releases pass over sections that they do not know, but not over a newer version or a list of MD5s.
+    // Older releases skip sections that they do not know, but refuse a newer version or a list of MD5s.
     let releases = if first_release > since::VTABLES_AND_FLAT_MARKS { since(first_release) } else { releases };
     let flags = [
         (kind.context_sensitive, "context-sensitive"),

@@ -20,7 +20,7 @@ impl CheckTotals {
     pub fn add(&mut self, input: &InputVerdict) {
         self.total += 1;
         match input {
-            InputVerdict::Sound { .. } => {}
+            InputVerdict::Valid { .. } => {}
             InputVerdict::Bad(_) => self.bad += 1,
             InputVerdict::Unchecked(_) => self.unchecked += 1,
         }
@@ -31,7 +31,7 @@ impl CheckTotals {
 pub(crate) fn print_text(inputs: impl Iterator<Item = Result<InputVerdict>>, out: &mut dyn Write) -> Result<()> {
     for input in inputs {
         let line = match input? {
-            InputVerdict::Sound { name, description } => format!("{name}: ok: {description}"),
+            InputVerdict::Valid { name, description } => format!("{name}: ok: {description}"),
             InputVerdict::Bad(rejection) => format!("{}: bad: {}", rejection.input, rejection.reason()),
             InputVerdict::Unchecked(rejection) => format!("{}: unchecked: {}", rejection.input, rejection.reason()),
         };
@@ -41,7 +41,7 @@ pub(crate) fn print_text(inputs: impl Iterator<Item = Result<InputVerdict>>, out
     Ok(())
 }
 
-/// The same as one JSON object.
+/// Like [`print_text`], as one JSON object.
 pub(crate) fn print_json(inputs: impl Iterator<Item = Result<InputVerdict>>, out: &mut dyn Write) -> Result<()> {
     let mut totals = CheckTotals::default();
     let mut object = JsonObject::new(out);
@@ -64,7 +64,7 @@ pub(crate) fn print_json(inputs: impl Iterator<Item = Result<InputVerdict>>, out
 
 fn row(input: &InputVerdict) -> Value {
     match input {
-        InputVerdict::Sound { name, description } => {
+        InputVerdict::Valid { name, description } => {
             let mut object = description.to_json();
             object["path"] = name.as_str().into();
             object["ok"] = true.into();

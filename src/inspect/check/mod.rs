@@ -1,4 +1,4 @@
-//! `check`: whether profiles are sound, what they are, and which LLVM releases read them.
+//! `check`: whether profiles are valid, what they are, and which LLVM releases read them.
 
 pub(super) mod describe;
 mod listing;
@@ -16,20 +16,20 @@ use crate::fleet::Rejection;
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
 use crate::profile::Input;
 
-/// What was found of one input.
+/// The result of checking one input.
 pub(crate) enum InputVerdict {
-    Sound {
+    Valid {
         name: String,
         description: ProfileDescription,
     },
     Bad(Rejection),
-    /// It may be sound, but something that it needs, such as its program, is not to be had now.
+    /// The input may be valid, but something that it needs, such as its program, is unavailable.
     Unchecked(Rejection),
 }
 
-/// Checks `inputs` in parallel and tells `report` of each, in input order. A failure of the system ends the check.
+/// Checks `inputs` in parallel and calls `report` for each, in input order. A failure of the system ends the check.
 ///
-/// Returns the warnings about programs, and about what was passed over.
+/// Returns the warnings about programs and about skipped files.
 pub(crate) fn check_all(
     ingest: &Ingest,
     inputs: &Inputs,
@@ -39,22 +39,23 @@ pub(crate) fn check_all(
     let mut about_programs = Warnings::default();
     let mut skipped = Vec::new();
     let mut unused: HashSet<_> = binaries.profiled().iter().map(|program| &program.build_id[..]).collect();
-    // Nothing tells whether a program without a build id was used.
+    // There is no way to tell whether a program without a build id was used.
     unused.remove(&[][..]);
     let describer = ProfileDescriber::new(binaries, &ingest.resources);
     let deliver = |Outcome { name, verdict, .. }: Outcome<ProfileDescription>| {
         match verdict {
             Verdict::Done(mut description) => {
-                // Those about a program come with whichever of its profiles was read first.
+                // A warning about a program comes with whichever of its profiles was read first, so it is reported
+                // separately.
                 let is_about_program = |warning: &mut Warning| warning.file().is_some_and(|file| file != name);
                 about_programs.extend(description.warnings.extract_if(.., is_about_program));
                 for id in description.profiled_build_ids() {
                     unused.remove(&id[..]);
                 }
-                report(InputVerdict::Sound { name, description });
+                report(InputVerdict::Valid { name, description });
             }
             Verdict::Failed(error) | Verdict::Suspect(error) => report(match error.fault() {
-                // A merge stops at a path that leads nowhere, but a check lists it and goes on.
+                // A merge stops at a missing file, but a check lists it and goes on.
                 Fault::System if error.io_kind() == Some(NotFound) => {
                     InputVerdict::Bad(Rejection { input: name, error })
                 }

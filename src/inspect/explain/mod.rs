@@ -26,7 +26,7 @@ use crate::text::{TableColumn, TextTable, put};
 /// A name keeps this many columns even if its line then wraps.
 const LEAST_NAME_WIDTH: usize = 24;
 
-/// How a report is printed.
+/// How a report's lists are printed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ListLayout {
     pub json: bool,

@@ -9,7 +9,7 @@ const MOST_NESTING: usize = 4;
 /// Scopes past this many are left out, since each is a level of the treemap.
 const MOST_SCOPES: usize = 16;
 
-/// The operators of C++ whose symbols could be taken for brackets. A longer one comes before its own beginning.
+/// The operators of C++ whose symbols could be taken for brackets. Each comes before any that is a prefix of it.
 const BRACKET_OPERATORS: [&str; 13] = ["()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"];
 /// What may follow the parameters of a C++ method.
 const QUALIFIERS: [&str; 5] = ["const", "volatile", "restrict", "noexcept", "&"];
@@ -23,7 +23,7 @@ pub(super) struct NameOutline<'a> {
     pub scopes: Vec<&'a str>,
     /// The function's own name. For a closure or a lambda, it starts with that of the function around it.
     pub own: String,
-    /// With their parentheses, or empty if the name has none.
+    /// The parameters with their parentheses, or empty if the name has none.
     parameters: &'a str,
 }
 
@@ -39,7 +39,7 @@ impl<'a> NameOutline<'a> {
         let (file, symbol) = split_file(name);
         let mut path = objective_c_method(symbol).or_else(|| path_of(symbol, 0)).unwrap_or_default();
         let last = path.pop().unwrap_or(PathSegment { name: symbol, parameters: "" });
-        let mut own = vec![without_made_up_suffixes(last.name)];
+        let mut own = vec![without_generated_suffixes(last.name)];
         let mut first = last.name;
         while (first == "operator()" || first.starts_with(['{', '$', '\'']))
             && let Some(outer) = path.pop()
@@ -56,7 +56,7 @@ impl<'a> NameOutline<'a> {
         Self { file, scopes, own, parameters: last.parameters }
     }
 
-    /// Ever shorter forms of the name. The last is its own name alone.
+    /// Shorter and shorter forms of the name. The last is the function's own name alone.
     pub fn shorter_forms(&self) -> impl Iterator<Item = String> {
         let from_scope = move |first: usize| {
             let scopes: String = self.scopes[first..].iter().flat_map(|scope| [scope, "::"]).collect();
@@ -83,7 +83,7 @@ fn split_file(name: &str) -> (Option<&str>, &str) {
     }
 }
 
-fn without_made_up_suffixes(name: &str) -> &str {
+fn without_generated_suffixes(name: &str) -> &str {
     let starts = [UNIQUE_SUFFIX, PROMOTED_SUFFIX].into_iter().filter_map(|suffix| name.find(suffix));
     &name[..starts.min().unwrap_or(name.len())]
 }

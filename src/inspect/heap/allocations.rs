@@ -27,7 +27,7 @@ pub(crate) struct AllocatingCall {
     pub caller: Option<usize>,
     pub guid: u64,
     pub is_inlined: bool,
-    /// What was allocated right here.
+    /// The bytes that were allocated directly by this call.
     pub bytes: u64,
     pub objects: u64,
 }
@@ -35,9 +35,9 @@ pub(crate) struct AllocatingCall {
 /// Reads heap profiles. The programs of raw ones are symbolized once for all of them.
 pub(crate) struct AllocationReader(RawHeapLister);
 
-/// How often the sites of one stack have been met.
+/// How often the allocation sites of one stack have been seen, so that each is counted once.
 struct StackListings {
-    /// The function in whose record they count.
+    /// The function in whose record they are counted. It is the first that lists the stack.
     function: u64,
     /// How often that record lists each allocation.
     copies: usize,
@@ -88,7 +88,8 @@ impl AllocationReader {
 }
 
 impl Allocations {
-    /// An allocation is listed once for each frame that it was inlined through, but counts once.
+    /// Builds the tree of calls. A profile lists an allocation once for each function that it was inlined through, and
+    /// it is counted only once.
     fn of(records: &[ListedRecord], infos: &[MemInfo], tree: &StackTree) -> Self {
         let mut allocations = Self::default();
         let mut listings = HashMap::new();

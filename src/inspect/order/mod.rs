@@ -8,7 +8,7 @@ use std::io::Write;
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 
-use self::partition::{FirstCall, TracedFunction, WeightedTrace};
+use self::partition::{FUNCTIONS_PER_PAGE, FirstCall, TracedFunction, WeightedTrace};
 use super::source::InstrFile;
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
@@ -16,10 +16,7 @@ use crate::inspect::report::{TargetNames, Warn};
 use crate::instr::Trace;
 use crate::text::put;
 
-/// Profiles do not give the sizes of functions, so pages are counted as llvm-profdata counts them.
-const FUNCTIONS_PER_PAGE: usize = 32;
-
-/// Part of the output that scripts expect.
+/// llvm-profdata prints this note, and scripts may expect it.
 const MACH_O_NOTE: &str = "# Warning: Mach-O may prefix symbols with \"_\" depending on the linkage and this output \
     does not take that into account. Some post-processing may be required before passing to the linker via \
     -order_file.\n";
@@ -70,7 +67,8 @@ fn arrange(traces: &[Trace]) -> Vec<u64> {
         |trace: &Trace| WeightedTrace { length: trace.functions.len(), weight: trace.weight as f32 / heaviest as f32 };
     let functions: Vec<_> = calls.into_iter().map(|(hash, calls)| TracedFunction { hash, calls }).collect();
     let mut order: Vec<_> = functions.iter().collect();
-    // First come those whose pages stay loaded longest. A trace counts as often as its weight says.
+    // The starting order puts first the functions whose pages stay loaded longest, with each trace counted by its
+    // weight.
     let time_loaded = |function: &TracedFunction| {
         let after = |&FirstCall { trace, time }| {
             (traces[trace].functions.len() - time) as u128 * u128::from(traces[trace].weight)
@@ -109,7 +107,7 @@ fn scientific(value: u128) -> String {
     format!("{digits}e+{exponent:0>2}")
 }
 
-/// Linkers know a static function without its file, which becomes a comment.
+/// Appends a line of the order file. Linkers know a static function without its file, so that becomes a comment.
 fn push_symbol(text: &mut Vec<u8>, name: &[u8]) {
     match name.split_once_str(";") {
         Some((file @ [_, ..], symbol @ [_, ..])) => put!(text, "# ", file, "\n", symbol, "\n"),

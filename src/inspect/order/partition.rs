@@ -1,23 +1,24 @@
-//! Balanced partitioning: functions that runs first need at about the same time end up together.
+//! Balanced partitioning, which puts together the functions that runs first call at about the same time.
 //!
-//! Each trace is cut into stages of growing length. The functions that a run has called by the end
-//! of a stage form a group, and a layout is good if each group is spread over few pages. The list
-//! is halved again and again, and before each cut functions swap sides while that makes the
-//! groups more one-sided.
+//! It is recursive graph bisection, the method of LLVM's `BalancedPartitioning`, though the orders are not the same.
+//! Each trace is cut into stages of growing length. The functions that a run has called by the end of a stage form a
+//! group, and a layout is good if each group is spread over few pages. The list is halved again and again, and before
+//! each cut functions swap sides while that makes the groups more one-sided.
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::FUNCTIONS_PER_PAGE;
 use crate::inspect::join::join;
 
+/// Profiles do not give the sizes of functions, so a page is assumed to hold this many, as in llvm-profdata.
+pub(super) const FUNCTIONS_PER_PAGE: usize = 32;
 /// Lists of this length keep their order.
 const LEAF: usize = 4;
 const MAX_ROUNDS: usize = 24;
 const MAX_IDLE_ROUNDS: usize = 3;
-/// Swaps are chosen together, so they overshoot unless some are left out.
+/// One swap in this many is skipped at random. The swaps of a round are chosen together, and would overshoot otherwise.
 const SKIP_ONE_IN: u8 = 5;
-/// A gain below this share of its terms is rounding.
+/// A gain below this fraction of its terms is only rounding error.
 const NOISE: f32 = 1e-4;
 /// Fewer functions than this are not worth another thread.
 const PARALLEL_FROM: usize = 512;
@@ -31,21 +32,21 @@ pub(super) struct FirstCall {
 
 pub(super) struct TracedFunction {
     pub hash: u64,
-    /// By ascending trace.
+    /// Its first call in each trace that has one, in the order of the traces.
     pub calls: Vec<FirstCall>,
 }
 
-/// What matters of a trace beside its calls.
+/// The length and the weight of a trace.
 #[derive(Clone, Copy)]
 pub(super) struct WeightedTrace {
     pub length: usize,
-    /// From 0 to 1.
+    /// The weight relative to the heaviest trace, from 0 to 1.
     pub weight: f32,
 }
 
 /// Orders `functions`, whose given order decides what the traces leave open.
 pub(super) fn arrange(functions: &mut [&TracedFunction], runs: &[WeightedTrace]) {
-    // Both sides of the gain of a move, `n log(n + 1)` against its neighbour, come from this table.
+    // A side with `n` members of a group scores `n log(n + 1)`. The table holds the gain from each `n` to the next.
     let cost = |members: usize| members as f64 * (members as f64 + 1.0).log2();
     let steps = (0..=functions.len()).map(|members| (cost(members + 1) - cost(members)) as f32).collect();
     Partitioner { weights: runs.iter().copied().map(stage_weights).collect(), steps }.bisect(functions);
@@ -57,7 +58,8 @@ fn stage_of(time: usize) -> usize {
     if octave == 0 { 0 } else { 2 * octave - 1 + (((time + 1) >> (octave - 1)) & 1) }
 }
 
-/// A page fault costs more the longer its stage lasts, but early stages must still have a say.
+/// The weight of each stage of a trace. A page fault costs more the longer its stage lasts, and the square root keeps
+/// the short early stages from being ignored.
 fn stage_weights(WeightedTrace { length, weight }: WeightedTrace) -> Vec<f32> {
     let stages: Vec<_> = (0..length).map(stage_of).collect();
     stages.chunk_by(usize::eq).map(|stage| weight * (stage.len() as f32).sqrt()).collect()
@@ -86,7 +88,7 @@ impl Partitioner {
     }
 }
 
-/// One list on its way to being cut. A slot is a stage of a trace that calls one of its functions.
+/// The state of splitting one list in two. A slot is one stage of one trace that calls any of the list's functions.
 struct Bisection<'a> {
     partitioner: &'a Partitioner,
     functions: &'a [&'a TracedFunction],
@@ -130,7 +132,7 @@ impl<'a> Bisection<'a> {
             let gains = self.slot_gains();
             let [left, mut right] = self.candidates(&gains);
             let promising = left.iter().zip(&right).take_while(|(a, b)| a.0 + b.0 > 0.0).count();
-            // Equal ranks would pair a function with its likes, with which a swap changes nothing.
+            // Pairing by rank would match each function with a similar one, and swapping those changes nothing.
             random.shuffle(&mut right[..promising]);
             let pairs = left[..promising].par_iter().zip(&right).with_min_len(PARALLEL_FROM);
             let useful: Vec<_> = pairs.filter(|(a, b)| self.swap_helps(a.1, b.1, &gains)).collect();
@@ -175,7 +177,8 @@ impl<'a> Bisection<'a> {
         gain > NOISE * size
     }
 
-    /// What a call in each slot gains by leaving each side. It is in the group of every later stage too.
+    /// What a function that is first called in each slot gains by leaving each side. That includes the gains of all
+    /// later stages, whose groups hold it too.
     fn slot_gains(&self) -> Vec<[f32; 2]> {
         let steps = &self.partitioner.steps;
         let mut gains = vec![[0.0; 2]; self.calls.len()];

@@ -130,7 +130,7 @@ fn is_indexed(file: &InstrFile<'_>) -> bool {
     matches!(file.contents.encoding, Encoding::Indexed(_))
 }
 
-/// Raw and text profiles may hold a function several times; in the base profile those add up.
+/// Converts the base profile to the indexed format, which adds up the repeated functions of a raw or text profile.
 fn to_indexed(input: NamedProfile<'_>, file: InstrFile<'_>) -> Result<Vec<u8>> {
     let rules = MergeRules { allow_mixed_kinds: true, ..MergeRules::default() };
     let mut merger = instr::Merger::with_rules(instr::MergeOptions::default(), rules, &Memory::default());
@@ -214,8 +214,8 @@ fn compare(
 
 /// The records of the base profile.
 struct BaseRecords<'a> {
-    /// The first of each name, placed by the name's hash as in an indexed profile. Records arrive
-    /// in that order, so this table is walked from front to back.
+    /// The first record of each name, hashed by the name's hash. An indexed profile stores its records in the same
+    /// order, so this table is accessed sequentially.
     firsts: HashTable<&'a RecordRef<'a>>,
     others: HashMap<(u64, u64), &'a RecordRef<'a>>,
 }
@@ -233,7 +233,7 @@ impl<'a> BaseRecords<'a> {
         index
     }
 
-    /// Nothing if the name is unknown; otherwise the record with the same hash, if there is one.
+    /// Returns `None` if the name is unknown, and `Some(None)` if the name has no record with the same hash.
     #[inline]
     fn find(&self, record: &RecordRef<'_>) -> Option<Option<&'a RecordRef<'a>>> {
         let first = *self.firsts.find(record.name_hash, |first| first.name_hash == record.name_hash)?;

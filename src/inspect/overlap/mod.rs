@@ -1,6 +1,9 @@
 //! `overlap`: how alike two profiles are, by the measures of llvm-profdata.
+//!
+//! They follow LLVM's `InstrProfRecord::overlap` and, for sample profiles, its `SampleOverlapAggregator`.
 
 pub(super) mod instr;
+mod options;
 pub(super) mod sample;
 
 #[cfg(feature = "cli")]
@@ -8,40 +11,15 @@ mod print;
 
 use std::path::Path;
 
-use bstr::ByteSlice;
-
 use self::instr::InstrOverlap;
+pub use self::options::OverlapOptions;
 use self::sample::SampleOverlap;
 use super::source::InstrFile;
-use super::{HotRule, NamedProfile, ProfileLoader, SampleReading};
+use super::{NamedProfile, ProfileLoader};
 use crate::binary::Binaries;
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::fleet::Kind;
 use crate::profile::FileFormat;
-
-/// What to compare, and which functions to describe one by one. By default none is.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct OverlapOptions {
-    /// The kind of profile to expect. Without one the profiles decide, and must agree.
-    pub kind: Option<Kind>,
-    /// For IR profiles: whether the sums are of the counts taken after inlining.
-    pub context_sensitive: bool,
-    /// Describes the functions whose name or context contains this, unless it is empty.
-    pub function: Vec<u8>,
-    /// Describes the functions that have at least this count somewhere in the test profile.
-    pub value_cutoff: Option<u64>,
-    /// For sample profiles: describes the functions whose similarity, from 0 to 1, is below this.
-    pub similarity_cutoff: f64,
-    pub(crate) hot: HotRule,
-    pub(crate) sample_reading: SampleReading,
-}
-
-impl OverlapOptions {
-    fn asks_for(&self, name: &[u8]) -> bool {
-        !self.function.is_empty() && name.contains_str(&self.function)
-    }
-}
 
 /// How alike two profiles are.
 #[derive(Clone, Debug, PartialEq)]

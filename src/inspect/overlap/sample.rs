@@ -24,7 +24,7 @@ pub struct SampleOverlap {
     pub samples: SampleCounts,
     /// The top-level functions or contexts.
     pub all_functions: SetOverlap,
-    /// Those with a hot line.
+    /// The functions that have a hot line.
     pub hot_functions: SetOverlap,
     /// The hot lines.
     pub hot_blocks: SetOverlap,
@@ -38,7 +38,7 @@ pub struct SampleOverlap {
 pub struct SampleFunctionOverlap {
     /// The function's name or context.
     pub name: Vec<u8>,
-    /// From 0 to 1: how alike its samples are spread, less what its shares of the two profiles differ by.
+    /// From 0 to 1: how similarly its samples are spread, reduced by the difference in its shares of the two profiles.
     pub similarity: f64,
     /// Its samples, with those of its inlinees.
     pub samples: SampleCounts,
@@ -48,17 +48,17 @@ pub struct SampleFunctionOverlap {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SampleCounts {
-    /// In the base profile.
+    /// The sum in the base profile.
     pub base: u64,
-    /// In the test profile.
+    /// The sum in the test profile.
     pub test: u64,
-    /// Of the lines that only the base profile has.
+    /// The sum of the lines that only the base profile has.
     pub base_only: u64,
-    /// Of the lines that only the test profile has.
+    /// The sum of the lines that only the test profile has.
     pub test_only: u64,
-    /// Of the smaller of each line's two counts.
+    /// The sum of the smaller of each line's two counts.
     pub common: u64,
-    /// Of the larger of each line's two counts.
+    /// The sum of the larger of each line's two counts.
     pub union: u64,
 }
 
@@ -66,11 +66,11 @@ pub struct SampleCounts {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SetOverlap {
-    /// In both.
+    /// The number in both profiles.
     pub common: u64,
-    /// Only in the base profile.
+    /// The number only in the base profile.
     pub base_only: u64,
-    /// Only in the test profile.
+    /// The number only in the test profile.
     pub test_only: u64,
 }
 
@@ -80,7 +80,7 @@ impl SampleCounts {
         share(self.common, self.union)
     }
 
-    /// Adds all but the sums of the two sides.
+    /// Adds every field except `base` and `test`.
     fn add(&mut self, other: Self) {
         self.base_only = self.base_only.wrapping_add(other.base_only);
         self.test_only = self.test_only.wrapping_add(other.test_only);
@@ -137,7 +137,7 @@ pub(super) fn overlap(
     Ok(comparison.of_programs(profiles, options))
 }
 
-/// Arrays hold the base profile's part, then the test profile's.
+/// The comparison of two sample profiles. Each array has the base profile's value, then the test profile's.
 struct SampleComparison<'a> {
     names: [&'a SampleNames; 2],
     /// Whether inlinees are matched by MD5, because a profile has nothing else.
@@ -148,16 +148,16 @@ struct SampleComparison<'a> {
 /// What comparing one function finds.
 #[derive(Default)]
 struct FunctionFindings {
-    /// Absent for the side that lacks the function.
+    /// The totals of each side, or `None` for one that lacks the function.
     lines: [Option<LineTotals>; 2],
     samples: SampleCounts,
     hot_blocks: SetOverlap,
     /// How alike the samples are spread within the function.
-    likeness: f64,
+    spread_similarity: f64,
 }
 
 impl SampleComparison<'_> {
-    /// Functions are compared in parallel, and added up in LLVM's order for the sake of the last digit.
+    /// Compares the functions in parallel, and adds them up in LLVM's order, on which the last printed digit depends.
     fn of_programs(&self, [base, test]: [&SampleFile; 2], options: &OverlapOptions) -> SampleOverlap {
         let mut unmatched: HashMap<_, _> = base.functions().iter().map(|node| (node.context.key, node)).collect();
         let pairs = test.in_map_order().into_iter().map(|node| [unmatched.remove(&node.context.key), Some(node)]);
@@ -195,7 +195,7 @@ impl SampleComparison<'_> {
     /// Returns the function's similarity.
     fn add_function(&self, whole: &mut SampleOverlap, found: &FunctionFindings) -> f64 {
         let SampleCounts { base, test, .. } = found.samples;
-        let similarity = found.likeness * (1.0 - whole.samples.distance(base, test));
+        let similarity = found.spread_similarity * (1.0 - whole.samples.distance(base, test));
         whole.similarity +=
             similarity * (share(base, whole.samples.base) / 2.0 + share(test, whole.samples.test) / 2.0);
         whole.samples.add(found.samples);
@@ -213,8 +213,8 @@ impl SampleComparison<'_> {
         let mut found = FunctionFindings { lines: self.lines(bodies), ..FunctionFindings::default() };
         [found.samples.base, found.samples.test] = found.lines.map(|lines| lines.map_or(0, |lines| lines.sum));
         if let [Some(base), Some(test)] = bodies {
-            let likeness = self.of_bodies([base, test], &mut found);
-            found.likeness = if likeness.abs() < EPSILON { 0.0 } else { likeness };
+            let spread_similarity = self.of_bodies([base, test], &mut found);
+            found.spread_similarity = if spread_similarity.abs() < EPSILON { 0.0 } else { spread_similarity };
         } else {
             self.of_unmatched(found.lines, &mut found);
         }
@@ -270,7 +270,7 @@ impl SampleComparison<'_> {
             ..SampleCounts::default()
         });
         found.hot_blocks.count([base >= self.hot_thresholds[0], test >= self.hot_thresholds[1]], blocks);
-        // The detour through a similarity rounds as llvm-profdata does.
+        // Subtracting from 1 twice is deliberate: it gives the same rounding as llvm-profdata.
         1.0 - (1.0 - found.samples.distance(base, test))
     }
 }

@@ -11,7 +11,7 @@ pub(crate) use subject::ReportSubject;
 
 use crate::diagnostic::Warning;
 
-/// Takes the warnings about a profile.
+/// A callback for the warnings about a profile.
 ///
-/// They come before the report, because some callers read both as one stream and parse its end.
+/// It is called before the report is printed, because some scripts read both as one stream and parse its end.
 pub(crate) type Warn<'a> = &'a mut dyn FnMut(&[Warning]);

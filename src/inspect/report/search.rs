@@ -58,8 +58,8 @@ pub(crate) fn search_failure(input: NamedProfile<'_>, text: &[u8], advice: &str)
     if names.any(|name| name.contains_str(text)) {
         return Ok(None);
     }
-    // To demangle every name would take many times as long as the report. For a mere hint, it is enough to try the
-    // names that hold the first word of the text, which is nearly always a part of the mangled name too.
+    // Demangling every name would take many times as long as the report. For a hint, it is enough to try the names that
+    // hold the first word of the text, which is nearly always a part of the mangled name too.
     let mut words = text.split(|byte| !byte.is_ascii_alphanumeric());
     let first_word = words.find(|word| !word.is_empty()).unwrap_or_default();
     let mut finding = format!("no function matches '{}'", Printable::name(text));

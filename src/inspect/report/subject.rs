@@ -11,7 +11,8 @@ pub(crate) enum ReportSubject {
 }
 
 impl ReportSubject {
-    /// The kind that `bytes` start as. An indexed profile is taken for its counters, as llvm-profdata takes it.
+    /// The kind of the profile in `bytes`. As in llvm-profdata, an indexed profile counts as instrumentation even if it
+    /// has heap data.
     pub fn of(bytes: &[u8]) -> Self {
         if FileFormat::of(bytes).is_heap() {
             Self::Memory
@@ -22,7 +23,7 @@ impl ReportSubject {
         }
     }
 
-    /// The same, but an indexed profile that has only heap data is taken for that.
+    /// Like [`Self::of`], but an indexed profile that has only heap data counts as a heap profile.
     pub fn with_counts(bytes: &[u8]) -> Self {
         let has_only_heap = |header: IndexedHeader| header.names == 0 && header.memprof_offset().is_some();
         if IndexedHeader::read(bytes).is_ok_and(has_only_heap) { Self::Memory } else { Self::of(bytes) }
@@ -46,7 +47,7 @@ impl ReportSubject {
         }
     }
 
-    /// One of what it counts.
+    /// The unit of its counts, in the singular.
     pub fn unit(self) -> &'static str {
         match self {
             Self::Instr => "count",

@@ -155,7 +155,7 @@ impl RawPrinter<'_> {
 struct YamlPrinter<'a> {
     tree: &'a StackTree,
     schema: MemInfoSchema,
-    /// The text of each frame, which is most of the output and is always indented alike.
+    /// The text of each frame, cached because frames repeat and make up most of the output.
     frames: HashMap<FrameIndex, Vec<u8>>,
     yaml: Emitter,
     out: &'a mut dyn Write,

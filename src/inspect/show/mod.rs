@@ -28,7 +28,7 @@ pub(crate) enum ShowFormat {
 /// What to print. The flags of `show` describe each field.
 #[derive(Debug, Default)]
 pub(crate) struct ShowOptions {
-    /// Detected, if absent.
+    /// The kind of profile to show, or `None` to detect it.
     pub subject: Option<ReportSubject>,
     pub format: ShowFormat,
     pub spelling: Spelling,

@@ -31,7 +31,7 @@ pub(super) fn push_totals(out: &mut Vec<u8>, summary: SummaryTotals) {
     put!(out, "\nTotal number of blocks: ", summary.counters, "\nTotal count: ", summary.total, "\n");
 }
 
-/// The percentages are in single precision, as in llvm-profdata, which shows in their last digit.
+/// Appends the detailed summary. The percentages use single precision, to get llvm-profdata's last digit.
 pub(super) fn push_cutoffs<'a>(out: &mut Vec<u8>, blocks: u64, entries: impl IntoIterator<Item = &'a Cutoff>) {
     put!(out, "Detailed summary:\n");
     for entry in entries {

@@ -7,37 +7,29 @@ use std::io::Write;
 
 use serde::Serialize;
 
+pub(crate) use self::weigh::BlameQuestion;
 use self::weigh::{InputContribution, InputWeigher};
-use super::{Attribution, BreakdownOptions, ListLayout, keep_first, share};
+use super::{ListLayout, keep_first, share};
 use crate::diagnostic::{Error, ErrorKind, Fault, Printable, Result, Warning, counted, shortened};
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
 use crate::inspect::explain::ranking_table;
-use crate::inspect::report::{NameSearch, ReportSubject};
+use crate::inspect::report::ReportSubject;
 use crate::profile::Input;
 use crate::text::{JsonObject, grouped, percent};
 
-/// Inputs stand out if each gives this many times more than any other.
+/// Inputs are outliers if each gives at least this many times as much as any other.
 const OUTLIER_FACTOR: u128 = 10;
-/// More inputs than this are a second kind of workload, not an accident.
+/// The most inputs that are called outliers. More than this are a second kind of workload, and not an accident.
 const MOST_OUTLIERS: usize = 10;
-/// How many inputs that could not be counted, and how many warnings, are kept to be named.
+/// The most errors, and the most warnings, that are kept for printing.
 const MOST_FINDINGS: usize = 10;
-
-/// Which counts are meant.
-#[derive(Clone, Copy)]
-pub(crate) struct BlameQuestion<'a> {
-    /// Without one, those of all functions.
-    pub pattern: Option<&'a NameSearch>,
-    pub by: Attribution,
-    pub reading: &'a BreakdownOptions,
-}
 
 /// The inputs that give the most. It holds only as many as are to be printed.
 #[derive(Default)]
 pub(crate) struct Blame {
-    /// That of the first input that holds any data.
+    /// The kind of the first input that holds any data.
     subject: Option<ReportSubject>,
-    /// Largest first.
+    /// The inputs that gave the most, largest first.
     rows: Vec<BlameRow>,
     total: u128,
     /// How many inputs were counted, and how many of those gave anything.
@@ -52,7 +44,7 @@ pub(crate) struct Blame {
 struct BlameRow {
     path: String,
     total: u128,
-    /// Its place among the inputs, which settles ties.
+    /// The position among the inputs, which breaks ties.
     order: u64,
 }
 
@@ -67,12 +59,12 @@ struct BlameJson<'a> {
 impl Blame {
     /// Reads `inputs` in parallel, and keeps the largest `rows` of them.
     pub fn new(ingest: &Ingest, inputs: &Inputs, question: BlameQuestion<'_>, rows: usize) -> Result<Self> {
-        let scale = InputWeigher::new(question);
+        let weigher = InputWeigher::new(question);
         let mut blame = Self::default();
         let kept = rows.max(MOST_OUTLIERS + 1);
         ingest.run(
             inputs,
-            |input: &Input<'_>| scale.weigh(input),
+            |input: &Input<'_>| weigher.weigh(input),
             |outcome| {
                 if blame.rows.len() >= kept.saturating_mul(2) {
                     blame.keep_largest(kept);
@@ -136,7 +128,7 @@ impl Blame {
         keep_first(&mut self.rows, count, |a, b| key(a).cmp(&key(b)));
     }
 
-    /// How many of the first rows are far above all the others, which must be the majority.
+    /// How many of the first rows are outliers. They must be far above all the others, and a minority.
     fn outliers(&self) -> usize {
         let most = MOST_OUTLIERS.min(self.contributors.saturating_sub(1) as usize / 2);
         let has_gap = |&count: &usize| self.rows[count - 1].total / OUTLIER_FACTOR >= self.rows[count].total;
@@ -160,7 +152,7 @@ impl Blame {
             let [own, so_far] = [row.total, running].map(|count| percent(share(count, self.total)));
             table.push([own, so_far, grouped(row.total).to_string(), Printable::new(&row.path).to_string()]);
         }
-        // A path that has lost its middle is of no use.
+        // Paths are never shortened to fit, because the user needs them whole.
         ListLayout { width: None, ..layout }.print_table(table, out)?;
         let left_out = self.contributors - rows.len() as u64;
         if left_out != 0 {

@@ -3,27 +3,35 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::BlameQuestion;
 use crate::binary::Binaries;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::inspect::NamedProfile;
-use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::total_of;
+use crate::inspect::explain::{Attribution, Breakdown, BreakdownOptions};
 use crate::inspect::heap::AllocationReader;
 use crate::inspect::report::{NameSearch, ReportSubject};
 use crate::inspect::source::{InstrFile, RecordingConverter};
 use crate::instr::{self, Kind, RecordRef};
 use crate::profile::Input;
 
-/// Enough for the functions that run in most programs, in two megabytes.
+/// The slots in the cache of pattern matches. Two megabytes are enough for the functions that run in most programs.
 const REMEMBERED_NAMES: usize = 1 << 18;
+
+/// Which counts to attribute to the inputs.
+#[derive(Clone, Copy)]
+pub(crate) struct BlameQuestion<'a> {
+    /// The functions whose counts are added, or `None` for all.
+    pub pattern: Option<&'a NameSearch>,
+    pub by: Attribution,
+    pub reading: &'a BreakdownOptions,
+}
 
 /// What one input adds to a merge.
 #[derive(Default)]
 pub(super) struct InputContribution {
-    /// Absent for an empty file.
+    /// The kind of the input, or `None` for an empty file.
     pub subject: Option<ReportSubject>,
-    /// With its weight.
+    /// The sum of the matching counts, times the input's weight.
     pub total: u128,
     pub warnings: Vec<Warning>,
 }
@@ -34,11 +42,12 @@ pub(super) struct InputWeigher<'a> {
     checker: instr::Checker,
     heap_reader: AllocationReader,
     recordings: RecordingConverter,
-    /// The MD5s of recent names, each with whether it matches in place of its lowest bit, which its place tells.
-    verdicts: Vec<AtomicU64>,
+    /// A direct-mapped cache of which names match the pattern. Each slot holds an MD5 whose lowest bit is replaced by
+    /// the answer. No information is lost, because the low bits of the MD5 choose the slot.
+    match_cache: Vec<AtomicU64>,
 }
 
-/// The sums of some records.
+/// The sums of the records from before and after inlining. A sum is `None` if there is no such record.
 #[derive(Default)]
 struct StageSums {
     before_inlining: Option<u128>,
@@ -50,11 +59,11 @@ impl<'a> InputWeigher<'a> {
         let places = if question.pattern.is_some() { REMEMBERED_NAMES } else { 0 };
         Self {
             question,
-            // A merge refuses a wild counter, but that is just what one comes here to find.
+            // A merge refuses an impossibly large counter, but finding its input is what `blame` is for.
             checker: instr::Checker::keeping_wild_counters(),
             heap_reader: AllocationReader::new(question.reading.binaries.clone()),
             recordings: RecordingConverter::new(&question.reading.binaries),
-            verdicts: (0..places as u64).map(|place| AtomicU64::new(!place)).collect(),
+            match_cache: (0..places as u64).map(|place| AtomicU64::new(!place)).collect(),
         }
     }
 
@@ -96,7 +105,7 @@ impl<'a> InputWeigher<'a> {
         let file = InstrFile::new(input.bytes, contents);
         let parts = file.in_parts(|records| self.sum(records, is_ir));
         let sum = |stage: fn(&StageSums) -> Option<u128>| parts.iter().filter_map(stage).reduce(|a, b| a + b);
-        // The runs of a build with -fcs-profile-generate have only the later counts.
+        // The runs of a build with -fcs-profile-generate have only the counts from after inlining.
         let before_inlining = sum(|sums| sums.before_inlining).filter(|_| !self.question.reading.context_sensitive);
         let total = before_inlining.or(sum(|sums| sums.after_inlining)).unwrap_or(0);
         let lacks_them =
@@ -125,7 +134,7 @@ impl<'a> InputWeigher<'a> {
     #[inline]
     fn matches(&self, name: &[u8], md5: u64) -> bool {
         let remembering = |pattern: &NameSearch| {
-            let place = &self.verdicts[md5 as usize % REMEMBERED_NAMES];
+            let place = &self.match_cache[md5 as usize % REMEMBERED_NAMES];
             let remembered = place.load(Relaxed);
             if remembered >> 1 == md5 >> 1 {
                 return remembered & 1 != 0;

@@ -1,7 +1,7 @@
-//! Counting a function once, although builds have given it several names.
+//! Counting a function once, although different builds have given it different names.
 //!
-//! A profile that was merged from two releases of a Rust program has two names for each function. Names are taken for
-//! one function if they differ only in what the compiler made up, and if their shapes are equal.
+//! A profile that was merged from two releases of a Rust program has two names for each function. Names are treated as
+//! aliases if they differ only in compiler-generated parts, such as hashes and suffixes, and their shapes are equal.
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
@@ -32,7 +32,7 @@ impl Breakdown {
         }
     }
 
-    /// The indices of the functions that are one, hottest first.
+    /// The groups of indices of functions that are aliases of each other, each with the hottest first.
     fn alias_groups(&self) -> Vec<Vec<u32>> {
         let mut groups = HashMap::<(u64, FunctionShape), Vec<u32>>::new();
         for (index, function) in (0..).zip(&self.functions) {
@@ -41,7 +41,8 @@ impl Breakdown {
             }
         }
         let complete = |((key, shape), mut group): ((u64, FunctionShape), Vec<u32>)| {
-            // A name with nothing made up, such as `f` beside `f.llvm.1`, is its own key.
+            // A name without generated parts, such as `f` beside `f.llvm.1`, is its own key, and so was not grouped
+            // above.
             if let Some(index) = self.index_of(key)
                 && let plain = &self.functions[index as usize]
                 && plain.stable_key == plain.md5
@@ -59,7 +60,8 @@ impl Breakdown {
         Vec::from_iter(groups).into_par_iter().filter_map(complete).collect()
     }
 
-    /// Two files of a C program often have a static function of the same name, so there a shape must vouch for it.
+    /// Whether a function may be united with others. Two files of a C program often have unrelated static functions of
+    /// one name, so a static function needs a shape to confirm the match.
     fn may_have_aliases(&self, function: &ProfiledFunction) -> bool {
         if function.has_several_shapes {
             return false;
@@ -67,7 +69,8 @@ impl Breakdown {
         function.only_shape().is_some() || !is_named_by_its_file(self.name(function))
     }
 
-    /// Removes the functions that have a successor. Returns the new index of each function, or of its successor.
+    /// Removes the functions that are keys of `successors`. Returns the new index of each function or, for a removed
+    /// one, of the function that it was united with.
     fn remove_functions(&mut self, successors: &HashMap<u32, u32>) -> Vec<u32> {
         let mut new_indices = Vec::with_capacity(self.functions.len());
         let mut kept = Vec::with_capacity(self.functions.len() - successors.len());

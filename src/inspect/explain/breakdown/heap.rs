@@ -16,15 +16,15 @@ impl Breakdown {
         &mut self,
         bytes: &[u8],
         reader: &AllocationReader,
-        reading: &BreakdownOptions,
+        options: &BreakdownOptions,
     ) -> Result<()> {
         let allocations =
-            if FileFormat::of(bytes).is_heap() { reader.read(bytes)? } else { read_indexed(bytes, reading)? };
+            if FileFormat::of(bytes).is_heap() { reader.read(bytes)? } else { read_indexed(bytes, options)? };
         let Allocations { calls, names, warnings } = allocations;
         self.warnings = warnings;
         let mut stacks = StackBuilder::new(self);
         let mut sizes = Histogram::default();
-        // For each call, its frame and the frame that it was inlined into.
+        // For each call, its frame, and the nearest frame at or above it that is not inlined.
         let mut frames = Vec::<u32>::new();
         let mut hosts = Vec::<u32>::new();
         for call in calls {
@@ -32,7 +32,7 @@ impl Breakdown {
             let host = call.caller.filter(|_| call.is_inlined).map(|caller| hosts[caller]);
             let key = FrameKey { caller: call.caller.map(|caller| frames[caller]), md5, is_inlined: host.is_some() };
             let frame = stacks.frame(key, || {
-                let name = names.get(&md5).map(|name| &**name).or_else(|| reading.programs.name(md5));
+                let name = names.get(&md5).map(|name| &**name).or_else(|| options.programs.name(md5));
                 name.map_or_else(|| FunctionLabel::Hash(format!("{md5:#018x}")), FunctionLabel::Name)
             })?;
             frames.push(frame);
@@ -50,8 +50,8 @@ impl Breakdown {
     }
 }
 
-/// The heap section has no names, but the counters beside it may.
-fn read_indexed(bytes: &[u8], reading: &BreakdownOptions) -> Result<Allocations> {
+/// Reads the heap section of an indexed profile. It has no names, so those are taken from the counter records.
+fn read_indexed(bytes: &[u8], options: &BreakdownOptions) -> Result<Allocations> {
     let header = (FileFormat::of(bytes) == FileFormat::IndexedInstr).then(|| IndexedHeader::read(bytes)).transpose()?;
     let offset = header.and_then(|header| header.memprof_offset());
     let offset = offset.ok_or_else(|| Error::unsupported("the profile has no heap data (no MemProf section)"))?;
@@ -63,6 +63,6 @@ fn read_indexed(bytes: &[u8], reading: &BreakdownOptions) -> Result<Allocations>
     };
     allocations
         .names
-        .extend(InstrFile::read_as_stored(bytes, &reading.binaries)?.in_parts(names).into_iter().flatten());
+        .extend(InstrFile::read_as_stored(bytes, &options.binaries)?.in_parts(names).into_iter().flatten());
     Ok(allocations)
 }

@@ -2,13 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::{Breakdown, BreakdownOptions, Distribution, FunctionShape, NameSpan, ProfiledFunction, narrow};
+use super::{Breakdown, BreakdownOptions, Distribution, FunctionShape, NameSpan, ProfiledFunction, to_u32};
 use crate::codec::summary::CUTOFFS;
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::inspect::source::InstrFile;
 use crate::instr::{Encoding, Kind, RecordRef, SummaryBuilder};
 
-/// Parts that are read before their functions are entered, so that their buffers stay few and warm.
+/// How many parts each thread reads before their functions are added. A small number keeps their buffers in the cache.
 const PARTS_PER_THREAD: usize = 8;
 
 /// The functions of one part of the records.
@@ -33,9 +33,9 @@ pub(in crate::inspect::explain) fn total_of(record: &RecordRef<'_>) -> u64 {
 }
 
 impl Breakdown {
-    pub(super) fn read_instr(&mut self, bytes: &[u8], reading: &BreakdownOptions) -> Result<()> {
-        let file = InstrFile::read_as_stored(bytes, &reading.binaries)?;
-        if file.contents.lightweight && !reading.binaries.correlates() {
+    pub(super) fn read_instr(&mut self, bytes: &[u8], options: &BreakdownOptions) -> Result<()> {
+        let file = InstrFile::read_as_stored(bytes, &options.binaries)?;
+        if file.contents.lightweight && !options.binaries.correlates() {
             let cause = "the profile has counters without their functions, and needs its program";
             return Err(Error::unsupported(cause).with_remedy(Remedy::NameProgram));
         }
@@ -45,12 +45,12 @@ impl Breakdown {
         }
         let kind = file.contents.kind;
         let mut context_sensitive =
-            reading.context_sensitive || (reading.prefers_context_sensitive && kind.contains(Kind::CONTEXT_SENSITIVE));
-        self.add_records(&file, context_sensitive, reading)?;
+            options.context_sensitive || (options.prefers_context_sensitive && kind.contains(Kind::CONTEXT_SENSITIVE));
+        self.add_records(&file, context_sensitive, options)?;
         // The runs of a build with -fcs-profile-generate have no other counts.
         if self.functions.is_empty() && kind.contains(Kind::CONTEXT_SENSITIVE) && !context_sensitive {
             context_sensitive = true;
-            self.add_records(&file, context_sensitive, reading)?;
+            self.add_records(&file, context_sensitive, options)?;
         }
         if context_sensitive && !kind.contains(Kind::CONTEXT_SENSITIVE) {
             self.warnings.push(Warning::new(WarningKind::Notice, "the profile has no context-sensitive counts"));
@@ -63,7 +63,7 @@ impl Breakdown {
         Ok(())
     }
 
-    fn add_records(&mut self, file: &InstrFile<'_>, context_sensitive: bool, reading: &BreakdownOptions) -> Result<()> {
+    fn add_records(&mut self, file: &InstrFile<'_>, context_sensitive: bool, options: &BreakdownOptions) -> Result<()> {
         let contents = &file.contents;
         let mut summary = SummaryBuilder::default();
         self.functions.try_reserve_exact(contents.record_count())?;
@@ -72,7 +72,7 @@ impl Breakdown {
         let read_part = |part: usize| {
             file.visit(part, |records| {
                 let counted = records.iter().filter(|record| is_counted(record, contents.kind, context_sensitive));
-                FunctionBatch::of(counted, narrow(part)?, reading)
+                FunctionBatch::of(counted, to_u32(part)?, options)
             })
         };
         let window = PARTS_PER_THREAD * rayon::current_num_threads();
@@ -91,7 +91,8 @@ impl Breakdown {
         Ok(())
     }
 
-    /// A raw file may repeat a function, and any file may have one name in several shapes.
+    /// Adds a record to its function. A raw file may repeat a function, and any file may have one name in several
+    /// shapes.
     #[inline]
     fn add_record(&mut self, record: ProfiledFunction) -> Result<()> {
         let Some(index) = self.insert(record)? else { return Ok(()) };
@@ -119,27 +120,27 @@ impl FunctionBatch {
     fn of<'a>(
         records: impl Iterator<Item = &'a RecordRef<'a>>,
         block: u32,
-        reading: &BreakdownOptions,
+        options: &BreakdownOptions,
     ) -> Result<Self> {
         let mut batch = Self::default();
         batch.functions.reserve_exact(records.size_hint().1.unwrap_or(0));
         for record in records {
             let total = total_of(record);
-            let is_named = total != 0 || reading.with_idle_names;
+            let is_named = total != 0 || options.with_idle_names;
             let name = if is_named { record.name } else { &[] };
             batch.functions.push(ProfiledFunction {
                 md5: record.name_hash,
-                stable_key: reading.aliases.key(record.name, record.name_hash, total != 0),
+                stable_key: options.aliases.key(record.name, record.name_hash, total != 0),
                 total,
                 own: total,
-                shape: FunctionShape { hash: record.hash, counters: narrow(record.counters.len())? },
-                name: NameSpan { block, start: narrow(batch.names.len())?, length: narrow(name.len())? },
+                shape: FunctionShape { hash: record.hash, counters: to_u32(record.counters.len())? },
+                name: NameSpan { block, start: to_u32(batch.names.len())?, length: to_u32(name.len())? },
                 is_top_level: true,
                 has_several_shapes: false,
                 is_named,
             });
             batch.names.extend_from_slice(name);
-            if reading.with_distribution {
+            if options.with_distribution {
                 batch.summary.add(record);
             }
         }

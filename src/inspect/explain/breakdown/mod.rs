@@ -28,17 +28,17 @@ use crate::text::grouped;
 /// How profiles are read.
 #[derive(Default)]
 pub(crate) struct BreakdownOptions {
-    /// Detected, if absent.
+    /// The kind of profile to read, or `None` to detect it.
     pub subject: Option<ReportSubject>,
     /// For IR profiles: whether to take the counts from after inlining.
     pub context_sensitive: bool,
-    /// Whether to take those counts if the profile has them.
+    /// Whether to take the counts from after inlining if the profile has any.
     pub prefers_context_sensitive: bool,
     /// Whether to work out [`Breakdown::distribution`].
     pub with_distribution: bool,
     /// Whether instrumented functions that never ran keep their names. They are most functions, and few reports list them.
     pub with_idle_names: bool,
-    /// Which names count as one function if they differ only in what the compiler made up.
+    /// Which functions are united with their aliases.
     pub aliases: AliasRule,
     /// The programs of lightweight and raw heap profiles.
     pub binaries: Binaries,
@@ -53,13 +53,14 @@ impl BreakdownOptions {
     }
 }
 
-/// Which names are compared without what the compiler made up. That costs a demangling for each Rust name.
+/// Which functions are united with their aliases, the names that differ from theirs only in compiler-generated parts.
+/// Finding those costs a demangling for each Rust name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum AliasRule {
     /// Each name is a function of its own, as it is to a compiler.
     #[default]
     KeepApart,
-    /// Those of the functions that have counts.
+    /// Only the functions that have counts are united.
     UniteCounted,
     UniteAll,
 }
@@ -79,9 +80,9 @@ impl AliasRule {
 /// Which function gets the counts of inlined code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Attribution {
-    /// The one that it was inlined into.
+    /// The function that the code was inlined into.
     WithInlinees,
-    /// The one that it was written in.
+    /// The function that the code was written in.
     Own,
 }
 
@@ -97,11 +98,11 @@ pub(super) struct FunctionShape {
 #[derive(Clone, Copy)]
 pub(super) struct ProfiledFunction {
     pub md5: u64,
-    /// The MD5 of its name without what the compiler made up, or `md5` if the [`AliasRule`] did not ask for that.
+    /// The MD5 of its name without compiler-generated parts, or `md5` if the [`AliasRule`] did not ask for that.
     pub stable_key: u64,
-    /// With what was inlined into it, and without its own inlined copies.
+    /// The counts of its top-level copy, including what was inlined into that.
     pub total: u64,
-    /// In its own code, wherever that was inlined.
+    /// The counts in its own code, wherever that was inlined.
     pub own: u64,
     shape: FunctionShape,
     name: NameSpan,
@@ -122,7 +123,7 @@ struct NameSpan {
 
 /// A function as reached through one stack of callers.
 pub(super) struct StackFrame {
-    /// The index of an earlier frame.
+    /// The index of the caller's frame, which comes earlier in the list.
     pub caller: Option<u32>,
     pub function: u32,
     pub is_inlined: bool,
@@ -153,13 +154,14 @@ pub(crate) struct Breakdown {
     /// Whether samples are placed by pseudo-probes, and not by lines.
     pub(super) is_probe_based: bool,
     pub(super) functions: Vec<ProfiledFunction>,
-    /// Empty for an instrumentation profile, which knows no stacks.
+    /// The tree of stacks. It is empty for an instrumentation profile, which has none.
     pub(super) frames: Vec<StackFrame>,
     pub(super) distribution: Distribution,
     total: u128,
     own_total: u128,
     names: Vec<Vec<u8>>,
-    /// Placed by MD5 as in an indexed profile, whose records therefore walk it from front to back.
+    /// Indices into `functions`, hashed by MD5. An indexed profile stores its records in the same order, so reading one
+    /// fills this table sequentially.
     by_md5: HashTable<u32>,
     /// The other names of the functions that have several, by the MD5 of the name that was kept.
     aliases: HashMap<u64, Vec<ProfiledFunction>>,
@@ -188,25 +190,25 @@ impl ProfiledFunction {
 
 impl Breakdown {
     /// Reads a profile. Errors name it.
-    pub fn read(input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<Self> {
-        if let Some(recorded) = RecordingConverter::new(&reading.binaries).convert(input)? {
-            return Self::of_recording(input.name, recorded, reading);
+    pub fn read(input: NamedProfile<'_>, options: &BreakdownOptions) -> Result<Self> {
+        if let Some(recorded) = RecordingConverter::new(&options.binaries).convert(input)? {
+            return Self::of_recording(input.name, recorded, options);
         }
-        let mut breakdown = Self::new(input.name, reading.subject_of(input.bytes));
+        let mut breakdown = Self::new(input.name, options.subject_of(input.bytes));
         match breakdown.subject {
-            ReportSubject::Instr => breakdown.read_instr(input.bytes, reading),
-            ReportSubject::Sample => breakdown.read_samples(input, reading),
+            ReportSubject::Instr => breakdown.read_instr(input.bytes, options),
+            ReportSubject::Sample => breakdown.read_samples(input, options),
             ReportSubject::Memory => {
-                breakdown.read_heap(input.bytes, &AllocationReader::new(reading.binaries.clone()), reading)
+                breakdown.read_heap(input.bytes, &AllocationReader::new(options.binaries.clone()), options)
             }
         }
         .map_err(|error| error.in_file(input.name))?;
-        Ok(breakdown.finish(reading.aliases))
+        Ok(breakdown.finish(options.aliases))
     }
 
-    pub(super) fn of_recording(name: &str, recorded: RecordedProfiles, reading: &BreakdownOptions) -> Result<Self> {
+    pub(super) fn of_recording(name: &str, recorded: RecordedProfiles, options: &BreakdownOptions) -> Result<Self> {
         let (bytes, warnings) = recorded.into_one().map_err(|error| error.in_file(name))?;
-        let mut breakdown = Self::read(NamedProfile { name, bytes: &bytes }, reading)?;
+        let mut breakdown = Self::read(NamedProfile { name, bytes: &bytes }, options)?;
         breakdown.warnings.extend(warnings.into_iter().map(|warning| warning.in_input(name, 0)));
         Ok(breakdown)
     }
@@ -215,11 +217,11 @@ impl Breakdown {
     pub(super) fn of_heap(
         input: NamedProfile<'_>,
         reader: &AllocationReader,
-        reading: &BreakdownOptions,
+        options: &BreakdownOptions,
     ) -> Result<Self> {
         let mut breakdown = Self::new(input.name, ReportSubject::Memory);
-        breakdown.read_heap(input.bytes, reader, reading).map_err(|error| error.in_file(input.name))?;
-        Ok(breakdown.finish(reading.aliases))
+        breakdown.read_heap(input.bytes, reader, options).map_err(|error| error.in_file(input.name))?;
+        Ok(breakdown.finish(options.aliases))
     }
 
     fn new(file: &str, subject: ReportSubject) -> Self {
@@ -244,7 +246,7 @@ impl Breakdown {
 
     fn finish(mut self, aliases: AliasRule) -> Self {
         if aliases != AliasRule::KeepApart {
-            // The records of an instrumentation profile got their keys as they were read, since some lose their names.
+            // Instrumented functions got their keys while they were read, because some of them do not keep their names.
             if self.subject != ReportSubject::Instr {
                 let key = |function: &ProfiledFunction| stable_key(self.name(function), function.md5);
                 let keys: Vec<_> = self.functions.par_iter().map(key).collect();
@@ -270,7 +272,8 @@ impl Breakdown {
         (unnamed != 0).then(|| warning.in_input(&self.file, 0))
     }
 
-    /// The sum over all functions. The two differ only where inlinees claim more than their caller's total.
+    /// The sum over all functions. The attributions differ only where inlinees have more counts than their caller's
+    /// total.
     pub(super) fn total(&self, by: Attribution) -> u128 {
         match by {
             Attribution::WithInlinees => self.total,
@@ -331,7 +334,7 @@ impl Breakdown {
         match self.by_md5.entry(function.md5, |index| md5_of(index) == function.md5, md5_of) {
             hash_table::Entry::Occupied(known) => Ok(Some(*known.get() as usize)),
             hash_table::Entry::Vacant(place) => {
-                place.insert(narrow(self.functions.len())?);
+                place.insert(to_u32(self.functions.len())?);
                 self.functions.push(function);
                 Ok(None)
             }
@@ -340,7 +343,7 @@ impl Breakdown {
 }
 
 #[inline]
-fn narrow(index: usize) -> Result<u32> {
+fn to_u32(index: usize) -> Result<u32> {
     u32::try_from(index)
         .map_err(|_| Error::limit("the profile is past the limit of 2^32 functions, stacks or name bytes"))
 }

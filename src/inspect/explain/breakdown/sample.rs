@@ -10,19 +10,19 @@ use crate::sample::{FunctionBody, NameId, NameLookup, SampleName, SampleNames};
 struct SampleStacks<'a> {
     stacks: StackBuilder<'a>,
     names: &'a SampleNames,
-    reading: &'a BreakdownOptions,
+    options: &'a BreakdownOptions,
 }
 
 impl Breakdown {
-    pub(super) fn read_samples(&mut self, input: NamedProfile<'_>, reading: &BreakdownOptions) -> Result<()> {
+    pub(super) fn read_samples(&mut self, input: NamedProfile<'_>, options: &BreakdownOptions) -> Result<()> {
         let samples = SampleFile::read(input, &SampleReading::default())?;
         self.warnings.extend_from_slice(&samples.loaded.warnings);
         self.is_probe_based = samples.kind().probe_based;
-        if reading.with_distribution {
+        if options.with_distribution {
             let summary = samples.summary()?;
             self.distribution = Distribution { counters: summary.lines, cutoffs: summary.cutoffs };
         }
-        let mut builder = SampleStacks { stacks: StackBuilder::new(self), names: samples.names(), reading };
+        let mut builder = SampleStacks { stacks: StackBuilder::new(self), names: samples.names(), options };
         for function in samples.functions() {
             let mut caller = None;
             for frame in function.context.callers() {
@@ -46,15 +46,16 @@ impl SampleStacks<'_> {
         self.stacks.frame(key, || match self.names.get(name) {
             SampleName::Text(text) => FunctionLabel::Name(text),
             SampleName::Md5(md5) => self
-                .reading
+                .options
                 .programs
                 .name(md5)
                 .map_or_else(|| FunctionLabel::Hash(md5.to_string()), FunctionLabel::Name),
         })
     }
 
-    /// A frame's own samples are what its inlinees leave of its total. The sum of its lines is often far less, as
-    /// profilers give a line the count of one instruction and a function those of all.
+    /// Adds a body and its inlinees. A frame's own samples are its total less those of its inlinees. The sum of its
+    /// lines is often far less, because profilers give a line the count of one instruction, and a function those of
+    /// all.
     fn add_body(&mut self, frame: u32, total: u64, body: FunctionBody<'_>) -> Result<()> {
         let checksum = body.checksum();
         if checksum != 0 {

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Breakdown, FunctionShape, NameSpan, ProfiledFunction, StackFrame, narrow};
+use super::{Breakdown, FunctionShape, NameSpan, ProfiledFunction, StackFrame, to_u32};
 use crate::diagnostic::Result;
 
 /// Adds frames, and the functions that they name, to a breakdown. Calls from one frame to one function become one.
@@ -37,8 +37,8 @@ impl<'a> StackBuilder<'a> {
             return Ok(index);
         }
         let FrameKey { caller, md5, is_inlined } = key;
-        let index = narrow(self.breakdown.frames.len())?;
-        let function = narrow(self.function(md5, label)?)?;
+        let index = to_u32(self.breakdown.frames.len())?;
+        let function = to_u32(self.function(md5, label)?)?;
         self.breakdown.frames.push(StackFrame { caller, function, is_inlined, checksum: None, own: 0, objects: 0 });
         self.frames.insert(key, index);
         Ok(index)
@@ -54,7 +54,7 @@ impl<'a> StackBuilder<'a> {
             FunctionLabel::Hash(digits) => digits.as_bytes(),
         };
         let names = &mut self.breakdown.names;
-        let name = NameSpan { block: 0, start: narrow(names[0].len())?, length: narrow(text.len())? };
+        let name = NameSpan { block: 0, start: to_u32(names[0].len())?, length: to_u32(text.len())? };
         names[0].extend_from_slice(text);
         self.breakdown.insert(ProfiledFunction {
             md5,

@@ -1,4 +1,4 @@
-//! Pairing the functions of two profiles whose names differ only in what the compiler made up.
+//! Pairing the functions of two profiles whose names differ only in compiler-generated parts.
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::{FunctionShape, ProfiledFunction};
 
-/// The functions of two profiles that are the same under different names, each by the MD5 of the other.
+/// The functions that both profiles have under different names. Each is keyed by the MD5 of its name in the other.
 #[derive(Default)]
 pub(super) struct Counterparts<'a> {
     pub in_base: HashMap<u64, &'a ProfiledFunction>,
@@ -32,7 +32,7 @@ impl<'a> Counterparts<'a> {
         new: &[&'a ProfiledFunction],
         shape_of: fn(&ProfiledFunction) -> Option<FunctionShape>,
     ) {
-        // A key that several functions have leads to none of them.
+        // A key that several functions share is ambiguous, and maps to `None`.
         let by_key = |functions: &[&'a ProfiledFunction], paired: &HashMap<u64, _>| {
             let mut by_key = HashMap::new();
             for &function in functions.iter().filter(|function| !paired.contains_key(&function.md5)) {

@@ -15,7 +15,7 @@ use super::{Attribution, Breakdown};
 use crate::diagnostic::{Error, ErrorKind, Result, Warning, WarningKind};
 use crate::inspect::report::NameSearch;
 
-/// Shares that differ by less than this part of themselves differ only by rounding.
+/// Shares whose relative difference is below this differ only by rounding.
 const ROUNDING: f64 = 1e-14;
 
 /// What became of a function.
@@ -23,7 +23,7 @@ const ROUNDING: f64 = 1e-14;
 pub(super) enum ChangeStatus {
     Same,
     Changed,
-    /// Its hash or its number of counters is another, so old counts no longer fit it.
+    /// Its hash or its number of counters has changed, so old counts no longer fit it.
     Reshaped,
     New,
     Gone,
@@ -82,7 +82,7 @@ impl<'a> Comparison<'a> {
         Ok(Self { base, test, by, counterparts: Counterparts::find(base, test) })
     }
 
-    /// Why the result may mislead.
+    /// A warning if the comparison may mislead.
     pub fn warning(&self) -> Option<Warning> {
         let finding = "the two profiles were instrumented in different ways, so their hashes and counts differ";
         (self.base.instrumentation != self.test.instrumentation).then(|| Warning::new(WarningKind::Notice, finding))
@@ -124,7 +124,7 @@ impl<'a> Comparison<'a> {
         FunctionPair { status, change, ..unjudged }
     }
 
-    /// A function without a shape, as in samples without pseudo-probes, fits any.
+    /// Whether the shapes differ. A function without a shape, as in samples without pseudo-probes, fits any.
     #[inline]
     fn differ_in_shape(&self, base: &ProfiledFunction, test: &ProfiledFunction) -> bool {
         if let (Some(base), Some(test)) = (base.only_shape(), test.only_shape()) {

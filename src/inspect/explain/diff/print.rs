@@ -22,12 +22,12 @@ const DIFFERENT: [ChangeStatus; 4] =
 /// What differs between two profiles.
 pub(crate) struct Diff<'a> {
     comparison: &'a Comparison<'a>,
-    /// Those that match the pattern, largest change first.
+    /// The functions that match the pattern, largest change first.
     largest: Vec<FunctionPair<'a>>,
     /// The hottest of the other functions that came, went or changed shape, whose change of share may be small.
     edited: Vec<FunctionPair<'a>>,
     renames: Vec<LikelyRename<'a>>,
-    /// For each status, by its number.
+    /// The totals of each [`ChangeStatus`].
     tallies: [StatusTotals; 5],
 }
 
@@ -57,7 +57,8 @@ struct RenameJson<'a> {
 }
 
 impl<'a> Diff<'a> {
-    /// Text does not list the functions that have no counts in either profile. JSON and patterns need their names.
+    /// Ranks the differences. Text output leaves out the functions that have no counts in either profile, while JSON
+    /// and patterns need them, so the profiles must then have been read with all names.
     pub fn new(comparison: &'a Comparison<'a>, pattern: Option<&NameSearch>, layout: ListLayout) -> Self {
         let rows = layout.rows;
         let matches = |pair: &FunctionPair<'_>| pattern.is_none_or(|pattern| comparison.is_found(pair, pattern));
@@ -109,7 +110,7 @@ impl<'a> Diff<'a> {
         let mut summary = ranking_table(&["Functions", "Old", "New"], "Status");
         for status in DIFFERENT {
             if let StatusTotals { functions: count @ 1.., base_share, test_share } = self.tallies[status as usize] {
-                // A sum of rounded shares can miss 1 by a hair.
+                // A sum of floating-point shares can fall just short of 1.
                 let [old, new] = [base_share, test_share].map(|sum| percent(if sum > 1.0 - 1e-9 { 1.0 } else { sum }));
                 summary.push([grouped(count).to_string(), old, new, status.name().to_owned()]);
             }

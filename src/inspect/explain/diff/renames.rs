@@ -1,4 +1,4 @@
-//! Guessing which functions were only renamed: one went, and one came with the same shape and like counts.
+//! Guessing which functions were only renamed: one is gone, and a new one has the same shape and similar counts.
 
 use std::cmp::Ordering;
 
@@ -20,7 +20,8 @@ struct RenameCandidate<'a> {
     share: f64,
 }
 
-/// Equal runs keep a function's counts, and longer or shorter ones its share.
+/// What is compared to match two functions. Runs of equal length keep a function's count, and other runs keep its
+/// share.
 #[derive(Clone, Copy)]
 enum ComparedFigure {
     Count,

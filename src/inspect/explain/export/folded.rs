@@ -29,8 +29,9 @@ pub(crate) fn write_folded(stacks: &ExportedStacks<'_>, out: &mut dyn Write) -> 
     })
 }
 
-/// The format has no escapes. A semicolon, as in `file;name` or `[u8; 4]`, would start a frame. A number after a space
-/// would be read as the first of two counts, and `# ` as a comment.
+/// A function's name as a frame. The format has no escapes, so the name is changed where it would be misread. A
+/// semicolon, as in `file;name` or `[u8; 4]`, would start a frame. A number after a space would be read as the first of
+/// two counts, and `# ` as a comment.
 fn label(name: &[u8]) -> String {
     let label = Printable::new(&*demangle(name)).to_string().replace(';', ":");
     let ends_in_number = label.trim_end().rsplit_once(' ').is_some_and(|(_, last)| last.parse::<f64>().is_ok());

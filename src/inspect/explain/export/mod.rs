@@ -11,7 +11,7 @@ use crate::inspect::report::NameSearch;
 /// A stack that has counts of its own.
 #[derive(Clone, Copy)]
 struct ExportedStack {
-    /// Its innermost frame, or for an instrumentation profile nothing, as each function then stands alone.
+    /// Its innermost frame. It is `None` in an instrumentation profile, where each stack is one function.
     frame: Option<u32>,
     function: u32,
     count: u64,

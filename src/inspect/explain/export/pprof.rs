@@ -11,7 +11,8 @@ use crate::diagnostic::{Printable, Result};
 use crate::inspect::report::ReportSubject;
 use crate::text::demangle;
 
-/// Messages that follow each other are read as one, with their lists joined, so a profile is written in pieces.
+/// How many samples or functions are written at a time. Concatenated protobuf messages are read as one, with their
+/// lists joined, so the whole profile need not be in memory.
 const ITEMS_PER_PIECE: usize = 4096;
 
 #[derive(Message)]
@@ -41,7 +42,7 @@ struct PprofValueType {
 
 #[derive(Message)]
 struct PprofSample {
-    /// Innermost first.
+    /// The ids of its locations, innermost first.
     #[prost(uint64, repeated, tag = "1")]
     locations: Vec<u64>,
     #[prost(int64, repeated, tag = "2")]
@@ -107,7 +108,8 @@ impl PprofWriter<'_> {
     }
 }
 
-/// Profiles know lines only relative to their function, so each function is one location. Its id is its index plus 1.
+/// Writes the stacks for pprof. Profiles know lines only relative to their function, so each function is one location.
+/// Its id is its index plus 1.
 pub(crate) fn write_pprof(stacks: &ExportedStacks<'_>, out: &mut dyn Write) -> Result<()> {
     let profile = stacks.profile;
     let mut writer =

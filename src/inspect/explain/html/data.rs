@@ -32,7 +32,8 @@ pub(super) struct PageData<'a> {
     overlap: f64,
     /// The number of counters, lines or allocation contexts.
     counters: u64,
-    /// Each has a share of the total in millionths, the least count that it takes to reach it, and how many have that.
+    /// The summary. Each entry has a share of the total in millionths, the smallest count that is needed to reach it,
+    /// and the number of counts that are at least that large.
     cutoffs: Vec<[u64; 3]>,
     scopes: Vec<ScopeRow>,
     functions: Vec<FunctionRow>,
@@ -197,13 +198,13 @@ fn overlap(comparison: &Comparison<'_>) -> f64 {
         let by = Attribution::WithInlinees;
         Some(comparison.base.share(base, by).min(comparison.test.share(test, by)))
     };
-    // The order of a sum of shares shows in its last digits, so the sum is not made in parallel.
+    // The shares are summed serially, because the order of a floating-point sum changes its last digits.
     let shares: Vec<_> = comparison.pairs().filter_map(smaller_share).collect();
     shares.iter().sum()
 }
 
 fn row_names(text: &str, own: &str, stored: &[u8]) -> RowNames {
-    // Any real name is carried whole.
+    // Only a name that is longer than any real one is shortened.
     let printable = |name: &[u8]| {
         if name.len() <= MOST_BYTES_OF_A_NAME { Printable::new(name) } else { Printable::name(name) }.to_string()
     };

@@ -30,7 +30,7 @@ impl ScopeTree {
         // C has no namespaces, but it has files, and prefixes such as `png_`.
         let group = match outline.file {
             Some(file) => Printable::name(file).to_string(),
-            // The demangler lacks some of the newest manglings.
+            // The demangler cannot read some of the newest manglings.
             None if outline.own.starts_with("_Z") => "(not demangled)".to_owned(),
             None => format!("{}*", prefix(&outline.own)?),
         };

@@ -10,7 +10,7 @@ use crate::instr::{Kind, is_digest};
 use crate::profile::StaticName;
 use crate::profile::since::{SHORT_HASHES, indexed_version};
 
-/// From release [`SHORT_HASHES`] on, Clang's front end keeps only so many bits of its hashes.
+/// From release [`SHORT_HASHES`] on, Clang's front end keeps only this many bits of its hashes.
 const SHORT_HASH_BITS: u32 = 60;
 
 /// Which front-end hashes a build has, and which its compiler would look for in the profile.
@@ -27,7 +27,7 @@ struct FrontEndHashes {
 struct CounterJudge<'a, 'b> {
     profile: &'a Breakdown,
     build: &'b FunctionTable,
-    /// Absent for IR instrumentation, whose hashes do not depend on the profile.
+    /// `None` for IR instrumentation, whose hashes do not depend on the profile.
     front_end: Option<FrontEndHashes>,
 }
 
@@ -109,7 +109,8 @@ impl<'a, 'b> CounterJudge<'a, 'b> {
         losses
     }
 
-    /// LLVM calls a static function `file;name` in an IR profile, and still finds it as `file:name`.
+    /// The MD5 under which the build has a function. LLVM calls a static function `file;name` in an IR profile, and
+    /// still finds one that an older profile calls `file:name`.
     fn name_looked_up(&self, function: &ProfiledFunction) -> u64 {
         if self.front_end.is_none()
             && !self.build.has(function.md5)
@@ -135,7 +136,8 @@ impl<'a, 'b> CounterJudge<'a, 'b> {
             (Fit::Reshaped, Some(_)) if self.has_longer_hash(names.current_md5(md5), hash) => Some(LossCause::Ignored),
             (Fit::Reshaped, _) => Some(LossCause::Reshaped),
             (_, Some(hashes)) if hashes.are_short_in_build => {
-                // The hash of a small function is no digest, and is the same in every release.
+                // The hash of a small function is its structure itself, not a digest of it, and is the same in every
+                // release.
                 let is_found = if hashes.compiler_expects_long {
                     hashes.are_long_in_profile || !is_digest(hash)
                 } else {

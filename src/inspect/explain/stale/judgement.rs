@@ -34,7 +34,7 @@ impl LossCause {
         }
     }
 
-    /// What follows a number of functions.
+    /// The words that follow a number of functions in the report.
     pub fn description(self) -> &'static str {
         match self {
             Self::Reshaped => "with other control flow",
@@ -86,7 +86,7 @@ pub(super) struct Judgement<'a> {
     /// Why counts are ignored, if any are, and what to do about it.
     pub why_ignored: String,
     pub checked: Vec<BuildEvidence>,
-    /// Each comes with why it was not checked, and what follows from that.
+    /// The evidence that could not be checked, each with the reason and its consequence.
     pub unchecked: Vec<(BuildEvidence, &'static str)>,
     pub warnings: Vec<Warning>,
 }

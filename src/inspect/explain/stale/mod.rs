@@ -22,7 +22,7 @@ use crate::text::{JsonObject, Percent, grouped, percent};
 pub(crate) struct Staleness<'a> {
     profile: &'a Breakdown,
     programs: &'a [PathBuf],
-    /// Gives names to the functions that the profile knows only by their MD5.
+    /// The build's functions. They supply the names that the profile has only as MD5s.
     build: FunctionTable,
     judgement: Judgement<'a>,
 }
@@ -57,7 +57,8 @@ impl JudgedBuild {
 }
 
 impl<'a> Staleness<'a> {
-    /// Compares `profile` with the build that `programs` make up. Even its idle functions must have their names.
+    /// Compares `profile` with the build that `programs` make up. The profile must have been read with the names of all
+    /// functions, even those that never ran.
     pub fn new(profile: &'a Breakdown, build: JudgedBuild, programs: &'a [PathBuf]) -> Result<Self> {
         let (judgement, build) = match build {
             JudgedBuild::Counted(build) => (counters::judge(profile, &build), build.table),
@@ -83,7 +84,7 @@ impl<'a> Staleness<'a> {
         warnings
     }
 
-    /// Why the build is not known to use at least so many percent, if it is not.
+    /// The reason why the build is not known to use `least` percent of the profile, or `None` if it is.
     pub fn shortfall(&self, least: f64) -> Option<String> {
         let rounded_down = |count| Percent((self.share(count) * 1e4).floor() / 1e2, 2);
         let usable = self.usable_total();
@@ -101,10 +102,10 @@ impl<'a> Staleness<'a> {
         }
     }
 
-    /// Whether `count` is at least so many percent of the total. Only the whole total reaches 100.
+    /// Whether `count` is at least `percent` of the total. Only the whole total reaches 100.
     fn reaches(&self, count: u128, percent: f64) -> bool {
         let total = self.total();
-        // One division rounds just as the parsing of the percentage did, so an exact tie passes.
+        // A single division rounds in the same way as the parsing of the percentage, so an exact tie passes.
         let reached = if total == 0 { 0.0 } else { count as f64 * 100.0 / total as f64 };
         reached >= percent && (percent < 100.0 || count == total)
     }

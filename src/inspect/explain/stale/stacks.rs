@@ -37,7 +37,8 @@ fn match_names<'b>(profile: &Breakdown, build: &'b CodeFunctions) -> NameMatches
     matcher.finish(1)
 }
 
-/// A compiler reaches an inlinee only through its caller, so an inlinee is lost with it, and that caller is to blame.
+/// Finds the lost counts of each frame. A compiler reaches an inlinee only through its caller, so the inlinees of a
+/// lost function are lost too, and are charged to that function.
 fn judge_frames<'a>(profile: &'a Breakdown, build: &CodeFunctions, names: &NameMatches<'_>) -> Judgement<'a> {
     let mut judgement = Judgement::default();
     // For each frame that is lost, the cause and the index of the function to blame.
@@ -76,7 +77,7 @@ fn cause_of_loss(
         // A function that is always inlined leaves no trace in a build that has only symbols.
         Fit::Gone if frame.is_inlined && build.without_inlinees != 0 => None,
         Fit::Gone => Some(LossCause::Gone),
-        // The reverse is no loss: a build that has probes takes a profile of lines as well.
+        // Only a profile of probes needs probes in the build. A build that has probes also accepts a profile of lines.
         _ if profile.is_probe_based && !build.table.is_shaped(names.current_md5(md5)) => Some(LossCause::Ignored),
         Fit::AsItIs | Fit::Renamed(_) => None,
     }

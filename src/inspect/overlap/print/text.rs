@@ -26,7 +26,8 @@ const COLUMNS: [(usize, &str); 8] = [
 ];
 
 impl Overlap {
-    /// Why there is no text. llvm-profdata means to print this, but exits before it is flushed.
+    /// The message for a profile without counts, which has no overlap. llvm-profdata writes it too, but exits before it
+    /// is flushed.
     pub(crate) fn missing_counts(&self, files: [&str; 2]) -> Option<String> {
         let Self::Instr(InstrOverlap { program: Measures { edges, .. }, .. }) = self else { return None };
         let (file, _) = files.iter().zip([edges.base_sum, edges.test_sum]).find(|&(_, sum)| sum < 1.0)?;

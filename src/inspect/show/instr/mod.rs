@@ -18,7 +18,7 @@ use crate::inspect::source::InstrFile;
 use crate::inspect::{HotRule, NamedProfile};
 use crate::instr::{Contents, IndexedHeader, Kind, RecordRef, Summary, SummaryBuilder, ValueKind};
 
-/// Older summaries count the markers of hot and warm functions.
+/// The stored summary of an older version counts the markers of hot and warm functions as if they were counts.
 const FIRST_VERSION_WITH_EXACT_SUMMARY: u32 = 9;
 
 pub(super) fn show(input: NamedProfile<'_>, options: &ShowOptions, out: &mut dyn Write, warn: Warn<'_>) -> Result<()> {
@@ -108,7 +108,7 @@ impl ShowOptions {
     }
 }
 
-/// A profile as the options see it.
+/// A profile together with the options that choose what is shown of it.
 struct InstrView<'a> {
     file: &'a InstrFile<'a>,
     contents: &'a Contents<'a>,
@@ -119,7 +119,7 @@ struct InstrView<'a> {
     symbols: TargetNames,
 }
 
-/// What the options make of one record.
+/// How a record is shown, if at all.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum RecordRole {
     Hidden,
@@ -130,11 +130,11 @@ enum RecordRole {
     BelowCutoff,
 }
 
-/// What a look at every record finds.
+/// The functions ranked by their largest count, for `--topn`, `--hot-func-list` and `--value-cutoff`.
 #[derive(Default)]
 struct FunctionRanking {
     below_cutoff: u64,
-    /// Names and largest counts, descending: the top and the hot functions at least.
+    /// Names with their largest counts, in descending order. It has at least all the top and the hot functions.
     functions: Vec<(Vec<u8>, u64)>,
     hot_threshold: u64,
 }

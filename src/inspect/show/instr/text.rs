@@ -242,7 +242,7 @@ impl InstrView<'_> {
     }
 }
 
-/// Most functions never ran, so their counts are all 0.
+/// Appends a list of counts, with a fast path for all zeros, since most functions never ran.
 #[inline]
 fn push_counts(out: &mut Vec<u8>, counts: &[Word]) {
     static ZEROS: [[u8; 3]; 256] = [*b", 0"; 256];
