@@ -19,7 +19,7 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// Finds the sources of `tracefile` as `coverage` would, and leaves out those that it would.
+    /// Locates the sources of `tracefile` in the same way as `coverage`, and applies the same selection.
     pub fn new(tracefile: &Tracefile, coverage: &Coverage) -> Self {
         let mut findings = Findings::default();
         let sources = coverage.tracefile_placer().place(tracefile, TracefileUse::Baseline, &mut findings);
@@ -39,17 +39,17 @@ impl Baseline {
         baseline
     }
 
-    /// How many lines had run in all.
+    /// The line coverage of all its sources.
     pub fn lines(&self) -> Ratio {
         self.files.values().copied().sum()
     }
 
-    /// The same for one source, unless it is new.
+    /// The line coverage of one source, or `None` if the baseline lacks it.
     pub fn lines_of(&self, file: SourceFile<'_>) -> Option<Ratio> {
         self.files.get(&file.location().real).copied()
     }
 
-    /// The reasons why it may not be of this project.
+    /// The reasons why the baseline may not be of this project.
     pub fn doubts(&self) -> &[Doubt] {
         &self.doubts
     }

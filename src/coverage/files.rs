@@ -65,7 +65,8 @@ impl SourceEntry {
         !self.excluded_lines.contains(line) && !self.branchless_lines.contains(line)
     }
 
-    /// Whether a tracefile says that the line ran. The counts of its parts in the objects then tell only half.
+    /// Whether a tracefile says that the line ran. The region counts from the objects are then incomplete for that
+    /// line.
     pub fn ran_elsewhere(&self, line: u32) -> bool {
         self.traced.iter().any(|traced| traced.lines.any_has_run(line..line + 1))
     }
@@ -80,11 +81,12 @@ pub struct Coverage {
     pub(super) instances: Vec<StoredInstance>,
     /// Which instances pass the filter on functions, if there is one.
     pub(super) kept_instances: Option<Vec<bool>>,
-    /// By [`PathId`].
+    /// All known sources, indexed by [`PathId`].
     pub(super) sources: Vec<SourceEntry>,
     /// The sources of the report, in order.
     pub(super) files: Vec<PathId>,
-    /// Whether `files` are all the sources although some were named, as `llvm-cov` has it if those have no coverage.
+    /// Whether `files` has all sources although some were named. `llvm-cov` does that if the named ones have no
+    /// coverage.
     pub(super) ignores_named_sources: bool,
     pub(super) locator: Locator,
     pub(super) selector: Selector,
@@ -108,7 +110,7 @@ impl Coverage {
         &self.mismatches
     }
 
-    /// What was done as asked, and has changed the totals: markers that were obeyed, or programs that were passed over.
+    /// Notes on what has changed the totals as intended, such as exclusion markers and skipped programs.
     pub fn notes(&self) -> &[Warning] {
         &self.notes
     }
@@ -128,12 +130,12 @@ impl Coverage {
         self.tables.mappings.iter().any(|mapping| !mapping.branches.is_empty())
     }
 
-    /// The same for MC/DC.
+    /// Whether the compiler recorded MC/DC decisions at all.
     pub(crate) fn records_decisions(&self) -> bool {
         self.tables.mappings.iter().any(|mapping| !mapping.decisions.is_empty())
     }
 
-    /// Takes the sources out of the report of which nothing is left.
+    /// Removes from the report the sources whose code has all been excluded.
     pub(super) fn drop_emptied_files(&mut self) {
         self.files.retain(|&id| {
             let SourceEntry { excluded_lines, model, .. } = &self.sources[id as usize];
@@ -219,7 +221,7 @@ impl<'a> SourceFile<'a> {
         self.model().lines.each().collect()
     }
 
-    /// How many of its lines hold code of which nothing shows whether it ran. They are in no total.
+    /// How many of its lines hold code whose count is unknown. They are in no total.
     pub fn unknown_lines(self) -> u64 {
         self.model().lines.unknown_lines()
     }
@@ -241,7 +243,8 @@ impl<'a> SourceFile<'a> {
         self.unfiltered_instances().filter(move |&(index, _)| self.coverage.keeps(index))
     }
 
-    /// The same before the filter. A test is left out whole, since rustdoc maps the end of one past its comment.
+    /// The instances that have any body in this file, before the filter on functions. An instance that starts in test
+    /// code is left out whole, since rustdoc maps the end of a documentation test past its comment.
     pub(super) fn unfiltered_instances(self) -> impl Iterator<Item = (u32, Instance<'a>)> {
         let test_lines = &self.entry().test_lines;
         let is_test = move |instance: Instance<'_>| {

@@ -1,4 +1,4 @@
-//! What a report leaves out or cannot vouch for, as values.
+//! Warnings, mismatches and doubts: what a report leaves out, and why it may be wrong.
 
 use std::fmt;
 use std::ops::Range;
@@ -39,8 +39,8 @@ pub struct Mismatch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MismatchCause {
-    /// The object has only a placeholder, and the counts are those of a program that uses the function. Only
-    /// [`Rules::Llvm`] take that for a mismatch.
+    /// The object has only a placeholder, and the counts are those of a program that uses the function. That is a
+    /// mismatch only under [`Rules::Llvm`].
     Unused,
     /// The counts are those of another version of the function, or of another function with this name.
     OtherBuild,
@@ -96,7 +96,7 @@ impl Doubt {
     }
 }
 
-/// A warning that matters only if one of some sources is in the report.
+/// A warning that is shown only if one of `paths` is in the report.
 pub(super) struct SourceWarning {
     pub paths: Vec<PathId>,
     pub warning: Warning,

@@ -9,7 +9,7 @@ use super::count::Count;
 use super::mapping::{Counter, Mapping, Position, Region, RegionKind, Sides, Span, TestVectors};
 use super::summary::Ratio;
 
-/// The number of a source. The numbering differs from run to run, so no output is ordered by it.
+/// The index of a source. The numbering differs from run to run, so no output is ordered by it.
 pub(super) type PathId = u32;
 
 /// Where a name is in a [`NameStore`].
@@ -65,7 +65,8 @@ pub(super) enum Standing {
     Counted,
     /// The compiler wrote the instance for a function that the program does not use.
     Placeholder,
-    /// An earlier instance of the function has the same counters, because nothing told their programs apart.
+    /// The counts are also those of an earlier instance, because nothing told their programs apart. They must not be
+    /// added twice.
     Repeated,
     /// The profile has counts under its name that do not fit it, so it is not known to have run.
     Mismatched,
@@ -115,7 +116,7 @@ impl CountedBranch {
         self.counts.true_then_false().map(|side| side?.known())
     }
 
-    /// The share of both sides that the `count` of one is.
+    /// `count`, which is that of one side, as a percentage of both sides.
     pub fn percent(&self, count: u64) -> f64 {
         let total: f64 = self.known_counts().into_iter().flatten().map(|count| count as f64).sum();
         if total == 0.0 { 0.0 } else { 100.0 * count as f64 / total }
@@ -155,8 +156,8 @@ impl<'a> Expansion<'a> {
         own + self.inner().map(|inner| inner.missed_regions()).sum::<usize>()
     }
 
-    /// Calls `visit` with each branch in the macro and in those that it uses, the inner ones first, and with the
-    /// starts of the uses that lead to the branch.
+    /// Calls `visit` with each branch in the macro and in those that it uses, the inner ones first. It also gets the
+    /// start of each macro use that leads to the branch, outermost first.
     pub fn visit_branches(&self, route: &mut Vec<Position>, visit: &mut impl FnMut(&[Position], CountedBranch)) {
         route.push(self.site.region.span.start);
         for inner in self.inner() {

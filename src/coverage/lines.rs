@@ -60,7 +60,7 @@ impl LineCounts {
         self.known_runs().map(|(lines, count)| Ratio::of(lines.len() as u64, count > 0)).sum()
     }
 
-    /// How many lines hold code of which nothing shows whether it ran.
+    /// How many lines hold code whose count is unknown.
     pub fn unknown_lines(&self) -> u64 {
         self.runs().filter(|(_, count)| count.known().is_none()).map(|(lines, _)| lines.len() as u64).sum()
     }
@@ -69,7 +69,7 @@ impl LineCounts {
         self.within(lines).any(|(_, count)| count.is_some_and(Count::has_run))
     }
 
-    /// The stretches of these lines that never ran. A stretch goes on over the lines that hold no code in `all`.
+    /// The ranges of these lines that never ran. A range continues over the lines that hold no code in `all`.
     pub fn missed_stretches(&self, all: &Self) -> Vec<RangeInclusive<u32>> {
         let mut stretches: Vec<RangeInclusive<u32>> = Vec::new();
         for (lines, _) in self.known_runs().filter(|&(_, count)| count == 0) {

@@ -25,8 +25,8 @@ enum RecordFate {
     Dropped,
 }
 
-/// The records that `CoverageMapping::loadFunctionRecord` keeps: the first of each name and list of paths that the
-/// profile has no objection to. That may be a placeholder, which then hides a function that ran.
+/// The records that `CoverageMapping::loadFunctionRecord` keeps: the first of each name and list of paths that does not
+/// mismatch the profile. That may be a placeholder, which then hides a function that ran.
 pub(super) fn instances(
     records: &Records,
     counts: &Counts<'_>,
@@ -165,7 +165,7 @@ pub(super) fn branches_in(instances: &[Instance<'_>], path: PathId) -> Vec<Count
         .collect()
 }
 
-/// The same for decisions.
+/// The decisions of `instances` that lie in a source, one for each instance and each use of a macro.
 pub(super) fn decisions_in(instances: &[Instance<'_>], path: PathId) -> Vec<DecisionSite> {
     let lies_here =
         |it: Instance<'_>, site: &DecisionSite| it.paths()[site.decision(it.tables).file_id as usize] == path;
@@ -181,7 +181,7 @@ pub(super) fn lcov_branches(
     path: PathId,
     adds_instances: bool,
 ) -> Vec<(u32, [Option<u64>; 2])> {
-    // Each branch has the starts that lead to it as its key, and its index in its list to order equal keys.
+    // Each branch is keyed by the starts of the macro uses that lead to it. Its index in its list orders equal keys.
     let mut listed: Vec<(Vec<Position>, usize, [u64; 2])> = Vec::new();
     let counts_of = |branch: CountedBranch| branch.known_counts().map(Option::unwrap_or_default);
     for (index, branch) in branches_in(instances, path).into_iter().filter(CountedBranch::is_live).enumerate() {

@@ -8,7 +8,8 @@
 //! use profweld::coverage::{Counts, Coverage, ExportOptions, LoadOptions, Object, Report};
 //!
 //! # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/coverage");
-//! # let (program, profile) = (format!("{folder}/orders.o"), format!("{folder}/orders.profdata"));
+//! # let program = format!("{folder}/orders.o");
+//! # let profile = format!("{folder}/orders.profdata");
 //! let coverage = Coverage::load(&[Object::new(program)], &Counts::open(profile)?, &LoadOptions::default())?;
 //! for file in coverage.files() {
 //!     println!("{}: {:.1}%", String::from_utf8_lossy(file.path()), file.summary().lines.percent());
@@ -20,6 +21,20 @@
 //! # Ok::<(), profweld::Error>(())
 //! ```
 
+// These terms are used throughout:
+//
+//   mapping      A function's regions of source, and how their counts follow from the counters of the profile.
+//   record       One function in an object's coverage section: the hashes of its name and structure, and its mapping.
+//   instance     A function as it was compiled, with its counts. A template has one for each instantiation.
+//   file id      An index into an instance's own list of paths. Each use of a macro has one of its own.
+//   body         The regions of one file id: the text of a function, or of a macro at one use.
+//   slot         The index of one count of a mapping. Each region has one slot, and each branch two.
+//   site         A region, branch or decision of a function, united over all its instances.
+//   folded       Said of a side of a branch that the compiler knows is never taken.
+//   placeholder  The record that a compiler writes for a function that the program does not use.
+//   namesakes    Different functions with one name, such as `main` in two programs.
+//   doubt        A reason why the totals may be wrong, which makes a gate fail.
+//
 // Each module uses only those in the groups above it.
 mod count;
 mod mapping;

@@ -16,7 +16,7 @@ pub(super) type InnermostBodies = Steps<u32, Span>;
 /// A function as it is written.
 pub(super) struct FunctionModel {
     pub start: Position,
-    /// The mangled name of the instance that stands for all.
+    /// The mangled name of one instance, which reports use for the whole function.
     pub name: Box<[u8]>,
     /// How often any instance was called.
     pub calls: u64,
@@ -65,7 +65,7 @@ pub(super) struct BranchSite {
     pub is_in_macro: bool,
     /// The source that the span of the branch lies in.
     pub path: PathId,
-    /// A side is folded only if it is so in all the instances.
+    /// The branch with its united counts. A side is folded only if it is folded in all the instances.
     pub branch: CountedBranch,
 }
 
@@ -150,7 +150,7 @@ impl FileModel {
         Some(&self.functions[index])
     }
 
-    /// How many of the ways on a line were taken.
+    /// How many sides of the branches on a line were taken.
     pub fn branches_on(&self, line: u32) -> Ratio {
         BranchSite::on_line(&self.branches, line).iter().map(|site| site.branch.ratio()).sum()
     }

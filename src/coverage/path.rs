@@ -85,7 +85,7 @@ pub(super) fn joined(folder: &[u8], name: &[u8]) -> Vec<u8> {
     if is_absolute(name) { name.to_vec() } else { without_dots(&concatenated(folder, name)) }
 }
 
-/// The same without removing any dots. After a link, `..` does not lead back to where the link is.
+/// Like [`joined`], without removing dots. After a symbolic link, `..` does not lead back to where the link is.
 pub(super) fn concatenated(folder: &[u8], name: &[u8]) -> Vec<u8> {
     if is_absolute(name) || folder.is_empty() { name.to_vec() } else { [folder, &[SEPARATOR], name].concat() }
 }
@@ -126,7 +126,7 @@ impl MovedSources {
     /// Says that what was compiled in the folder `from` is now in `to`. The first move that fits a path applies.
     pub fn add(&mut self, from: impl AsRef<[u8]>, to: impl AsRef<[u8]>) {
         let as_folder = |path: &[u8]| tidied(&[path, &[SEPARATOR]].concat());
-        // The current folder is no prefix at all, since paths are compared without dots.
+        // The current folder becomes an empty prefix, since paths are compared without dots.
         let as_prefix = |path: &[u8]| if without_dots(path).is_empty() { Vec::new() } else { as_folder(path) };
         self.0.push(FolderMove { from: as_prefix(from.as_ref()), to: as_prefix(to.as_ref()) });
     }

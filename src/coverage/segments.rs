@@ -17,7 +17,7 @@ pub(super) struct Segment {
     pub is_gap: bool,
 }
 
-/// The segments that bear on one line.
+/// The segments that affect one line.
 #[derive(Clone, Copy, Default)]
 pub(super) struct LineSegments<'a> {
     /// The last segment that starts on an earlier line.
@@ -80,7 +80,7 @@ struct Flattener<'a> {
     boundaries: Vec<Boundary>,
     /// The regions around the current place, outermost first.
     open: Vec<OpenRegion>,
-    /// Room for the regions that one step closes.
+    /// A reused buffer for the regions that one step closes.
     closing: Vec<usize>,
 }
 

@@ -149,7 +149,8 @@ impl<K: Copy + Ord, V: Copy + PartialEq> Steps<K, V> {
         self.masked(mask, false)
     }
 
-    /// The mask may be that of a whole file and these steps those of one function, so the mask is searched.
+    /// The parts of these steps that are inside or outside `mask`. The mask is searched and not walked, because it may
+    /// be that of a whole file while these steps are those of one function.
     fn masked<W: Copy + PartialEq>(&self, mask: &Steps<K, W>, keeps_inside: bool) -> Self {
         let mut result = Self::default();
         for (range, value) in self.runs() {

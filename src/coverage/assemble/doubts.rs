@@ -1,4 +1,4 @@
-//! Finding what a report cannot vouch for, and keeping the findings that are about its sources.
+//! Finding the reasons why a report may be wrong, and dropping the warnings about sources that are not in it.
 
 use bstr::ByteSlice;
 
@@ -12,7 +12,7 @@ use crate::diagnostic::{Remedy, Warning, WarningKind, counted};
 use crate::text::demangle;
 
 impl Coverage {
-    /// A source that has changed since it was compiled has other lines than the report says.
+    /// Adds a doubt for each source that has changed since it was compiled, because its line numbers no longer match.
     pub(super) fn doubt_outdated_sources(
         &mut self,
         builds: &[Option<OldestBuild>],
@@ -31,7 +31,7 @@ impl Coverage {
                     format!("it has {lines}, but {} was built from one with {lines_counted}", build.name)
                 }
                 _ if is_too_short => format!("it has {lines}, but its counts are of one with {lines_counted}"),
-                // The time of another copy of the source says nothing.
+                // A moved source is a copy, so its modification time says nothing about the one that was compiled.
                 Some(build) if !source.location.is_moved && source.location.modified > Some(build.modified) => {
                     format!("it has changed since {} was built", build.name)
                 }
@@ -49,7 +49,8 @@ impl Coverage {
     /// Keeps the findings that are about the sources of the report.
     pub(super) fn keep_findings(&mut self, findings: Findings) {
         let Findings { notes, mut warnings, source_warnings, mut doubts, mut mismatches } = findings;
-        // `llvm-cov` drops a mismatched function, and with it a source that has no other.
+        // The selector decides, and not `files`: `llvm-cov` drops a mismatched function, and with it a source that has
+        // no other.
         let is_selected = |path: PathId| self.selector.selects(&self.sources[path as usize].location);
         let relevant = source_warnings.into_iter().filter(|found| found.paths.iter().copied().any(is_selected));
         warnings.extend(relevant.map(|found| found.warning));

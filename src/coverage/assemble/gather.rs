@@ -1,4 +1,4 @@
-//! Gathering the sources of a report: those of the objects, those of tracefiles, and those that nothing contains.
+//! Gathering the sources of a report: those of the objects, those of tracefiles, and those that no program contains.
 
 use std::path::PathBuf;
 
@@ -104,7 +104,8 @@ impl Coverage {
         self.lines_if_unbuilt(source, &text).is_some_and(|lines| !lines.is_empty())
     }
 
-    /// `others` are sources without coverage, which a pattern may be meant for.
+    /// Chooses the sources of the report. `others` lists the sources without coverage, which a pattern may be meant
+    /// for.
     pub(super) fn select_files(&mut self, others: impl FnOnce(&Self) -> Vec<SourceLocation>, findings: &mut Findings) {
         for source in &mut self.sources {
             self.selector.show_from_root(&mut source.location);
@@ -113,11 +114,12 @@ impl Coverage {
         let mut candidates: Vec<_> = with_code.map(|(id, source)| (id, &source.location)).collect();
         candidates.sort_unstable_by_key(|(_, location)| (&location.shown, &location.real));
         let locations: Vec<_> = candidates.iter().map(|&(_, location)| location).collect();
-        findings.warnings.extend(self.selector.warnings_of_idle_patterns(&locations, || others(self)));
+        findings.warnings.extend(self.selector.warnings_of_unmatched_patterns(&locations, || others(self)));
         (self.files, self.ignores_named_sources) = self.selector.select(&candidates, findings);
     }
 
-    /// Says what a build folder has brought into the report, and what its root has taken out.
+    /// Adds notes on the sources that naming a build folder has added to the report, and on those that its implied root
+    /// has left out.
     pub(super) fn note_effects_of_build_folders(
         &self,
         folders: &[&Object],
@@ -139,7 +141,7 @@ impl Coverage {
         let folders: Vec<_> = folders.iter().map(|folder| self.locator.at(path::bytes_of(&folder.path))).collect();
         let is_generated = |source: &&SourceLocation| folders.iter().any(|folder| source.below(folder).is_some());
         let generated: Vec<_> = self.files().map(|file| file.location()).filter(is_generated).collect();
-        // If all do, the programs were built among the sources.
+        // If all sources lie in the build folder, the programs were built in the source tree, and no note is needed.
         if generated.len() < self.files.len() {
             note(generated, "counted what is in the build folder", Remedy::ExcludeSources);
         }

@@ -39,7 +39,7 @@ impl Coverage {
             },
             || records.oldest_builds(),
         );
-        // A profile that was cut while it was read would look damaged.
+        // A profile that was truncated while it was read would look damaged, so this error comes first.
         counts.check_unchanged()?;
         let (tables, locations) = records.into_tables();
         let mut coverage = Self {

@@ -15,7 +15,7 @@ use crate::coverage::tracefile::add_traced_file;
 use crate::coverage::{llvm_cov, unite};
 use crate::diagnostic::{Result, Warning, WarningKind, counted};
 
-/// What the text of a source has said.
+/// What has been learned from the text of a source.
 pub(super) struct SourceFacts {
     pub id: PathId,
     pub line_total: u32,
@@ -66,14 +66,14 @@ impl Coverage {
         }
     }
 
-    /// Takes what the markers leave out of the models, and says how much that is.
+    /// Removes the code that exclusion markers name from the models, and adds a note of how much that is.
     pub(super) fn apply_markers(&mut self, sources: &[SourceFacts], findings: &mut Findings) {
         let mut lines = 0;
         let mut branches = 0;
         let mut files = 0_usize;
         for SourceFacts { id, exclusions: Exclusions { marked, .. }, .. } in sources {
             let source = &mut self.sources[*id as usize];
-            for (line, finding) in &marked.idle_markers {
+            for (line, finding) in &marked.ineffective_markers {
                 let place = format!("{}:{line}", source.location.shown.as_bstr());
                 findings.warnings.push(Warning::new(WarningKind::DataDropped, finding).in_input(&place, 0));
             }
@@ -121,7 +121,8 @@ fn build_model(file: SourceFile<'_>) -> FileModel {
     model
 }
 
-/// Each function has one region that never ran, as compilers give to a function that no program uses.
+/// Adds the functions of a source that no program contains. Each gets one region that never ran, as a compiler gives to
+/// an unused function.
 fn add_unbuilt_functions(model: &mut FileModel, bodies: &[FunctionBody]) {
     if bodies.is_empty() {
         return;

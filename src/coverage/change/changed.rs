@@ -12,7 +12,7 @@ use crate::diagnostic::{Error, Remedy, Result};
 /// The lines that a [`Patch`](super::Patch) adds to the sources of one [`Coverage`].
 #[derive(Debug, Default)]
 pub struct Change {
-    /// In order of their names.
+    /// The changed sources, sorted by name.
     pub(in crate::coverage) files: Vec<ChangedFile>,
     pub(super) doubts: Vec<Doubt>,
 }
@@ -38,12 +38,12 @@ impl Change {
         self.files.iter().map(|file| file.lines(coverage).ratio()).sum()
     }
 
-    /// The same for each source, with the path that the diff gives it.
+    /// Like [`Self::added_lines`], for each source, with the path that the diff gives it.
     pub fn added_lines_by_file<'a>(&'a self, coverage: &'a Coverage) -> impl Iterator<Item = (&'a [u8], Ratio)> {
         self.files.iter().map(|file| (&file.name[..], file.lines(coverage).ratio()))
     }
 
-    /// How many added lines hold code of which nothing shows whether it ran.
+    /// How many added lines hold code whose count is unknown.
     pub fn unknown_lines(&self, coverage: &Coverage) -> u64 {
         self.files.iter().map(|file| file.lines(coverage).unknown_lines()).sum()
     }

@@ -12,7 +12,7 @@ use crate::coverage::lines::LineSet;
 use crate::coverage::sources::{Language, is_build_folder};
 use crate::diagnostic::{Error, Remedy, Result};
 
-/// These undo the settings with which a user may have changed the form of a diff.
+/// The arguments of `git diff`. They override the user's settings that would change the form of the diff.
 const DIFF: [&str; 10] = [
     "diff",
     "--no-color",
@@ -30,14 +30,15 @@ const HOW_TO_DEEPEN: &str =
     "this clone is shallow, so fetch the history with `git fetch --unshallow`, or check out with a depth of 0";
 
 impl Patch {
-    /// The change from where the current commit parted from `revision` to the working tree, untracked files included.
+    /// The change from the merge base of `revision` and `HEAD` to the working tree, untracked files included.
     ///
     /// This runs `git` in `folder`. A branch that only the remote `origin` has may be named as if it were local.
     pub fn since(revision: &str, folder: impl AsRef<Path>) -> Result<Self> {
         let repository = Repository::around(folder.as_ref())?;
         let base = repository.merge_base(revision)?;
         let mut patch = Self::parse_bytes(&repository.diff(&[&base, "--"])?)?;
-        // An attribute such as `-diff` makes git show a source as binary. With `--text` for all, it would print images.
+        // An attribute such as `-diff` makes git show a source as binary, so such sources are asked for again with
+        // `--text`. Giving that flag for all files would print images too.
         let is_hidden_source =
             |path: &[u8], file: &PatchedFile| file.hidden_as.is_some() && Language::of(path).is_some();
         let hidden: Vec<_> =
@@ -110,7 +111,8 @@ impl Repository {
         Err(Error::usage(if is_shallow { format!("{cause}; {HOW_TO_DEEPEN}") } else { cause }))
     }
 
-    /// A build folder that git does not ignore is still no part of the change.
+    /// The untracked files, without those in build folders, which are no part of the change even if git does not ignore
+    /// them.
     fn untracked_files(&self) -> Result<Vec<Vec<u8>>> {
         let listing = self.stdout_of(["ls-files", "--others", "--exclude-standard", "-z"])?;
         let mut build_folders = HashMap::new();

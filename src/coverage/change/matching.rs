@@ -17,8 +17,8 @@ use crate::coverage::path;
 use crate::coverage::sources::{Language, SourceLocation, read_source};
 use crate::diagnostic::{Remedy, Warning, WarningKind};
 
-/// A path in a diff may have a line number that no source has. This bounds the text that is made up for it.
-const MOST_MADE_UP_LINES: u32 = 1 << 20;
+/// The most lines of a source that are reconstructed from a diff. A damaged diff may have any line number.
+const MOST_RECONSTRUCTED_LINES: u32 = 1 << 20;
 
 impl Patch {
     /// Finds the sources of `coverage` that the diff adds to.
@@ -142,7 +142,8 @@ impl<'a> DiffMatcher<'a> {
         change.files.push(ChangedFile { name: name.to_vec(), id, added: file.added.clone() });
     }
 
-    /// Git puts `b/` before each path, and `diff -r` the name of a copy of the tree.
+    /// The paths that `written` may stand for, with and without its first folder, the likelier first. Git puts `b/`
+    /// before each path, and `diff -r` the name of a copy of the tree.
     fn spellings(&self, written: &'a [u8]) -> Vec<&'a [u8]> {
         let shortened = written.split_once_str("/").map(|(_, rest)| rest).filter(|_| !path::is_absolute(written));
         match shortened {
@@ -222,12 +223,12 @@ impl<'a> DiffMatcher<'a> {
         if !self.coverage.selector.selects(&location) {
             return false;
         }
-        let made_up = match (local, file.hidden_as) {
+        let reconstructed = match (local, file.hidden_as) {
             (Some(_), _) => Vec::new(),
             (None, None) => text_from_diff(file),
             (None, Some(hidden_as)) => return hidden_as != HiddenChange::Remark,
         };
-        let text = local.map_or(&made_up, |local| &local.text);
+        let text = local.map_or(&reconstructed, |local| &local.text);
         let Some(lines) = self.coverage.lines_if_unbuilt(&location, text) else { return true };
         lines.runs().any(|(lines, ())| file.hidden_as.is_some() || file.added.overlaps(lines))
     }
@@ -272,11 +273,11 @@ fn first_difference(file: &PatchedFile, text: &[u8]) -> Option<u32> {
     file.shown_lines.iter().find(differs).map(|&(number, _)| number)
 }
 
-/// The lines that the diff shows, each at its number.
+/// Reconstructs a source from the lines that the diff shows, with empty lines in place of the others.
 fn text_from_diff(file: &PatchedFile) -> Vec<u8> {
     let mut text = Vec::new();
     let mut next_number = 1;
-    for (number, line) in file.shown_lines.iter().filter(|(number, _)| *number <= MOST_MADE_UP_LINES) {
+    for (number, line) in file.shown_lines.iter().filter(|(number, _)| *number <= MOST_RECONSTRUCTED_LINES) {
         text.extend(std::iter::repeat_n(b'\n', number.saturating_sub(next_number) as usize));
         text.extend(line);
         text.push(b'\n');

@@ -11,17 +11,17 @@ use crate::coverage::path;
 use crate::diagnostic::{Error, Result};
 use crate::text;
 
-/// How git's names of an empty file start, with SHA-1 and with SHA-256. A new empty file has no hunks.
+/// The starts of git's hash of an empty file, with SHA-1 and with SHA-256. A new empty file has no hunks.
 const EMPTY_BLOBS: [&str; 2] = ["e69de29", "473a0f4"];
 
 /// The lines that a unified diff adds, such as the output of `git diff` or `diff -ru`.
 #[derive(Clone, Debug, Default)]
 pub struct Patch {
-    /// By the path in the diff.
+    /// The changed files, by their path in the diff.
     pub(super) files: BTreeMap<Vec<u8>, PatchedFile>,
     /// Whether git made the diff, so that its paths start at the top of a repository.
     pub(super) is_from_git: bool,
-    /// Whether the diff was no text at all, which is also what a pipe gives after a command has failed.
+    /// Whether the diff was empty, which is also what a pipe gives after a command has failed.
     pub(super) is_blank: bool,
     pub(super) folder: Option<PathBuf>,
 }
@@ -52,7 +52,7 @@ impl Patch {
         Self::parse_bytes(&text::decode(diff)?)
     }
 
-    /// The same for the output of a program, whose bytes are those of the sources.
+    /// Like [`Self::parse`], without decoding, for git's own output, whose bytes are those of the sources.
     pub(super) fn parse_bytes(diff: &[u8]) -> Result<Self> {
         // Spaces at the end of a line mean nothing here. An empty line is taken for context, as `patch` does. A line
         // that starts with a backslash says, in any language, that a file has no last newline.
@@ -80,7 +80,7 @@ impl Patch {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Returns the folders that the old versions of the files are in.
+    /// Adds the files that have hunks. Returns the folders that the old versions of the files are in.
     fn add_hunks(&mut self, lines: &[&[u8]], ends_mid_line: bool) -> Result<Vec<Vec<u8>>> {
         let mut tidy = lines.join(&b'\n');
         tidy.push(b'\n');
@@ -100,7 +100,7 @@ impl Patch {
                 _ => continue,
             };
             let hunks = file.patch().as_text().map_or(&[][..], |patch| patch.hunks());
-            // The line numbers of the two would be those of different versions.
+            // Two changes of one file cannot be combined, because their line numbers are those of different versions.
             if self.files.insert(new_path.to_vec(), PatchedFile::of(hunks)).is_some() {
                 let name = new_path.as_bstr();
                 return Err(Error::unsupported(format_args!(
@@ -151,7 +151,7 @@ impl PatchedFile {
         let mut added = Vec::new();
         let mut shown_lines = Vec::new();
         for hunk in hunks {
-            // Line numbers past these are in no mapping.
+            // A line number that does not fit in 32 bits is in no mapping, so such lines are dropped.
             let numbers = u32::try_from(hunk.new_range().start()).unwrap_or(u32::MAX)..u32::MAX;
             let new_lines = hunk.lines().iter().filter(|line| !matches!(line, diffy::Line::Delete(_)));
             for (number, line) in numbers.zip(new_lines) {
@@ -166,7 +166,7 @@ impl PatchedFile {
     }
 }
 
-/// The start of `old` up to the names that it shares with `new` at their ends, without dots.
+/// The folder of the old tree: what is left of `old` without the components that it shares with the end of `new`.
 fn differing_start(old: &[u8], new: &[u8]) -> Vec<u8> {
     let shared = path::components(old).rev().zip(path::components(new).rev()).take_while(|(old, new)| old == new);
     let tidy = path::without_dots(old);

@@ -70,7 +70,7 @@ fn has_one_name(left: &SortedRecord, right: &SortedRecord) -> bool {
     left.name_hash == right.name_hash
 }
 
-/// What has become of some names.
+/// The results for some names.
 #[derive(Default)]
 struct Assigned {
     instances: Vec<(RecordRank, StoredInstance)>,
@@ -93,7 +93,7 @@ struct Assigner<'a> {
     records: &'a Records,
     presences: &'a Presences,
     counts: &'a Counts<'a>,
-    /// The counts of the contested functions in each program.
+    /// The counts in each program of the contested functions. See [`Self::is_contested`].
     per_program: HashMap<ProfileKey, ProgramCounts>,
     /// The build ids of the programs that hold each record of a contested function.
     holders: HashMap<RecordId, Vec<&'a [u8]>>,
@@ -109,10 +109,10 @@ impl<'a> Assigner<'a> {
         namesakes.chunk_by(|left, right| (left.hash, left.body) == (right.hash, right.body)).filter_map(build).collect()
     }
 
-    /// Whether the linker has kept only this one of two static functions with its name.
+    /// Whether the object had two static functions with this name, and the linker has kept the mapping of only one.
     ///
     /// A static function is named after the file that was compiled, without its folder. One from a header is the same
-    /// function wherever it is included, so adding its counts is right.
+    /// function wherever it is included, so adding its counts is right, and it is not doubled.
     fn is_doubled(&self, record: &DecodedRecord<'_>) -> bool {
         self.records.doubled_names().contains(&record.name_hash) && {
             let file_name = path::file_name(&self.records.sources()[record.path as usize].shown);
@@ -120,7 +120,8 @@ impl<'a> Assigner<'a> {
         }
     }
 
-    /// Whether the profile's one record for `builds`, which share a hash, may mix the counts of different code.
+    /// Whether the profile's one record for `builds`, which share a hash, may mix the counts of different code. Such a
+    /// function is called contested.
     fn is_contested(&self, builds: &[Build<'_>]) -> bool {
         let mut running = builds.iter().filter(|it| it.presence != Presence::Absent && !it.record.is_placeholder());
         let Some(Build { record, .. }) = running.next() else { return false };
@@ -162,7 +163,7 @@ impl<'a> Assigner<'a> {
         self.per_program = raw_inputs.read(&wanted, &first_only)?;
         for object in self.records.objects.all() {
             let Some(build_id) = &object.build_id else { continue };
-            for id in object.holdings.record_ids() {
+            for id in object.items.record_ids() {
                 self.holders.entry(id).and_modify(|holders| holders.push(build_id));
             }
         }
@@ -187,11 +188,12 @@ impl<'a> Assigner<'a> {
         let has_unexplained = !found.iter().all(is_explained);
         for builds in real.chunk_by(|left, right| left.record.hash == right.record.hash) {
             if let Some(merged) = ProfileRecord::with_hash(&found, builds[0].record.hash) {
-                self.share_out(builds, merged, assigned)?;
+                self.divide_counts(builds, merged, assigned)?;
                 continue;
             }
             for build in builds {
-                // A program that is known to be in the profile, or known not to be, simply never called the function.
+                // If build ids tell whether the program is in the profile, the other hash is another program's, and
+                // this one never called the function.
                 if has_unexplained && build.presence == Presence::Unknown {
                     self.add_mismatched(build, MismatchCause::OtherBuild, assigned);
                 } else {
@@ -206,8 +208,8 @@ impl<'a> Assigner<'a> {
         Ok(())
     }
 
-    /// Gives each of `builds` its part of the `merged` counts that they share.
-    fn share_out(&self, builds: &[Build<'a>], merged: &ProfileRecord, assigned: &mut Assigned) -> Result<()> {
+    /// Divides the `merged` counts, which the profile has under one hash, among `builds`.
+    fn divide_counts(&self, builds: &[Build<'a>], merged: &ProfileRecord, assigned: &mut Assigned) -> Result<()> {
         if let [only] = builds
             && only.presence != Presence::Absent
             && self.per_program.is_empty()
@@ -215,37 +217,37 @@ impl<'a> Assigner<'a> {
             return self.add(only, Standing::Counted, Some(merged), assigned);
         }
         let (own_counts, rest) = self.split_by_program(builds, merged);
-        let mut takers = self.takers_of_rest(builds, &own_counts);
-        takers.retain(|_| rest.is_some());
-        takers.sort_by_key(|&index| builds[index].rank);
+        let mut candidates = self.candidates_for_rest(builds, &own_counts);
+        candidates.retain(|_| rest.is_some());
+        candidates.sort_by_key(|&index| builds[index].rank);
 
         let mut standings = vec![None; builds.len()];
         let mut places = HashSet::new();
-        for &index in &takers {
+        for &index in &candidates {
             let record = &builds[index].record;
             let is_first_at_place = places.insert((record.path, record.mapping.regions[0].span.start));
             standings[index] = Some(if is_first_at_place { Standing::Counted } else { Standing::Repeated });
         }
-        for ((build, own), taker_standing) in builds.iter().zip(own_counts).zip(standings) {
-            let share = rest.iter().filter(|_| taker_standing.is_some());
+        for ((build, own), candidate_standing) in builds.iter().zip(own_counts).zip(standings) {
+            let share = rest.iter().filter(|_| candidate_standing.is_some());
             self.add(
                 build,
-                taker_standing.unwrap_or(Standing::Counted),
+                candidate_standing.unwrap_or(Standing::Counted),
                 sum(own.iter().chain(share)).as_ref(),
                 assigned,
             )?;
         }
-        if takers.len() > 1 {
+        if candidates.len() > 1 {
             let finding = "nothing tells the counts of these namesakes apart, so each has those of all";
             let warning = Warning::new(WarningKind::Notice, finding).with_remedy(Remedy::UseRawProfiles);
             assigned
                 .warnings
-                .push(self.warning(&takers.iter().map(|&index| &builds[index]).collect::<Vec<_>>(), warning));
+                .push(self.warning(&candidates.iter().map(|&index| &builds[index]).collect::<Vec<_>>(), warning));
         }
         Ok(())
     }
 
-    /// The counts that build ids give to each of `builds`, and the rest if any of it ran.
+    /// The counts that build ids assign to each of `builds`, and the unassigned rest if any of it ran.
     fn split_by_program(
         &self,
         builds: &[Build<'a>],
@@ -263,7 +265,8 @@ impl<'a> Assigner<'a> {
             own_counts.push(sum(ids.iter().filter_map(|id| programs.get(id))));
             claimed.extend(ids);
         }
-        // The `main` of a program that is not among the objects is not theirs. Any other function may be shared with it.
+        // The counts of `main` from a program that is not among the objects are dropped. Any other function may be
+        // shared with that program, so its counts stay in the rest.
         let all_are_known = builds.iter().all(|build| build.presence != Presence::Unknown);
         let is_foreign = |id: &Option<Vec<u8>>| id.is_some() && record.is_main() && all_are_known;
         let mut rest: Vec<_> = programs.iter().filter(|(id, _)| !claimed.contains(*id) && !is_foreign(id)).collect();
@@ -272,7 +275,7 @@ impl<'a> Assigner<'a> {
     }
 
     /// The indices of the builds that may have made the counts that no build id claims.
-    fn takers_of_rest(&self, builds: &[Build<'a>], own_counts: &[Option<ProfileRecord>]) -> Vec<usize> {
+    fn candidates_for_rest(&self, builds: &[Build<'a>], own_counts: &[Option<ProfileRecord>]) -> Vec<usize> {
         let may_have_run = |&index: &usize| builds[index].presence != Presence::Absent;
         let running: Vec<_> = (0..builds.len()).filter(may_have_run).collect();
         let unaccounted: Vec<_> = running.iter().copied().filter(|&index| own_counts[index].is_none()).collect();

@@ -1,8 +1,8 @@
 //! The distinct records, mappings, file tables and names of all the objects.
 //!
-//! The test programs of a project share nearly all their functions, so most records are only looked up here, and each
-//! distinct thing is decoded once, later. Objects arrive on any thread in any order; everything remembers where it is
-//! first in the order of the objects, so the result does not depend on that.
+//! The test programs of a project share nearly all their functions. So most records are only looked up here, and each
+//! distinct item is decoded once, later. Objects are added on any thread in any order. Each item keeps its earliest
+//! position in the order of the objects, so the result does not depend on timing.
 
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
@@ -83,7 +83,7 @@ pub(super) struct FileIndices {
     pub indices: Vec<u32>,
 }
 
-/// Records are matched with the profile in this order.
+/// The position of a record in the order of the objects, in which records are matched with the profile.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct RecordRank {
     pub object: ObjectId,
@@ -117,26 +117,26 @@ impl RecordKey {
 
 #[derive(Default)]
 pub(super) struct Catalog {
-    /// In the order in which threads added them. An index here is a record's id.
+    /// The records, in the order in which threads added them. An index here is a record's id.
     pub records: Vec<FunctionRecord>,
-    /// The parameter of each is its version.
+    /// The distinct file tables. The parameter of each is its format version.
     pub file_tables: DistinctItems,
     pub file_lists: HashMap<FileIndices, u32>,
-    /// The parameter of each is its number of file ids.
+    /// The distinct mappings. The parameter of each is its number of file ids.
     pub mappings: DistinctItems,
-    /// The parameter of each is its inflated size, or 0 if it is plain.
+    /// The distinct chunks of names. The parameter of each is its inflated size, or 0 if it is not compressed.
     pub name_chunks: DistinctItems,
 }
 
 /// Which items of the catalog one object has.
 #[derive(Default)]
-pub(super) struct Holdings {
+pub(super) struct ObjectItems {
     /// The ids of its records. Those of a library follow each other, so a few ranges hold thousands.
     records: Vec<Range<u32>>,
     pub name_chunks: Vec<u32>,
 }
 
-impl Holdings {
+impl ObjectItems {
     fn add_record(&mut self, id: u32) {
         match self.records.last_mut() {
             Some(last) if last.end == id => last.end += 1,
@@ -156,7 +156,7 @@ pub(super) struct CatalogBuilder(RwLock<GrowingCatalog>);
 #[derive(Default)]
 struct GrowingCatalog {
     record_ids: HashMap<RecordKey, u32>,
-    /// By record id. This is all that the lookup of a known record touches, so it is kept small and apart.
+    /// The key of each record, by id. Looking up a known record touches only this, so it is kept small and separate.
     known_records: Vec<KnownRecord>,
     catalog: Catalog,
 }
@@ -176,11 +176,11 @@ struct NewRecord<'a> {
 }
 
 impl CatalogBuilder {
-    pub fn add(&self, scan: &ObjectScan<'_>, object: ObjectId) -> Result<Holdings> {
-        // As much as possible is done before the lock for writing is taken.
-        let mut holdings = Holdings::default();
+    pub fn add(&self, scan: &ObjectScan<'_>, object: ObjectId) -> Result<ObjectItems> {
+        // As much work as possible is done before the write lock is taken, because that stops all other threads.
+        let mut items = ObjectItems::default();
         let mut new_records = Vec::new();
-        for record in self.find_known(scan, object, &mut holdings) {
+        for record in self.find_known(scan, object, &mut items) {
             let scanned = &scan.records[record as usize];
             let mut content = scanned.content;
             let file_indices = mapping::read_file_indices(&mut content, scan.tables[scanned.table as usize].size)?;
@@ -198,16 +198,16 @@ impl CatalogBuilder {
         let table_ids: Vec<_> =
             tables.into_iter().map(|table| growing.catalog.file_tables.add(table, object)).collect();
         for chunk in chunks {
-            holdings.name_chunks.push(growing.catalog.name_chunks.add(chunk, object));
+            items.name_chunks.push(growing.catalog.name_chunks.add(chunk, object));
         }
         for record in new_records {
-            holdings.add_record(growing.add_record(record, &table_ids));
+            items.add_record(growing.add_record(record, &table_ids));
         }
-        Ok(holdings)
+        Ok(items)
     }
 
-    /// Adds the records that an earlier object has to `holdings`, and returns the indices of the others.
-    fn find_known(&self, scan: &ObjectScan<'_>, object: ObjectId, holdings: &mut Holdings) -> Vec<u32> {
+    /// Adds the records that an earlier object has to `items`, and returns the indices of the others.
+    fn find_known(&self, scan: &ObjectScan<'_>, object: ObjectId, items: &mut ObjectItems) -> Vec<u32> {
         let growing = self.0.read().unwrap_or_else(PoisonError::into_inner);
         let mut others = Vec::new();
         let mut expected_id = 0;
@@ -218,7 +218,7 @@ impl CatalogBuilder {
             let id = if is_expected { Some(expected_id) } else { growing.record_ids.get(&key).copied() };
             expected_id = id.map_or(expected_id, |id| id + 1);
             match id.filter(|&id| growing.known_records[id as usize].object < object) {
-                Some(id) => holdings.add_record(id),
+                Some(id) => items.add_record(id),
                 None => others.push(index),
             }
         }

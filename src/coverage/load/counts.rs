@@ -30,7 +30,7 @@ enum RecordStore<'a> {
     Copied(CopiedRecords),
 }
 
-/// Names are known only by their hashes here, as they are in a coverage mapping.
+/// The records of a merged profile, by the hash of their name, which is all that a coverage mapping has.
 #[derive(Default)]
 struct CopiedRecords {
     /// The last record of each name. The earlier ones are linked from it.
@@ -82,9 +82,10 @@ impl Counts<'static> {
         Ok(Self::new(RecordStore::Copied(copy), profile.kind(), build_ids))
     }
 
-    /// The counts of anything that [`fleet::merge`] takes, such as a directory of raw profiles, and its report.
+    /// Merges anything that [`fleet::merge`] takes, such as a directory of raw profiles. Also returns the merge's
+    /// report.
     ///
-    /// Unlike a merged profile, raw profiles tell which program each count is of. That keeps apart the functions that
+    /// Unlike a merged profile, raw profiles tell which program each count is from. That keeps apart the functions that
     /// have one name in several programs, such as `main`.
     pub fn merge(paths: &[PathBuf], options: &fleet::Options) -> (Result<Self>, fleet::Report) {
         let mut inputs = Inputs::default();

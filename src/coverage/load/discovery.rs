@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::binary::container;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 
-/// Build tools keep only intermediate files in these, and the programs with which they try the compiler.
+/// Build tools keep only intermediate files in these folders, and the programs with which they probe the compiler.
 const PRIVATE_FOLDERS: [&str; 6] = ["CMakeFiles", "meson-private", "incremental", ".fingerprint", "_objs", ".git"];
 /// Bazel links all that a program needs into a folder with this extension, and Apple puts debug information in one.
 const PRIVATE_EXTENSIONS: [&str; 2] = ["runfiles", "dSYM"];
@@ -72,7 +72,8 @@ impl FolderWalk {
         Ok(())
     }
 
-    /// What lies in the build folder is found without the link, and a folder above it is the project or the system.
+    /// Whether to follow a link. A target inside the build folder is found without it, and one above the build folder
+    /// is the whole project or system.
     fn leads_to_something_new(&mut self, link: &Path) -> bool {
         let Ok(target) = link.canonicalize() else { return false };
         !target.starts_with(&self.top) && !self.top.starts_with(&target) && self.link_targets.insert(target)

@@ -21,9 +21,10 @@ use crate::coverage::sources::{Locator, RecordedPath, SourceLocation};
 use crate::diagnostic::{Error, Result};
 use crate::system::{into_inner, lock};
 
-/// From this version on, the first path of a table is the folder that the others are relative to.
+/// From this version on, the first path of a table is the compilation directory, to which the others are relative.
 const RELATIVE_PATHS: u64 = 6;
-/// A path is limited to Linux's `PATH_MAX`. Without a limit, one long folder could be joined to a great many names.
+/// A path is limited to Linux's `PATH_MAX`. Without a limit, joining one long folder to many names could exhaust
+/// memory.
 const MAX_PATH_BYTES: u64 = 4096;
 
 pub(super) struct FileLists {

@@ -41,7 +41,7 @@ impl Records {
         let mut builds = vec![None; self.sources().len()];
         let mut is_seen = vec![false; self.len()];
         for (modified, object) in objects {
-            for id in object.holdings.record_ids() {
+            for id in object.items.record_ids() {
                 if std::mem::replace(&mut is_seen[id], true) {
                     continue;
                 }

@@ -22,7 +22,7 @@ pub(super) struct RecordNames {
 
 /// What one chunk gave.
 struct ChunkNames {
-    /// The names that it was the first to give, one after the other.
+    /// The names that no earlier chunk had supplied, one after the other.
     block: Vec<u8>,
     static_hashes: Vec<u64>,
 }
@@ -57,23 +57,23 @@ pub(super) fn resolve(catalog: &Catalog, objects: &ObjectFiles) -> Result<Record
     let mut blocks: Vec<_> = chunks.into_iter().map(|chunk| chunk.block).collect();
 
     // A linker that drops an unused function may drop its name and keep its record.
-    let mut made_up = Vec::new();
+    let mut generated_names = Vec::new();
     let mut nameless = Vec::new();
     let mut by_record = Vec::with_capacity(catalog.records.len());
     for record in &catalog.records {
         let name = wanted.entry(record.name_hash).or_default().get_or_init(|| {
             let name = format!("unnamed_{:016x}", record.name_hash);
             nameless.push(record.rank);
-            made_up.extend(name.as_bytes());
+            generated_names.extend(name.as_bytes());
             NameRef {
                 block: blocks.len() as u32,
-                start: (made_up.len() - name.len()) as u32,
+                start: (generated_names.len() - name.len()) as u32,
                 length: name.len() as u32,
             }
         });
         by_record.push(*name);
     }
-    blocks.push(made_up);
+    blocks.push(generated_names);
     let warning = nameless.iter().min().map(|first| {
         let finding = format!("the linker has dropped the name of {}", counted(nameless.len(), "function"));
         Warning::new(WarningKind::Notice, finding).in_input(objects.name(first.object), 0)
@@ -86,7 +86,7 @@ fn doubled_names(chunks: &[ChunkNames], objects: &ObjectFiles) -> HashSet<u64> {
     let mut seen = HashSet::new();
     for object in objects.all() {
         seen.clear();
-        let hashes = object.holdings.name_chunks.iter().flat_map(|&chunk| &chunks[chunk as usize].static_hashes);
+        let hashes = object.items.name_chunks.iter().flat_map(|&chunk| &chunks[chunk as usize].static_hashes);
         doubled.extend(hashes.filter(|&&hash| !seen.insert(hash)));
     }
     doubled

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use hashbrown::HashSet;
 use rayon::prelude::*;
 
-use super::catalog::{CatalogBuilder, EncodedItem, Holdings, ObjectId};
+use super::catalog::{CatalogBuilder, EncodedItem, ObjectId, ObjectItems};
 use super::discovery::objects_below;
 use super::scan::ObjectScan;
 use super::sections::CoverageSections;
@@ -25,7 +25,7 @@ use crate::system::{FileBytes, Loader};
 pub struct Object {
     /// Where it is.
     pub path: PathBuf,
-    /// The part to read of a universal binary.
+    /// The slice to read, if it is a universal binary.
     pub architecture: Option<Architecture>,
 }
 
@@ -50,13 +50,13 @@ pub(super) struct MappedObject {
     /// The name that messages give it.
     pub name: String,
     pub build_id: Option<Vec<u8>>,
-    /// When its file was written. This is `None` for a program that was found by its build id.
+    /// When its file was written, or `None` for a program that was found by its build id.
     pub modified: Option<SystemTime>,
     /// Whether it was found in a build folder, and not named.
     pub was_found: bool,
     /// Whether it is a copy or an outdated build, of which nothing is reported.
-    pub is_passed_over: bool,
-    pub holdings: Holdings,
+    pub is_skipped: bool,
+    pub items: ObjectItems,
 }
 
 /// A file to read.
@@ -99,7 +99,7 @@ impl ObjectFiles {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &MappedObject> + Clone {
-        self.members.iter().flatten().filter(|object| !object.is_passed_over)
+        self.members.iter().flatten().filter(|object| !object.is_skipped)
     }
 
     pub fn name(&self, object: ObjectId) -> &str {
@@ -141,7 +141,7 @@ fn read_file(
     }
     let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
     let modified = metadata.and_then(|metadata| metadata.modified().ok());
-    // The name of a slice has told its architecture already.
+    // A slice of a universal binary was chosen by its architecture, so that need not be checked again.
     let (content, architecture) = match container::slice_for(bytes, object.architecture.as_ref())? {
         Some(slice) => (slice, None),
         None => (Cursor::new(bytes), object.architecture.as_ref()),
@@ -159,21 +159,21 @@ fn read_file(
         let mut objects = Vec::new();
         for (member, (name, sections)) in (0..).zip(mapped) {
             let added = ObjectScan::new(&sections).and_then(|scan| catalog.add(&scan, ObjectId { file, member }));
-            let holdings = added.map_err(|error| as_damage(error).in_file(name))?;
+            let items = added.map_err(|error| as_damage(error).in_file(name))?;
             objects.push(MappedObject {
                 name: name.clone(),
                 build_id: sections.build_id,
                 modified,
                 was_found,
-                is_passed_over: false,
-                holdings,
+                is_skipped: false,
+                items,
             });
         }
         Ok(objects)
     })
 }
 
-/// A file that holds only the debug information of a program has its mapping, but not its names.
+/// Whether a file is a linked program with coverage. A separate debug file is not: it has the mapping, but no names.
 fn is_instrumented_program(path: &Path, bytes: &[u8]) -> bool {
     let is_wanted = |slice: Cursor<'_>| {
         let has_names = |sections: CoverageSections<'_>| sections.names.iter().any(|names| !names.is_empty());

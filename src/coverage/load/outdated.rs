@@ -1,7 +1,7 @@
-//! Passing over the programs in a build folder that are copies, or are left from earlier builds.
+//! Skipping the programs in a build folder that are copies, or are left from earlier builds.
 //!
 //! Build tools delete nothing: Cargo keeps a program for each version of a crate, and CMake keeps those of removed
-//! targets. The lines of such a program are those of a source that no longer exists in that form.
+//! targets. The line numbers of such a program refer to a source that no longer exists in that form.
 
 use hashbrown::HashSet;
 
@@ -13,8 +13,8 @@ use crate::coverage::instance::PathId;
 use crate::coverage::sources::SourceLocation;
 use crate::diagnostic::{Warning, WarningKind, counted};
 
-/// Takes the copies and the outdated builds among the programs that were found out of `records`.
-pub(super) fn pass_over(
+/// Removes the copies and the outdated builds from `records`. A program that the user named is never removed.
+pub(super) fn skip_outdated(
     records: &mut Records,
     counts: &Counts<'_>,
     root: Option<&SourceLocation>,
@@ -24,18 +24,18 @@ pub(super) fn pass_over(
     if !objects.iter().any(|object| object.was_found) {
         return;
     }
-    let mut is_passed_over = copies(&objects);
+    let mut is_skipped = copies(&objects);
     let outdated = outdated_builds(records, &objects, counts, root);
-    let names: Vec<_> = outdated.iter().filter(|&&index| !is_passed_over[index]).map(|&it| &objects[it].name).collect();
+    let names: Vec<_> = outdated.iter().filter(|&&index| !is_skipped[index]).map(|&it| &objects[it].name).collect();
     if let Some(first) = names.first() {
         let builds = counted(names.len(), "outdated program");
         let finding = format!("passed over {builds} that no profile names, such as {first}");
         findings.notes.push(Warning::new(WarningKind::Notice, finding));
     }
     for index in outdated {
-        is_passed_over[index] = true;
+        is_skipped[index] = true;
     }
-    records.pass_over(&is_passed_over);
+    records.skip_outdated(&is_skipped);
 }
 
 /// Whether each object was found and is a copy of an older one.
@@ -45,7 +45,7 @@ fn copies(objects: &[&MappedObject]) -> Vec<bool> {
     let mut seen = HashSet::new();
     let mut is_copy = vec![false; objects.len()];
     for (index, object) in oldest_first {
-        let mut record_ids: Vec<_> = object.holdings.record_ids().filter(|_| object.build_id.is_none()).collect();
+        let mut record_ids: Vec<_> = object.items.record_ids().filter(|_| object.build_id.is_none()).collect();
         record_ids.sort_unstable();
         is_copy[index] = !seen.insert((&object.build_id, record_ids)) && object.was_found;
     }
@@ -84,7 +84,7 @@ fn outdated_builds(
     }
     let mut outdated = Vec::new();
     for (index, (&object, paths)) in objects.iter().zip(&sources_of).enumerate() {
-        // Without build ids the program may have run, so it is passed over only for a newer one.
+        // Without build ids the program may have run, so it is skipped only if a newer one has the same source.
         let never_ran = object.build_id.is_some() && !counts.lacks_build_ids();
         let is_stale = |&path: &PathId| {
             let is_in_use = in_use.contains(&path);
@@ -94,6 +94,6 @@ fn outdated_builds(
             outdated.push(index);
         }
     }
-    // If all are outdated, the report says so of each source.
+    // If all programs are outdated, they are kept, and the report warns of each changed source.
     if outdated.len() == objects.len() { Vec::new() } else { outdated }
 }

@@ -1,8 +1,9 @@
-//! Reading raw profiles again, for the counts that each program has of a few functions.
+//! Reading raw profiles a second time, to get the counts of a few functions separately for each program.
 //!
-//! A merge adds up all the records with one name and hash. That is wrong for `main`, which is another function in each
-//! program, and for a function that two programs build with other macros. Each dump in a raw profile has the build id
-//! of its program, which keeps them apart. Few projects have such functions, so only those pay for a second pass.
+//! A merge adds up all the records with one name and hash. That is wrong for `main`, which is a different function in
+//! each program, and for a function that two programs build with different macros. Each dump in a raw profile has the
+//! build id of its program, which keeps them apart. Few projects have such functions, so only those pay for the second
+//! pass.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -15,10 +16,10 @@ use crate::instr::{Checker, Contents};
 /// The hashes of a function's name and of its structure, by which a profile knows the function.
 pub(super) type ProfileKey = (u64, u64);
 
-/// The counts of one function in each program, by build id. `None` stands for the inputs that name no one program.
+/// The counts of one function in each program, by build id. `None` stands for the inputs without exactly one build id.
 pub(super) type ProgramCounts = HashMap<Option<Vec<u8>>, ProfileRecord>;
 
-/// The inputs of a merge that is over.
+/// The inputs of a finished merge, kept so that they can be read again.
 pub(super) struct RawInputs {
     inputs: Inputs,
     options: fleet::Options,

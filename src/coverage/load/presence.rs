@@ -1,4 +1,4 @@
-//! Which of the objects wrote to the profile, as far as build ids tell, and what follows if they do not all match.
+//! Which of the objects wrote to the profile, as far as build ids tell, and the warnings for those that do not match.
 
 use hashbrown::HashSet;
 use rayon::prelude::*;
@@ -52,11 +52,11 @@ impl Presences {
         if presences.unnamed_programs.is_empty() || !of_objects.contains(&Presence::Absent) {
             return Ok(presences);
         }
-        // Other programs have a `main` too, so its counts say nothing unless no object at all has run.
+        // Every program has a `main`, so its counts are no evidence, unless none of the objects is in the profile.
         let suspects =
             presences.records_that_ran_elsewhere(records, by_name, counts, of_objects.contains(&Presence::Present))?;
         for (object, presence) in objects.iter().zip(&mut of_objects) {
-            if *presence == Presence::Absent && object.holdings.record_ids().any(|id| suspects.contains(&id)) {
+            if *presence == Presence::Absent && object.items.record_ids().any(|id| suspects.contains(&id)) {
                 *presence = Presence::Unknown;
                 presences.raise(object, Presence::Unknown);
                 let finding = "its build id is not in the profile, so its counts are those of an older build or of other programs";
@@ -68,7 +68,7 @@ impl Presences {
     }
 
     fn raise(&mut self, object: &MappedObject, presence: Presence) {
-        for id in object.holdings.record_ids() {
+        for id in object.items.record_ids() {
             self.of_records[id] = self.of_records[id].max(presence);
         }
     }
@@ -97,7 +97,8 @@ impl Presences {
         Ok(suspects.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// Says what the profile has that is in none of the objects. `names_found` is how many of its names they have.
+    /// The warning that the profile has programs or functions that are in none of the objects. `names_found` is how
+    /// many of the profile's names the objects have.
     pub fn warning_of_unnamed(
         &self,
         records: &Records,
@@ -123,7 +124,7 @@ impl Presences {
     }
 }
 
-/// Without build ids, only the times of the files show that a program was built again after it ran.
+/// Adds a doubt for each object that is newer than the profile. Without build ids, only that shows a rebuild.
 fn warn_of_newer_objects(
     objects: &[&MappedObject],
     presences: &[Presence],

@@ -63,7 +63,7 @@ pub(in crate::coverage) fn read_records(
     let compilation_dir = options.compilation_dir.as_ref().map(|folder| folder.as_os_str().as_encoded_bytes());
     let mut records =
         Records::decode(builder.finish(), files, compilation_dir.filter(|folder| !folder.is_empty()), locator)?;
-    outdated::pass_over(&mut records, counts, root, findings);
+    outdated::skip_outdated(&mut records, counts, root, findings);
     findings.warnings.extend(records.warning_of_names());
     Ok(records)
 }

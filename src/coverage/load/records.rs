@@ -72,7 +72,7 @@ impl Records {
             },
         );
         let mut copies = vec![0; catalog.records.len()];
-        for id in objects.all().flat_map(|object| object.holdings.record_ids()) {
+        for id in objects.all().flat_map(|object| object.items.record_ids()) {
             copies[id] += 1;
         }
         Ok(Self {
@@ -119,16 +119,16 @@ impl Records {
 
     /// The sources that hold the functions of one object.
     pub(super) fn defining_sources(&self, object: &MappedObject) -> HashSet<PathId> {
-        object.holdings.record_ids().filter_map(|id| self.paths(id).first().copied()).collect()
+        object.items.record_ids().filter_map(|id| self.paths(id).first().copied()).collect()
     }
 
-    /// Stops reporting the objects for which `is_passed_over` is true, and the records that no other holds.
-    pub(super) fn pass_over(&mut self, is_passed_over: &[bool]) {
+    /// Stops reporting the objects for which `is_skipped` is true, and the records that no other holds.
+    pub(super) fn skip_outdated(&mut self, is_skipped: &[bool]) {
         for (object, _) in
-            self.objects.members.iter_mut().flatten().zip(is_passed_over).filter(|(_, is_passed_over)| **is_passed_over)
+            self.objects.members.iter_mut().flatten().zip(is_skipped).filter(|(_, is_skipped)| **is_skipped)
         {
-            object.is_passed_over = true;
-            for id in object.holdings.record_ids() {
+            object.is_skipped = true;
+            for id in object.items.record_ids() {
                 self.copies[id] -= 1;
             }
         }
@@ -166,8 +166,8 @@ impl Records {
         self.names.warning.clone()
     }
 
-    /// The name that reports give a record. That of a static function starts with its file and a separator, which go
-    /// if that is the function's whole path.
+    /// The name that reports give a record. A static function's name starts with its file and a separator. Those are
+    /// removed if the file is the function's whole recorded path, as LLVM's `getFuncNameWithoutPrefix` does.
     fn shown_name_ref(&self, id: RecordId) -> NameRef {
         let name = self.names.by_record[id];
         let text = self.names.store.get(name);
@@ -216,7 +216,7 @@ impl Records {
     }
 }
 
-/// What tells records apart. Records that differ only in their ranks and ids are copies from different translation units.
+/// The sort key of a record. Records that differ only in rank and id are copies from different translation units.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SortedRecord {
     pub name_hash: u64,

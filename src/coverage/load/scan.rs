@@ -145,7 +145,7 @@ impl<'a> ObjectScan<'a> {
     }
 
     fn add_separate_records(&mut self, sections: &[Cursor<'a>], order: Endianness) -> Result<()> {
-        /// Rather less than the usual size of a record, so that the tables seldom have to grow.
+        /// Somewhat less than the usual size of a record, so that an estimate from it seldom makes the tables grow.
         const SMALL_RECORD: usize = 64;
         let contents: Vec<_> = self.tables.iter().map(|table| table.content.rest()).collect();
         let table_by_hash: HashMap<u64, u32> = name_hashes(&contents).into_iter().zip(0..).collect();
@@ -177,7 +177,8 @@ impl<'a> ObjectScan<'a> {
         Ok(())
     }
 
-    /// For LLVM, the first record of a name wins, except that a dummy gives up its place to a real one.
+    /// Adds a record, and marks it as shadowed if LLVM would ignore it. For LLVM, the first record of a name wins,
+    /// except that a placeholder gives way to a real one.
     #[inline]
     fn add_record(&mut self, record: ScannedRecord<'a>) {
         let first = match self.first_by_name.entry(record.name_hash) {

@@ -14,10 +14,10 @@ use crate::diagnostic::{Error, Result};
 /// ```text
 /// magic | version | size of names | address of names | names | size of file tables | file tables | functions
 /// ```
-const BARE_MAGIC: &[u8] = b"llvmcovm";
+const TESTING_MAGIC: &[u8] = b"llvmcovm";
 /// The first version has no size of the file tables.
-const BARE_WITHOUT_SIZE: &[u8] = b"testdata";
-const BARE_WITH_SIZE: &[u8] = &1u64.to_le_bytes();
+const TESTING_WITHOUT_SIZE: &[u8] = b"testdata";
+const TESTING_WITH_SIZE: &[u8] = &1u64.to_le_bytes();
 
 /// The part of WebAssembly's `name` section that names data segments.
 const WASM_SEGMENT_NAMES: u8 = 9;
@@ -38,8 +38,8 @@ pub(super) struct CoverageSections<'a> {
 impl<'a> CoverageSections<'a> {
     /// The sections of an object in the file at `path`, or `None` if it has no coverage mapping.
     pub fn read(path: &'a Path, bytes: Cursor<'a>, architecture: Option<&Architecture>) -> Result<Option<Self>> {
-        if bytes.rest().starts_with(BARE_MAGIC) {
-            return Self::read_bare(bytes).map(Some);
+        if bytes.rest().starts_with(TESTING_MAGIC) {
+            return Self::read_testing_format(bytes).map(Some);
         }
         let program = Program::parse(path, bytes)?;
         if let Some(wanted) = architecture {
@@ -82,23 +82,23 @@ impl<'a> CoverageSections<'a> {
         Ok(Some(found))
     }
 
-    fn read_bare(mut file: Cursor<'a>) -> Result<Self> {
+    fn read_testing_format(mut file: Cursor<'a>) -> Result<Self> {
         let start = file.offset();
         let skip_padding = |file: &mut Cursor<'_>| file.skip_padding((file.offset() - start) as u64);
-        file.take(BARE_MAGIC.len() as u64)?;
+        file.take(TESTING_MAGIC.len() as u64)?;
         let version = file.take(8)?;
         let names_size = file.uleb()?;
         let names_address = file.uleb()?;
         let names = vec![file.section(names_size)?];
         let stated_size = match version {
-            BARE_WITH_SIZE => Some(file.uleb()?),
-            BARE_WITHOUT_SIZE => None,
+            TESTING_WITH_SIZE => Some(file.uleb()?),
+            TESTING_WITHOUT_SIZE => None,
             _ => return Err(Error::unsupported("unknown version of the format of convert-for-testing")),
         };
         skip_padding(&mut file)?;
         let tables_size = match stated_size {
             Some(size) => size,
-            None => size_of_bare_tables(file)?,
+            None => size_of_testing_tables(file)?,
         };
         let file_tables = vec![file.section(tables_size)?];
         if !file.is_empty() {
@@ -116,7 +116,7 @@ impl<'a> CoverageSections<'a> {
 }
 
 /// Up to version 3, the file tables hold the functions too. Later, there is one table before the functions.
-fn size_of_bare_tables(tables: Cursor<'_>) -> Result<u64> {
+fn size_of_testing_tables(tables: Cursor<'_>) -> Result<u64> {
     let [_, paths_size, _, stored_version] = { tables }.read::<[[u8; 4]; 4]>()?.map(u32::from_le_bytes);
     Ok(if stored_version < 3 { tables.rest().len() as u64 } else { 16 + u64::from(paths_size) })
 }

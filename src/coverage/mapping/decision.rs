@@ -1,4 +1,4 @@
-//! MC/DC decisions: finding which conditions belong to which, since a mapping only lists them in order of source.
+//! MC/DC decisions, and finding which conditions belong to each, since a mapping only lists them in order of source.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -45,9 +45,9 @@ pub(in crate::coverage) struct Condition {
 /// Which bits of the function's bitmap tell the paths that ran.
 #[derive(Clone, Copy)]
 pub(super) enum BitLayout {
-    /// One for each path by its number, ending before this bit.
+    /// One bit for each path, in the order of the paths' numbers. The bits end just before bit `end`.
     ByPath { end: u32 },
-    /// Clang 18 has one for each set of true conditions, from this byte on.
+    /// Clang 18's layout: one bit for each combination of true conditions, starting at `first_byte`.
     ByTrueConditions { first_byte: u32 },
 }
 

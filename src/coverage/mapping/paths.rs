@@ -39,12 +39,12 @@ struct ConditionNode {
     next: Sides<Option<u32>>,
     /// How many paths lead here.
     width: u32,
-    /// In order of offset.
+    /// The edges that lead here, in order of offset.
     incoming: Vec<PathEdge>,
 }
 
 pub(super) struct DecisionPaths {
-    /// By condition id.
+    /// The conditions, by id.
     nodes: Vec<ConditionNode>,
     /// The edges that end the decision, in order of offset.
     endings: Vec<PathEdge>,

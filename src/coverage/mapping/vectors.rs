@@ -5,7 +5,8 @@ use hashbrown::HashSet;
 use super::decision::{BitLayout, Decision};
 use crate::diagnostic::{Error, Result};
 
-/// Every true vector is compared with every false one. Each 64 conditions after the first 64 count as one more vector.
+/// The most executed vectors of one decision, since every true vector is compared with every false one. A decision with
+/// more than 64 conditions is allowed proportionally fewer.
 const MAX_VECTORS: usize = 1 << 16;
 
 /// One evaluation of a decision.
@@ -14,7 +15,7 @@ pub(in crate::coverage) struct TestVector {
     pub result: bool,
     /// The number of its path.
     path: u32,
-    /// 64 conditions in each, in the order of reports.
+    /// The conditions in the order of reports, 64 in each word.
     words: Box<[ConditionBits]>,
 }
 

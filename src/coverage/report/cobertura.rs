@@ -150,7 +150,8 @@ fn write_class(
     put!(out, "</class>\n");
 }
 
-/// Jenkins refuses two methods with one name and signature, so a repeated name gets its place as its signature.
+/// Writes a function. Jenkins refuses two methods with one name and signature, so a repeated name gets its line and
+/// column as its signature.
 fn write_method(
     out: &mut Vec<u8>,
     file: SourceFile<'_>,

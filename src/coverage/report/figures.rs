@@ -20,7 +20,7 @@ pub(super) fn shown_measures(totals: &CoverageSummary, options: &DisplayOptions)
     measures.into_iter().filter(|&(_, is_shown)| is_shown).map(|(measure, _)| measure).collect()
 }
 
-/// A share with two decimals, or `-` for that of nothing.
+/// A percentage with two decimals, or `-` if there is nothing to cover.
 pub(super) struct Share(pub Ratio);
 
 impl Piece for Share {

@@ -176,12 +176,12 @@ fn on_one_line(text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
     }
 }
 
-/// Changes the few functions that lcov 2 would refuse. `functions` are in order of line.
+/// Changes the few functions that lcov 2 would refuse as inconsistent. `functions` are in order of line.
 ///
-/// lcov takes a function to last until the next one starts, and insists that it was called if and only if one of those
-/// lines ran. That is not so for a closure that is never called, since the function around it goes on. The format
-/// can give the last line too, but grcov and lcov 1 cannot read that. So such a function gets the mark that lcov has
-/// for lambdas, or in other languages the line of the nearest function that was called.
+/// lcov assumes that a function lasts until the next one starts, and requires that it was called if and only if one of
+/// those lines ran. That fails for a closure that is never called, since the function around it goes on. The format can
+/// give the last line too, but grcov and lcov 1 cannot read that. So in C and C++ such a function gets
+/// [`UNCHECKED_MARK`], and in other languages it moves to the line of the nearest function that was called.
 fn satisfy_genhtml(functions: &mut [ListedFunction<'_>], lines: &LineCounts, is_c: bool) {
     let end_of_lines = lines.end().unwrap_or(0);
     let mut next_start = u32::MAX;
@@ -201,7 +201,7 @@ fn satisfy_genhtml(functions: &mut [ListedFunction<'_>], lines: &LineCounts, is_
             refused_lines.insert(line);
         }
     }
-    // These lines are in falling order.
+    // `called_lines` is in descending order, because the functions were visited backwards.
     for function in functions.iter_mut().filter(|function| refused_lines.contains(&function.line)) {
         let earlier = called_lines.get(called_lines.partition_point(|&line| line > function.line));
         function.line = earlier.or(called_lines.last()).copied().unwrap_or(function.line);

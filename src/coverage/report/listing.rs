@@ -28,7 +28,7 @@ pub(super) struct Listing<'a> {
     pub path: PathId,
     lines: Cow<'a, LineCounts>,
     segments: Vec<Segment>,
-    /// Only if the options ask for them.
+    /// The uses of macros, if the options ask for them.
     pub expansions: Vec<Expansion<'a>>,
     /// The instances of each function that has several, if the options ask for them.
     pub instantiations: Vec<Instance<'a>>,
@@ -95,7 +95,7 @@ impl<'a> Listing<'a> {
 
     pub fn line(&self, number: u32) -> ListedLine<'_> {
         let count = self.lines.count_of(number);
-        // Nothing is marked on a line that is not counted, or of which a tracefile may have run other parts.
+        // No regions are highlighted on a line that is not counted, or on which a tracefile may have run other regions.
         let ran_elsewhere = matches!(self.scope, ListingScope::File(file) if file.entry().ran_elsewhere(number));
         let has_parts = (count.is_some() && !ran_elsewhere) || self.coverage.rules == Rules::Llvm;
         let parts = if has_parts { LineSegments::at(&self.segments, number) } else { LineSegments::default() };
@@ -140,7 +140,7 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// The body of a macro lists none.
+    /// The decisions to show. The body of a macro has none, since they are shown at its use.
     pub fn decisions(&self) -> Vec<DecisionSite> {
         match (self.scope, self.coverage.rules) {
             (ListingScope::File(file), _) => file.listed_decisions(),
@@ -182,7 +182,7 @@ impl<'a> Report<'a> {
     }
 }
 
-/// Takes the items that are shown under line `number` from the front of `items`, and any that are past showing.
+/// Removes the items up to line `number` from the front of `items`, and returns those that are on that line.
 pub(super) fn take_for_line<'s, T>(items: &mut &'s [T], number: u32, line_of: impl Fn(&T) -> u32) -> &'s [T] {
     let rest = &items[items.iter().take_while(|item| line_of(item) < number).count()..];
     let (here, rest) = rest.split_at(rest.iter().take_while(|item| line_of(item) == number).count());

@@ -115,7 +115,7 @@ impl Report<'_> {
     }
 }
 
-/// `write_more_cells` adds those before the last.
+/// A row of the table. `write_more_cells` adds any cells before the last one.
 fn row(file: &CountedLines<'_>, write_more_cells: impl Fn(&mut Vec<u8>)) -> MarkdownRow {
     let ratio = file.ratio();
     let name = if cfg!(windows) { file.name.replace("\\", "/") } else { file.name.to_vec() };

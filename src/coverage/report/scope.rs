@@ -32,8 +32,8 @@ pub struct Report<'a> {
     /// The lines that the change adds, by source.
     added_lines: HashMap<PathId, &'a LineSet>,
     pub(super) baseline: Option<&'a Baseline>,
-    /// The sources that pages other than their own have needed, by [`PathId`]. They hold macros, and every page of a
-    /// project may quote the same large header.
+    /// The sources that other pages than their own have needed, by [`PathId`]. They are cached because they hold
+    /// macros, and every page of a project may quote the same large header.
     shared_sources: Vec<OnceLock<ReadSource>>,
     warnings: Mutex<Warnings>,
     /// What `llvm-cov -dump` says of each page, by the page's index in the output.
@@ -114,7 +114,7 @@ impl<'a> Report<'a> {
         self.added_lines.get(&path).copied()
     }
 
-    /// How many of those hold code, and ran.
+    /// How many of the lines added to a source hold code, and how many of those ran.
     pub(super) fn added_lines_of(&self, path: PathId) -> Option<Ratio> {
         Some(self.coverage.file(path).model().lines.only_in(self.added_to(path)?).ratio())
     }
@@ -194,7 +194,7 @@ impl<'r> PageSources<'r> {
         Self { report, page, own_path, known: HashMap::new() }
     }
 
-    /// A source, or else a warning in the report.
+    /// The text of a source. If it cannot be read, this adds a warning to the report and returns `None`.
     pub fn get(&mut self, path: PathId) -> Option<Arc<SourceText>> {
         let read = || {
             let shared = &self.report.shared_sources[path as usize];

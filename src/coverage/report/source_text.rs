@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 pub(super) struct SourceText {
     text: Vec<u8>,
-    /// Without their endings, which are LF or CRLF.
+    /// The lines, without their endings, which are LF or CRLF.
     lines: Vec<Range<usize>>,
     /// For LLVM, a file ends at its first zero byte.
     length_before_zero: usize,
@@ -24,7 +24,7 @@ impl SourceText {
         Some(&self.text[self.lines.get((number as usize).checked_sub(1)?)?.clone()])
     }
 
-    /// The same, as far as it lies before any zero byte.
+    /// Like [`Self::line`], but only as far as the line lies before the file's first zero byte.
     pub fn line_before_zero(&self, number: u32) -> Option<&[u8]> {
         let line = self.lines.get((number as usize).checked_sub(1)?)?;
         (line.start < self.length_before_zero).then(|| &self.text[line.start..line.end.min(self.length_before_zero)])

@@ -15,7 +15,7 @@ use crate::text::JsonObject;
 struct JsonRatio {
     covered: u64,
     total: u64,
-    /// The share of nothing is null.
+    /// The percentage, or null if there is nothing to cover.
     percent: Option<f64>,
 }
 

@@ -46,7 +46,7 @@ pub(super) struct SummaryTables<'a> {
     options: &'a DisplayOptions,
     columns: Vec<MeasureColumns>,
     name_width: usize,
-    /// Whether the share of nothing is `-`, and not `0.00%`.
+    /// Whether a measure with nothing to cover prints as `-`, and not as `0.00%`.
     has_empty_sign: bool,
     has_baseline: bool,
 }

@@ -9,9 +9,9 @@ use bstr::ByteSlice;
 use crate::coverage::findings::Rules;
 use crate::coverage::path::{self, MovedSources};
 
-/// Bazel records this in place of the folder of its sandbox, so that builds are reproducible.
+/// Bazel records this folder in place of its sandbox, so that builds are reproducible.
 const CURRENT_FOLDER: &[u8] = b"/proc/self/cwd/";
-/// Otherwise a path in Bazel's sandbox has this, the name of the workspace, and then the path in the workspace.
+/// Without that, a path in Bazel's sandbox has this, then the name of the workspace, then the path in the workspace.
 const EXECUTION_ROOT: &[u8] = b"/execroot/";
 
 /// A path as a compiler recorded it.
@@ -47,9 +47,9 @@ pub(in crate::coverage) struct SourceLocation {
     pub shown: Vec<u8>,
     /// The path to open, which may be relative to the current folder.
     pub local: Vec<u8>,
-    /// The same as an absolute path without dots.
+    /// `local` as an absolute path without dots.
     pub absolute: Vec<u8>,
-    /// The same with all links followed.
+    /// The absolute path with all links followed.
     pub real: Vec<u8>,
     /// When the file was written, or `None` if there is no such file.
     pub modified: Option<SystemTime>,
@@ -102,7 +102,7 @@ impl Locator {
         Self { rules, moved: moved.clone(), current_folder: current_folder.unwrap_or_default() }
     }
 
-    /// What all the spellings of one source have in common. For `llvm-cov`, each spelling is a source of its own.
+    /// A key that is equal for all spellings of one source. For `llvm-cov`, each spelling is a source of its own.
     pub fn identity(&self, location: &SourceLocation) -> Vec<u8> {
         match self.rules {
             Rules::Llvm => location.shown.clone(),

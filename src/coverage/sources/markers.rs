@@ -27,7 +27,7 @@ pub(in crate::coverage) struct MarkedLines {
     /// The lines that count without their branches.
     pub branch_lines: LineSet,
     /// The line of each marker that has no effect, and why.
-    pub idle_markers: Vec<(u32, String)>,
+    pub ineffective_markers: Vec<(u32, String)>,
 }
 
 /// The ranges of one kind of marker, as they are found.
@@ -51,13 +51,13 @@ pub(super) fn may_have_markers(text: &[u8]) -> bool {
     memchr::memmem::find(text, b"_EXCL_").is_some()
 }
 
-/// With the `tree` of the text, a marker in a string is none.
+/// Finds the markers in `text`. If its syntax `tree` is given, those inside string literals are ignored.
 pub(super) fn find_markers(text: &[u8], tree: Option<&SyntaxTree<'_>>) -> Result<MarkedLines> {
     let strings = tree.map(SyntaxTree::strings).unwrap_or_default();
     let functions = tree.map(SyntaxTree::innermost_functions).unwrap_or_default();
     let mut of_lines = MarkedRanges::default();
     let mut of_branches = MarkedRanges::default();
-    let mut idle_markers = Vec::new();
+    let mut ineffective_markers = Vec::new();
     let mut line = 1;
     let mut counted_up_to = 0;
     for found in MARKER.captures_iter(text) {
@@ -74,13 +74,13 @@ pub(super) fn find_markers(text: &[u8], tree: Option<&SyntaxTree<'_>>) -> Result
             b"START" => ranges.open.push((line, marker)),
             b"STOP" => match ranges.open.pop() {
                 Some((first, _)) => ranges.closed.push(first..line.max(first + 1)),
-                None => idle_markers.push((line, format!("{marker} has no start before it"))),
+                None => ineffective_markers.push((line, format!("{marker} has no start before it"))),
             },
             _ => match functions.at(line) {
                 Some((first, end)) => ranges.closed.push(first..end),
-                None => idle_markers.push((line, format!("{marker} is on no line of a function"))),
+                None => ineffective_markers.push((line, format!("{marker} is on no line of a function"))),
             },
         }
     }
-    Ok(MarkedLines { lines: of_lines.finish()?, branch_lines: of_branches.finish()?, idle_markers })
+    Ok(MarkedLines { lines: of_lines.finish()?, branch_lines: of_branches.finish()?, ineffective_markers })
 }

@@ -1,4 +1,4 @@
-//! Choosing the sources of a report, and saying when a choice does not do what it seems to.
+//! Choosing the sources of a report, and warning of patterns and names that select nothing.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -135,29 +135,30 @@ impl Selector {
             self.show_from_root(source.to_mut());
         }
         let any_matches = |patterns: &[PathRegex]| patterns.iter().any(|pattern| pattern.matches(&source));
-        let any_takes = |globs: &[PathGlob]| PathGlob::any_takes(globs, self.relative_path(&source));
+        let matches_globs = |globs: &[PathGlob]| PathGlob::list_matches(globs, self.relative_path(&source));
         self.is_in_root(&source)
             && (self.included.is_empty() || any_matches(&self.included))
-            && (self.include_globs.is_empty() || any_takes(&self.include_globs))
+            && (self.include_globs.is_empty() || matches_globs(&self.include_globs))
             && !any_matches(&self.ignored)
-            && !any_takes(&self.exclude_globs)
+            && !matches_globs(&self.exclude_globs)
     }
 
-    /// A glob may be meant for a source that has no coverage, so `others` are asked for before one is called idle.
-    pub fn warnings_of_idle_patterns(
+    /// Warnings for the patterns that match no source. A glob may be meant for a source without coverage, so those,
+    /// from `others`, are tried before it gets a warning.
+    pub fn warnings_of_unmatched_patterns(
         &self,
         sources: &[&SourceLocation],
         others: impl FnOnce() -> Vec<SourceLocation>,
     ) -> Vec<Warning> {
         let mut warnings: Vec<_> =
-            self.included.iter().chain(&self.ignored).filter_map(|it| it.warning_if_idle(sources)).collect();
+            self.included.iter().chain(&self.ignored).filter_map(|it| it.warning_if_unmatched(sources)).collect();
         let in_root = sources.iter().filter(|source| self.is_in_root(source));
         let mut paths: Vec<_> = in_root.map(|source| self.relative_path(source)).collect();
         let globs = || self.include_globs.iter().chain(&self.exclude_globs);
-        if globs().any(|glob| glob.warning_if_idle(&paths).is_some()) {
+        if globs().any(|glob| glob.warning_if_unmatched(&paths).is_some()) {
             let others = others();
             paths.extend(others.iter().map(|source| self.relative_path(source)));
-            warnings.extend(globs().filter_map(|glob| glob.warning_if_idle(&paths)));
+            warnings.extend(globs().filter_map(|glob| glob.warning_if_unmatched(&paths)));
         }
         warnings
     }

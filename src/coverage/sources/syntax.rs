@@ -85,7 +85,7 @@ impl<'a> SyntaxTree<'a> {
         before.take_while(|&&byte| byte != b'\n').all(u8::is_ascii_whitespace)
     }
 
-    /// The functions that have bodies, in order. One inside another is a part of that.
+    /// The functions that have bodies, in order. A nested function or lambda counts as part of the outer one.
     pub fn function_bodies(&self) -> Vec<FunctionBody> {
         let mut bodies = Vec::new();
         let mut disabled_up_to = 0;

@@ -11,7 +11,7 @@ use crate::coverage::path;
 const TEST_ATTRIBUTES: [&str; 4] = ["test", "bench", "rstest", "test_case"];
 /// The files whose modules lie beside them, and not in a folder with their name.
 const FOLDER_OWNERS: [&str; 3] = ["lib.rs", "main.rs", "mod.rs"];
-/// A condition that nests deeper is taken to hold outside tests too.
+/// A `cfg` condition that nests deeper than this is assumed to hold outside tests too.
 const DEEPEST_CONDITION: usize = 32;
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ struct TestFinder<'a> {
 }
 
 impl<'a> TestFinder<'a> {
-    /// An attribute is not a part of its item in the tree, but comes before it.
+    /// Finds the test items among the children of `parent`. In the tree, an attribute is the sibling before its item.
     fn search_children(&mut self, parent: Node<'a>) {
         if parent.child_count() == 0 {
             return;
@@ -84,7 +84,7 @@ impl<'a> TestFinder<'a> {
         }
     }
 
-    /// The attribute that `nodes` start with, and the nodes after it. In the use of a macro, it is mere tokens.
+    /// The attribute that `nodes` start with, and the nodes after it. Inside a macro call, an attribute is only tokens.
     fn split_attribute<'n>(&self, nodes: &'n [Node<'a>]) -> Option<(Node<'a>, &'n [Node<'a>])> {
         match nodes {
             [attribute, rest @ ..] if attribute.kind() == "attribute_item" => Some((*attribute, rest)),

@@ -19,7 +19,7 @@ pub(in crate::coverage) fn add_traced_file(
     if model.lines.is_empty() {
         model.summary.set_unknown(Measure::Instantiations);
     }
-    forget_what_is_no_longer_known(model, &traced.lines, tables);
+    drop_unknown_measures(model, &traced.lines, tables);
     match &traced.functions {
         Some(functions) => add_functions(model, functions, &traced.lines),
         None if model.lines.is_empty() => model.summary.set_unknown(Measure::Functions),
@@ -50,8 +50,9 @@ fn sum_on_own_lines(own: &LineCounts, traced: &LineCounts) -> LineCounts {
     sum
 }
 
-/// A tracefile has no regions or decisions. One that never ran here may have run there, if its line did.
-fn forget_what_is_no_longer_known(model: &mut FileModel, traced: &LineCounts, tables: &InstanceTables) {
+/// Drops the regions or the decisions of a file if the tracefile makes them unknown. It has neither, so one that never
+/// ran in the objects may have run there, if its line did.
+fn drop_unknown_measures(model: &mut FileModel, traced: &LineCounts, tables: &InstanceTables) {
     let ran_there = |line: u32| traced.at(line).is_some_and(Count::has_run);
     if model.lines.is_empty() || model.regions.iter().any(|site| !site.count.has_run() && ran_there(site.line)) {
         model.regions.clear();
@@ -79,7 +80,8 @@ fn add_functions(model: &mut FileModel, functions: &[TracedFunction], traced_lin
         }
         for (column, function) in (1..).zip(on_line) {
             let end = function.last_line.map_or(next_start, |last| next_start.min(last + 1));
-            // Functions that start on one line share only that line, so that the work does not grow with their square.
+            // Of several functions that start on one line, only the last gets the following lines, to avoid quadratic
+            // work.
             let end = if column as usize == on_line.len() { end } else { line + 1 };
             // The lines get their counts later, together with those of the other functions.
             let lines = traced_lines.part(line..end).filled_with(Count::ZERO);
@@ -113,7 +115,8 @@ fn own_functions<'m>(
     &mut rest[..length]
 }
 
-/// Names differ between compilers and between builds of Rust, so they only choose among the functions of one line.
+/// Adds the calls of the functions on one line. Names differ between compilers and between builds of Rust, so functions
+/// are matched by name where that works, and otherwise by order.
 fn add_calls(own: &mut [FunctionModel], traced: &[TracedFunction]) {
     let by_name: HashMap<_, _> = own.iter().zip(0..).map(|(function, index)| (function.name.to_vec(), index)).collect();
     for (order, function) in traced.iter().enumerate() {
@@ -124,7 +127,8 @@ fn add_calls(own: &mut [FunctionModel], traced: &[TracedFunction]) {
     }
 }
 
-/// The ways of a line are matched by their order. Where two compilers have other numbers of them, one list stands.
+/// Adds the branch outcomes, called ways, of a tracefile. Those of a line are matched by their order. If the two
+/// compilers give a line different numbers of them, the list with the better coverage is kept.
 fn add_branches(model: &mut FileModel, ways: &[(u32, Count)], path: PathId) {
     let own = std::mem::take(&mut model.branches);
     let mut own_lines = own.chunk_by(|left, right| left.anchor.line == right.anchor.line).peekable();
@@ -169,7 +173,8 @@ fn sides_of(sites: &mut [BranchSite]) -> impl Iterator<Item = &mut Option<Count>
     sites.iter_mut().flat_map(|site| [&mut site.branch.counts.if_true, &mut site.branch.counts.if_false])
 }
 
-/// Returns whether `counts` fit the ways of `sites`. `llvm-cov` also lists those that a constant rules out.
+/// Adds `counts` to the sides of `sites`, and returns false if their numbers differ. The counts may include the folded
+/// sides, as those from `llvm-cov` do.
 fn add_ways(sites: &mut [BranchSite], counts: &[Count]) -> bool {
     let lists_folded = counts.len() == 2 * sites.len();
     let sides: Vec<_> = sides_of(sites).filter(|side| lists_folded || side.is_some()).collect();

@@ -17,9 +17,9 @@ const MOST_TRIED: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::coverage) enum TracefileUse {
-    /// Its counts are added, so its sources must be the very same.
+    /// The tracefile's counts are added, so its sources must have the same text as ours.
     Added,
-    /// It is compared with, so its sources may be of an earlier version.
+    /// The tracefile is compared with, so its sources may be of an earlier version.
     Baseline,
 }
 
@@ -77,7 +77,8 @@ impl TracefilePlacer<'_> {
         source.below(self.checkout).is_some() && (source.modified.is_some() || self.known.contains(&source.real[..]))
     }
 
-    /// The tools of other languages write paths from the top of their own part of a project.
+    /// The folder that the tracefile's relative paths start from. The tools of other languages write them from the top
+    /// of their own part of a project.
     fn start_of_relative_paths(&self, tracefile: &Tracefile, tried: &[&[u8]]) -> Vec<u8> {
         let mut folders = vec![self.checkout.local.clone(), Vec::new()];
         for above in tracefile.path.iter().flat_map(|path| path.ancestors().skip(1)) {

@@ -1,4 +1,4 @@
-//! Making a line and its branches tell the same story, which readers such as `genhtml` insist on.
+//! Making the count of a line consistent with its branches, which readers such as `genhtml` require.
 
 use hashbrown::HashMap;
 
@@ -13,7 +13,7 @@ pub(in crate::coverage) fn make_lines_and_branches_agree(model: &mut FileModel) 
     let mut by_function = HashMap::<usize, LineCounts>::new();
     for sites in model.branches.chunk_by_mut(|left, right| left.anchor.line == right.anchor.line) {
         let line = sites[0].anchor.line;
-        let Some(count) = settle_line(model.lines.count_of(line), sites) else { continue };
+        let Some(count) = reconcile_line(model.lines.count_of(line), sites) else { continue };
         corrections.push_run(line..line + 1, Count::exactly(count));
         if let Ok(index) = model.functions.binary_search_by_key(&sites[0].function, |function| function.start) {
             by_function.entry(index).or_default().push_run(line..line + 1, Count::exactly(count));
@@ -27,8 +27,8 @@ pub(in crate::coverage) fn make_lines_and_branches_agree(model: &mut FileModel) 
     }
 }
 
-/// Mends the branches of a line, and returns the line's new count if it is the line that is wrong.
-fn settle_line(count: Option<u64>, sites: &mut [BranchSite]) -> Option<u64> {
+/// Corrects the branches of a line or, if it is the line's count that is wrong, returns the new count.
+fn reconcile_line(count: Option<u64>, sites: &mut [BranchSite]) -> Option<u64> {
     let sides = || sites.iter().flat_map(|site| site.branch.known_counts()).flatten();
     let most_taken = sides().max()?;
     let has_constant = sites.iter().any(|site| !site.branch.is_live());
@@ -38,7 +38,8 @@ fn settle_line(count: Option<u64>, sites: &mut [BranchSite]) -> Option<u64> {
         None if most_taken == 0 && has_unknown_side => drop_branches(sites),
         None => Some(most_taken),
         Some(0) if was_true => Some(most_taken),
-        // The false side of a `case` counts the turns that went elsewhere, and none of them came to this line.
+        // The false side of a `case` counts the times that the `switch` went elsewhere, and none of them reached this
+        // line.
         Some(0) => {
             for site in sites {
                 site.branch.counts.if_false = site.branch.counts.if_false.map(|_| Count::ZERO);

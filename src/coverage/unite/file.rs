@@ -65,7 +65,7 @@ pub(in crate::coverage) fn file_model(
     }
     model.branches.sort_by_key(|site| site.anchor);
     model.decisions.sort_by_key(|site| site.anchor);
-    // Where functions share a line, it has the count of the one that ran most, as where regions do.
+    // A line that functions share gets the largest of their counts, as a line that regions share does.
     model.lines = LineCounts::overlaid(places.into_iter().map(|place| place.lines).collect(), Count::max);
     model
 }

@@ -1,4 +1,4 @@
-//! The regions of one body, flattened, and mended where Clang's mapping would mislead.
+//! The regions of one body, flattened, and repaired where Clang's mapping would give wrong counts.
 
 use std::ops::Range;
 
@@ -9,8 +9,8 @@ use crate::coverage::instance::Instance;
 use crate::coverage::mapping::{Counter, Mapping, Position, Region, RegionKind, Span};
 use crate::coverage::segments::{self, Boundary};
 
-/// Each mended `if constexpr` costs a pass over the body, so this bounds the work for a damaged mapping.
-const MOST_MENDED_ARMS: usize = 64;
+/// The most `if constexpr` arms that are repaired in one body. Each costs a pass, and a damaged mapping may have many.
+const MOST_REPAIRED_ARMS: usize = 64;
 
 /// A region, and the slot that has its count.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ struct SlottedRegion {
 }
 
 /// The regions with one span, of which there is nearly always one.
-pub(super) struct LaidRegion {
+pub(super) struct LayoutRegion {
     pub span: Span,
     pub kind: RegionKind,
     pub counter: Counter,
@@ -30,8 +30,8 @@ pub(super) struct LaidRegion {
 
 /// Which region is the innermost at each point of a body.
 pub(super) struct BodyLayout {
-    /// In order of nesting. None is empty.
-    pub regions: Vec<LaidRegion>,
+    /// The regions, in [`nesting_order`](segments::nesting_order). None is empty.
+    pub regions: Vec<LayoutRegion>,
     pub boundaries: Vec<Boundary>,
     slots: Vec<u32>,
 }
@@ -42,7 +42,7 @@ impl BodyLayout {
         let mut slotted: Vec<_> =
             slots.map(|slot| SlottedRegion { region: mapping.regions[slot], slot: slot as u32 }).collect();
         drop_empty_regions(&mut slotted);
-        mend_constexpr_arms(&mut slotted);
+        repair_constexpr_arms(&mut slotted);
         slotted.sort_by_key(|it| segments::nesting_order(it.region.span, it.region.kind));
 
         let mut regions = Vec::with_capacity(slotted.len());
@@ -51,7 +51,7 @@ impl BodyLayout {
             let Region { span, kind, counter, .. } = same_span[0].region;
             let first_slot = slots.len();
             slots.extend(same_span.iter().filter(|it| it.region.kind == kind).map(|it| it.slot));
-            regions.push(LaidRegion { span, kind, counter, slots: first_slot..slots.len() });
+            regions.push(LayoutRegion { span, kind, counter, slots: first_slot..slots.len() });
         }
         let outlines: Vec<_> = regions.iter().map(|region| (region.span, region.kind)).collect();
         Self { boundaries: segments::flatten(&outlines), regions, slots }
@@ -71,7 +71,7 @@ pub(super) fn extent(mapping: &Mapping, file_id: u32) -> Option<Span> {
     spans.reduce(|all, span| Span { start: all.start.min(span.start), end: all.end.max(span.end) })
 }
 
-/// Clang writes regions of no width around macros. They cover no code, so they go.
+/// Removes the regions of no width, which Clang writes around macros and which cover no code.
 ///
 /// Two kinds get a width of one column instead. One skips an empty line. The other is all that Clang writes for a
 /// statement that is a macro of a system header, and starts where the gap before the statement ends.
@@ -95,7 +95,7 @@ fn drop_empty_regions(slotted: &mut Vec<SlottedRegion>) {
 
 /// After an arm of `if constexpr` that returns, Clang writes a gap but no region for the code that follows. That code
 /// would get the count from before the `if`, so this adds the region.
-fn mend_constexpr_arms(slotted: &mut Vec<SlottedRegion>) {
+fn repair_constexpr_arms(slotted: &mut Vec<SlottedRegion>) {
     let has_kind = |kind| slotted.iter().any(|it| it.region.kind == kind);
     if !has_kind(RegionKind::Skipped) || !has_kind(RegionKind::Gap) {
         return;
@@ -103,7 +103,7 @@ fn mend_constexpr_arms(slotted: &mut Vec<SlottedRegion>) {
     let ends = RegionEnds::new(slotted);
     let gaps = (0..slotted.len()).filter(|&index| slotted[index].region.kind == RegionKind::Gap);
     let exits = gaps.filter_map(|gap| Some((gap, ends.exit_of_arm(slotted, gap)?)));
-    for (gap, exit) in exits.take(MOST_MENDED_ARMS).collect::<Vec<_>>() {
+    for (gap, exit) in exits.take(MOST_REPAIRED_ARMS).collect::<Vec<_>>() {
         let gap_span = slotted[gap].region.span;
         let exit = slotted[exit];
         let around =

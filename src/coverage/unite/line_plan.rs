@@ -12,13 +12,13 @@ use std::ops::Range;
 
 use hashbrown::HashSet;
 
-use super::layout::{BodyLayout, LaidRegion};
+use super::layout::{BodyLayout, LayoutRegion};
 use crate::coverage::count::Count;
 use crate::coverage::instance::Instance;
 use crate::coverage::mapping::{Counter, Mapping, RegionKind, Span};
 use crate::coverage::segments::Boundary;
 
-/// Lines in a row whose count comes from the same regions.
+/// Consecutive lines whose count comes from the same regions.
 pub(super) struct PlannedLines {
     pub lines: Range<u32>,
     /// Whether no region starts or ends on these lines. They may then be those of a lambda inside the function.
@@ -74,7 +74,7 @@ impl LinePlan {
 }
 
 struct LinePlanner<'a> {
-    regions: &'a [LaidRegion],
+    regions: &'a [LayoutRegion],
     /// The spans of the branches that can go both ways.
     conditions: HashSet<Span>,
 }
@@ -82,7 +82,7 @@ struct LinePlanner<'a> {
 impl LinePlanner<'_> {
     /// Whether a line that only this region covers is a line of code. A lone `else` lies in a gap, and is one.
     fn makes_lines(&self, region: usize) -> bool {
-        let LaidRegion { kind, counter, .. } = self.regions[region];
+        let LayoutRegion { kind, counter, .. } = self.regions[region];
         kind.holds_code() || (kind == RegionKind::Gap && counter != Counter::Zero)
     }
 
@@ -119,7 +119,7 @@ impl LinePlanner<'_> {
 
     /// Clang lays one gap over all the cases of a `switch`. Unlike other gaps, it does not end at a statement.
     fn is_switch_body(&self, region: usize) -> bool {
-        let LaidRegion { span, kind, .. } = self.regions[region];
+        let LayoutRegion { span, kind, .. } = self.regions[region];
         let mut inner = self.regions[region + 1..].iter().take_while(|inner| inner.span.start < span.end);
         kind == RegionKind::Gap && inner.any(|inner| inner.kind.holds_code())
     }

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use crate::coverage::mapping::{Counter, Mapping, Position, RegionKind, Span};
 
-/// How a function gets to the text of one file id.
+/// The chain of macro uses that leads from a function's own text to one file id.
 #[derive(Clone, Default)]
 pub(super) struct MacroRoute {
     /// The outermost use, which is in the function's own text. `None` for that text itself.
@@ -14,7 +14,7 @@ pub(super) struct MacroRoute {
 }
 
 impl MacroRoute {
-    /// Where the function has what lies at `span` in this file id.
+    /// The place in the function's own text that stands for `span` of this file id.
     pub fn anchor(&self, span: Span) -> Span {
         self.site.unwrap_or(span)
     }

@@ -8,7 +8,7 @@ use crate::coverage::mapping::{Position, RegionKind};
 use crate::coverage::segments::{LineSegments, Segment};
 use crate::coverage::steps::Steps;
 
-/// What covers a stretch of text, from the least telling to the most.
+/// What covers a stretch of text. Where variants differ, the later kind in this list wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cover {
     Skipped,

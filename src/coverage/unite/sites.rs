@@ -13,7 +13,7 @@ struct SiteKey<'a> {
     anchor: Position,
     route: &'a [Position],
     span: Span,
-    /// How many parts of the same instance come before it at this very place. A macro of a system header has all its
+    /// How many parts of the same instance come before it at exactly this place. A macro of a system header has all its
     /// parts at one place.
     repeat: u32,
 }
@@ -50,7 +50,7 @@ impl<'a> FunctionSites<'a> {
         united.into_iter().map(site).collect()
     }
 
-    /// The branches, with those that can go neither way.
+    /// The branches, including those whose sides are both folded.
     pub fn branches(&self) -> Vec<BranchSite> {
         let list = |variant: Instance<'a>, add: &mut dyn FnMut(u32, Span, BranchSite)| {
             for branch in variant.branches() {

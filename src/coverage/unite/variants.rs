@@ -45,19 +45,19 @@ pub(super) fn variants_of<'a>(instances: &[Instance<'a>]) -> Vec<Variant<'a>> {
     for variant in &mut variants {
         variant.stored_sum.executions = add_up(&variant.running);
     }
-    drop_needless_dummies(&mut variants);
+    drop_needless_placeholders(&mut variants);
     variants.sort_by_key(Variant::is_repeated);
     variants
 }
 
-/// Clang's dummy for an unused function is one region, which takes in comments and `#if 0` too. Any real instance of
-/// the function knows its lines better.
-fn drop_needless_dummies(variants: &mut Vec<Variant<'_>>) {
-    let is_dummy = |variant: &Variant<'_>| variant.sum().mapping().is_lone_zero();
-    if variants.iter().any(is_dummy) {
-        let real = variants.iter().filter(|variant| !is_dummy(variant));
+/// Removes the placeholders of functions that also have a real instance. Clang's placeholder is one region that
+/// includes comments and `#if 0`, so a real instance gives more exact lines.
+fn drop_needless_placeholders(variants: &mut Vec<Variant<'_>>) {
+    let is_placeholder = |variant: &Variant<'_>| variant.sum().mapping().is_lone_zero();
+    if variants.iter().any(is_placeholder) {
+        let real = variants.iter().filter(|variant| !is_placeholder(variant));
         let defined: HashSet<_> = real.map(|variant| variant.sum().definition()).collect();
-        variants.retain(|variant| !is_dummy(variant) || !defined.contains(&variant.sum().definition()));
+        variants.retain(|variant| !is_placeholder(variant) || !defined.contains(&variant.sum().definition()));
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use hashbrown::HashMap;
 
-use super::values::{DecisionWriter, JsonVersion, write_branches, write_region, write_segment, write_summary};
+use super::values::{DecisionWriter, JsonVersion, signed, write_branches, write_region, write_segment, write_summary};
 use crate::coverage::count::Count;
 use crate::coverage::files::SourceFile;
 use crate::coverage::instance::{CountedBranch, CountedRegion, Expansion, Instance, PathId};
@@ -19,7 +19,7 @@ use crate::text::{JsonString, put, put_separated};
 
 /// About how many regions a piece holds, which is enough to outweigh handing it to a thread.
 const REGIONS_IN_A_PIECE: usize = 4096;
-/// A name and its paths are about as long as this many regions.
+/// The name and the paths of a function take about as much text as this number of regions.
 const WEIGHT_OF_NAMES: usize = 8;
 
 enum JsonPiece<'a> {
@@ -172,7 +172,7 @@ impl JsonWriter<'_> {
             out,
             instance.branches().filter(|branch| branch.is_live() && has_branches(branch.file_id, branch.span)),
         );
-        put!(out, ",\"count\":", instance.calls().min(i64::MAX as u64));
+        put!(out, ",\"count\":", signed(instance.calls()));
         self.write_paths(out, instance.paths().iter().copied());
         self.decisions.write_all(
             out,
@@ -185,9 +185,9 @@ impl JsonWriter<'_> {
         put!(out, "]}");
     }
 
-    /// Readers take the place of a function from its first region, so it gets one.
+    /// Writes a function that has no instance. It gets one region, because readers take a function's place from that.
     fn write_other_function(&self, out: &mut Vec<u8>, file: SourceFile<'_>, function: &FunctionModel) {
-        put!(out, "{\"branches\":[],\"count\":", function.calls.min(i64::MAX as u64));
+        put!(out, "{\"branches\":[],\"count\":", signed(function.calls));
         self.write_paths(out, [file.id].into_iter());
         self.decisions.write_all(out, []);
         put!(out, ",\"name\":", JsonString(&self.options.names.in_text(&function.name)), ",\"regions\":[");
@@ -198,8 +198,9 @@ impl JsonWriter<'_> {
         put!(out, "]}");
     }
 
-    /// `llvm-cov` repeats all the paths and regions of the function for each macro that it uses, which grows with the
-    /// square of their number. By exact rules an expansion lists only its own, so its file ids are numbered anew.
+    /// Writes the use of a macro. `llvm-cov` repeats all the paths and regions of the function for each use, which
+    /// grows with the square of their number. Under exact rules a use lists only its own, so its file ids are
+    /// renumbered.
     fn write_expansion(&self, out: &mut Vec<u8>, expansion: &Expansion<'_>) {
         let instance = expansion.instance;
         let mut file_ids: Vec<u32> = Vec::new();

@@ -49,8 +49,8 @@ impl JsonVersion {
     }
 }
 
-/// Readers take a count for a signed number.
-fn signed(count: u64) -> u64 {
+/// Limits a count to the largest signed 64-bit number, because readers parse it as one.
+pub(super) fn signed(count: u64) -> u64 {
     count.min(i64::MAX as u64)
 }
 

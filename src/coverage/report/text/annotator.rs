@@ -17,7 +17,8 @@ use crate::text::{Color, Colored, Percent, Piece, Spaces, put, put_separated};
 
 const NUMBER_WIDTH: usize = 5;
 const COUNT_WIDTH: usize = 7;
-/// A marker lies past the end of its line only if the source has changed. A damaged column may be billions.
+/// How far past the end of its line a marker is drawn. That happens if the source has changed, or if a column is
+/// damaged, and then it may be billions.
 const MOST_MARKER_OVERHANG: usize = 1 << 12;
 
 pub(super) struct Annotator<'r> {
@@ -38,7 +39,7 @@ struct AnnotatedLine<'a> {
     is_added: bool,
 }
 
-/// The left edges of so many boxes.
+/// The left edges of this number of nested boxes.
 #[derive(Clone, Copy)]
 struct BoxEdges(usize);
 
