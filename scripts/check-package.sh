@@ -12,7 +12,7 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$project/target}
 # merge_with NAME: the command in NAME/bin, with no Rust toolchain in reach.
 merge_with() {
     local tool=(env -i "$work/$1/bin/profweld")
-    "${tool[@]}" merge -sparse "$work/crate/tests/fixtures/example/profiles" -o "$work/$1.profdata"
+    "${tool[@]}" merge "$work/crate/tests/fixtures/example/profiles" -o "$work/$1.profdata"
     "${tool[@]}" show --function=main "$work/$1.profdata" | grep 'Function count: 3$'
     echo "ok: installed from $1"
 }

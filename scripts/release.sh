@@ -21,7 +21,7 @@ mkdir -p "$root"/{bin,share/man/man1,completions}
 suffix=
 [[ $target != *-windows-* ]] || suffix=.exe
 cp "$CARGO_TARGET_DIR/release/profweld$suffix" "$root/bin"
-cp -R README.md LICENSE-APACHE LICENSE-MIT docs "$root"
+cp -R README.md CHANGELOG.md CONTRIBUTING.md LICENSE-APACHE LICENSE-MIT docs "$root"
 "$root/bin/profweld" man >"$root/share/man/man1/profweld.1"
 for pair in bash:profweld.bash zsh:_profweld fish:profweld.fish powershell:_profweld.ps1; do
     "$root/bin/profweld" completions "${pair%:*}" >"$root/completions/${pair#*:}"

@@ -31,9 +31,9 @@ use crate::diagnostic::Result;
 
 const EXAMPLES: &str = "\
 Examples:
-  profweld merge -sparse profiles/ -o app.profdata
-  profweld show --topn=10 app.profdata
-  profweld cov report ./app --instr-profile=profiles/
+  profweld merge profiles/ -o app.profdata
+  profweld top app.profdata
+  profweld cov report build/ --instr-profile=profiles/
   profweld merge --help";
 
 /// Merge and explain LLVM profiles, and report coverage: a fast replacement for llvm-profdata and llvm-cov

@@ -1,4 +1,4 @@
-//! Build tools run profweld themselves, set up as `docs/recipes.md` says.
+//! Build tools run profweld themselves, set up as `docs/pgo.md` says.
 
 use std::process::Command;
 
@@ -40,7 +40,7 @@ fn cargo_llvm_cov_gives_the_same_report() {
 #[test]
 #[ignore = "needs LLVM and CMake"]
 fn cmake_trains_merges_and_optimises() {
-    let recipes = include_str!("../../docs/recipes.md");
+    let recipes = include_str!("../../docs/pgo.md");
     let recipe = recipes.split_once("```cmake\n").unwrap().1.split_once("```").unwrap().0;
     let scratch = folder_with("dispatch.c");
     scratch.write("app.c", scratch.read("dispatch.c"));

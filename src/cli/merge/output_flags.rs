@@ -38,7 +38,7 @@ pub(super) struct OutputFlags {
     #[arg(long, value_name = "SIZE", value_parser = size_limit, help_heading = EDITING)]
     output_size_limit: Option<u64>,
 
-    /// Drop the functions that never ran
+    /// Drop the functions that never ran; for coverage, not for PGO
     #[arg(long, help_heading = INSTR)]
     sparse: bool,
     /// Keep the names of vtables in an indexed profile
