@@ -7,7 +7,7 @@ use crate::profile::{Variant, Weight};
 
 /// The periods of one route that the calendar puts into the output, at one moment.
 pub(super) struct OutputWindow<'a> {
-    /// Oldest first.
+    /// The periods in the output, oldest first.
     pub periods: Vec<&'a Period>,
     /// The variant of their inputs, or `None` if they hold no data.
     pub variant: Option<Variant>,

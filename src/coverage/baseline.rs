@@ -13,7 +13,7 @@ use crate::diagnostic::{Remedy, Warning, WarningKind};
 /// The line coverage that a tracefile has for the sources that one [`Coverage`] selects, even those that are now gone.
 #[derive(Debug)]
 pub struct Baseline {
-    /// By the real path of each source.
+    /// The line coverage of each source, by its real path.
     files: BTreeMap<Vec<u8>, Ratio>,
     doubts: Vec<Doubt>,
 }

@@ -2,13 +2,13 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Read a file as people save it | [`decode`], [`lines`] |
+//! | Read a file as people save it | [`decode`], [`lines()`] |
 //! | Append bytes, numbers and markup to a buffer | [`put!`], with any [`Piece`] |
 //! | Print figures for people | [`grouped`], [`percent`] |
 //! | Align figures in columns | [`TextTable`] |
 //! | Write one of our own JSON reports | [`JsonObject`] |
 //! | Match what a user typed as a regular expression | [`compile_pattern`] |
-//! | Make a symbol readable | [`demangle`] |
+//! | Make a symbol readable | [`demangle()`] |
 //! | Write a web page | [`page`] |
 
 mod append;

@@ -40,7 +40,7 @@ pub(crate) struct FunctionRange {
 
 /// The functions of a program. Those that share a name are one function, as they are in a profile.
 pub(crate) struct FunctionRanges {
-    /// Sorted, and no two start at the same offset.
+    /// The ranges, sorted by their start. No two start at the same offset.
     ranges: Vec<FunctionRange>,
 }
 

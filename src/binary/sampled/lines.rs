@@ -182,7 +182,7 @@ struct UnitLocator<'a> {
     debug_info: &'a DebugInfo,
     unit: Unit<'a>,
     layout: &'a CodeLayout,
-    /// Sorted by their ends.
+    /// The sequences of the unit's line table, sorted by their ends.
     sequences: Vec<LineSequence>,
     /// The line on which the function of each frame is declared.
     declaration_lines: Vec<u64>,

@@ -17,7 +17,7 @@ use crate::diagnostic::Result;
 #[derive(Default)]
 pub(crate) struct ProbeTable {
     pub frames: Vec<InlineFrame>,
-    /// Sorted by offset, and then in the order of the file.
+    /// The probes, sorted by offset, and then in the order of the file.
     probes: Vec<PlacedProbe>,
 }
 

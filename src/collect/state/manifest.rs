@@ -71,7 +71,7 @@ pub(in crate::collect) struct Route {
     pub damaged_files: u64,
     /// When the shapes of its expired periods first appeared.
     pub history: Option<StoredFile>,
-    /// The same in the form of version 2, until it is converted.
+    /// The history in the form of version 2, until it is converted.
     pub history_of_version_2: Option<StoredFile>,
     /// Its periods, sorted by their start.
     pub periods: Vec<Period>,

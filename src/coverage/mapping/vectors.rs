@@ -81,7 +81,7 @@ pub(in crate::coverage) struct IndependencePair {
 /// What ran of one decision.
 #[derive(Clone, Default)]
 pub(in crate::coverage) struct TestVectors {
-    /// Those with a false result first, then by the number of their path.
+    /// The vectors that ran: those with a false result first, then by the number of their path.
     pub executed: Vec<TestVector>,
     pairs: Vec<Option<IndependencePair>>,
 }

@@ -40,7 +40,7 @@ pub struct Tracefile {
 #[derive(Default)]
 pub(in crate::coverage) struct TracedFile {
     pub lines: LineCounts,
-    /// In order of line. This is `None` if the whole tracefile has no functions.
+    /// The functions, in order of line. This is `None` if the whole tracefile has no functions.
     pub(super) functions: Option<Vec<TracedFunction>>,
     /// The line and the count of each way, in order of line. This is `None` if the whole tracefile has no branches.
     pub(super) ways: Option<Vec<(u32, Count)>>,

@@ -29,7 +29,7 @@ pub(super) struct PlannedLines {
 
 pub(super) struct LinePlan {
     layout: BodyLayout,
-    /// In order of line.
+    /// The runs of lines that hold code, in order.
     pub rows: Vec<PlannedLines>,
     /// Indices of the layout's regions.
     sources: Vec<usize>,

@@ -22,9 +22,9 @@ use crate::system::{Memory, Output};
 pub struct InstrOverlap {
     /// Functions of the test profile that the base profile has in the same shape.
     pub matched_functions: u64,
-    /// Those that it has with another hash, or other numbers of counters or sites.
+    /// Functions that the base profile has with another hash, or other numbers of counters or sites.
     pub mismatched_functions: u64,
-    /// Those that it lacks.
+    /// Functions that the base profile lacks.
     pub test_only_functions: u64,
     /// The whole program.
     pub program: Measures,

@@ -25,9 +25,9 @@ use crate::profile::FileFormat;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Overlap {
-    /// Of instrumentation profiles.
+    /// The overlap of instrumentation profiles.
     Instr(InstrOverlap),
-    /// Of sample profiles.
+    /// The overlap of sample profiles.
     Sample(SampleOverlap),
 }
 

@@ -5,9 +5,9 @@ use hashbrown::HashMap;
 use crate::inspect::explain::Breakdown;
 
 pub(super) struct StackTotals {
-    /// For each frame.
+    /// The counts in and below each frame.
     pub of_frames: Vec<u128>,
-    /// By MD5. A stack that passes through a function twice counts once.
+    /// The counts in all stacks through each function, by its MD5. A stack that passes through a function twice counts once.
     pub of_functions: HashMap<u64, u128>,
 }
 
