@@ -20,8 +20,6 @@ pub enum Remedy {
     ChooseRelease,
     /// Merge kinds of instrumentation that do not go together.
     AllowMixedKinds,
-    /// Say whether instrumentation or sample profiles are expected.
-    ExpectKind,
     /// Leave out the functions that have an impossible counter.
     DropWildFunctions,
     /// Name the program of a lightweight profile.
@@ -42,8 +40,6 @@ pub enum Remedy {
     UseNewestHeapVersion,
     /// Write every field of heap records.
     KeepAllHeapFields,
-    /// Rename the files in the names of static functions.
-    MapPaths,
     /// Give the functions of a profile the names that a build has for them.
     FitToProgram,
     /// Name the program that has the names behind MD5s.
