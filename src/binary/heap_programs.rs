@@ -1,5 +1,6 @@
 //! Finding the program and the shared libraries of a raw heap profile by their build ids.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -56,6 +57,15 @@ impl HeapPrograms {
         found.map_err(|error| {
             error.context(format_args!("may need the library with build id {}", hex::encode(build_id)))
         })
+    }
+
+    /// The files of all the programs and libraries that have been found.
+    pub fn found_paths(&self) -> Vec<PathBuf> {
+        let path_of = |search: &SharedSearch| match search.get() {
+            Some(Ok(HeapSearch::Found(program))) => Some(program.path.clone()),
+            _ => None,
+        };
+        lock(&self.searches).values().filter_map(path_of).collect()
     }
 
     pub fn forget_failures(&self) {

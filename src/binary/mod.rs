@@ -46,8 +46,8 @@ pub(crate) use correlation::{CorrelatedFunction, Correlation, Lightweight};
 use correlator::Correlator;
 pub(crate) use finder::Finder;
 pub(crate) use functions::{
-    CodeFunctions, CountedFunctions, CounterDescription, DescribedCounters, Fit, FunctionTable, NameMatcher,
-    NameMatches, ProgramFunctions,
+    CodeFunctions, CountedFunctions, CounterDescription, DescribedCounters, Fit, Fitting, FunctionTable, NameMatcher,
+    NameMatches, NameSources, NewNames, ProgramFunctions,
 };
 use heap_programs::HeapPrograms;
 pub(crate) use names::canonical_name;
@@ -129,6 +129,16 @@ impl Binaries {
     /// The paths of the named programs that have symbols or debug info, and so can list their functions.
     pub(crate) fn profiled_with_names(&self) -> impl Iterator<Item = &PathBuf> {
         self.0.profiled.iter().filter(|program| !program.is_stripped).map(|program| &program.path)
+    }
+
+    /// The same, with the programs that have been found for heap profiles or are found now by these build ids.
+    pub(crate) fn earlier_programs(&self, build_ids: &[Vec<u8>]) -> Result<Vec<PathBuf>> {
+        let mut paths: Vec<_> = self.profiled_with_names().cloned().collect();
+        if let Some(heap_programs) = &self.0.heap_programs {
+            build_ids.iter().try_for_each(|build_id| heap_programs.library(build_id).map(drop))?;
+            paths.extend(heap_programs.found_paths());
+        }
+        Ok(paths)
     }
 
     /// Whether a raw heap profile has any way to find its program.

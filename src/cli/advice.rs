@@ -38,6 +38,7 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
         Remedy::ReadAsFlowSensitive => "read this output with --profile-isfs",
         Remedy::UseNewestHeapVersion => "use --memprof-version=4",
         Remedy::KeepAllHeapFields => "--memprof-full-schema keeps them",
+        Remedy::NameEarlierProgram => "--profiled-binary=PROGRAM names the build that it was recorded on",
         Remedy::FitToProgram => "merge --for-program=PROGRAM saves it",
         Remedy::NameFunctions => "--program=FILE gives their names",
         Remedy::Route => "--route=directory or --route=build-id keeps a result for each",

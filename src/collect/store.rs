@@ -59,7 +59,13 @@ impl RouteStore {
     }
 
     pub fn sum(&self, route: &Route, calendar: &Calendar) -> Result<RouteSum> {
-        self.segments.sum(route, &self.window(route, calendar))
+        self.segments.sum(route, &self.window(route, calendar), None)
+    }
+
+    /// The same for the output of the route with this name, which may be fitted to a build.
+    pub fn output_sum(&self, name: &str, calendar: &Calendar) -> Result<RouteSum> {
+        let route = &self.manifest().routes[name];
+        self.segments.sum(route, &self.window(route, calendar), self.segments.program_of(name))
     }
 
     /// Takes the damaged files that a sum has met out of the state, with a warning.

@@ -8,16 +8,20 @@ use super::state::{Damage, Drafts, sound_files};
 use super::tiers;
 use super::window::OutputWindow;
 use crate::diagnostic::{Result, Warning};
-use crate::fleet::{self, Kind, Merge, Options, Profile};
+use crate::fleet::{self, ForProgram, Kind, Merge, Options, Profile, RealInputs};
 use crate::ingest::Inputs;
 use crate::profile::{CheckedInput, Input, Variant, Weight};
 use crate::system::{Budget, Resources};
+
+/// Stands for the name of a route, in the paths of outputs and of the programs that they are fitted to.
+pub(super) const ROUTE_PLACEHOLDER: &str = "{route}";
 
 /// Reads the segments of a state directory.
 pub(super) struct SegmentReader {
     folder: PathBuf,
     /// The options for merging segments. They have no filters or edits, which were applied when the files were new.
     options: Options,
+    for_program: Option<ForProgram>,
 }
 
 /// What the output of a route holds.
@@ -61,7 +65,14 @@ impl SegmentReader {
         options.instr.trace_reservoir_size = for_inputs.instr.trace_reservoir_size;
         options.instr.max_trace_length = usize::MAX;
         options.instr.sum_heap_contexts = true;
-        Self { folder: folder.to_owned(), options }
+        // These give the names behind the MD5s of an output that is fitted.
+        options.instr.binaries = for_inputs.instr.binaries.clone();
+        Self { folder: folder.to_owned(), options, for_program: for_inputs.for_program.clone() }
+    }
+
+    /// The build to which the output of a route is fitted.
+    pub fn program_of(&self, route: &str) -> Option<ForProgram> {
+        Some(self.for_program.as_ref()?.with_replaced(ROUTE_PLACEHOLDER, route))
     }
 
     /// Joins the last segment of a period with those before it that are not much larger.
@@ -90,14 +101,24 @@ impl SegmentReader {
     }
 
     /// The sum of the periods that the output holds. It has no profile if they have no data.
-    pub fn sum(&self, route: &Route, window: &OutputWindow<'_>) -> Result<RouteSum> {
+    pub fn sum(
+        &self,
+        route: &Route,
+        window: &OutputWindow<'_>,
+        mut for_program: Option<ForProgram>,
+    ) -> Result<RouteSum> {
         let mut damage = Vec::new();
         let SoundFiles { kind, files, .. } = self.choose(window.segments()?, &mut damage)?;
         if files.is_empty() {
             return Ok(RouteSum { profile: None, findings: Vec::new(), damage });
         }
         let ranking = ShapeRanking::new(self.folder.clone(), route, window);
-        let mut options = Options { kind, ..self.options.clone() };
+        if let Some(for_program) = &mut for_program {
+            let count = window.periods.iter().map(|period| period.inputs).sum();
+            let build_ids = route.build_ids.keys().filter_map(|id| hex::decode(id).ok()).collect();
+            for_program.real_inputs = Some(RealInputs { count, build_ids });
+        }
+        let mut options = Options { kind, for_program, ..self.options.clone() };
         options.rules.shape_ranks = Some(ranking.for_merge());
         let mut inputs = Inputs::default();
         for (file, weight) in files {

@@ -42,6 +42,8 @@ pub enum Remedy {
     KeepAllHeapFields,
     /// Give the functions of a profile the names that a build has for them.
     FitToProgram,
+    /// Name the program that a profile of MD5s was recorded on.
+    NameEarlierProgram,
     /// Name the program that has the names behind MD5s.
     NameFunctions,
     /// Collect a result for each program.

@@ -46,6 +46,7 @@
 mod change;
 mod editable;
 mod edits;
+mod fitted;
 mod hottest;
 mod names;
 mod programs;
@@ -56,6 +57,7 @@ pub use change::{Change, Step};
 pub use editable::{Amount, Callee, Editable, Function};
 pub use edits::Edits;
 pub(crate) use edits::limit_size;
+pub use fitted::Fitted;
 pub use hottest::Hottest;
 pub use names::NameList;
 pub use programs::Programs;

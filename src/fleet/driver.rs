@@ -34,19 +34,28 @@ const EARLIER_RESULT: &str = "the result so far";
 /// A path that is missing, no input at all, and inputs that cannot share a profile are errors whatever the failure
 /// mode. The report comes with a failure too.
 pub fn merge(inputs: &Inputs, options: &Options) -> (Result<Profile>, Report) {
-    let (profiles, report) = merge_and_finish(inputs, options, |driver, merge| Ok(vec![driver.finish(merge)?]));
+    let (options, target) = match options.with_target() {
+        Ok(prepared) => prepared,
+        Err(error) => return (Err(error), Report::default()),
+    };
+    let (profiles, report) = merge_and_finish(inputs, &options, |driver, merge, merged| {
+        let profile = driver.finish(merge)?;
+        let Some(target) = &target else { return Ok(vec![profile]) };
+        Ok(vec![target.fit(profile, merged)?])
+    });
     (profiles.map(|mut profiles| profiles.swap_remove(0)), report)
 }
 
 /// The same for a partial result, which loses nothing to a conflict. See [`Driver::finish_by_shape`].
 pub(crate) fn merge_by_shape(inputs: &Inputs, options: &Options) -> (Result<Vec<Profile>>, Report) {
-    merge_and_finish(inputs, options, |driver, merge| driver.finish_by_shape(merge))
+    merge_and_finish(inputs, options, |driver, merge, _| driver.finish_by_shape(merge))
 }
 
+/// `finish` also gets the number of inputs that gave data.
 fn merge_and_finish(
     inputs: &Inputs,
     options: &Options,
-    finish: impl FnOnce(&Driver<'_>, Merge) -> Result<Vec<Profile>>,
+    finish: impl FnOnce(&Driver<'_>, Merge, u64) -> Result<Vec<Profile>>,
 ) -> (Result<Vec<Profile>>, Report) {
     let mut driver = Driver::new(Cow::Borrowed(inputs), options);
     let added = driver.add_inputs();
@@ -57,7 +66,7 @@ fn merge_and_finish(
             return Err(Error::usage("no input files specified, or none found in the given paths"));
         }
         let start = Instant::now();
-        let profile = finish(&driver, merge);
+        let profile = finish(&driver, merge, report.merged);
         report.timings.push(("finish", start.elapsed()));
         let findings = profile.as_ref().map_or_else(Error::findings, |profiles| profiles[0].warnings());
         policy::enforce(report.rejected.len() as u64, report.total(), options.failure_mode, options.max_rejected)

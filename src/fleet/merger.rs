@@ -6,6 +6,7 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::for_program::TargetBuild;
 use super::normalize::Normalize;
 use super::options::Options;
 use super::profile::Profile;
@@ -44,6 +45,7 @@ pub struct Merger {
     merge: RwLock<Merge>,
     ingest: Ingest,
     normalize: Option<Normalize>,
+    target: Option<TargetBuild>,
     next_order: AtomicU64,
     threads: MergerThreads,
 }
@@ -51,14 +53,16 @@ pub struct Merger {
 impl Merger {
     /// A merger that holds nothing yet. It has no use for the failure policy: each call says how it went.
     pub fn new(options: &Options) -> Result<Self> {
+        let (options, target) = options.with_target()?;
         let ingest = options.ingest();
         ingest.resources.budget.check()?;
         // A cancellation stops only the adding, so that what has been added can still be finished.
-        let merge = Merge::start(options, &Resources::new(ingest.resources.budget.clone()));
+        let merge = Merge::start(&options, &Resources::new(ingest.resources.budget.clone()));
         Ok(Self {
             merge: RwLock::new(merge),
             ingest,
             normalize: options.normalize,
+            target,
             next_order: AtomicU64::new(0),
             threads: MergerThreads::shared()?,
         })
@@ -86,12 +90,13 @@ impl Merger {
     /// The sum of the calls that have returned, and of any others whole or not at all. Adding waits meanwhile.
     pub fn snapshot(&self) -> Result<Profile> {
         let merge = &*self.merge.write().unwrap_or_else(PoisonError::into_inner);
-        self.threads.run(|| merge.snapshot())
+        self.threads.run(|| fit(self.target.as_ref(), merge.snapshot()?, &self.next_order))
     }
 
     /// The sum of all that was added, also after a cancellation.
     pub fn finish(self) -> Result<Profile> {
-        self.merge.into_inner().unwrap_or_else(PoisonError::into_inner).finish()
+        let profile = self.merge.into_inner().unwrap_or_else(PoisonError::into_inner).finish()?;
+        fit(self.target.as_ref(), profile, &self.next_order)
     }
 
     /// Returns how many profiles the upload has. If it is not alone and finds no memory, it fails so that it can wait.
@@ -128,6 +133,13 @@ impl Merger {
             Some(normalize @ Normalize::Files(_)) => totals.map(|total| normalize.weight(weight, total)).collect(),
             Some(normalize) => Ok(vec![normalize.weight(weight, totals.sum())?; checked.len()]),
         }
+    }
+}
+
+fn fit(target: Option<&TargetBuild>, profile: Profile, inputs: &AtomicU64) -> Result<Profile> {
+    match target {
+        Some(target) => target.fit(profile, inputs.load(Relaxed)),
+        None => Ok(profile),
     }
 }
 

@@ -27,6 +27,8 @@ mod normalize;
 mod policy;
 mod profile;
 
+mod for_program;
+
 mod options;
 mod recordings;
 mod report;
@@ -44,6 +46,8 @@ mod merger;
 
 pub use driver::merge;
 pub(crate) use driver::{Driver, merge_by_shape};
+pub use for_program::ForProgram;
+pub(crate) use for_program::{BuildStamp, RealInputs};
 pub use merger::Merger;
 pub use normalize::Normalize;
 pub use options::Options;

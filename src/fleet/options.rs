@@ -1,6 +1,10 @@
 //! The options of a merge of many inputs.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
+
+use super::for_program::{ForProgram, TargetBuild};
+use crate::diagnostic::Result;
 
 use super::normalize::Normalize;
 use super::policy::{FailureMode, MaxRejected};
@@ -38,6 +42,8 @@ pub struct Options {
     pub normalize: Option<Normalize>,
     /// Whether the report says where the total came from, which costs a pass over each input. Normalising implies it.
     pub measure_shares: bool,
+    /// The build to which the result is fitted. A collector fits its outputs, and stores the inputs as they came.
+    pub for_program: Option<ForProgram>,
     pub(crate) progress: Progress,
     /// Whether an archive that is cut short is rejected whole, and not only from the cut on.
     pub(crate) rejects_cut_archives: bool,
@@ -60,6 +66,7 @@ impl Default for Options {
             memory: Memory::default(),
             normalize: None,
             measure_shares: false,
+            for_program: None,
             progress: Progress::default(),
             rejects_cut_archives: false,
             waits_for_programs: false,
@@ -88,6 +95,16 @@ impl Options {
     /// The budget and the progress of one merge.
     pub(crate) fn resources(&self) -> Resources {
         Resources { budget: self.memory.budget(), progress: self.progress() }
+    }
+
+    /// Reads the build to fit, if there is one, and returns it with the options in which its shapes win.
+    pub(super) fn with_target(&self) -> Result<(Cow<'_, Self>, Option<TargetBuild>)> {
+        let Some(for_program) = &self.for_program else { return Ok((Cow::Borrowed(self), None)) };
+        // The build and the merge draw on one limit.
+        let mut options = Self { memory: self.memory.clone().shared(), ..self.clone() };
+        let target = for_program.read(&options.instr, options.rules.deny, &options.memory.budget())?;
+        target.rank_shapes(&mut options.rules);
+        Ok((Cow::Owned(options), Some(target)))
     }
 
     /// Whether the total of each input is needed.

@@ -1,7 +1,7 @@
 //! A merged profile of either kind.
 
 use crate::diagnostic::{Error, ErrorKind, Result, Warning};
-use crate::edit::{Amount, Callee, Editable, Function};
+use crate::edit::{Amount, Callee, Editable, Fitted, Function};
 use crate::profile::{Property, Release, Shape, ShapeInputs, Variant, Weight};
 use crate::system::{Output, Written};
 use crate::{instr, sample};
@@ -55,6 +55,15 @@ impl Profile {
     /// What the merge survived: conflicts, overflows and the like, in input order.
     pub fn warnings(&self) -> &[Warning] {
         of_either_kind!(self, profile => profile.warnings())
+    }
+
+    pub(super) fn warn(&mut self, warning: Warning) {
+        of_either_kind!(self, profile => profile.warnings.push(warning));
+    }
+
+    /// What the build of [`Options::for_program`](super::Options::for_program) can do with the counts, if there is one.
+    pub fn fitted(&self) -> Option<Fitted> {
+        of_either_kind!(self, profile => profile.fitted)
     }
 
     /// The oldest LLVM release that could have made every input, and that can hold the result.

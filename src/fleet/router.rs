@@ -37,6 +37,7 @@ pub(crate) enum CheckedProfile<'a> {
     Recording(Recording),
 }
 
+#[allow(clippy::large_enum_variant, reason = "a batch boxes the few that it holds")]
 pub(crate) enum OrderedProfile {
     Instr(OrderedInstr),
     Samples(OrderedSamples),

@@ -59,7 +59,7 @@ pub(crate) use header::IndexedHeader;
 pub use kind::Kind;
 pub use merger::Merger;
 pub use profile::Profile;
-pub(crate) use provenance::is_digest;
+pub(crate) use provenance::{SHORT_HASH_BITS, is_digest, short_hash};
 pub(crate) use read::contents::{Contents, Encoding, Scratch};
 pub use read::indexed::lookup::IndexedProfile;
 pub(crate) use read::indexed::read_as_stored as read_indexed_as_stored;

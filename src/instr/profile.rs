@@ -17,6 +17,7 @@ use super::write::{indexed, text};
 use crate::codec::name_hash;
 use crate::codec::summary::CUTOFFS;
 use crate::diagnostic::{Deny, Remedy, Result, Warning, WarningKind};
+use crate::edit::Fitted;
 use crate::memprof;
 use crate::profile::store::{Cells, LoadBuffer};
 use crate::profile::{FileFormat, Release, Shape, ShapeInputs, refuse_to_erase, since};
@@ -29,7 +30,7 @@ pub struct Profile {
     pub(super) cells: Cells,
     pub(super) sections: ExtraSections,
     pub(super) has_uniformity: bool,
-    pub(super) warnings: Vec<Warning>,
+    pub(crate) warnings: Vec<Warning>,
     /// The name hashes of the functions that have a count at its ceiling.
     pub(super) overflowed: HashSet<u64>,
     pub(super) versions: InputVersions,
@@ -38,6 +39,8 @@ pub struct Profile {
     pub(super) is_exact: bool,
     /// Whether every input was empty, as against a profile that edits have emptied.
     pub(super) has_no_data: bool,
+    /// Present once it has been fitted to a build.
+    pub(crate) fitted: Option<Fitted>,
 }
 
 impl Profile {
@@ -155,6 +158,10 @@ impl Profile {
     /// The names of vtables, sorted.
     pub fn vtable_names(&self) -> impl Iterator<Item = &[u8]> {
         self.sections.vtable_names.iter().map(Vec::as_slice)
+    }
+
+    pub(crate) fn has_heap(&self) -> bool {
+        self.sections.heap.is_some()
     }
 
     /// A copy of the heap data, if there is any. Reading a temporary file back can fail.

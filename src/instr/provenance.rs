@@ -16,6 +16,9 @@ const AMBIGUOUS_RAW_VERSION: u32 = 10;
 /// So many distinct digests are enough to tell a mix of compilers from chance.
 const SAMPLED_DIGESTS: usize = 1024;
 
+/// From release [`since::SHORT_HASHES`] on, Clang's front end keeps only so many bits of its hashes.
+pub(crate) const SHORT_HASH_BITS: u32 = 60;
+
 /// What the versions of the inputs tell.
 #[derive(Clone, Copy)]
 pub(super) struct InputVersions {
@@ -99,6 +102,10 @@ fn first_release_for(record: &RecordRef<'_>) -> u32 {
         _ if record.counts().next() == Some(PSEUDO_WARM) => since::MARKERS,
         _ => 0,
     }
+}
+
+pub(crate) fn short_hash(hash: u64) -> u64 {
+    hash & ((1 << SHORT_HASH_BITS) - 1)
 }
 
 /// The hash of a small function is no digest, but up to ten 6-bit codes for its statements, as in Clang's `PGOHash`.

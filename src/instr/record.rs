@@ -22,6 +22,12 @@ const CONTEXT_SENSITIVE_HASH: u64 = 1 << 60;
 /// Records are handled in parts of about this many, which stay in a core's cache.
 pub(super) const PART_RECORDS: usize = 2048;
 
+/// Whether a structural hash of IR instrumentation is that of a function after inlining.
+#[inline]
+pub(super) fn is_context_sensitive(hash: u64) -> bool {
+    hash & CONTEXT_SENSITIVE_HASH != 0
+}
+
 /// The profile of one function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -226,7 +232,7 @@ impl<'a> RecordRef<'a> {
 
     #[inline]
     pub fn is_context_sensitive(&self) -> bool {
-        self.hash & CONTEXT_SENSITIVE_HASH != 0
+        is_context_sensitive(self.hash)
     }
 
     /// All that two records of one name must share for their counts to add up.

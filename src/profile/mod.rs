@@ -30,7 +30,8 @@ pub use rules::MergeRules;
 pub(crate) use running::{Pending, RunningMerge};
 pub(crate) use shape::{Shape, ShapeInputs, ShapeRanks};
 pub(crate) use stable_name::{
-    PROMOTED_SUFFIX, UNIQUE_SUFFIX, is_named_by_its_file, older_rust_symbol_length, stable_key, without_codegen_unit,
+    PROMOTED_SUFFIX, UNIQUE_SUFFIX, is_named_by_its_file, is_rust_main, older_rust_symbol_length, stable_key,
+    without_codegen_unit,
 };
 pub(crate) use variant::{Admitted, Property, Variant};
 pub(crate) use weight::Unrounded;

@@ -41,6 +41,12 @@ pub(crate) fn is_named_by_its_file(name: &[u8]) -> bool {
     split_file(name).0.is_some() || name.contains_str(UNIQUE_SUFFIX)
 }
 
+/// Whether this is the `main` at the root of a Rust crate.
+pub(crate) fn is_rust_main(name: &[u8]) -> bool {
+    let is_crate = |path: &[u8]| path.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    name.contains_str("4main") && stable_name(name).strip_suffix(b"::main").is_some_and(is_crate)
+}
+
 /// `name` without the codegen unit that rustc puts in front of a function that only one unit uses.
 pub(crate) fn without_codegen_unit(name: &[u8]) -> &[u8] {
     match split_file(name) {

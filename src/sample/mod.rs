@@ -52,6 +52,7 @@ mod sum;
 mod reshape;
 
 mod editing;
+mod fitting;
 mod loaded;
 mod lookup;
 mod merger;

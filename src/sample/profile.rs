@@ -6,6 +6,7 @@ use super::kind::Kind;
 use super::options::Format;
 use super::packed::{NameTable, functions_in};
 use crate::diagnostic::{Result, Warning};
+use crate::edit::Fitted;
 use crate::profile::store::Cells;
 use crate::profile::{MergeRules, Release, Shape, ShapeInputs, since};
 
@@ -26,7 +27,11 @@ pub struct Profile {
     pub(super) rules: MergeRules,
     /// Whether its merge found any count that is not 0, whatever edits have left of them.
     pub(super) has_counts: bool,
-    pub(super) warnings: Vec<Warning>,
+    /// The totals of the functions that its merge dropped for another shape.
+    pub(super) displaced_samples: u128,
+    /// Present once it has been fitted to a build.
+    pub(crate) fitted: Option<Fitted>,
+    pub(crate) warnings: Vec<Warning>,
     /// The name and the layout of each shape, how many inputs had it, and the order of the first.
     pub(super) shapes: Option<Cells>,
     /// Its contexts in cells by the MD5 of their name. They are dealt for the first look-up that needs them.
@@ -87,6 +92,11 @@ impl Profile {
             }
             Ok(())
         })
+    }
+
+    /// Whether any input gave a name only as its MD5.
+    pub(crate) fn has_bare_md5s(&self) -> bool {
+        self.names.counts.bare != 0
     }
 
     pub(super) fn has_symbols(&self) -> bool {

@@ -4,6 +4,7 @@
 mod common;
 
 mod exact;
+mod fitting;
 mod flags;
 mod live;
 mod messages;

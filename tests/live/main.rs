@@ -7,6 +7,7 @@ mod lcov;
 
 mod build_tools;
 mod callers;
+mod carrying;
 mod coverage;
 mod coverage_recipes;
 mod optimisation;

@@ -107,6 +107,15 @@ def test_edits_apply_once_and_what_is_subtracted_is_renamed_too(capsys):
     assert "old/old/a.c;f" in Path("out").read_text()
 
 
+def test_the_result_is_fitted_once_and_the_earlier_program_reaches_the_root(capsys):
+    releases = FIXTURES / "releases"
+    parse = "_ZN3app5parse17h00000000000000{}0E:5:0\n 1: 5\n"
+    Path("old").write_text(parse.format(1))
+    write_inputs(flat_merge("old", "--extbinary", "--use-md5"), parse.format(2), parse.format(3))
+    assert_same_as_flat(f"--for-program={releases}/3-plain.so", f"--profiled-binary={releases}/1-plain.so")
+    assert "66.67% was renamed, and 0% is lost" in capsys.readouterr().err
+
+
 def test_the_oldest_release_is_that_of_the_inputs_and_not_of_the_partial_results():
     write_inputs(*(flat_merge(FIXTURES / "instr/ir/1.profraw", f"--llvm-version={major}") for major in (17, 18)))
     for flags in (["--llvm-version=auto"], ["--exact=false"], []):

@@ -35,6 +35,7 @@ def add_up(
         "build_ids": dict(sorted(build_ids.items())),
         **shares,
         "llvm_version": root and root["llvm_version"],
+        **({"fitted": root["fitted"]} if root and "fitted" in root else {}),
         "output": root and root["output"],
     }
 

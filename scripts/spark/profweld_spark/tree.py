@@ -73,7 +73,12 @@ class Tree:
         budget.check(counts)
         self._check_recordings()
         partials = self._merge_down_to(self.fan_in, partials)
-        flags = (*self.flags.at(Level.LAST), *self._subtraction(subtracted), *self._release_of_inputs())
+        flags = (
+            *self.flags.at(Level.LAST),
+            *self._subtraction(subtracted),
+            *self._release_of_inputs(),
+            *self._fitting(counts["merged"]),
+        )
         root = dataclasses.replace(
             self._task("root", flags, _as_inputs(partials)),
             output=output,
@@ -185,6 +190,13 @@ class Tree:
         ]
         inputs = _as_inputs(tree._merge_down_to(self.fan_in, partials))
         return [Flag("subtract", item.location, names_a_path=True) for item in inputs]
+
+    def _fitting(self, merged: int) -> list[Flag]:
+        """Fitting must know how many builds the inputs may be of, and the earlier programs give the names of MD5s."""
+        if not self.flags.values("for-program"):
+            return []
+        earlier = [flag for flag in self.flags.at(Level.FIRST) if flag.name == "profiled-binary"]
+        return [Flag("inputs-merged", str(merged)), *earlier]
 
     def _release_of_inputs(self) -> list[Flag]:
         """A partial result does not say which release made its inputs, but the leaves have."""

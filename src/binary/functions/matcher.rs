@@ -6,6 +6,7 @@
 //! - If the build has several such names, exactly one of them must have the function's shape.
 //! - If several names of the profile lead to one name of the build, those of another shape drop out. Of the rest, there
 //!   may be one for each build that the profile came from. A name that fits as it is counts among them.
+//! - Names that one function of an earlier build calls are different functions, however many builds there were.
 //!
 //! The second rule needs to see all names first, so matching takes two passes:
 //!
@@ -15,7 +16,7 @@
 //! for function in profile {
 //!     matcher.add(function.md5, function.name, function.shape);
 //! }
-//! let matches = matcher.finish(1);
+//! let matches = matcher.finish(NameSources { inputs: 1, always_has_main: false });
 //! for function in profile {
 //!     match matches.fit(function.md5, function.shape) { ... }
 //! }
@@ -27,7 +28,19 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::table::{Candidates, FunctionTable};
-use crate::profile::stable_key;
+use crate::profile::{is_rust_main, stable_key};
+
+/// So many functions must agree on a number of builds, since a few generics may each have lost an instance.
+const CONVINCING_FUNCTIONS: usize = 3;
+
+/// What bounds the number of builds that the names of a profile came from.
+#[derive(Clone, Copy)]
+pub(crate) struct NameSources {
+    /// How many inputs may each have come from another build. An input that is itself a sum can hold more.
+    pub inputs: usize,
+    /// Whether every run leaves a record of `main`, as it does in an instrumented build.
+    pub always_has_main: bool,
+}
 
 /// What a build can do with the counts that a profile has under one name and shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +83,13 @@ pub(crate) struct NameMatcher<'a> {
     /// The MD5s that both the profile and the build have.
     unchanged: HashSet<u64>,
     claims: HashMap<u64, NameClaim>,
+    /// The names that have a rival in their own build.
+    namesakes: HashSet<u64>,
 }
 
 impl<'a> NameMatcher<'a> {
     pub fn new(build: &'a FunctionTable) -> Self {
-        Self { build, unchanged: HashSet::new(), claims: HashMap::new() }
+        Self { build, unchanged: HashSet::new(), claims: HashMap::new(), namesakes: HashSet::new() }
     }
 
     /// Notes a function, inlinee, call target or frame of the profile. Repeats do no harm.
@@ -104,11 +119,65 @@ impl<'a> NameMatcher<'a> {
         }
     }
 
-    /// Decides which names change. `builds` is the number of builds that the names may have come from.
+    /// Whether several names lead to one function of the build, so that [`Self::add_callees`] may have a say.
+    pub fn has_rivals(&self) -> bool {
+        self.rivals().values().any(|rivals| rivals.not_ruled_out > 1)
+    }
+
+    /// Notes the functions that `caller` calls, once all names have been added.
     ///
-    /// Two names from one build are two functions, while two names from two builds may be one. So it is safest to match
-    /// the names of each input on their own, with 1.
-    pub fn finish(self, builds: usize) -> NameMatches<'a> {
+    /// A caller whose name the new build has may hold the calls of several builds, and so shows nothing.
+    pub fn add_callees(&mut self, caller: u64, callees: &[u64]) {
+        if self.build.has(caller) {
+            return;
+        }
+        let target_of = |md5: u64| match self.claims.get(&md5) {
+            Some(claim) => claim.target.filter(|_| claim.evidence != ShapeEvidence::Differs),
+            None => self.unchanged.contains(&md5).then_some(md5),
+        };
+        let mut pairs: Vec<_> = callees.iter().filter_map(|&md5| Some((target_of(md5)?, md5))).collect();
+        pairs.sort_unstable();
+        pairs.dedup();
+        for rivals in pairs.chunk_by(|a, b| a.0 == b.0).filter(|rivals| rivals.len() > 1) {
+            self.namesakes.extend(rivals.iter().map(|&(_, md5)| md5));
+        }
+    }
+
+    /// Decides which names change.
+    pub fn finish(self, sources: NameSources) -> NameMatches<'a> {
+        let rivals = self.rivals();
+        let builds = self.builds(&rivals, sources);
+        let mut renamed = HashMap::new();
+        for (md5, claim) in self.claims {
+            let Some(target) = claim.target else { continue };
+            let Rivals { all, not_ruled_out } = rivals[&target];
+            let contenders = if claim.evidence == ShapeEvidence::Differs { all } else { not_ruled_out };
+            if contenders <= builds && !self.namesakes.contains(&md5) {
+                renamed.insert(md5, target);
+            }
+        }
+        NameMatches { build: self.build, renamed }
+    }
+
+    /// How many builds the names may have come from. Two names from one build are two functions, while two names from
+    /// two builds may be one.
+    ///
+    /// Each build of a Rust program has one `main` of its own. Failing that, it shows that most functions have so many
+    /// names.
+    fn builds(&self, rivals: &HashMap<u64, Rivals>, sources: NameSources) -> usize {
+        let mains = rivals.iter().filter(|&(&target, _)| self.build.name(target).is_some_and(is_rust_main));
+        let by_main = mains.map(|(_, rivals)| rivals.all).max();
+        if let Some(builds) = by_main.filter(|_| sources.always_has_main) {
+            return builds;
+        }
+        let mut names: Vec<_> = rivals.values().map(|rivals| rivals.all).collect();
+        names.sort_unstable_by(|a, b| b.cmp(a));
+        let by_majority = names.get((names.len() / 2).max(CONVINCING_FUNCTIONS - 1)).copied();
+        by_main.max(by_majority).unwrap_or(1).max(sources.inputs)
+    }
+
+    /// For each function of the build that a changed name leads to, how many names do.
+    fn rivals(&self) -> HashMap<u64, Rivals> {
         let mut rivals = HashMap::<u64, Rivals>::new();
         for claim in self.claims.values() {
             let Some(target) = claim.target else { continue };
@@ -119,16 +188,7 @@ impl<'a> NameMatcher<'a> {
             rivals.all += 1;
             rivals.not_ruled_out += usize::from(claim.evidence != ShapeEvidence::Differs);
         }
-        let mut renamed = HashMap::new();
-        for (md5, claim) in self.claims {
-            let Some(target) = claim.target else { continue };
-            let Rivals { all, not_ruled_out } = rivals[&target];
-            let contenders = if claim.evidence == ShapeEvidence::Differs { all } else { not_ruled_out };
-            if contenders <= builds {
-                renamed.insert(md5, target);
-            }
-        }
-        NameMatches { build: self.build, renamed }
+        rivals
     }
 }
 
@@ -148,6 +208,11 @@ impl<'a> NameMatches<'a> {
     /// The MD5 under which the build knows a function of the profile, whatever its shape, or else `md5` itself.
     pub fn current_md5(&self, md5: u64) -> u64 {
         self.renamed.get(&md5).copied().unwrap_or(md5)
+    }
+
+    /// From the MD5 of each name that changes to that of its new name.
+    pub fn into_renames(self) -> HashMap<u64, u64> {
+        self.renamed
     }
 
     /// What becomes of the counts under this name and shape. A call target or a trace has no shape.
@@ -193,7 +258,7 @@ mod tests {
             for (name, shape) in order {
                 matcher.add(md5(name), Some(name.as_bytes()), shape);
             }
-            let matches = matcher.finish(builds);
+            let matches = matcher.finish(NameSources { inputs: builds, always_has_main: false });
             let describe = |&(name, shape): &(&str, Option<u64>)| match matches.fit(md5(name), shape) {
                 Fit::Renamed(new) => String::from_utf8_lossy(table.name(new).unwrap()).into_owned(),
                 other => format!("{other:?}"),
@@ -266,5 +331,16 @@ mod tests {
         let profile = [(&**first, None), (second, None), (new, None)];
         assert_eq!(fits(&profile, &[(new, None)], 3), [new, new, "AsItIs"]);
         assert_eq!(fits(&profile, &[(new, None)], 2), ["Gone", "Gone", "AsItIs"]);
+    }
+
+    #[test]
+    fn one_input_shows_that_it_is_a_sum_of_builds_by_main_or_by_most_of_its_functions() {
+        for (functions, is_renamed) in [(&["main", "lex"][..], true), (&["a", "b", "c"], true), (&["a", "b"], false)] {
+            let [first, second, new] =
+                [1, 2, 3].map(|hash| Vec::from_iter(functions.iter().map(|function| symbol(function, hash))));
+            let profile = Vec::from_iter(first.iter().chain(&second).map(|name| (&**name, None)));
+            let build = Vec::from_iter(new.iter().map(|name| (&**name, None)));
+            assert_eq!(fits(&profile, &build, 1)[0] == new[0], is_renamed, "{functions:?}");
+        }
     }
 }

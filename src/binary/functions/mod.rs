@@ -4,6 +4,7 @@ mod code;
 mod compiler;
 mod counters;
 mod described;
+mod fitting;
 mod matcher;
 mod table;
 
@@ -16,7 +17,8 @@ use object::{Object, ObjectSection};
 pub(crate) use self::code::CodeFunctions;
 pub(crate) use self::counters::CountedFunctions;
 pub(crate) use self::described::{CounterDescription, DescribedCounters};
-pub(crate) use self::matcher::{Fit, NameMatcher, NameMatches};
+pub(crate) use self::fitting::{Fitting, NewNames};
+pub(crate) use self::matcher::{Fit, NameMatcher, NameMatches, NameSources};
 pub(crate) use self::table::FunctionTable;
 use super::compression::plain_content;
 use super::program::{Program, with_program};

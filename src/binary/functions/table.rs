@@ -8,6 +8,9 @@ use rayon::prelude::*;
 
 use crate::profile::stable_key;
 
+/// What matching takes for each name of a build: its place in the index, and the claims of a few earlier names.
+const MATCHING_BYTES_PER_NAME: usize = 256;
+
 /// What a name means to the compiler that uses a profile for the build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum NameUse {
@@ -34,6 +37,8 @@ pub(crate) struct FunctionTable {
     entries: HashMap<u64, TableEntry>,
     /// Pairs of an MD5 and a shape. Static functions of different files may share a name and differ in shape.
     shapes: HashSet<[u64; 2]>,
+    /// The shapes alone, made on first use.
+    any_shapes: OnceLock<HashSet<u64>>,
     /// Made on first use, which spares a profile that fits as it is.
     by_stable_name: OnceLock<StableNameIndex>,
 }
@@ -102,6 +107,26 @@ impl FunctionTable {
     /// Whether the function has this shape, or `None` if the build gives it no shape.
     pub fn has_shape(&self, md5: u64, shape: u64) -> Option<bool> {
         self.is_shaped(md5).then(|| self.shapes.contains(&[md5, shape]))
+    }
+
+    /// Whether the function has this shape. A name that the build lacks may yet be renamed, so any function's will do.
+    pub fn may_have_shape(&self, md5: u64, shape: u64) -> bool {
+        if self.has(md5) {
+            return self.shapes.contains(&[md5, shape]);
+        }
+        self.any_shapes.get_or_init(|| self.shapes().collect()).contains(&shape)
+    }
+
+    /// The MD5 and the own name of each function.
+    pub(super) fn own_names(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let own = self.entries.iter().filter(|(_, entry)| entry.name_use == NameUse::Own);
+        own.map(|(&md5, entry)| (md5, &self.text[entry.name.clone()]))
+    }
+
+    /// About the memory that the table takes while a profile is matched with it.
+    pub fn bytes_to_match(&self) -> usize {
+        let held = self.text.capacity() + self.entries.allocation_size() + self.shapes.allocation_size();
+        held + self.entries.len() * MATCHING_BYTES_PER_NAME
     }
 
     /// The shapes of all the functions.

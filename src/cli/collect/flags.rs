@@ -13,7 +13,7 @@ use crate::diagnostic::{Error, Printable, Result};
 const EXAMPLES: &str = "\
 Collected files are deleted, unless --keep-inputs. Bad ones move to DIR/rejected.
 A DURATION is written as 90s, 1.5h or 7d. The flags of merge work here too, and --help-hidden lists them.
-Those that drop data apply to the output only.
+Those that drop data apply to the output only, as does --for-program, whose path may hold {route}.
 
 Examples:
   profweld collect spool/ --state state/ -o app.profdata --settle 0

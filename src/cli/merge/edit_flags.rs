@@ -6,12 +6,15 @@ use super::headings::{EDITING, SAMPLE};
 use crate::cli::{flags, messages};
 use crate::diagnostic::Result;
 use crate::edit::{Change, Edits, Hottest, NameList, Programs, Step};
-use crate::fleet::{self, FailureMode, Inputs, Profile};
+use crate::fleet::{self, FailureMode, ForProgram, Inputs, Profile};
 use crate::profile::FunctionFilter;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = EDITING)]
 pub(super) struct EditFlags {
+    /// Fit the result to this build: rename what the compiler has renamed, and prefer its shapes
+    #[arg(long, value_name = "PROGRAM")]
+    for_program: Vec<PathBuf>,
     /// Take this input's counts from the sum, each stopping at 0
     #[arg(long, value_name = "INPUT")]
     subtract: Vec<PathBuf>,
@@ -36,6 +39,10 @@ pub(super) struct EditFlags {
 }
 
 impl EditFlags {
+    pub fn for_program(&self) -> Option<ForProgram> {
+        (!self.for_program.is_empty()).then(|| ForProgram::new(&self.for_program))
+    }
+
     /// It reads the files that the flags name. Those to subtract are read as `options` say.
     pub fn edits(&self, options: &fleet::Options, filter: &FunctionFilter) -> Result<Edits<Profile>> {
         let has_names = filter.is_active() || !self.keep_functions.is_empty() || !self.drop_functions.is_empty();

@@ -123,8 +123,9 @@ mod tests {
     #[test]
     fn no_flag_of_the_last_level_changes_how_inputs_are_read() {
         // Dropping the symbol lists of partial results comes to the same as dropping those of their inputs, and
-        // `--lossless` only keeps a warning back for the last level.
-        let is_tried = |flag: &&Arg| !["drop_profile_symbol_list", "lossless"].contains(&flag.get_id().as_str());
+        // `--lossless` only keeps a warning back for the last level. `--for-program` acts on the sum.
+        let harmless = ["drop_profile_symbol_list", "lossless", "for_program"];
+        let is_tried = |flag: &&Arg| !harmless.contains(&flag.get_id().as_str());
         let levels = Levels::new();
         let flags = flags_of::<ProfileFlags>();
         let plain = merge_options(None);

@@ -33,6 +33,7 @@ use super::flags::{self, OutputFlag, ReleaseChoice, ReleaseFlag, ThreadsFlag};
 use super::inputs::{self, InputFlags};
 use super::{messages, progress};
 use crate::diagnostic::{Error, Result, Warning, counted};
+use crate::edit::Fitted;
 use crate::fleet::{self, FailureMode, Kind, MaxRejected, Profile, Report};
 use crate::ingest::{Inputs, STDIN};
 use crate::profile::Release;
@@ -105,6 +106,7 @@ struct Account {
     report: Report,
     findings: Vec<Warning>,
     release: Option<Release>,
+    fitted: Option<Fitted>,
     timings: Vec<(&'static str, Duration)>,
     under_shared_locks: Duration,
 }
@@ -121,8 +123,8 @@ pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     if args.timings {
         print_timings(&account);
     }
-    let Account { inputs, report, findings, release, .. } = &*account;
-    let outcome = Outcome { inputs, report, findings, release: *release, output: args.output.path(), result: &result };
+    let Account { ref inputs, ref report, ref findings, release, fitted, .. } = *account;
+    let outcome = Outcome { inputs, report, findings, release, fitted, output: args.output.path(), result: &result };
     let reported = report_target.map(|target| outcome.write(target));
     if let (Some(Err(error)), Err(_)) = (&reported, &result) {
         messages::error(error);
@@ -152,6 +154,7 @@ impl Args {
         self.check_output()?;
         self.threads.start_within(inputs::useful_threads(inputs), &self.profile.budget()?)?;
         let mut options = ManuallyDrop::new(self.options(release)?);
+        self.partial.apply(&mut options);
         let writer = ManuallyDrop::new(self.profile.writer_for(&options, release)?);
         let weighing = Weighing::of(inputs, &options, self.typed.times("weighted_input"));
         options.measure_shares = self.report.is_some() || weighing.needs_shares();
@@ -171,6 +174,7 @@ impl Args {
             account.findings = profile.as_ref().map_or_else(Error::findings, Profile::warnings).to_vec();
         }
         let mut profile = ManuallyDrop::new(profile?);
+        account.fitted = profile.fitted();
         // Inputs without data do not show which kind the flags were meant for.
         messages::warnings(&account.report.kind.and_then(|kind| writer.check_flags(kind)));
         messages::warnings(profile.warnings());

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::diagnostic::Result;
-use crate::fleet::{self, Inputs, Options, Profile, Report};
+use crate::fleet::{self, Inputs, Options, Profile, RealInputs, Report};
 use crate::profile::Release;
 use crate::system::Output;
 
@@ -16,6 +16,7 @@ use crate::system::Output;
 pub(super) struct PartialFlags {
     /// For a lower level: write the further shapes to OUT.1, OUT.2 and so on, and facts about the inputs to this file
     #[arg(long, hide = true, value_name = "FILE", requires_all = ["lossless", "output"])]
+    #[arg(conflicts_with = "for_program")]
     partial_facts: Option<PathBuf>,
     /// For the last level: the oldest release that could have made the inputs of the first
     #[arg(long, hide = true, value_name = "N")]
@@ -23,6 +24,9 @@ pub(super) struct PartialFlags {
     /// For the last level: those inputs make that release the default
     #[arg(long, hide = true, requires = "inputs_release")]
     inputs_decide_release: bool,
+    /// For the last level: how many of those inputs gave data
+    #[arg(long, hide = true, value_name = "N", requires = "for_program")]
+    inputs_merged: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -37,6 +41,13 @@ struct PartialFacts<'a> {
 }
 
 impl PartialFlags {
+    /// Tells the fitting of the last level about the inputs of the first.
+    pub fn apply(&self, options: &mut Options) {
+        if let Some(for_program) = &mut options.for_program {
+            for_program.real_inputs = self.inputs_merged.map(|count| RealInputs { count, build_ids: Vec::new() });
+        }
+    }
+
     /// Merges as [`fleet::merge`] does. For a lower level it writes all but the first profile, which it returns.
     pub fn merge(&self, inputs: &Inputs, options: &Options, output: Option<&Path>) -> (Result<Profile>, Report) {
         let (Some(facts), Some(output)) = (&self.partial_facts, output) else { return fleet::merge(inputs, options) };

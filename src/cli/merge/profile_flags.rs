@@ -55,6 +55,7 @@ impl ProfileFlags {
         self.adding.apply(&mut options, output)?;
         self.reading.apply(&mut options, release)?;
         options.instr.binaries = self.binary.open()?;
+        options.for_program = self.edits.for_program();
         options.rules.is_partial = self.output.lossless;
         Ok(options)
     }

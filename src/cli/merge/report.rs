@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::edit::Fitted;
 use crate::fleet::{Contribution, Inputs, Kind, Report, Shares};
 use crate::profile::Release;
 use crate::system::{Output, Written};
@@ -28,6 +29,8 @@ struct Document<'a> {
     operands: Vec<Operand>,
     largest_inputs: Vec<Share>,
     llvm_version: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fitted: Option<Fitted>,
     output: Option<Produced>,
 }
 
@@ -94,13 +97,14 @@ pub(super) struct Outcome<'a> {
     pub report: &'a Report,
     pub findings: &'a [Warning],
     pub release: Option<Release>,
+    pub fitted: Option<Fitted>,
     pub output: Option<&'a Path>,
     pub result: &'a Result<Written>,
 }
 
 impl Outcome<'_> {
     pub fn write(&self, target: Output<'_>) -> Result<()> {
-        let Self { inputs, report, findings, release, output, result } = *self;
+        let Self { inputs, report, findings, release, fitted, output, result } = *self;
         let nothing = Shares::default();
         let shares = report.shares.as_ref().unwrap_or(&nothing);
         let share =
@@ -129,6 +133,7 @@ impl Outcome<'_> {
             operands: operands.collect(),
             largest_inputs: shares.largest_inputs.iter().map(|input| share(input.name.clone(), input.gave)).collect(),
             llvm_version: release.map(Release::major),
+            fitted,
             output: result.as_ref().ok().map(|written| Produced {
                 path: output.map_or("-".into(), |path| path.display().to_string()),
                 size: written.size,

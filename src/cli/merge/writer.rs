@@ -35,6 +35,8 @@ pub(super) struct IdleFlags {
 pub(super) struct Delivered {
     changes: Vec<Change>,
     written: Written,
+    /// The line that says what `--for-program` did.
+    fitted: Option<String>,
 }
 
 impl Delivered {
@@ -45,6 +47,7 @@ impl Delivered {
             messages::plain(format_args!("{dropped} of {all} functions in the original profile are filtered."));
         }
         messages::warnings(&self.written.warnings);
+        self.fitted.into_iter().for_each(messages::note);
         self.written
     }
 }
@@ -67,7 +70,8 @@ impl Writer {
         release: Option<Release>,
         output: Output<'_>,
     ) -> Result<Written> {
-        let Delivered { changes, mut written } = self.deliver(profile, release, output)?;
+        let Delivered { changes, mut written, fitted } = self.deliver(profile, release, output)?;
+        written.warnings.extend(fitted.map(|line| Warning::new(WarningKind::Notice, line)));
         let accounts = changes.iter().map(|change| Warning::new(WarningKind::Notice, account_of(change)));
         written.warnings.splice(0..0, accounts);
         Ok(written)
@@ -110,7 +114,8 @@ impl Writer {
         };
         let unmatched = self.unmatched_patterns(profile, &changes, &written)?;
         written.warnings.splice(0..0, changes.iter().flat_map(|change| change.warnings.clone()).chain(unmatched));
-        Ok(Delivered { changes, written })
+        let fitted = profile.fitted().map(|fitted| format!("--for-program: of the profile, {fitted}"));
+        Ok(Delivered { changes, written, fitted })
     }
 
     /// A release that was chosen by the inputs must also be able to read what the flags ask for.

@@ -9,21 +9,20 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::collect::collector::Collector;
 use crate::collect::files::{self, HIDDEN_PREFIX};
 use crate::collect::state::names;
+use crate::collect::sum::ROUTE_PLACEHOLDER;
 use crate::diagnostic::{Error, Remedy, Result};
 use crate::system::{self, Output};
-
-const PLACEHOLDER: &str = "{route}";
 
 /// The extended attribute in which an output carries the id of its state, where the file system has those.
 const SIGNATURE: &str = "user.profweld.state";
 
-/// The path of the output, in which [`PLACEHOLDER`] stands for the name of a route.
+/// The path of the output, in which [`ROUTE_PLACEHOLDER`] stands for the name of a route.
 pub(super) struct OutputTemplate(Vec<u8>);
 
 impl OutputTemplate {
     pub fn new(path: &Path, has_routes: bool) -> Result<Self> {
         let template = Self(Vec::from_path_lossy(path).into_owned());
-        let cause = match (has_routes, template.0.contains_str(PLACEHOLDER)) {
+        let cause = match (has_routes, template.0.contains_str(ROUTE_PLACEHOLDER)) {
             (true, false) => "each route needs an output of its own, so the name must hold {route}",
             (false, true) => "the name of the output holds {route}, but there are no routes",
             _ => return Ok(template),
@@ -33,7 +32,7 @@ impl OutputTemplate {
     }
 
     pub fn path_of(&self, route: &str) -> PathBuf {
-        self.0.replace(PLACEHOLDER, route).into_path_buf_lossy()
+        self.0.replace(ROUTE_PLACEHOLDER, route).into_path_buf_lossy()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::collect::state::names::SET_ASIDE;
 use crate::collect::sum::RouteSum;
 use crate::collect::window::{OutputContent, OutputWindow};
 use crate::diagnostic::{Error, Result, Warning, WarningKind, counted};
-use crate::fleet::Profile;
+use crate::fleet::{BuildStamp, Profile};
 use crate::profile::Release;
 use crate::system::Output;
 
@@ -45,6 +45,8 @@ pub(super) struct RouteOutput {
 
 struct WriteAttempt {
     selection: Option<OutputContent>,
+    /// The files of the build that it was fitted to.
+    build: Option<BuildStamp>,
     ended: Instant,
     has_failed: bool,
 }
@@ -62,10 +64,11 @@ impl RouteOutput {
         self.last_attempt.as_ref().is_some_and(|attempt| attempt.has_failed)
     }
 
-    fn is_due(&self, selection: Option<&OutputContent>, interval: Duration) -> bool {
+    fn is_due(&self, selection: Option<&OutputContent>, build: Option<BuildStamp>, interval: Duration) -> bool {
         let Some(last) = &self.last_attempt else { return true };
         let waited = last.ended.elapsed();
-        (last.selection.as_ref() != selection && waited >= interval) || (last.has_failed && waited >= RETRY_AFTER)
+        let is_outdated = last.selection.as_ref() != selection || last.build != build;
+        (is_outdated && waited >= interval) || (last.has_failed && waited >= RETRY_AFTER)
     }
 }
 
@@ -97,7 +100,9 @@ impl Publisher {
             let store = &collector.store;
             let ahead = store.side_by_side(names, |name| {
                 let route = &store.manifest().routes[name];
-                if store.is_small(route) { without_panic(|| store.sum(route, &calendar)).ok() } else { None }
+                // A build may be large beside its profile, and may be replaced before the output has its turn.
+                let is_small = store.is_small(route) && store.segments.program_of(name).is_none();
+                if is_small { without_panic(|| store.output_sum(name, &calendar)).ok() } else { None }
             });
             for (name, sum) in names.iter().zip(ahead) {
                 self.attempt(collector, name, sum, &calendar, handler)?;
@@ -117,7 +122,8 @@ impl Publisher {
         handler: &mut dyn Handler,
     ) -> Result<()> {
         let store = &mut collector.store;
-        let sum = sum.map_or_else(|| without_panic(|| store.sum(&store.manifest().routes[name], calendar)), Ok);
+        let build = store.segments.program_of(name).map(|program| program.stamp());
+        let sum = sum.map_or_else(|| without_panic(|| store.output_sum(name, calendar)), Ok);
         let repaired = sum.and_then(|sum| store.drop_damaged(name, sum.damage).map(|()| (sum.profile, sum.findings)));
         let outcome = match repaired {
             Ok((Some(profile), findings)) => self.write(collector, name, profile, findings, calendar, handler),
@@ -129,7 +135,7 @@ impl Publisher {
         };
         // Damage that the sum found has changed the selection.
         let selection = collector.store.window(&collector.store.manifest().routes[name], calendar).selection()?;
-        let attempt = WriteAttempt { selection, ended: Instant::now(), has_failed: outcome.is_err() };
+        let attempt = WriteAttempt { selection, build, ended: Instant::now(), has_failed: outcome.is_err() };
         self.outputs.entry(name.to_owned()).or_default().last_attempt = Some(attempt);
         if let Err(error) = outcome {
             handler.notice(Event::Failed(&about_output(&self.template.path_of(name), error)));
@@ -195,7 +201,8 @@ impl Publisher {
         let mut due = Vec::new();
         for (name, route) in routes {
             let selection = collector.store.window(route, calendar).selection()?;
-            let is_due = self.outputs.get(name).is_none_or(|output| output.is_due(selection.as_ref(), interval));
+            let build = collector.store.segments.program_of(name).map(|program| program.stamp());
+            let is_due = self.outputs.get(name).is_none_or(|output| output.is_due(selection.as_ref(), build, interval));
             if selection.is_some() && is_due {
                 due.push(name.clone());
             }

@@ -10,7 +10,7 @@ use super::conflicts::{Conflict, HashCheck, Resolution};
 use super::facts::Facts;
 use super::paths::{MovedTargets, PathMove};
 use super::table::{InputNotes, TableShard, pack_nodes};
-use crate::diagnostic::{Result, Warnings};
+use crate::diagnostic::{Result, Warning, Warnings};
 use crate::instr::kind::Kind;
 use crate::instr::origin::Role;
 use crate::instr::packed::passes::LoadedRecords;
@@ -176,8 +176,21 @@ impl Unresolved {
             oldest_release,
             is_exact: rules.exact,
             has_no_data,
+            fitted: None,
         })
     }
+}
+
+/// Adds up the records that renaming has given one name. Its warnings name no input, since the records are sums.
+pub(super) fn unite_namesakes(cells: Cells, rules: &MergeRules) -> Result<(Cells, Vec<Warning>)> {
+    let resolution = Resolution { rules, hashes: HashCheck::Off, nth_shape: None };
+    let notes = InputNotes::default();
+    let (cells, resolvers) = cells.rewrite(CellResolver::default, |resolver, _, cell, packer| {
+        Ok(resolver.resolve(cell, &resolution, &notes, packer))
+    })?;
+    let mut warnings = Warnings::default();
+    warnings.extend(resolvers.into_iter().flat_map(|resolver| resolver.warnings.into_vec()));
+    Ok((cells, warnings.into_vec().into_iter().map(Warning::without_file).collect()))
 }
 
 impl CellResolver {

@@ -14,10 +14,13 @@ pub(super) mod checked;
 pub(super) mod checker;
 
 mod conflicts;
+mod renaming;
+
 mod paths;
 
 pub(super) mod accumulator;
 
 mod conclude;
+mod fitting;
 mod overflows;
 pub(super) mod slices;

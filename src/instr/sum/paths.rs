@@ -1,16 +1,17 @@
 //! Moving static functions to other paths, once all inputs are in and it is known how they name them.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
+use super::renaming::{rename_in_traces, rename_records, rename_values};
 use crate::codec::name_hash;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::instr::packed::passes::LoadedRecords;
-use crate::instr::packed::record::{PackRecords, PackedRecord, Unpacker, cell_of};
-use crate::instr::record::RecordRef;
+use crate::instr::packed::record::PackedRecord;
 use crate::instr::sections::ExtraSections;
-use crate::profile::store::{Cells, Loaded, Packer, Store};
+use crate::profile::store::{Cells, Loaded};
 use crate::profile::{Naming, Remapping};
 use crate::system::{Budget, Priority, Reservation};
 
@@ -76,23 +77,10 @@ impl<'a> PathMove<'a> {
         let bytes = (moves + self.hashes.len()) * BYTES_PER_MOVE;
         self.reservation = cells.budget().reserve("mapping the paths of so many functions", bytes)?;
 
-        let store = Store::new(cells.backing.clone());
-        let rename_cell = |(hashes, packer): &mut (Vec<_>, Packer), _, cell: &Loaded<'_>, _: &mut Packer| {
-            let mut unpacker = Unpacker::default();
-            for packed in cell.records() {
-                let Some(name) = self.remapping.moved_name(packed.name(), self.naming) else {
-                    packer.copy_record(packed);
-                    continue;
-                };
-                let renamed = RecordRef { name: &name, name_hash: name_hash(&name), ..unpacker.unpack(packed) };
-                hashes.push((packed.name_hash(), renamed.name_hash));
-                packer.push(&renamed, &packed.arrival());
-            }
-            store.put(packer).map(|_| true)
-        };
-        let (_, states) = cells.rewrite(Default::default, rename_cell)?;
-        self.hashes.extend(states.into_iter().flat_map(|(hashes, _)| hashes));
-        store.into_cells()
+        let (cells, hashes) =
+            rename_records(cells, |record| self.remapping.moved_name(record.name(), self.naming).map(Cow::Owned))?;
+        self.hashes.extend(hashes);
+        Ok(cells)
     }
 
     /// A mistake in a path would otherwise leave a profile that the moved sources cannot use.
@@ -105,33 +93,11 @@ impl<'a> PathMove<'a> {
     pub fn rename_in_sections(&mut self, sections: &mut ExtraSections) {
         let vtables = std::mem::take(&mut sections.vtable_names).into_iter();
         sections.vtable_names = vtables.map(|name| self.note(&name).unwrap_or(name)).collect::<BTreeSet<_>>();
-        for function in sections.traces.traces.iter_mut().flat_map(|trace| &mut trace.functions) {
-            *function = self.hashes.get(function).copied().unwrap_or(*function);
-        }
+        rename_in_traces(&mut sections.traces, &self.hashes);
     }
 
     /// Renames the call targets and vtables that resolved records have seen.
     pub fn rename_values(&self, cells: Cells) -> Result<Cells> {
-        if self.hashes.is_empty() {
-            return Ok(cells);
-        }
-        let rename_cell = |unpacker: &mut Unpacker, _, cell: &Loaded<'_>, packer: &mut Packer| {
-            for name in cell.names() {
-                if !name.records().any(|record| record.has_extras()) {
-                    packer.copy_name(name, cell_of(name.hash()));
-                    continue;
-                }
-                for packed in name.records() {
-                    unpacker.unpack(packed);
-                    unpacker
-                        .extras
-                        .iter_mut()
-                        .for_each(|extras| extras.values.rename(|old| self.hashes.get(&old).copied()));
-                    packer.push(&unpacker.current(packed), &packed.arrival());
-                }
-            }
-            Ok(true)
-        };
-        cells.rewrite(Unpacker::default, rename_cell).map(|(cells, _)| cells)
+        rename_values(cells, &self.hashes)
     }
 }

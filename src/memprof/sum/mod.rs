@@ -18,6 +18,7 @@ pub(super) mod checked;
 pub(super) mod conclude;
 mod contexts;
 mod cost;
+mod fitting;
 pub(super) mod linker;
 mod process;
 pub(super) mod raw_records;

@@ -80,6 +80,12 @@ impl Cells {
         self.cells.truncate(count);
     }
 
+    /// Takes all the records, and leaves as many empty cells.
+    pub fn take(&mut self) -> Self {
+        let empty = vec![Cell::default(); self.cells.len()];
+        Self::new(std::mem::replace(&mut self.cells, empty), Arc::clone(&self.backing))
+    }
+
     /// One cell as a store of its own.
     pub fn only(&self, cell: usize) -> Self {
         Self::new(vec![self.cells[cell].clone()], Arc::clone(&self.backing))

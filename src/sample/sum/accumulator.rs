@@ -12,7 +12,9 @@ use super::input_functions::InputFunctions;
 use super::interner::ListRole;
 use super::ledger::InputLedger;
 use super::queue::{ArrivedFunctions, PlaceHolder, QueuePlace};
+use super::renaming::{Renaming, rename_symbols};
 use super::table::{ResultTiming, SumTable};
+use crate::binary::NewNames;
 use crate::diagnostic::{Result, Warning};
 use crate::profile::store::Backing;
 use crate::profile::{Accumulator, Input, MergeRules, OrderedPart, Shape, Weight};
@@ -28,6 +30,8 @@ const WAITING_BYTES: usize = 3 << 10;
 pub(crate) struct SampleSum {
     options: MergeOptions,
     pub(in crate::sample) rules: MergeRules,
+    /// They take the place of the rules' remapping.
+    new_names: Option<NewNames>,
     table: Arc<SumTable>,
     ledger: SharedMutex<InputLedger>,
     census: ShapeCensus,
@@ -137,11 +141,17 @@ impl SampleSum {
         Self {
             options,
             rules,
+            new_names: None,
             table: SumTable::new(&backing),
             ledger: SharedMutex::new(InputLedger::new(&backing)),
             census: ShapeCensus::new(&backing),
             backing,
         }
+    }
+
+    /// Makes it give the functions and symbols of its inputs the names of a new build.
+    pub(in crate::sample) fn with_new_names(self, new_names: NewNames) -> Self {
+        Self { new_names: Some(new_names), ..self }
     }
 
     pub(in crate::sample) fn read_options(&self) -> SampleReadOptions {
@@ -173,14 +183,19 @@ impl SampleSum {
             let interner = &names.interner;
             let name_bytes_before = interner.held_bytes();
             let remapping = self.rules.remapping.as_ref().filter(|_| !source.is_result);
-            let mut functions = InputFunctions::new(contents.chunks, remapping, interner, &names.recent_names)?;
+            let renaming = self.new_names.as_ref().map(Renaming::Build).or(remapping.map(Renaming::Rules));
+            let mut functions = InputFunctions::new(contents.chunks, renaming, interner, &names.recent_names)?;
             functions.unite(interner, self.rules.exact).map_err(|error| error.in_file(&source.name))?;
             if let Some(weight @ 2..) = source.weight.as_whole() {
                 functions.scale(weight, interner);
             }
             self.warn(std::mem::take(&mut functions.warnings), source);
             if !contents.symbols.is_empty() && (source.is_result || !self.options.drop_symbol_lists) {
-                interner.intern_table(contents.symbols, ListRole::Symbols, &names.recent_symbols)?;
+                let symbols = match &self.new_names {
+                    Some(new_names) => rename_symbols(&contents.symbols, new_names)?,
+                    None => contents.symbols,
+                };
+                interner.intern_table(symbols, ListRole::Symbols, &names.recent_symbols)?;
             }
             let shapes = if source.has_shapes { functions.shapes(interner) } else { HashSet::new() };
 
@@ -253,7 +268,7 @@ impl SampleSum {
     fn conclude(&self, rules: Option<&MergeRules>, ending: ResultTiming) -> Result<(Profile, Vec<Profile>)> {
         let conclusion = Conclusion::new(rules, &self.backing);
         let names = self.table.conclude(&conclusion, ending)?;
-        let ConcludedFunctions { first, later, warnings, has_counts } = conclusion.finish();
+        let ConcludedFunctions { first, later, warnings, has_counts, displaced_samples } = conclusion.finish();
         let ledger = self.ledger.lock().clone();
         let kind = ledger.kind.get();
         let origin = ledger.origin;
@@ -269,6 +284,8 @@ impl SampleSum {
                 ..MergeRules::default()
             },
             has_counts,
+            displaced_samples,
+            fitted: None,
             lists_symbols: false,
             warnings: Vec::new(),
             shapes: None,

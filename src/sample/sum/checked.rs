@@ -22,6 +22,7 @@ pub(crate) struct CheckedSamples<'a> {
     pub(super) place: Option<PlaceHolder>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "it lives on the stack, for one input")]
 pub(super) enum CheckedForm<'a> {
     /// With the memory that it takes until it has been added, unless a caller has built it.
     Parsed(ParsedSamples<'a>, Option<Reservation>),

@@ -20,6 +20,7 @@ pub(in crate::sample) struct Conclusion<'a> {
     profiles: SharedRwLock<Vec<CellsBuilder>>,
     warnings: Mutex<SumWarnings>,
     has_counts: AtomicBool,
+    displaced_samples: Mutex<u128>,
     backing: Arc<Backing>,
 }
 
@@ -31,6 +32,8 @@ pub(in crate::sample) struct ConcludedFunctions {
     pub warnings: Vec<Warning>,
     /// Whether any count is not 0.
     pub has_counts: bool,
+    /// The totals of the top-level functions that have lost to another shape.
+    pub displaced_samples: u128,
 }
 
 impl<'a> Conclusion<'a> {
@@ -40,6 +43,7 @@ impl<'a> Conclusion<'a> {
             profiles: SharedRwLock::new(Vec::new()),
             warnings: Mutex::default(),
             has_counts: AtomicBool::new(false),
+            displaced_samples: Mutex::new(0),
             backing: Arc::clone(backing),
         }
     }
@@ -57,7 +61,8 @@ impl<'a> Conclusion<'a> {
         adjust: impl Fn(&mut TopFunction),
     ) -> Result<()> {
         if let Some(rules) = self.rules {
-            shard.resolve(rules, names);
+            let displaced = shard.resolve(rules, names);
+            *lock(&self.displaced_samples) += displaced;
         }
         let mut packers: Vec<Packer> = Vec::new();
         let mut has_counts = false;
@@ -85,6 +90,7 @@ impl<'a> Conclusion<'a> {
             later: profiles.map(CellsBuilder::finish).collect(),
             warnings: into_inner(self.warnings).into_vec(self.rules),
             has_counts: self.has_counts.into_inner(),
+            displaced_samples: into_inner(self.displaced_samples),
         }
     }
 }

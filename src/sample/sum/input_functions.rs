@@ -7,12 +7,13 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::interner::{InternedList, Interner, ListRole, RecentTable};
+use super::renaming::Renaming;
 use super::tree::TreeSum;
 use crate::diagnostic::{Result, Warning};
-use crate::profile::{Naming, Remapping, Shape};
+use crate::profile::Shape;
 use crate::sample::entry::{BodyEntry, EntryRole, FunctionBody, check_length};
 use crate::sample::flat::{self, FlatEntry};
-use crate::sample::names::{NameId, NameLookup, NameSequence};
+use crate::sample::names::{NameId, NameLookup};
 use crate::sample::node::{CallContext, FunctionTotals, TopFunction};
 use crate::sample::overflow::OverflowFlag;
 use crate::sample::read::{EntryBatch, ParsedChunk, RecordSubject};
@@ -36,7 +37,7 @@ pub(super) struct InputFunctions {
     /// In file order at first, and by key after [`Self::unite`].
     pub nodes: Vec<TopFunction<EntrySpan>>,
     arrays: Vec<Vec<FlatEntry>>,
-    /// The new id of each name that the remapping changes.
+    /// The new id of each name that changes.
     renames: HashMap<NameId, NameId>,
     pub warnings: Vec<Warning>,
 }
@@ -45,7 +46,7 @@ impl InputFunctions {
     /// Interns the names of `chunks` and sorts every level by them.
     pub fn new(
         chunks: Vec<ParsedChunk<'_>>,
-        remapping: Option<&Remapping>,
+        renaming: Option<Renaming<'_>>,
         names: &Interner,
         recent: &RecentTable,
     ) -> Result<Self> {
@@ -64,8 +65,8 @@ impl InputFunctions {
                 .collect();
             let batches = batches.into_par_iter().map(|batch| Self::of_batch(batch, &interned, &contexts, names));
             let mut functions = Self::joined(batches.collect());
-            if let Some(remapping) = remapping {
-                functions.renames = renames(&interned, remapping, names)?;
+            if let Some(renaming) = renaming {
+                functions.renames = renaming.new_ids(&interned, names)?;
             }
             Ok(functions)
         });
@@ -272,18 +273,6 @@ fn append_renamed(
             append_renamed(out, inner, new_id, names);
         }
     }
-}
-
-fn renames(interned: &InternedList<'_>, remapping: &Remapping, names: &Interner) -> Result<HashMap<NameId, NameId>> {
-    let mut old_ids = Vec::new();
-    let mut new_names = NameSequence::default();
-    for (name, &id) in interned.list.iter().zip(&interned.ids[1..]) {
-        if let Some(new) = name.spelling().and_then(|old| remapping.new_name(old, Naming::Unchanged)) {
-            old_ids.push(id);
-            new_names.push_text(&new)?;
-        }
-    }
-    Ok(old_ids.into_iter().zip(names.intern(new_names)?.ids.into_iter().skip(1)).collect())
 }
 
 /// Lets `build` append the functions that it makes of each item.

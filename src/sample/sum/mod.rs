@@ -14,6 +14,8 @@ mod sorted;
 mod tree;
 mod upcoming;
 
+mod renaming;
+
 mod census;
 mod input_functions;
 mod ledger;

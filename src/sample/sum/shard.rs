@@ -148,13 +148,18 @@ impl SumShard {
     }
 
     /// Leaves only one shape of each function and inlinee, with a warning for each that loses.
-    pub(super) fn resolve(&mut self, rules: &MergeRules, names: &impl NameLookup) {
+    ///
+    /// Returns the totals of the top-level functions that lose.
+    pub(super) fn resolve(&mut self, rules: &MergeRules, names: &impl NameLookup) -> u128 {
+        let mut displaced = 0;
         for FunctionSum { context, form } in &mut self.sums {
             if let SumForm::Tree(tree) = form {
                 let losses = tree.resolve(context.name(), rules, names);
                 self.warnings.general.extend(losses.into_iter().map(|loss| loss.in_function(&context.text(names))));
+                displaced += tree.dropped_total();
             }
         }
+        displaced
     }
 
     /// Gives the functions in the order of their keys, each with the number of its profile, and returns the warnings.

@@ -264,6 +264,12 @@ impl TreeSum {
             .collect()
     }
 
+    /// The totals of the function's own shapes that [`Self::resolve`] has dropped.
+    pub fn dropped_total(&self) -> u128 {
+        let dropped = self.nodes[1..].iter().filter(|node| node.parent == ROOT && node.is_dropped);
+        dropped.map(|node| u128::from(node.count.round())).sum()
+    }
+
     /// The function as each profile of the result has it. After [`Self::resolve`], there is only one.
     ///
     /// The later shape of an inlinee lies inside callers that have their checksums but no counts, so that the profiles

@@ -1,17 +1,14 @@
 //! Judging an instrumentation profile as a compiler does: by its format, then by the name and hash of each record.
 
 use super::judgement::{BuildEvidence, Judgement, LossCause, LostCounts, sum};
-use crate::binary::{CountedFunctions, Fit, FunctionTable, NameMatcher, NameMatches};
+use crate::binary::{CountedFunctions, Fit, FunctionTable, NameMatcher, NameMatches, NameSources};
 use crate::codec::name_hash;
 use crate::diagnostic::{Warning, WarningKind};
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::ProfiledFunction;
-use crate::instr::{Kind, is_digest};
+use crate::instr::{Kind, SHORT_HASH_BITS, is_digest, short_hash};
 use crate::profile::StaticName;
 use crate::profile::since::{SHORT_HASHES, indexed_version};
-
-/// From release [`SHORT_HASHES`] on, Clang's front end keeps only this many bits of its hashes.
-const SHORT_HASH_BITS: u32 = 60;
 
 /// Which front-end hashes a build has, and which its compiler would look for in the profile.
 ///
@@ -89,7 +86,7 @@ impl<'a, 'b> CounterJudge<'a, 'b> {
                 matcher.add(function.md5, Some(self.profile.name(function)), Some(self.as_in_build(shape.hash)));
             }
         }
-        matcher.finish(1)
+        matcher.finish(NameSources { inputs: 1, always_has_main: true })
     }
 
     fn losses(&self, names: &NameMatches<'_>) -> Vec<LostCounts<'a>> {
@@ -126,7 +123,7 @@ impl<'a, 'b> CounterJudge<'a, 'b> {
     /// The hash that the build has for a function that has `hash` in the profile and has not changed.
     fn as_in_build(&self, hash: u64) -> u64 {
         let are_short = self.front_end.is_some_and(|hashes| hashes.are_short_in_build);
-        if are_short { shortened(hash) } else { hash }
+        if are_short { short_hash(hash) } else { hash }
     }
 
     fn cause_of_loss(&self, md5: u64, hash: u64, names: &NameMatches<'_>) -> Option<LossCause> {
@@ -141,7 +138,7 @@ impl<'a, 'b> CounterJudge<'a, 'b> {
                 let is_found = if hashes.compiler_expects_long {
                     hashes.are_long_in_profile || !is_digest(hash)
                 } else {
-                    hash == shortened(hash)
+                    hash == short_hash(hash)
                 };
                 (!is_found).then_some(LossCause::Ignored)
             }
@@ -152,12 +149,8 @@ impl<'a, 'b> CounterJudge<'a, 'b> {
     /// Whether the build has the long form of a short hash.
     fn has_longer_hash(&self, md5: u64, hash: u64) -> bool {
         let mut long_forms = (1..16).map(|top_bits| hash | top_bits << SHORT_HASH_BITS);
-        hash == shortened(hash) && long_forms.any(|long| self.build.has_shape(md5, long) == Some(true))
+        hash == short_hash(hash) && long_forms.any(|long| self.build.has_shape(md5, long) == Some(true))
     }
-}
-
-fn shortened(hash: u64) -> u64 {
-    hash & ((1 << SHORT_HASH_BITS) - 1)
 }
 
 /// How the build is instrumented, if it has the symbol that tells.

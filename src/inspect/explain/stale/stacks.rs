@@ -1,7 +1,7 @@
 //! Judging a sample or heap profile, frame by frame, as LLVM's `SampleProfileLoader` would apply it.
 
 use super::judgement::{BuildEvidence, Judgement, LossCause, LostCounts, sum};
-use crate::binary::{CodeFunctions, Fit, NameMatcher, NameMatches};
+use crate::binary::{CodeFunctions, Fit, NameMatcher, NameMatches, NameSources};
 use crate::diagnostic::{Error, Result};
 use crate::inspect::explain::Breakdown;
 use crate::inspect::explain::breakdown::StackFrame;
@@ -34,7 +34,7 @@ fn match_names<'b>(profile: &Breakdown, build: &'b CodeFunctions) -> NameMatches
         let function = profile.function_of(frame);
         matcher.add(function.md5, function.is_named.then(|| profile.name(function)), frame.checksum);
     }
-    matcher.finish(1)
+    matcher.finish(NameSources { inputs: 1, always_has_main: false })
 }
 
 /// Finds the lost counts of each frame. A compiler reaches an inlinee only through its caller, so the inlinees of a
