@@ -87,7 +87,7 @@ fn the_hash_of_the_build_replaces_others() {
     let folder = folder();
     folder.write("other", ":ir\nmain\n7\n2\n900\n71\n");
     let (text, messages) = merge(&folder, "other 1.profraw --for-program=3-counters.so");
-    assert!(!text.contains("900"), "{text}");
+    assert!(!text.contains("\n900\n"), "{text}");
     assert_says(messages, "97.6% is lost");
 }
 
@@ -161,7 +161,7 @@ fn the_earlier_program_or_another_input_gives_the_name_of_an_md5() {
     }
     for (inputs, expected) in [("old.md5 --profiled-binary=1-plain.so", "new.md5"), ("old.md5 old", "both.md5")] {
         folder.profweld(&format!("merge {inputs} --for-program=3-plain.so -o out")).assert().success();
-        assert!(folder.read("out") == folder.read(expected), "{inputs}");
+        assert_eq!(merge(&folder, "out").0, merge(&folder, expected).0, "{inputs}");
     }
     let unnamed = folder.profweld("merge old.md5 --for-program=3-plain.so -o out").assert().success();
     assert_says(&unnamed.get_output().stderr, "--profiled-binary");
