@@ -1,17 +1,17 @@
 //! The one account of a job's memory. Every large allocation takes a [`Reservation`] from it first.
 //!
-//! No part has a fixed share. Sums and caches grow into whatever is free, and give it back by going to disk when
+//! No memory is set aside for any part. Sums and caches grow into what is free, and give it back by going to disk when
 //! something of a higher [`Priority`] needs it. No call here blocks, because a rayon thread that waits may be running on
 //! top of the very job that holds the memory. An input that finds no room is put back and tried again alone instead.
 
-use super::allowance::bound_idle_memory;
+
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::allowance::return_freed_memory;
+use super::allowance::{bound_idle_memory, return_freed_memory};
 use super::sync::lock;
 use super::temporary::TemporaryFile;
 use crate::diagnostic::{Error, Remedy, Result};
@@ -24,6 +24,8 @@ const PROGRAM_BYTES: u64 = 12 * MIB;
 const THREAD_BYTES: usize = 3 << 20;
 /// Of the rest, one part in this many is left for the allocator's gaps and for what is too small to count.
 const UNCOUNTED_PART: u64 = 8;
+/// Freed memory is returned to the system once it is one part in this many of the account, and is in the way.
+const TRIMMED_PART: usize = 32;
 /// A reservation grows by at least this much, so that a growing sum seldom touches the shared counters.
 const GROWTH_STEP: usize = 16 << 10;
 /// Spilling frees this much more than was asked for, so that it does not run for every request.
@@ -59,6 +61,10 @@ struct Account {
     used: AtomicUsize,
     /// The part of `used` that each priority has.
     held: [AtomicUsize; 4],
+    /// What results, tables and caches have freed since the allocator was last asked to return its free pages.
+    ///
+    /// They free many small blocks between others that live on, so that memory stays resident although it is not used.
+    maybe_resident: AtomicUsize,
     /// The most that each priority other than [`Priority::Work`] may hold.
     spill_after: usize,
     spillers: Mutex<Vec<(Priority, Weak<dyn Spill>)>>,
@@ -111,6 +117,7 @@ impl Budget {
             capacity: to_usize(above_program - above_program / UNCOUNTED_PART),
             used: AtomicUsize::new(0),
             held: Default::default(),
+            maybe_resident: AtomicUsize::new(0),
             spill_after: spill_after.map_or(usize::MAX, to_usize),
             spillers: Mutex::default(),
             temp_dir,
@@ -264,7 +271,14 @@ impl Budget {
     fn take(&self, priority: Priority, evicts_below: Priority, bytes: usize) -> Result<bool> {
         let account = &*self.0;
         let held = &account.held[priority as usize];
-        if priority != Priority::Work && held.load(Relaxed).saturating_add(bytes) > account.spill_after {
+        let most_held = match priority {
+            // A pass that rewrites a result seldom reuses the blocks of the old one, so both must fit. The rest of a
+            // result is in the page cache, which is nearly as fast.
+            Priority::Stored => account.spill_after.min(account.capacity / 2),
+            Priority::Table | Priority::Cache => account.spill_after,
+            Priority::Work => usize::MAX,
+        };
+        if held.load(Relaxed).saturating_add(bytes) > most_held {
             return Ok(false);
         }
         let fitting = |used: usize| used.checked_add(bytes).filter(|&used| used <= account.capacity);
@@ -274,7 +288,18 @@ impl Budget {
             }
         }
         held.fetch_add(bytes, Relaxed);
+        let freed = account.maybe_resident.load(Relaxed);
+        if freed > account.capacity / TRIMMED_PART && account.used.load(Relaxed).saturating_add(freed) > account.capacity {
+            self.trim();
+        }
         Ok(true)
+    }
+
+    #[cold]
+    fn trim(&self) {
+        if self.0.maybe_resident.swap(0, Relaxed) != 0 {
+            return_freed_memory();
+        }
     }
 
     /// Returns whether `bytes` now fit. Nothing spills in vain, for a request that could not be met anyway.
@@ -297,7 +322,6 @@ impl Budget {
                 holder.spill(missing() + SPILL_AHEAD)?;
             }
         }
-        return_freed_memory();
         Ok(missing() == 0)
     }
 }
@@ -330,6 +354,9 @@ impl Reservation {
             self.bytes = bytes;
             self.budget.0.held[self.priority as usize].fetch_sub(freed, Relaxed);
             self.budget.0.used.fetch_sub(freed, Relaxed);
+            if self.priority != Priority::Work {
+                self.budget.0.maybe_resident.fetch_add(freed, Relaxed);
+            }
         }
     }
 }
