@@ -22,6 +22,7 @@
 // The library offers only `overlap`. These modules are the parts that it shares with the command's other reports.
 mod hot;
 mod join;
+mod outline;
 mod samples;
 mod share;
 mod source;
@@ -43,6 +44,7 @@ pub(crate) mod order;
 pub(crate) mod show;
 
 pub(crate) use hot::HotRule;
+pub(crate) use outline::NameOutline;
 pub use overlap::instr::{InstrFunctionOverlap, InstrOverlap, Measure, Measures};
 pub use overlap::sample::{SampleCounts, SampleFunctionOverlap, SampleOverlap, SetOverlap};
 pub use overlap::{Overlap, OverlapOptions, overlap_bytes, overlap_files};

@@ -24,7 +24,7 @@ fn flags_change_the_pages() {
         ("html/index.html", "<h1>Coverage<", "<h1>&lt;Shop&gt;<"),
         ("html/index.html", "card bad", "card good"),
         ("html/style.css", "tab-size: 2", "tab-size: 7"),
-        (DISCOUNT, "3 instantiations", ">Instantiations<"),
+        (DISCOUNT, "3 instantiations of", ">Instantiations<"),
         (DISCOUNT, "conditions\" hidden", "Macro <code>IS_BULK"),
         (DISCOUNT, "<td>2.38k", "<td>99.17%"),
     ] {
@@ -55,23 +55,25 @@ fn the_index_sorts_folds_and_filters() {
     let scratch = report("");
     let mut browser = Browser::start(Engine::Chromium);
     browser.open(&scratch.path("html/index.html"));
-    assert_eq!(browser.texts(".name"), ["pricing/", "discount.h", "tax.cpp", "orders.cpp"]);
+    assert_eq!(browser.texts("td.name"), ["pricing/", "discount.h", "tax.cpp", "orders.cpp"]);
+    browser.click("#folders");
     browser.click("th.share");
     browser.click("th.share");
-    assert_eq!(browser.texts(".name"), ["orders.cpp", "pricing/", "discount.h", "tax.cpp"]);
-    browser.click(".name button");
-    assert_eq!(browser.texts(".name"), ["orders.cpp", "pricing/"]);
+    assert_eq!(browser.texts("td.name"), ["orders.cpp", "pricing/", "discount.h", "tax.cpp"]);
+    browser.click("td.name button");
+    assert_eq!(browser.texts("td.name"), ["orders.cpp", "pricing/"]);
     browser.type_keys("/g/disc");
-    assert_eq!(browser.texts(".name"), ["pricing/", "discount.h"]);
+    assert_eq!(browser.texts("td.name"), ["pricing/", "discount.h"]);
 
     let background = "getComputedStyle(document.body).backgroundColor";
     let light = browser.eval(background);
     browser.prefer_scheme("dark");
     assert_ne!(browser.eval(background), light);
     browser.click("button.theme");
-    browser.follow("tr:not([hidden]) .name a");
+    browser.follow(".name a");
+    browser.wait_for("document.querySelector('.source') && document.readyState === 'complete'");
     assert_eq!((browser.eval("document.title"), browser.eval(background)), ("pricing/discount.h".into(), light));
-    browser.follow("#up");
+    browser.follow("a.up");
     assert_eq!(browser.problems(), [""; 0]);
 }
 
@@ -88,7 +90,7 @@ fn a_source_page_leads_to_what_never_ran() {
     assert_eq!(browser.texts("#L10 mark"), ["count > 1", "price / 2"]);
     let mut line_after = |keys| {
         browser.type_keys(keys);
-        browser.eval("document.querySelector('.current').id")
+        browser.eval("document.querySelector(':target').id")
     };
     assert_eq!(["n", "n", "nn", "n", "p"].map(&mut line_after), ["L10", "L14", "L20", "L10", "L20"]);
 
@@ -117,6 +119,7 @@ fn names_and_source_stay_text() {
         browser.open(&scratch.path(page));
         if page.starts_with("html") {
             browser.follow(".name a");
+            browser.wait_for("document.querySelector('.source') && document.readyState === 'complete'");
         }
         assert_eq!(browser.texts(".source td:nth-child(4)"), [MARKUP]);
         assert_eq!(browser.eval("document.querySelector('.functions a').textContent"), MARKUP.replace('\x1b', "␛"));

@@ -12,6 +12,7 @@ mod common;
 #[path = "../common/lcov.rs"]
 mod lcov;
 
+mod browsing;
 mod changes;
 mod cobertura;
 mod damage;

@@ -4,7 +4,6 @@
 
 mod breakdown;
 mod names;
-mod outline;
 
 pub(crate) mod blame;
 pub(crate) mod diff;

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::outline::NameOutline;
 use crate::diagnostic::Printable;
+use crate::inspect::NameOutline;
 use crate::profile::without_codegen_unit;
 use crate::text::demangle;
 

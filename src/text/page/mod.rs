@@ -1,7 +1,6 @@
 //! What the HTML pages share: their look, their outer markup, and the escaping that keeps names and source as text.
 //!
-//! A page needs no network. `style.css` documents the colours and classes that pages may use, and `script.js` the
-//! attributes that it acts on.
+//! A page needs no network. `style.css` documents the colours and classes that pages may use.
 
 mod escape;
 
@@ -11,7 +10,7 @@ pub(crate) use escape::Escaped;
 
 /// The colours, in light and dark, and the common elements.
 pub(crate) const STYLE: &str = include_str!("style.css");
-/// The switch between light and dark, and the sorting of tables.
+/// The switch between light and dark.
 pub(crate) const SCRIPT: &str = include_str!("script.js");
 
 /// The button that switches between light and dark. It belongs at the end of a page's `<header class="top">`.

@@ -1,4 +1,4 @@
-//! Summaries as cards and as cells of a table, each with a bar.
+//! Summaries as cards, and as the headings and cells of a table.
 
 use crate::coverage::report::figures::shown_measures;
 use crate::coverage::report::options::DisplayOptions;
@@ -30,9 +30,14 @@ fn write_card(out: &mut Vec<u8>, label: &str, ratio: Ratio, options: &DisplayOpt
     put!(out, "</div>");
 }
 
+/// The heading of a column. `sort` is `text`, or else the direction in which a first click sorts its numbers.
+pub(super) fn write_heading(out: &mut Vec<u8>, class: &str, sort: &str, label: &str) {
+    put!(out, "<th class=\"", class, "\" data-sort=\"", sort, r#""><button type="button">"#, label, "</button></th>");
+}
+
 pub(super) fn write_headings(out: &mut Vec<u8>, measures: &[Measure]) {
     for measure in measures {
-        put!(out, r#"<th class="share" data-sort="ascending">"#, measure.label(), "</th>");
+        write_heading(out, "share", "ascending", measure.label());
     }
 }
 
@@ -42,14 +47,18 @@ pub(super) fn write_cells(
     measures: &[Measure],
     options: &DisplayOptions,
 ) {
-    for ratio in measures.iter().map(|&measure| summary.of(measure)) {
+    for &measure in measures {
+        let ratio = summary.of(measure);
         if ratio.total == 0 {
             put!(out, r#"<td class="share muted" data-value=""><b>–</b></td>"#);
             continue;
         }
         put!(out, r#"<td class="share "#, tone(ratio, options), r#"" data-value=""#);
         put!(out, format_args!("{:.4}", ratio.percent()), "\"><b>", share(ratio), "</b>");
-        write_bar(out, ratio);
+        // A bar for every measure would leave no room for the names.
+        if measure == Measure::Lines {
+            write_bar(out, ratio);
+        }
         put!(out, "<small>", ratio.covered, "/", ratio.total, "</small></td>");
     }
 }

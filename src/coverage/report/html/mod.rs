@@ -2,8 +2,11 @@
 
 mod figures;
 mod fragments;
+mod stops;
 
 mod details;
+mod functions;
+
 mod index;
 
 mod source;

@@ -2,36 +2,38 @@
 
 use std::cmp::Reverse;
 
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 
 use super::details::{DetailWriter, excerpt};
-use super::figures;
 use super::fragments::{Fragment, MarkedSource, fragments};
+use super::functions;
+use super::stops::{LineStatus, StopFinder};
 use crate::coverage::files::SourceFile;
-use crate::coverage::instance::{Expansion, Instance, PathId};
-use crate::coverage::model::{BranchSite, DecisionSite};
-use crate::coverage::report::figures::{short_count, shown_measures};
-use crate::coverage::report::listing::{ListedLine, Listing, ListingScope, ShownFile, take_for_line};
+use crate::coverage::instance::{Expansion, Instance};
+use crate::coverage::model::{BranchSite, DecisionSite, FunctionModel};
+use crate::coverage::report::figures::short_count;
+use crate::coverage::report::listing::{ListedLine, Listing, ListingScope, take_for_line};
 use crate::coverage::report::options::DisplayOptions;
 use crate::coverage::report::scope::{PageSources, Report};
 use crate::coverage::report::source_text::SourceText;
-use crate::coverage::summary::{Measure, Ratio};
+use crate::coverage::summary::Ratio;
 use crate::diagnostic::counted;
 use crate::text::page::Escaped;
 use crate::text::put;
 
-const OPEN_NESTED: &str = r#"<tr class="nested"><td colspan="3"></td><td>"#;
-const CLOSE_NESTED: &str = "</td></tr>\n";
+const OPEN_NESTED: &str = r#"<tr class="nested"><td colspan="3"></td><td><div>"#;
+const CLOSE_NESTED: &str = "</div></td></tr>\n";
 
 pub(super) struct SourceWriter<'r> {
     report: &'r Report<'r>,
     options: &'r DisplayOptions,
+    file: SourceFile<'r>,
     sources: PageSources<'r>,
     out: &'r mut Vec<u8>,
     /// What comes before a line's number in its id.
     anchor_prefix: String,
-    /// The lines that have an id already. Functions may overlap, and only the first row of a line can have its id.
-    anchored: HashSet<u32>,
+    /// How many rows each line has had. Under a filter on functions, each instance lists its lines again.
+    rows_of_line: HashMap<u32, u32>,
 }
 
 /// Whether a listing is the page's own, or is inside a box under one of its lines.
@@ -46,21 +48,21 @@ impl<'r> SourceWriter<'r> {
         report: &'r Report<'r>,
         options: &'r DisplayOptions,
         page: usize,
-        path: PathId,
+        file: SourceFile<'r>,
         anchor_prefix: String,
         out: &'r mut Vec<u8>,
     ) -> Self {
-        let sources = PageSources::new(report, page, path);
-        Self { report, options, sources, out, anchor_prefix, anchored: HashSet::new() }
+        let sources = PageSources::new(report, page, file.id);
+        Self { report, options, file, sources, out, anchor_prefix, rows_of_line: HashMap::new() }
     }
 
-    pub fn write_file(&mut self, shown: &ShownFile<'r>) {
-        self.write_function_list(shown.file);
-        let Some(source) = self.sources.get(shown.file.id) else {
+    pub fn write_file(&mut self, scopes: &[ListingScope<'r>]) {
+        functions::write_list(self.out, self.report, self.file, &self.anchor_prefix, self.options);
+        let Some(source) = self.sources.get(self.file.id) else {
             put!(self.out, r#"<p class="panel notice">The source could not be read: <code>"#);
-            return put!(self.out, Escaped::new(&shown.file.location().local), "</code></p>\n");
+            return put!(self.out, Escaped::new(&self.file.location().local), "</code></p>\n");
         };
-        for &scope in &shown.scopes {
+        for &scope in scopes {
             let Some(listing) = self.listing(scope) else { continue };
             if let ListingScope::Instance(instance) = scope {
                 put!(
@@ -83,42 +85,6 @@ impl<'r> SourceWriter<'r> {
         Listing::new(self.report.coverage, scope, self.options)
     }
 
-    fn write_function_list(&mut self, file: SourceFile<'r>) {
-        let functions = &file.model().functions;
-        if functions.is_empty() {
-            return;
-        }
-        let mut measures = shown_measures(&file.summary(), self.options);
-        measures.retain(|&measure| measure != Measure::Functions);
-        put!(self.out, r#"<details class="panel functions"><summary>"#, counted(functions.len(), "function"));
-        let unused = file.summary().functions.missed();
-        if unused > 0 {
-            put!(self.out, r#" <span class="badge bad">"#, unused, " never called</span>");
-        }
-        put!(self.out, r#"</summary><table class="data"><thead><tr><th data-sort="text">Function</th>"#);
-        for heading in ["Line", "Calls"] {
-            put!(self.out, r#"<th class="number" data-sort="ascending">"#, heading, "</th>");
-        }
-        figures::write_headings(self.out, &measures);
-        put!(self.out, "</tr></thead><tbody>\n");
-        for function in functions {
-            let line = function.start.line;
-            put!(self.out, r##"<tr><td class="mono"><a href="#"##, &self.anchor_prefix, line, "\">");
-            put!(self.out, Escaped::new(&self.options.names.in_html(&function.name)), "</a>");
-            if function.instances.len() > 1 {
-                put!(self.out, r#" <span class="muted">and "#, function.instances.len() - 1, " more</span>");
-            }
-            if function.is_mismatched {
-                put!(self.out, r#" <span class="badge fair" title="the profile is of other code">mismatched</span>"#);
-            }
-            let calls = self.report.shown_count(function.calls, self.options);
-            put!(self.out, r#"</td><td class="number">"#, line, r#"</td><td class="number">"#, calls, "</td>");
-            figures::write_cells(self.out, &function.summary, &measures, self.options);
-            put!(self.out, "</tr>\n");
-        }
-        put!(self.out, "</tbody></table></details>\n");
-    }
-
     fn write_listing(&mut self, listing: &Listing<'_>, source: &SourceText, nesting: Nesting) {
         let branches = listing.branch_sites();
         // A decision or a macro's use may be listed for several builds, of which the best stands for all. The others
@@ -135,7 +101,9 @@ impl<'r> SourceWriter<'r> {
         let added = self.report.added_to(listing.path);
         let mut decisions = &decisions[..];
         let mut expansions = &expansions[..];
-        let mut instantiations = &listing.instantiations[..];
+        let all_functions = &self.file.model().functions[..];
+        let mut functions = if listing.instantiations.is_empty() { &[] } else { all_functions };
+        let mut stops = StopFinder::new(all_functions);
         put!(self.out, r#"<table class="source"><tbody>"#, "\n");
         for number in listing.line_numbers() {
             let Some(text) = source.line(number) else { break };
@@ -143,48 +111,52 @@ impl<'r> SourceWriter<'r> {
             let decisions = take_for_line(&mut decisions, number, |site| site.anchor.end.line);
             let line = listing.line(number);
             let fragments = fragments(text, line);
-            let is_added = nesting == Nesting::Page && added.is_some_and(|added| added.contains(number));
-            self.open_row(line, &fragments, branches, nesting, is_added);
-            self.write_toggle(branches, decisions);
+            let branches_taken: Ratio = branches.iter().map(|site| site.branch.ratio()).sum();
+            let conditions_paired: Ratio = decisions.iter().map(|site| site.ratio(tables)).sum();
+            let status = line_status(line, &fragments, branches_taken + conditions_paired);
+            put!(self.out, "<tr");
+            if let Some(status) = status {
+                put!(self.out, " class=\"", status.class(), "\"");
+            }
+            if nesting == Nesting::Page {
+                let is_stop = status.is_some_and(|status| stops.is_stop(number, status));
+                self.write_linked_number(number, is_stop, added.is_some_and(|added| added.contains(number)));
+            } else {
+                put!(self.out, "><td>", number);
+            }
+            self.write_count(line);
+            put!(self.out, "<td>");
+            if !branches.is_empty() || !decisions.is_empty() {
+                self.write_toggle(branches_taken, conditions_paired, self.opens_conditions(decisions));
+            }
             self.write_code(&fragments, line.count);
             self.write_conditions(branches, decisions);
             self.write_macros(take_for_line(&mut expansions, number, |it| it.site.region.span.start.line), text);
-            self.write_instantiations(take_for_line(&mut instantiations, number, |it| it.last_line()), source);
+            // Under a function's last line, its instantiations would seem to belong to the next function.
+            for function in take_for_line(&mut functions, number, |function| function.start.line) {
+                self.write_instantiations(function, source);
+            }
         }
         put!(self.out, "</tbody></table>");
     }
 
-    /// Writes a row's number and count. A line is partly covered if it ran, but some of its code or branches did not.
-    fn open_row(
-        &mut self,
-        line: ListedLine<'_>,
-        fragments: &[Fragment<'_>],
-        branches: &[BranchSite],
-        nesting: Nesting,
-        is_added: bool,
-    ) {
-        let has_misses =
-            fragments.iter().any(Fragment::is_missed) || branches.iter().any(|it| it.branch.ratio().missed() > 0);
-        put!(
-            self.out,
-            match line.count {
-                None => "<tr",
-                Some(0) => r#"<tr class="missed""#,
-                Some(_) if has_misses => r#"<tr class="partial""#,
-                Some(_) => r#"<tr class="covered""#,
-            }
-        );
+    /// Ends the tag of a row of the page's own listing, and writes the line's number as a link to it.
+    fn write_linked_number(&mut self, number: u32, is_stop: bool, is_added: bool) {
+        if is_stop {
+            put!(self.out, " data-stop");
+        }
         if is_added {
             put!(self.out, " data-added");
         }
-        let number = line.number;
-        if nesting == Nesting::Page && self.anchored.insert(number) {
-            put!(self.out, " id=\"", &self.anchor_prefix, number, "\"");
-        }
-        match nesting {
-            Nesting::Page => put!(self.out, "><td><a href=\"#", &self.anchor_prefix, number, "\">", number, "</a>"),
-            Nesting::Nested => put!(self.out, "><td>", number),
-        }
+        let rows = self.rows_of_line.entry(number).or_default();
+        *rows += 1;
+        let suffix = if *rows == 1 { String::new() } else { format!("-{rows}") };
+        let id = (&self.anchor_prefix, (number, &suffix));
+        // Tab passes over the numbers, of which there may be thousands.
+        put!(self.out, " id=\"", id, "\"><td><a tabindex=\"-1\" href=\"#", id, "\">", number, "</a>");
+    }
+
+    fn write_count(&mut self, line: ListedLine<'_>) {
         match line.count.filter(|_| self.options.line_counts).map(|count| self.report.shown_count(count, self.options))
         {
             None => put!(self.out, "<td>"),
@@ -193,19 +165,19 @@ impl<'r> SourceWriter<'r> {
         }
     }
 
-    fn write_toggle(&mut self, branches: &[BranchSite], decisions: &[DecisionSite]) {
-        put!(self.out, "<td>");
-        let tables = &self.report.coverage.tables;
-        let (ratio, noun): (Ratio, _) = match (branches, decisions) {
-            ([], []) => return,
-            ([], _) => (decisions.iter().map(|site| site.ratio(tables)).sum(), "conditions shown to matter"),
-            _ => (branches.iter().map(|site| site.branch.ratio()).sum(), "branches taken"),
+    /// The badge counts the branches that were taken, unless only MC/DC has something to tell.
+    fn write_toggle(&mut self, branches: Ratio, conditions: Ratio, is_open: bool) {
+        let shows_mcdc =
+            branches.missed() == 0 && conditions.total > 0 && (conditions.missed() > 0 || branches.total == 0);
+        let (ratio, label, noun) = if shows_mcdc {
+            (conditions, "<small>MC/DC </small>", "conditions shown to matter")
+        } else {
+            (branches, "", "branches taken")
         };
         let Ratio { covered, total } = ratio;
-        let is_open = self.opens_conditions(decisions);
         let tone = if ratio.missed() == 0 { "good" } else { "bad" };
         put!(self.out, r#"<button type="button" class="badge "#, tone, r#"" aria-expanded=""#, is_open, "\" ");
-        put!(self.out, "title=\"", covered, " of ", total, " ", noun, "\">", covered, "/", total, "</button>");
+        put!(self.out, "title=\"", covered, " of ", total, " ", noun, "\">", label, covered, "/", total, "</button>");
     }
 
     fn opens_conditions(&self, decisions: &[DecisionSite]) -> bool {
@@ -237,7 +209,7 @@ impl<'r> SourceWriter<'r> {
             return;
         }
         let visibility = if self.opens_conditions(decisions) { "" } else { " hidden" };
-        put!(self.out, r#"<tr class="nested conditions""#, visibility, r#"><td colspan="3"></td><td>"#);
+        put!(self.out, r#"<tr class="nested conditions""#, visibility, r#"><td colspan="3"></td><td><div>"#);
         let mut details =
             DetailWriter { report: self.report, options: self.options, sources: &mut self.sources, out: self.out };
         details.write_branches(branches);
@@ -267,16 +239,16 @@ impl<'r> SourceWriter<'r> {
         put!(self.out, CLOSE_NESTED);
     }
 
-    fn write_instantiations(&mut self, instances: &[Instance<'_>], source: &SourceText) {
-        if instances.is_empty() {
+    fn write_instantiations(&mut self, function: &FunctionModel, source: &SourceText) {
+        if function.instances.len() < 2 {
             return;
         }
-        let (called, unused): (Vec<Instance<'_>>, Vec<_>) = instances.iter().partition(|instance| instance.calls() > 0);
+        let instances = function.instances.iter().map(|&index| self.report.coverage.instance(index));
+        let (called, unused): (Vec<Instance<'_>>, Vec<_>) = instances.partition(|instance| instance.calls() > 0);
+        let name = functions::short_name(self.file, function, self.options);
         put!(self.out, OPEN_NESTED, r#"<details class="instantiations"><summary>"#);
-        put!(self.out, counted(instances.len(), "instantiation"));
-        if !unused.is_empty() {
-            put!(self.out, r#" <span class="badge fair">"#, unused.len(), " never called</span>");
-        }
+        put!(self.out, function.instances.len(), " instantiations of ", Escaped::new(&name));
+        functions::write_uncalled_instantiations(self.out, function);
         put!(self.out, "</summary>");
         for instance in called {
             let calls = self.report.shown_count(instance.calls(), self.options);
@@ -293,4 +265,13 @@ impl<'r> SourceWriter<'r> {
         }
         put!(self.out, "</details>", CLOSE_NESTED);
     }
+}
+
+/// `None` if the line holds no code. `conditions` counts its branches and MC/DC pairs.
+fn line_status(line: ListedLine<'_>, fragments: &[Fragment<'_>], conditions: Ratio) -> Option<LineStatus> {
+    Some(match line.count? {
+        0 => LineStatus::Missed,
+        _ if conditions.missed() > 0 || fragments.iter().any(Fragment::is_missed) => LineStatus::Partial,
+        _ => LineStatus::Covered,
+    })
 }

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use serde::Serialize;
 
 use crate::diagnostic::Printable;
-use crate::inspect::explain::outline::NameOutline;
+use crate::inspect::NameOutline;
 
 /// The index of the scope around it, its name, and whether that is a part of its functions' names.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]

@@ -1,6 +1,7 @@
 //! Taking a demangled name apart, into the function's own name and the scopes around it.
 //!
-//! The terminal shortens names by this outline, and the page labels and groups its tiles by it.
+//! The terminal shortens names by this outline, the profile page labels and groups its tiles by it, and the coverage
+//! report finds functions by it.
 
 use crate::profile::{PROMOTED_SUFFIX, StaticName, UNIQUE_SUFFIX};
 
@@ -16,7 +17,7 @@ const QUALIFIERS: [&str; 5] = ["const", "volatile", "restrict", "noexcept", "&"]
 
 /// A name without its return type, template arguments and qualifiers.
 #[derive(Debug)]
-pub(super) struct NameOutline<'a> {
+pub(crate) struct NameOutline<'a> {
     /// The source file of a static function.
     pub file: Option<&'a str>,
     /// Namespaces, modules and types, outermost first.
