@@ -14,7 +14,7 @@ use crate::inspect::check::{self, CheckTotals, InputVerdict, check_all};
 const REMEDIES: Remedies =
     Remedies(&[Remedy::RaiseInflatedSize, Remedy::FilterFiles, Remedy::NameProgram, Remedy::NameProfiledBinary]);
 
-/// Results go to the thread that prints them in batches of this size, and so many batches may wait.
+/// The printing thread gets results in batches of this size, and only a few batches may wait for it.
 const INPUTS_PER_BATCH: usize = 128;
 const WAITING_BATCHES: usize = 16;
 
@@ -52,7 +52,7 @@ pub(super) fn run(args: CheckArgs) -> Result<ExitCode> {
     let mut totals = CheckTotals::default();
     let mut checked = Ok(Vec::new());
     let mut printed = Ok(());
-    // Results arrive on any thread, and an output belongs to one.
+    // Inputs are checked on all threads, but only one thread can own the output, so results reach it by a channel.
     std::thread::scope(|scope| {
         scope.spawn(|| printed = print_batches(&args, batches));
         let mut batch = Vec::new();
@@ -60,7 +60,8 @@ pub(super) fn run(args: CheckArgs) -> Result<ExitCode> {
             totals.add(&input);
             batch.push(Ok(input));
             if batch.len() == INPUTS_PER_BATCH {
-                // The status speaks for every input, so a reader that stops early does not stop the check.
+                // The exit status covers every input, so checking goes on even if the reader of the output has closed
+                // its pipe.
                 _ = sender.send(std::mem::take(&mut batch));
             }
         });
@@ -83,7 +84,7 @@ pub(super) fn run(args: CheckArgs) -> Result<ExitCode> {
     }
 }
 
-/// An error in a batch keeps an old output file in place.
+/// Prints each batch as it arrives. If a batch holds an error, an existing output file is left as it was.
 fn print_batches(args: &CheckArgs, batches: Receiver<Vec<Result<InputVerdict>>>) -> Result<()> {
     let print = if args.format.is_json() { check::print_json } else { check::print_text };
     args.output.print(|out| print(batches.into_iter().flatten(), out))?;

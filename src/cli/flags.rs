@@ -79,12 +79,12 @@ impl ThreadsFlag {
         self.start_at_most(usize::MAX)
     }
 
-    /// The same for a job that cannot use more than `useful` threads, which only an explicit number overrides.
+    /// Starts at most `useful` threads, unless the user has asked for a number.
     pub fn start_at_most(&self, useful: usize) -> Result<()> {
         self.start_within(useful, &Budget::unlimited())
     }
 
-    /// The same for a job that has a memory limit. Not even an explicit number gets more threads than that affords.
+    /// Starts the pool for a job with a memory limit. The limit caps the threads even if the user has asked for more.
     pub fn start_within(&self, useful: usize, budget: &Budget) -> Result<()> {
         // A process has one pool, however many commands it runs.
         if rayon::current_thread_index().is_some() {

@@ -21,7 +21,7 @@ use crate::system;
 /// A command line, with its options apart from its operands.
 #[derive(Default)]
 pub(super) struct CommandLine {
-    /// Outermost first.
+    /// The subcommand and any nested ones, outermost first.
     subcommands: Vec<OsString>,
     /// Long names, and their values.
     options: Vec<(String, Option<OsString>)>,
@@ -71,7 +71,7 @@ impl CommandLine {
 
     /// Fails if a URL stands where a path is meant. Some paths are only searched, so no later step would notice.
     pub fn refuse_urls(&self) -> Result<()> {
-        // The Spark job asks this way what a line means, and fetches the URLs in it by itself.
+        // The Spark job runs `--print-levels` to learn what a command line means, and fetches the URLs in it by itself.
         if self.options.iter().any(|(name, _)| name == "print-levels") {
             return Ok(());
         }
@@ -106,7 +106,7 @@ impl CommandLine {
         let name = name.to_str_lossy();
         let value = value.map(|value| value.to_os_str_lossy().into_owned());
         let Some((arg, long)) = find(command, &name) else {
-            // clap reports it, with a suggestion.
+            // An unknown option is passed on, so that clap reports it and suggests a similar one.
             self.options.push((name.into_owned(), value));
             return Ok(());
         };

@@ -10,13 +10,13 @@ use crate::diagnostic::{Error, Result};
 use crate::fleet::Options;
 use crate::ingest::{FileFilter, Inputs, STDIN, is_packed};
 
-/// With more paths than this, threads pay whatever the sizes are.
+/// With more paths than this, threads are worth starting whatever the sizes of the files are.
 const FEW_PATHS: usize = 16;
 
 /// About as much as can be merged in the time that it takes to start a thread.
 const BYTES_FOR_A_THREAD: u64 = 64 << 10;
 
-/// The header of a tar archive is the longest that tells a packed file.
+/// This many bytes tell whether a file is compressed or an archive. The longest header is that of tar.
 const HEAD_BYTES: u64 = 512;
 
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ impl InputFlags {
         Ok(inputs)
     }
 
-    /// `options`, with what these flags say.
+    /// Returns `options` with these flags applied.
     pub fn options(&self, options: Options) -> Result<Options> {
         let max_inflated_size = self.max_inflated_size.unwrap_or(options.max_inflated_size);
         Ok(Options { max_inflated_size, files: FileFilter::new(&self.include, &self.exclude)?, ..options })
@@ -81,7 +81,7 @@ pub(super) fn useful_threads(inputs: &Inputs) -> usize {
     usize::try_from(bytes.div_ceil(BYTES_FOR_A_THREAD)).unwrap_or(usize::MAX)
 }
 
-/// The size of anything but a regular file says nothing, and nor does that of a packed one.
+/// The size of a regular, uncompressed file. That of any other input does not show how much work it is.
 fn size_of_bare_file(path: &Path) -> Option<u64> {
     let metadata = path.metadata().ok().filter(|file| file.is_file() && path.as_os_str() != STDIN)?;
     let mut head = Vec::new();

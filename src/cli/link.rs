@@ -55,7 +55,7 @@ pub(super) fn run(args: &LinkArgs, release: &ReleaseFlag) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Whether nothing is lost with `link`: it is missing, a link to some profweld, or a copy of this one.
+/// Whether `link` can be replaced without loss: it is missing, a link to some profweld, or a copy of this one.
 fn is_replaceable(link: &Path, program: &Path) -> bool {
     let is_ours = |target: PathBuf| target.file_stem().is_some_and(|name| name == "profweld");
     link.symlink_metadata().is_err()
@@ -65,7 +65,7 @@ fn is_replaceable(link: &Path, program: &Path) -> bool {
 
 /// The link is made under another name and renamed, so that a build that is running never misses it.
 fn replace_with_link(link: &Path, program: &Path) -> io::Result<()> {
-    // A program that has been given the name itself must not become a link to nothing.
+    // If the program itself already has this name, replacing it would leave a link that leads nowhere.
     if !link.is_symlink() && link.canonicalize().is_ok_and(|real| real == program) {
         return Ok(());
     }

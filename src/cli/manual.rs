@@ -57,7 +57,7 @@ pub(super) fn man_page(root: Command) -> Result<ExitCode> {
     print(&page)
 }
 
-/// `words` are those that call `parent`.
+/// Adds a part for each subcommand of `parent`. `words` are the words of the command line that call `parent`.
 fn describe_subcommands(parent: &Command, words: &str, page: &mut Vec<u8>) -> std::io::Result<()> {
     for subcommand in parent.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
         let name = format!("{words} {}", subcommand.get_name());

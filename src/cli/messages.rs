@@ -64,7 +64,7 @@ pub(super) fn warnings<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
     }
 }
 
-/// The same for bad inputs.
+/// Prints the first few rejected inputs of each kind, and how many more there are.
 pub(super) fn rejections(rejections: &[Rejection], as_errors: bool) {
     let mut groups = MessageGroups::default();
     for rejection in rejections {
@@ -83,7 +83,8 @@ struct MessageGroups<'a>(BTreeMap<&'a str, usize>);
 impl<'a> MessageGroups<'a> {
     /// Counts a message, and says whether it is among the first of its kind.
     fn admit(&mut self, message: &'a str) -> bool {
-        // Messages are alike up to their first particular: a number, a quoted name or an explanation.
+        // Two messages are of one kind if they agree up to their first detail: a number, a quoted name or an
+        // explanation.
         let is_particular = |letter: char| letter.is_ascii_digit() || ":;'\"".contains(letter);
         let group = message.split(is_particular).map(str::trim).find(|part| !part.is_empty());
         let count = self.0.entry(group.unwrap_or_default()).or_default();

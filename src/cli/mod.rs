@@ -107,7 +107,7 @@ struct GenericFlags {
 /// Runs the command with the arguments of this process.
 pub fn main() -> ExitCode {
     run_process().unwrap_or_else(|error| {
-        // Whoever reads standard output has seen enough.
+        // A closed pipe, as with `| head`, only means that the reader has seen enough, so no message is printed.
         if error.io_kind() == Some(std::io::ErrorKind::BrokenPipe) && error.file().is_none() {
             return ExitCode::SUCCESS;
         }
@@ -143,7 +143,7 @@ pub fn run(definitions: &mut clap::Command, words: impl IntoIterator<Item = OsSt
         Err(stop) => return manual::explain(&stop, &release),
     };
     messages::set_color(cli.generic.color);
-    // The collector finishes its batch instead.
+    // A collector handles signals itself, so that it can finish its batch before it ends.
     if !matches!(cli.subcommand, Subcommand::Collect(_)) {
         crate::system::clean_up_on_interrupt();
     }

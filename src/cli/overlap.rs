@@ -113,7 +113,8 @@ pub(super) fn run(args: OverlapArgs) -> Result<ExitCode> {
     let printed = print_names(&args.output, |out| {
         if args.format.is_json() { overlap.print_json(files, out) } else { overlap.print_text(files, out) }
     });
-    // The figure counts as it is printed, so that equal profiles reach 100. A closed pipe does not hide the verdict.
+    // The gate judges the rounded figure that is printed, so that equal profiles reach 100. It does so even if the
+    // output's pipe was closed.
     let percent = (overlap.score() * 1e5).round() / 1e3;
     if let Some(least) = args.min_overlap.filter(|&least| percent < least) {
         messages::error(format_args!("the overlap of {percent:.3}% is below the minimum of {least}%"));

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::system::Progress;
 
-/// Shorter runs show nothing.
+/// The bar appears only after this long, so short runs show none.
 const DELAY: Duration = Duration::from_millis(500);
 const REFRESH: Duration = Duration::from_millis(100);
 
@@ -19,7 +19,7 @@ pub(super) fn show_during<T>(progress: &Progress, work: impl FnOnce() -> T) -> T
     }
     std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
-        // The work matters more than its bar, so it goes on without one.
+        // If no thread can be started for the bar, the work goes on without one.
         _ = std::thread::Builder::new().spawn_scoped(scope, move || draw(progress, &ended));
         work()
     })

@@ -48,12 +48,13 @@ pub(super) fn percentage(word: &str) -> Result<f64> {
         .ok_or_else(|| Error::usage("expected a number from 0 to 100"))
 }
 
-/// The remedies that a command has flags for. It passes on no other, as that would advise a flag that it refuses.
+/// The remedies that a command has flags for. Others are left out of its messages, since they would advise a flag that
+/// it refuses.
 #[derive(Clone, Copy)]
 pub(super) struct Remedies(pub &'static [Remedy]);
 
 impl Remedies {
-    /// Those of a command that reads a profile and no program.
+    /// The remedies of a command that reads a profile and no program.
     pub const OF_LOADING: Self = Self(&[Remedy::RaiseInflatedSize]);
 
     fn has(self, remedy: Option<Remedy>) -> bool {
@@ -91,7 +92,7 @@ pub(super) fn report_on(
     refuse_to_overwrite(profile, output)?;
     let name = profile.to_string_lossy();
     let warn = &mut |warnings: &[Warning]| remedies.warn(warnings.iter().map(|found| found.clone().in_input(&name, 0)));
-    // What the system reports once the profile is open is about the output.
+    // Once the profile is open, an I/O error can only be about the output, so only other errors name the profile.
     let name_profile = |error: Error| if error.io_kind().is_some() { error } else { error.in_file(&name) };
     let printed = print_names(output, |out| {
         loading.loading().with_profile(profile, |profile| report(profile, out, warn).map_err(name_profile))
@@ -130,7 +131,7 @@ pub(super) fn refuse_to_overwrite(input: &Path, output: &OutputFlag) -> Result<(
 /// Escapes control characters other than line ends and tabs.
 struct EscapingWriter<'a> {
     out: &'a mut dyn Write,
-    /// What has come since the last of those, which may end in half a character.
+    /// The bytes since the last line end or tab. They are held back because they may end in half a UTF-8 character.
     line: Vec<u8>,
 }
 

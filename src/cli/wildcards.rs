@@ -56,7 +56,7 @@ fn matcher(pattern: &OsStr) -> Result<GlobMatcher> {
     Ok(GlobBuilder::new(&glob).case_insensitive(true).build().map_err(Error::usage)?.compile_matcher())
 }
 
-/// They come in the order in which NTFS lists them, and so LLVM takes them.
+/// The entries of `folder` that match, in the order in which NTFS lists them, since LLVM takes them in that order.
 fn matching_entries(folder: &Path, matcher: &GlobMatcher) -> Result<Vec<PathBuf>> {
     let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let names = listed.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());

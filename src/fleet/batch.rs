@@ -1,4 +1,4 @@
-//! What became of some consecutive inputs, summed up on the thread that read them.
+//! The outcomes of some consecutive inputs, gathered on the thread that read them.
 //!
 //! Like inputs make one event, so that the one thread that commits in input order has little to do.
 
@@ -44,7 +44,7 @@ pub(super) struct Batch {
 }
 
 pub(super) enum BatchEvent {
-    /// Inputs that were added. Only the first can have something to commit.
+    /// Inputs that were added, and the part of the first that is still to be committed in input order.
     Added(SoundInputs, Option<Box<Pending<OrderedProfile>>>),
     SetAside(SetAsideFile),
     Skipped(Warning),
@@ -58,7 +58,7 @@ pub(crate) struct SoundInputs {
     /// Each of these operands gave at least one of them.
     pub operands: std::ops::RangeInclusive<usize>,
     pub count: u64,
-    /// They have none if they hold no data.
+    /// Their variant, or `None` if they hold no data.
     pub variant: Option<Variant>,
     pub build_ids: Vec<Vec<u8>>,
     pub(super) format: FileFormat,
@@ -94,7 +94,7 @@ impl SoundInputs {
 }
 
 impl Batch {
-    /// Returns how many bytes the outcome adds.
+    /// Records the outcome of the next input, and returns how many bytes of memory that takes.
     pub fn gather(&mut self, outcome: Outcome<InputStep>) -> usize {
         let Outcome { operand, order, name, in_directory, verdict } = outcome;
         let mut bytes = size_of::<BatchEvent>() + name.len();

@@ -51,7 +51,7 @@ pub(crate) fn merge_by_shape(inputs: &Inputs, options: &Options) -> (Result<Vec<
     merge_and_finish(inputs, options, |driver, merge, _| driver.finish_by_shape(merge))
 }
 
-/// `finish` also gets the number of inputs that gave data.
+/// Adds all inputs and calls `finish`, which also gets the number of inputs that gave data.
 fn merge_and_finish(
     inputs: &Inputs,
     options: &Options,
@@ -76,7 +76,8 @@ fn merge_and_finish(
     (profile, report)
 }
 
-/// A collector sets the public fields before it calls [`Self::add_inputs`], and reads the last three afterwards.
+/// Runs the passes of one merge. A collector sets the public fields before it calls [`Self::add_inputs`], and reads the
+/// last three afterwards.
 pub(crate) struct Driver<'a> {
     inputs: Cow<'a, Inputs>,
     options: &'a Options,
@@ -84,12 +85,13 @@ pub(crate) struct Driver<'a> {
     pub tolerance: Tolerance,
     /// A stored result that the sum starts from.
     pub base: Option<&'a Path>,
-    /// What the inputs must suit, apart from each other.
+    /// The variant of the earlier result, with which the inputs must be compatible as well as with each other.
     pub known: Option<Variant>,
     /// For each operand that has one, the name that messages use in the place of its path.
     pub names: Vec<Option<String>>,
 
-    /// What an earlier pass has admitted, if inputs that did not suit it had been added by then.
+    /// The variants that an earlier pass accepted, if it found out too late that some input it had added clashes with
+    /// them.
     admitted: Option<Admitted>,
     /// The orders of the inputs that failed when a part of them may have been added.
     left_out: BTreeSet<u64>,
@@ -124,7 +126,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// A merge of exactly the inputs that are sound and suit each other. The first in order wins a clash.
+    /// Adds exactly the inputs that are sound and compatible. Of two that clash, the earlier one is kept.
     pub fn add_inputs(&mut self) -> Result<Merge> {
         let mut failed_passes = 0;
         let mut blamed = Vec::new();
@@ -171,7 +173,7 @@ impl<'a> Driver<'a> {
             self.left_out.extend(tally.blamed.iter().map(|failed| failed.order));
             blamed.extend(tally.blamed);
             self.ingest.distrusted.extend(tally.suspects);
-            // What is now left out may have been what the others had to suit.
+            // An input that is now left out may have set the variant, so the next pass finds that out again.
             self.admitted = None;
         }
     }
@@ -228,13 +230,14 @@ impl<'a> Driver<'a> {
             normalize: self.options.normalize,
             operand_totals: &self.operand_totals,
             measures: self.options.measures(),
-            // A file that is set aside has its turn last, which is too late to say which of two inputs does not suit.
+            // A file that is set aside is added last, which is too late to tell which of two incompatible inputs came
+            // first.
             sets_aside: self.tolerance == Tolerance::BadInputs,
         };
         pass.run(tally)
     }
 
-    /// Checks every input and adds none. What is wrong with one is left for the pass that adds them to tell.
+    /// Finds the total of each operand, without adding any input. Bad inputs are reported by the pass that adds them.
     fn measure_operands(&self, merge: &Merge) -> Result<Vec<u128>> {
         let mut totals = vec![0u128; self.inputs.len()];
         let note = |Outcome { operand, verdict, .. }| match verdict {

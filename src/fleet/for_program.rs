@@ -40,7 +40,7 @@ pub struct ForProgram {
     pub(crate) real_inputs: Option<RealInputs>,
 }
 
-/// What a collector or a job in levels knows about the inputs behind its partial sums.
+/// What a collector, or a job that merges in levels, knows about the inputs behind its partial sums.
 #[derive(Clone)]
 pub(crate) struct RealInputs {
     pub count: u64,

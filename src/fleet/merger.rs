@@ -51,7 +51,7 @@ pub struct Merger {
 }
 
 impl Merger {
-    /// A merger that holds nothing yet. It has no use for the failure policy: each call says how it went.
+    /// An empty merger. It ignores the failure mode of `options`, since each call returns its own error.
     pub fn new(options: &Options) -> Result<Self> {
         let (options, target) = options.with_target()?;
         let ingest = options.ingest();
@@ -87,7 +87,7 @@ impl Merger {
         added.map(drop)
     }
 
-    /// The sum of the calls that have returned, and of any others whole or not at all. Adding waits meanwhile.
+    /// The sum so far. An upload that is still being added is in it whole or not at all, and adding waits meanwhile.
     pub fn snapshot(&self) -> Result<Profile> {
         let merge = &*self.merge.write().unwrap_or_else(PoisonError::into_inner);
         self.threads.run(|| fit(self.target.as_ref(), merge.snapshot()?, &self.next_order))
@@ -99,7 +99,8 @@ impl Merger {
         fit(self.target.as_ref(), profile, &self.next_order)
     }
 
-    /// Returns how many profiles the upload has. If it is not alone and finds no memory, it fails so that it can wait.
+    /// Adds an upload and returns how many profiles it has. If other uploads hold the memory that it needs, it fails
+    /// with an error on which the caller waits and tries again.
     fn add_upload(&self, merge: &Merge, name: &str, bytes: &[u8], weight: Weight, is_alone: bool) -> Result<usize> {
         let upload = Upload::unpack(&self.ingest, name, bytes).map_err(|error| match error.kind() {
             ErrorKind::OutOfMemory if !is_alone => error.that_can_wait(),
@@ -112,7 +113,7 @@ impl Merger {
         self.threads.run(|| {
             let checked = inputs.iter().map(|input| merge.check(input)).collect::<Result<Vec<_>>>()?;
             let weights = self.weights(&checked, weight)?;
-            // All the profiles are admitted together, before any of them has left a trace.
+            // All the profiles are checked for compatibility first, so that a refused upload has added nothing.
             merge.admit(|admitted| {
                 let mut variants =
                     checked.iter().zip(&inputs).filter_map(|(checked, input)| Some((checked.variant()?, input.name)));
@@ -170,7 +171,7 @@ impl MergerThreads {
         if rayon::current_thread_index().is_none() {
             return self.0.install(work);
         }
-        // Joining a plain thread is a wait in which rayon gives this one no other job.
+        // Unlike a wait inside rayon, joining a plain thread does not make this thread take up other jobs.
         std::thread::scope(|scope| {
             let helper = std::thread::Builder::new().spawn_scoped(scope, || self.0.install(work));
             helper.map_err(cannot_start)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

@@ -16,7 +16,7 @@ use crate::instr::SlicedFile;
 use crate::profile::{CheckedInput, Input, Weight};
 use crate::system::Loader;
 
-/// The headers of so many files that were set aside are held at a time.
+/// This many of the files that were set aside are handled at a time, which bounds the memory of their headers.
 const SLICED_AT_ONCE: usize = 1024;
 
 pub(super) struct InputPass<'a> {

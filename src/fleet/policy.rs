@@ -60,12 +60,12 @@ impl MaxRejected {
     }
 }
 
-/// The failures of single inputs that a merge goes on after.
+/// Which failures of single inputs a merge survives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tolerance {
-    /// Those of inputs that are bad or cannot be had. The failure mode then judges how many there were.
+    /// It survives inputs that are damaged or unavailable. The failure mode then judges how many there were.
     BadInputs,
-    /// Also those of inputs that do not suit the others or that the system fails on, since nobody watches a collector.
+    /// It also survives incompatible inputs and failures of the system on one input, since nobody watches a collector.
     Everything,
 }
 

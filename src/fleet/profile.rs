@@ -33,7 +33,7 @@ pub enum Profile {
     Sample(sample::Profile),
 }
 
-/// The same expression for both variants.
+/// Evaluates one expression on the profile, whichever kind it is.
 macro_rules! of_either_kind {
     ($either:expr, $profile:ident => $expression:expr) => {
         match $either {
@@ -115,7 +115,7 @@ impl Editable for Profile {
             (Self::Instr(_), _) => "a sample profile cannot be subtracted from an instrumentation profile",
             (Self::Sample(_), _) => "an instrumentation profile cannot be subtracted from a sample profile",
         };
-        // An input without data says nothing of its kind.
+        // A profile without functions has no real kind, so it is compatible with either.
         if self.amount()?.functions == 0 || other.amount()?.functions == 0 {
             return Ok(Amount::default());
         }

@@ -58,7 +58,7 @@ impl RecordedSamples {
             recorded.warnings.append(&mut recorded.idle_programs);
         }
         let first_order = self.last_order.load(Relaxed) + 1;
-        // The programs make room for the sum.
+        // Freeing the debug info of the programs leaves more memory for the sum.
         drop(self);
         add_profiles(recorded, first_order, samples)
     }
@@ -80,7 +80,7 @@ impl RecordedSamples {
 
 fn add_profiles(recorded: RecordedProfiles, first_order: u64, samples: &SampleSum) -> Result<Vec<Warning>> {
     for (order, profile) in (first_order..).zip(recorded.profiles) {
-        // Its recordings have been admitted, so it suits the other inputs.
+        // The recordings were checked for compatibility when they came, so this profile needs no such check.
         let input = Input::new(&profile.name, &profile.bytes, order, Weight::ONE);
         samples.add_in_order(samples.check(&input)?, &input)?;
     }

@@ -67,7 +67,7 @@ impl Merge {
         router.expected.or(self.variant().map(Kind::of)).or(of_empty_inputs)
     }
 
-    /// What [`Self::finish`] would give now. No input may be on its way in meanwhile.
+    /// The result that [`Self::finish`] would give now. The caller must see that no input is being added meanwhile.
     pub fn snapshot(&self) -> Result<Profile> {
         let router = self.sum()?;
         let profile = match self.kind() {
@@ -86,7 +86,7 @@ impl Merge {
         Ok(profile)
     }
 
-    /// The same, whatever the findings are.
+    /// Resolves the conflicts like [`Self::finish`], but does not fail for a denied finding.
     pub(super) fn resolve(self) -> Result<Profile> {
         match self.kind() {
             Some(Kind::Sample) => {
@@ -111,7 +111,7 @@ impl Merge {
         })
     }
 
-    /// The sum of samples with the profiles of the recordings in it, and what there is to say about those.
+    /// The sum of samples with the profiles of the recordings added to it, and the warnings about those recordings.
     fn into_samples(self) -> Result<(SampleSum, Vec<Warning>)> {
         let Router { samples, recordings, .. } = self.into_sum()?;
         let warnings = recordings.finish(&samples)?;

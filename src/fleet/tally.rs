@@ -26,20 +26,21 @@ pub(super) struct InputTally<'a> {
     is_partial: bool,
     report: Report,
     warnings: Warnings,
-    /// The first input of each directory that is raw or indexed, until one of the other format has been met.
+    /// For each directory, the format and name of its first raw or indexed input. The name is cleared once it has been
+    /// reported.
     first_binaries: HashMap<usize, (FileFormat, String)>,
     /// The directories that have files which were set aside, so that their shares can still grow.
     unfinished_operands: HashSet<usize>,
     pub set_aside: Vec<SetAsideFile>,
     /// All the inputs that were added, if the tolerance is [`Tolerance::Everything`].
     pub sound: Vec<SoundInputs>,
-    /// The inputs that have failed and left no trace in the sum.
+    /// The inputs that failed before any of their counts were added.
     pub rejected: Vec<FailedInput>,
     /// The inputs that have failed when a part of them may have been added.
     pub blamed: Vec<FailedInput>,
     /// The archives that proved damaged after some of their members had been added.
     pub suspects: Distrusted,
-    /// Whether an input that had been added proved not to suit an earlier one, which was slower to be read.
+    /// Whether an input that had been added turned out to be incompatible with an earlier one that was slower to read.
     pub has_late_clash: bool,
 }
 
@@ -118,7 +119,7 @@ impl<'a> InputTally<'a> {
         Ok(())
     }
 
-    /// A commit either refuses an input that does not suit the others, or fails in the sum and so breaks it.
+    /// Handles a failed commit. Either the input is incompatible and the sum is intact, or the sum itself has failed.
     fn note_failed_commit(&mut self, merge: &Merge, sound: SoundInputs, error: Error) -> Result<()> {
         if self.tolerance != Tolerance::Everything {
             return Err(error);
@@ -131,7 +132,8 @@ impl<'a> InputTally<'a> {
         Ok(())
     }
 
-    /// A build folder often holds the last merge of the very raw files that lie beside it.
+    /// Reports a directory that has both raw and indexed profiles. A build folder often holds the last merge of the
+    /// very raw files that lie beside it, which would double the counts.
     fn check_formats(&mut self, sound: &SoundInputs) -> Result<()> {
         if !matches!(sound.format, FileFormat::RawInstr | FileFormat::IndexedInstr) {
             return Ok(());

@@ -14,7 +14,8 @@ use crate::edit::{Amount, Callee, Editable, Function};
 use crate::profile::Weight;
 use crate::profile::store::{CELLS, LoadBuffer, Loaded, Packer};
 
-/// A round of judging call targets may hold this much however low the limit is, since each round rewrites the profile.
+/// Each round of filtering call targets rewrites the profile, so a round may hold this many bytes however low the limit
+/// is.
 const SMALLEST_ROUND: usize = 256 << 10;
 
 /// A name with all its records, as an edit sees it.
@@ -216,7 +217,7 @@ impl Editable for Profile {
     }
 }
 
-/// Returns by how much the counters fell. The two have one shape.
+/// Subtracts a record of the same shape, and returns by how much the counters fell.
 fn subtract_record(ours: &mut Unpacker, theirs: &RecordRef<'_>) -> u128 {
     let mut fall = 0;
     for (count, taken) in ours.counters.iter_mut().zip(theirs.counts()) {

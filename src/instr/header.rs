@@ -48,9 +48,9 @@ pub(crate) struct IndexedHeader {
     pub version_word: u64,
     pub version: u32,
     pub kind: Kind,
-    /// Absent before version 4.
+    /// The summary of the counters, which files before version 4 lack.
     pub summary: Option<Summary>,
-    /// Of the records that were instrumented after inlining.
+    /// The summary of the records that were instrumented after inlining.
     pub context_summary: Option<Summary>,
     /// How many names the table holds.
     pub names: u64,

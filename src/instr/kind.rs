@@ -65,7 +65,8 @@ impl Kind {
         Ok((word as u32, Self(word >> 32 << 32 & !Self::CORRELATED)))
     }
 
-    /// What other inputs must suit. A flag that text does not state is unknown, and clashes with nothing.
+    /// The variant with which other inputs must be compatible. A flag that a text does not state is unknown, and
+    /// clashes with nothing.
     pub(super) fn variant(self, stated: Stated) -> Variant {
         let lacks = |flag| stated != Stated::Partly && !self.contains(flag);
         let properties = [

@@ -35,7 +35,7 @@ mod summary;
 mod target;
 mod value_block;
 
-// A record in a store.
+// A record as it is packed in a store.
 mod origin;
 mod packed;
 mod sections;

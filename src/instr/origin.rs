@@ -1,4 +1,5 @@
-//! Where a record comes from. Sums remember it, so that they can be made in any order and still judged in input order.
+//! Where a record comes from. A sum remembers its earliest record, so that inputs can be added in any order and
+//! conflicts still be resolved in input order.
 
 use super::record::{PSEUDO_HOT, RecordRef};
 use crate::profile::Weight;
@@ -45,12 +46,12 @@ impl<'a> RecordSource<'a> {
         }
     }
 
-    /// The same source, `records` records on.
+    /// The source of the records that start `records` places later in the same input.
     pub fn after(self, records: usize) -> Self {
         Self { origin: self.origin.after(records), ..self }
     }
 
-    /// How the record with this index arrives. A fraction is not in its weight, but in its unrounded sums.
+    /// The [`Arrival`] of the record with this index. A fractional weight is applied to its unrounded sums instead.
     #[inline]
     pub fn arrival(&self, record: &RecordRef<'_>, index: usize) -> Arrival {
         let is_marker = record.is_pseudo();
@@ -69,7 +70,7 @@ impl<'a> RecordSource<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Role {
     Counts,
-    /// The counters of the first one stay.
+    /// It is a hot or warm marker. Of several, the counters of the first one stay.
     Marker,
     /// A marker with a weight. If it comes first, LLVM scales it into ordinary counts.
     WeightedMarker,
@@ -86,15 +87,15 @@ impl Role {
     }
 }
 
-/// The circumstances in which one record reaches a sum.
+/// What a sum needs to know about a record that is added to it, apart from the record's own data.
 #[derive(Clone, Copy)]
 pub(super) struct Arrival {
     pub origin: Origin,
     pub weight: u64,
     pub times: u32,
     pub role: Role,
-    /// Whether any marker behind it was hot.
+    /// Whether any of the markers that were merged into the record was hot.
     pub hot: bool,
-    /// Whether its input has been blamed for an overflow of this record already, when its weight was applied.
+    /// Whether an overflow of this record has already been reported, when its weight was applied.
     pub is_blamed: bool,
 }

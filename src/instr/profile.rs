@@ -35,11 +35,11 @@ pub struct Profile {
     pub(super) overflowed: HashSet<u64>,
     pub(super) versions: InputVersions,
     pub(super) oldest_release: Release,
-    /// [`MergeRules::exact`](crate::MergeRules::exact).
+    /// The value of [`MergeRules::exact`](crate::MergeRules::exact) in its merge.
     pub(super) is_exact: bool,
     /// Whether every input was empty, as against a profile that edits have emptied.
     pub(super) has_no_data: bool,
-    /// Present once it has been fitted to a build.
+    /// What `--for-program` did, if the profile has been fitted to a build.
     pub(crate) fitted: Option<Fitted>,
 }
 

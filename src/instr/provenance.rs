@@ -19,7 +19,7 @@ const SAMPLED_DIGESTS: usize = 1024;
 /// From release [`since::SHORT_HASHES`] on, Clang's front end keeps only so many bits of its hashes.
 pub(crate) const SHORT_HASH_BITS: u32 = 60;
 
-/// What the versions of the inputs tell.
+/// What the format versions of the inputs tell about the release that made them.
 #[derive(Clone, Copy)]
 pub(super) struct InputVersions {
     /// The oldest release that writes the versions of all raw and indexed inputs, if there are any.
@@ -40,7 +40,7 @@ pub(super) struct RecordEvidence {
 }
 
 impl InputVersions {
-    /// Whether the records have anything to add.
+    /// Whether the versions leave the release open, so that the records must be looked at.
     pub fn need_evidence(self, kind: Kind) -> bool {
         self.has_text || (kind.is_front_end() && self.newest_raw == Some(AMBIGUOUS_RAW_VERSION))
     }

@@ -159,7 +159,7 @@ pub(super) struct Extras {
     pub uniformity: Uniformity,
     pub sites: SiteCounts,
     pub values: Values,
-    /// Only in a merge with fractional weights, and only until its end.
+    /// The sums of fractional weights. Only a merge with such weights has them, and only until it ends.
     pub unrounded: Option<Box<UnroundedSums>>,
 }
 
@@ -171,7 +171,7 @@ impl Extras {
         self.bitmap.is_empty() && self.uniformity.is_empty() && self.sites == [0; 3] && self.unrounded.is_none()
     }
 
-    /// About the bytes that it takes.
+    /// About how much memory the extras take.
     pub fn bytes(&self) -> usize {
         let unrounded =
             self.unrounded.as_ref().map_or(0, |sums| 128 + size_of_val(&*sums.counters) + sums.values.bytes());

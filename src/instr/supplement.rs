@@ -1,4 +1,5 @@
-//! Warming the functions that a training run missed and a sample profile shows to matter.
+//! Raising the counts of functions that a training run missed but a sample profile shows to be warm, as `llvm-profdata
+//! merge --supplement-instr-with-sample` does.
 
 use std::collections::BTreeMap;
 
@@ -108,7 +109,8 @@ impl SampledHeat {
 struct SamplesByFunction {
     /// The instrumented functions that have a single record.
     functions: HashSet<u64>,
-    /// For the name that samples give a static function, its instrumented one, unless several fit.
+    /// From the name that samples give a static function to its instrumented name, or to `None` if several have that
+    /// name.
     statics: HashMap<u64, Option<u64>>,
     heat: HashMap<u64, SampledHeat>,
 }

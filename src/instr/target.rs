@@ -20,7 +20,7 @@ pub(super) mod first_version {
     pub const NEWEST: u32 = 14;
 }
 
-/// A record without extras ends with the empty lengths that its version has, and then an empty value block.
+/// How many words end a record without extras: the empty lengths that its version has, and then an empty value block.
 #[inline(always)]
 pub(super) fn bare_ending_words(version: u32) -> usize {
     let parts = [first_version::VALUES, first_version::BITMAPS, first_version::UNIFORMITY];

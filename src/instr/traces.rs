@@ -49,7 +49,7 @@ impl Traces {
     }
 }
 
-/// Keeps every run equally likely to be in the sample, however the runs were grouped in files.
+/// Reservoir sampling of traces. Every run is equally likely to be kept, however the runs were grouped in files.
 #[derive(Clone)]
 pub(super) struct Reservoir {
     pub sample: Traces,
@@ -81,7 +81,8 @@ impl Reservoir {
     fn draw_share(&mut self, runs: u64) -> usize {
         let all = u128::from(self.sample.runs()) + u128::from(runs);
         let capacity = self.capacity as u64;
-        // The distribution is symmetric in the two, so the shorter loop serves.
+        // The hypergeometric distribution is symmetric in the runs and the capacity, so the loop takes the smaller of
+        // them.
         let draws = runs.min(capacity);
         let marked = runs.max(capacity);
         let hits = (0..draws).fold(0, |hits, drawn| {

@@ -12,11 +12,11 @@ pub(super) struct Uniformity(Option<Box<Evidence>>);
 
 #[derive(Clone, Debug, Default)]
 struct Evidence {
-    /// The sums of the raw inputs, or nothing.
+    /// For each block, the sums over the raw inputs. It is empty if there was none.
     tallies: Vec<UniformRuns>,
-    /// The bits that all other inputs set, or nothing.
+    /// The bits that are set in all the other inputs. It is empty if there was none.
     stored: Vec<u8>,
-    /// The verdict of both: a bit for each counter, the least significant first.
+    /// The result of both: one bit for each counter, the least significant first.
     bits: Vec<u8>,
 }
 

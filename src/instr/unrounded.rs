@@ -6,7 +6,8 @@ use super::values::Values;
 use crate::codec::vector::Word;
 use crate::profile::{Unrounded, Weight};
 
-/// They stand beside the sums of whole weights, for a record or for the whole counter section of a program.
+/// The sums of the inputs with fractional weights, for a record or for the whole counter section of a program. Inputs
+/// with whole weights are summed separately.
 #[derive(Clone, Debug, Default)]
 pub(super) struct UnroundedSums {
     pub counters: Vec<Unrounded>,

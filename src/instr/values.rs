@@ -76,7 +76,7 @@ impl Count for u64 {
     }
 }
 
-/// It has its weight in it already, and shows that it saturated once it is rounded.
+/// An unrounded count already includes its weight. Whether it saturated shows when it is rounded.
 impl Count for Unrounded {
     fn add_weighted(self, other: Self, _: u64) -> (Self, bool) {
         (self.saturating_add(other), false)
@@ -172,7 +172,7 @@ impl Values {
         })
     }
 
-    /// The new counts must rank as the old ones did.
+    /// Changes each count. `map` must keep the order of the counts.
     pub fn map_counts(&mut self, mut map: impl FnMut(u64) -> u64) {
         self.entries.iter_mut().for_each(|entry| entry.count = map(entry.count));
     }
@@ -205,12 +205,12 @@ impl<C: Count> Values<C> {
         Self::restore(entries, false)
     }
 
-    /// From what [`Self::entries`] and [`Self::is_merged`] gave.
+    /// Rebuilds a list from what [`Self::entries`] and [`Self::is_merged`] gave.
     pub const fn restore(entries: Vec<ValueEntry<C>>, merged: bool) -> Self {
         Self { entries, merged, newcomers: None }
     }
 
-    /// After a merge, [`Self::flatten`] must come first.
+    /// All the entries. After a merge, [`Self::flatten`] must be called first.
     pub fn entries(&self) -> &[ValueEntry<C>] {
         debug_assert!(self.newcomers.is_none());
         &self.entries
@@ -270,7 +270,8 @@ impl<C: Count> Values<C> {
         let mut overflowed = false;
         let mut unpaired = Vec::new();
         let mut rest = theirs;
-        // Which of our entries they lack follows no pattern, so between lists of like length each step adds, if only 0.
+        // A branch on whether an entry has a partner would be mispredicted. So between lists of similar length, each
+        // step adds something, if only 0.
         let is_dense = self.entries.len() < 4 * theirs.len();
         while let Some(entry) = rest.first() {
             if !is_dense {

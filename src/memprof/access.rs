@@ -16,9 +16,9 @@ pub(super) const ACCESS_ITEM_BYTES: usize = 256;
 #[derive(Clone, Default)]
 pub(crate) struct DataAccesses {
     subjects: OrderedSet<AccessSubject>,
-    /// One for each subject.
+    /// One entry for each variable or literal.
     uses: Vec<DataUses>,
-    /// The key is the place of a subject.
+    /// The index that keeps each list of locations free of repeats. Its key is an index into `uses`.
     locations: ListUnions<usize, (SharedName, u32)>,
     pub cold_symbols: OrderedSet<SharedName>,
     pub cold_literals: OrderedSet<u64>,
@@ -99,7 +99,7 @@ impl DataAccesses {
         used.chain(symbols.chain(literals).map(AccessFact::Cold))
     }
 
-    /// The counts of the same data add up, and all else is united.
+    /// Adds a fact. Counts of the same data add up, and lists are united.
     pub fn add(&mut self, fact: AccessFact) {
         match fact {
             AccessFact::Used(subject, uses) => self.add_uses(subject, uses),

@@ -26,7 +26,7 @@ pub(crate) struct HeapData {
     pub(super) records: HeapRecords,
     pub(super) slots: SlotLayout,
     pub(super) cells: Cells,
-    /// Non-zero in each field that is so in any site.
+    /// Each field is non-zero if it is non-zero in any site.
     pub(super) used_fields: MemInfo,
     /// The oldest LLVM release that could have written every input.
     pub(super) first_release: u32,
@@ -36,7 +36,7 @@ pub(crate) struct HeapData {
 }
 
 pub(super) struct SlotLayout {
-    /// In the order of the file.
+    /// The records, in the order of the file.
     pub records: Vec<PlacedRecord>,
     pub slots_per_cell: u64,
     pub cells: usize,

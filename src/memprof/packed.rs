@@ -19,7 +19,7 @@ use crate::profile::store::{Backing, PieceList};
 const RUN_HEADER_SIZE: usize = 16;
 const STACK_SIZE: usize = size_of::<StackIndex>();
 pub(super) const HOTNESS_SIZE: usize = 28;
-/// All of a site but its rest.
+/// The size of the fixed part of a site, without the fields of variable size.
 const FIXED_SIZE: usize = STACK_SIZE + HOTNESS_SIZE + 1;
 const SIZES_SIZE: usize = OTHER_FIELDS.len().div_ceil(2);
 /// Values are moved eight bytes at a time, so a buffer has that much more than the largest rest.
@@ -60,7 +60,7 @@ pub(super) struct SiteRun<'a> {
 pub(super) struct SiteLog {
     pub pieces: PieceList,
     open_run: Option<OpenRun>,
-    /// Non-zero in each field that is so in any site.
+    /// Each field is non-zero if it is non-zero in any site.
     pub used_fields: MemInfo,
 }
 
@@ -198,7 +198,7 @@ impl SiteLog {
         Ok(())
     }
 
-    /// Adds a site of another log under a new index of its stack. The caller sees to [`Self::used_fields`].
+    /// Adds a site of another log under a new index of its stack. The caller must update [`Self::used_fields`].
     #[inline]
     pub fn push_packed(&mut self, function: u64, stack: StackIndex, site: PackedSite<'_>) -> Result<()> {
         let out = self.make_room(function)?;

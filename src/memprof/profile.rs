@@ -48,7 +48,7 @@ pub struct Profile {
     pub cold_symbols: Vec<Vec<u8>>,
     /// The string literals that are known to be cold, by the hash of their content.
     pub cold_literals: Vec<u64>,
-    /// Keeping it makes a rebuilt profile write the same bytes.
+    /// The order of the records in the source, which is kept so that a rebuilt profile is written with the same bytes.
     order: RecordOrder,
     pub(super) first_release: Option<u32>,
 }

@@ -34,10 +34,10 @@ pub(crate) struct HeapCall {
 /// What decides the order of the records in a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum RecordOrder {
-    /// They are from one raw or YAML input, and in the order in which LLVM would insert them.
+    /// The records are from one raw or YAML input, and are in the order in which LLVM would insert them.
     #[default]
     Inserted,
-    /// The same, and later inputs have added sites to them but no function.
+    /// As `Inserted`, but later inputs have added sites to the records. They have added no function.
     Extended,
     /// They are those of the first input, which is indexed, and keep the order of its table.
     Stored,

@@ -35,7 +35,7 @@ pub(crate) const EMPTY_STACK: StackIndex = 0;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct StackNode {
     pub frame: FrameIndex,
-    /// Always an earlier node.
+    /// The stack of this frame's callers, which is always an earlier node.
     pub callers: StackIndex,
     pub depth: u32,
 }

@@ -12,7 +12,7 @@ use super::mem_info::{
 use crate::diagnostic::{Warning, WarningKind};
 use crate::profile::{Unrounded, Weight};
 
-/// The first of them is [`ALLOC_COUNT`].
+/// The fields that are added up. The first of them is [`ALLOC_COUNT`].
 const TOTALS: [MemInfoField; 6] = fields_with(FieldRule::Total);
 const MINIMA: [MemInfoField; 5] = fields_with(FieldRule::Minimum);
 const MAXIMA: [MemInfoField; 6] = fields_with(FieldRule::Maximum);
@@ -53,7 +53,7 @@ impl MemInfoSum {
         sum
     }
 
-    /// Gives it a count that need not fit the field.
+    /// Sets the allocation count, which may be too large for its field.
     pub fn set_count(&mut self, count: u64) {
         self.totals[0] = Unrounded::new(count, 0);
     }

@@ -6,13 +6,14 @@ use crate::diagnostic::Result;
 
 /// An input that has been checked whole, and of which nothing has been added.
 pub(crate) trait CheckedInput {
-    /// What other inputs must suit. An input that holds no data has no variant, and suits any.
+    /// The variant with which other inputs must be compatible. An input without data has none, and is compatible with
+    /// any.
     fn variant(&self) -> Option<Variant>;
 
     /// The sum of its counters, or of its top-level functions' totals, before its weight. It may take a pass.
     fn total(&self) -> u128;
 
-    /// Those of the programs that it came from.
+    /// The build ids of the programs that the input came from.
     fn build_ids(&self) -> &[Vec<u8>] {
         &[]
     }
@@ -36,7 +37,7 @@ pub(crate) trait Accumulator: Sync {
     /// Checks an input whole and adds nothing, so it can still be weighed or refused. An error names the input.
     fn check<'a>(&self, input: &Input<'a>) -> Result<Self::Checked<'a>>;
 
-    /// Takes out what has to be committed, which for most inputs is nothing.
+    /// Takes out the part that must be committed in input order. Most inputs have none.
     fn take_ordered(&self, checked: &mut Self::Checked<'_>, input: &Input<'_>) -> Result<Option<Self::Ordered>>;
 
     /// Adds the ordered part. The calls come in input order.

@@ -44,7 +44,7 @@ impl FunctionFilter {
 pub(crate) struct Pattern {
     regex: Regex,
     typed: String,
-    /// The MD5 of what was typed, without `^` and `$`, by which an exact name matches in a profile that has no names.
+    /// The MD5 of the pattern's text without `^` and `$`. It lets an exact name match in a profile that has only MD5s.
     pub md5: u64,
 }
 

@@ -40,7 +40,7 @@ impl FileFormat {
             Some(b"\x81rforpl\xff" | b"\x81Rforpl\xff" | b"\xfflprofr\x81" | b"\xfflprofR\x81") => Self::RawInstr,
             Some(b"\xfflprofi\x81") => Self::IndexedInstr,
             Some(b"\x81rforpm\xff") => Self::RawHeap,
-            // perf wrote the second up to Linux 3.3. The third is from a big-endian machine.
+            // perf wrote `PERFFILE` up to Linux 3.3. `2ELIFREP` is from a big-endian machine.
             Some(b"PERFILE2" | b"PERFFILE" | b"2ELIFREP") if bytes.get(8..16).is_none_or(|size| size.contains(&0)) => {
                 Self::Recording(RecordingFormat::PerfData)
             }

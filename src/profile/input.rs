@@ -17,7 +17,8 @@ pub(crate) struct Input<'a> {
     pub format: FileFormat,
     /// What messages call it.
     pub name: &'a str,
-    /// Rises with input order, not always by one. It decides every "first one wins" rule.
+    /// Its position among the inputs. The numbers rise, though not always by one, and decide every "first one wins"
+    /// rule.
     pub order: u64,
     pub weight: Weight,
     /// The index of the caller's path that it came from. The files of a directory or an archive share one.

@@ -20,7 +20,7 @@ use crate::text::{self};
 #[derive(Clone, Debug, Default)]
 pub struct Remapping {
     rules: Arc<NameRules>,
-    /// Longest first.
+    /// The path prefixes to replace, longest first.
     prefixes: Vec<PathPrefix>,
     /// The release whose separator static names get.
     translation: Option<Release>,

@@ -13,7 +13,7 @@ use super::weight::Weight;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::system::{Budget, FileBytes, Priority, Reservation, SharedRwLock};
 
-/// A sum, with the guard that keeps inputs out of it which do not suit the others.
+/// A running sum, with the check that keeps incompatible inputs out of it.
 pub(crate) struct RunningMerge<A> {
     sum: A,
     budget: Budget,
@@ -24,7 +24,7 @@ pub(crate) struct RunningMerge<A> {
     rules_memory: Result<Reservation, usize>,
 }
 
-/// What is left to commit of an input, when its turn comes.
+/// The part of an input that must still be committed, once all earlier inputs have been.
 pub(crate) struct Pending<O> {
     /// The input's variant and name, if the variant has a property that no committed input had when it was read.
     news: Option<(Variant, String)>,
@@ -39,7 +39,7 @@ impl<A: Accumulator> RunningMerge<A> {
         Self { sum, budget: budget.clone(), admitted, is_broken: AtomicBool::new(false), rules_memory }
     }
 
-    /// That of all the inputs that have been admitted, if any had data.
+    /// The union of the variants of all admitted inputs, if any had data.
     pub fn variant(&self) -> Option<Variant> {
         self.admitted.read().variant()
     }
@@ -48,7 +48,7 @@ impl<A: Accumulator> RunningMerge<A> {
         self.admitted.read().clone()
     }
 
-    /// Changes what later inputs must suit. If `change` fails, nothing has changed.
+    /// Changes the variants with which later inputs must be compatible. If `change` fails, nothing has changed.
     pub fn admit(&self, change: impl FnOnce(&mut Admitted) -> Result<()>) -> Result<()> {
         let mut admitted = self.admitted.write();
         let mut changed = admitted.clone();
@@ -57,7 +57,8 @@ impl<A: Accumulator> RunningMerge<A> {
         Ok(())
     }
 
-    /// Takes on what another merge has admitted, or refuses it, and gives that merge's sum to be absorbed.
+    /// Admits all the inputs of another merge, or fails if they are incompatible. It returns that merge's sum, to be
+    /// absorbed.
     pub fn admit_all_of(&self, other: Self) -> Result<A> {
         other.sum()?;
         self.admit(|admitted| admitted.absorb(&other.admitted.read()))?;
@@ -72,7 +73,8 @@ impl<A: Accumulator> RunningMerge<A> {
         self.sum.check(input)
     }
 
-    /// Adds a checked input on any thread, in any order. It first gives `hand_over` what must be committed in order.
+    /// Adds a checked input on any thread, in any order. It first calls `hand_over` with the part that must be
+    /// committed in order.
     ///
     /// An input that is already known not to suit the committed ones is refused, and leaves no trace.
     pub fn add(
@@ -108,13 +110,13 @@ impl<A: Accumulator> RunningMerge<A> {
         self.add(checked, input, |pending| self.commit(pending))
     }
 
-    /// The same, starting with the check.
+    /// Checks an input, commits it and adds it.
     pub fn add_input(&self, input: &Input<'_>) -> Result<()> {
         self.add_in_order(self.check(input)?, input)
     }
 
-    /// The same for a file that holds one bare profile. The file is copied first, because such a caller cannot start
-    /// again if it changes while it is being added.
+    /// Checks, commits and adds a file that holds one uncompressed profile. The file is copied first, because the
+    /// caller could not start again if it changed while it was being added.
     pub fn add_file(&self, path: &Path, order: u64, weight: Weight) -> Result<()> {
         let bytes = FileBytes::snapshot(path, &self.budget)?;
         let _resident = self.budget.overdraw(bytes.len().min(self.budget.largest_buffer()));

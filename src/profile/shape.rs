@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use super::rules::MergeRules;
 
-/// One form of a function. `collect` stores these, so a later release must compute the same numbers.
+/// One version of a function's code. `collect` stores these numbers, so later releases of profweld must compute the
+/// same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Shape {
     /// The MD5 hash of the name.
     pub name: u64,
-    /// What must agree for counts to add up.
+    /// A hash of all that must agree for counts to add up: a probe checksum, or the hash and sizes of a record.
     pub layout: u64,
 }
 
@@ -21,7 +22,7 @@ pub(crate) struct Shape {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ShapeInputs {
     pub count: u64,
-    /// The order of the first.
+    /// The order of the first of those inputs.
     pub first: u64,
 }
 

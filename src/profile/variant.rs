@@ -1,4 +1,4 @@
-//! Which inputs can share a profile. This is the only place that decides it.
+//! Which inputs are compatible, and so can be merged into one profile. This is the only place that decides it.
 
 use crate::diagnostic::{Error, ErrorKind, Remedy, Result};
 
@@ -126,7 +126,7 @@ impl Variant {
     }
 }
 
-/// What the inputs of a merge have been so far.
+/// The variants of the inputs that a merge has accepted so far.
 #[derive(Clone, Debug)]
 pub(crate) struct Admitted {
     allow_mixed: bool,
@@ -144,7 +144,7 @@ impl Admitted {
         Some(self.all).filter(|all| all.0 != 0)
     }
 
-    /// Refuses an input that does not suit those so far. Otherwise it says whether the input has a new property.
+    /// Fails if an input is incompatible with those so far. Otherwise it returns whether the input has a new property.
     pub(super) fn judge(&self, variant: Variant, name: &str) -> Result<bool> {
         if self.all.union(variant) == self.all {
             return Ok(false);

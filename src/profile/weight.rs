@@ -11,7 +11,7 @@ use num_bigint::BigUint;
 use crate::diagnostic::{Error, Result};
 
 const FRACTION_BITS: u32 = u128::BITS;
-/// More digits than any weight can tell apart.
+/// A weight is parsed to at most this many digits, which is more than can change its value.
 const MOST_DIGITS: u32 = 100;
 
 /// A positive factor for counts, below 2^64. It parses from a decimal number, such as `3`, `0.25` or `1e-3`.
@@ -26,7 +26,7 @@ const MOST_DIGITS: u32 = 100;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Weight {
     whole: u64,
-    /// In units of 2^-128, rounded up.
+    /// The part below 1, in units of 2^-128, rounded up.
     fraction: u128,
 }
 
@@ -73,7 +73,8 @@ impl Weight {
         (self.fraction == 0).then_some(self.whole)
     }
 
-    /// The weight nearest above that is not whole, and so leaves markers and byte coverage alone. 1 does so already.
+    /// The smallest weight above this one that is not whole. Such a weight leaves markers and byte coverage alone, as 1
+    /// itself does.
     pub(crate) fn as_fraction(self) -> Self {
         if self == Self::ONE { self } else { Self { fraction: self.fraction.max(1), ..self } }
     }
@@ -162,7 +163,7 @@ impl Unrounded {
         (self.0 >> 64) as u64
     }
 
-    /// In units of 2^-64.
+    /// The part below 1, in units of 2^-64.
     #[inline]
     pub fn fraction(self) -> u64 {
         self.0 as u64

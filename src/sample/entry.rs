@@ -67,7 +67,7 @@ impl std::fmt::Display for Position {
 /// What an entry stands for, in the order that a body keeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum EntryRole {
-    /// Absent where it is 0.
+    /// The probe checksum. A body whose checksum is 0 has no such entry.
     Checksum,
     /// The order of the first input that had the checksum before it. Only a running sum has these.
     FirstInput,
@@ -84,7 +84,7 @@ pub(crate) struct BodyEntry {
     /// For an inlinee its total, and for metadata its value.
     pub count: u64,
     pub name: NameId,
-    /// The role, above the number of entries that follow and belong to this one.
+    /// The role in the top bits, and below it the number of following entries that belong to this one.
     role_and_length: u32,
 }
 
@@ -139,7 +139,7 @@ impl BodyEntry {
         self.is(EntryRole::Line) && self.name == NameId::NONE
     }
 
-    /// What a level is sorted by. No two of its entries have the same.
+    /// The key by which the entries of one level are sorted. No two of them have the same key.
     #[inline]
     pub(super) fn key(&self) -> u128 {
         u128::from(self.role_number()) << 96 | u128::from(self.position) << 32 | self.name.index() as u128

@@ -1,4 +1,5 @@
-//! Bodies as they are read and added: each entry knows its depth, where an inlinee otherwise knows its length.
+//! The form of a body while it is read and added. Each entry stores its depth, whereas in a finished body each inlinee
+//! stores its length.
 //!
 //! Two such bodies can be compared entry by entry, with no branch for the start or the end of an inlinee. Those
 //! branches follow no pattern, so they would be mispredicted.
@@ -11,9 +12,10 @@ const ROLE_BITS: u32 = 3;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct FlatEntry {
-    /// The discriminator above the name.
+    /// The low half of the sort key: the discriminator, and below it the name.
     low: u64,
-    /// From the top: how far it is above the deepest level, its role, and its line offset.
+    /// The high half of the sort key. From its top bits down: the height above the deepest level, the role, and the
+    /// line offset.
     high: u64,
     /// For an inlinee its total, and for metadata its value.
     pub count: u64,
@@ -152,7 +154,7 @@ pub(super) fn with_metadata(counts: &[FlatEntry], mut metadata: &[FlatEntry]) ->
 /// Gives a body other name ids. For the index of each old id, `ids` has the new one.
 #[inline]
 pub(super) fn relabel(body: &mut [FlatEntry], ids: &[NameId]) {
-    // In a loop of their own the look-ups overlap, as no branch waits for them.
+    // The lookups have a loop of their own, where no branch waits for them and so their cache misses overlap.
     for entry in body {
         entry.low = entry.low >> 32 << 32 | u64::from(ids[entry.name().index()].0);
     }

@@ -122,7 +122,7 @@ impl Function {
         }
     }
 
-    /// It recurses, so its frame holds no function, which keeps it small even without optimisation.
+    /// Copies the inlinees of `body`. This recurses, so it keeps no `Function` on the stack, even in a debug build.
     fn copy_inlinees(&mut self, body: FunctionBody<'_>, name: &impl Fn(NameId) -> Name) {
         let copies = body.inlinees().map(|(inlinee, inner)| {
             (inlinee.position(), Self::without_inlinees(inlinee.name, inlinee.count, inner, name))

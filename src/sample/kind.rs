@@ -32,7 +32,7 @@ impl Kind {
         }
     }
 
-    /// What other inputs must suit, if this one has functions.
+    /// The variant with which other inputs must be compatible, if this one has functions.
     pub(super) fn variant(self) -> Variant {
         let contexts = if self.context_sensitive { Property::Contexts } else { Property::NoContexts };
         let positions = if self.probe_based { Property::Probes } else { Property::Lines };

@@ -149,7 +149,8 @@ fn copy_of(node: &TopFunction, names: &NameReader) -> Function {
 
 struct FunctionCopies<'a> {
     profile: &'a Profile,
-    /// It is made for the first function, so that the number of functions costs nothing.
+    /// The sorted functions. They are sorted only when the first is asked for, so that asking for their number costs
+    /// nothing.
     source: Option<(OrderedFunctions<'static>, NameReader)>,
     next_part: usize,
     /// What is left of the current part, the next function last.

@@ -169,7 +169,8 @@ impl Merger {
         self.add_result(CheckedSamples::of_contents(contents_of_symbol(symbol)?))
     }
 
-    /// Adds what the options for inputs must not change.
+    /// Adds data as the result of an earlier merge, so that remapping and the other options for inputs do not apply to
+    /// it.
     fn add_result(&mut self, checked: CheckedSamples<'_>) -> Result<()> {
         let input = Input { is_result: true, ..Input::new(DIRECT_INPUT, &[], self.next_order(), Weight::ONE) };
         self.merge.add_in_order(checked, &input)

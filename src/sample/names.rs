@@ -199,7 +199,7 @@ impl<'a> NameSequence<'a> {
 /// The names of a merged profile, in order and all in memory. It may hold some that no function uses.
 pub(crate) struct SampleNames {
     pub(super) list: NameSequence<'static>,
-    /// For the index of each id.
+    /// The MD5 of each name, by the index of its id.
     pub(super) md5s: Vec<u64>,
 }
 

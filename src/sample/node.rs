@@ -22,7 +22,8 @@ impl ContextFrame {
     }
 }
 
-/// Stands for a context in any profile. It comes from MD5s alone, so a name and its MD5 have the same.
+/// A hash that identifies a context in any profile. It is made from MD5s alone, so a name and its MD5 give the same
+/// key.
 pub(crate) type ContextKey = [u64; 2];
 
 /// What a top-level function is known by. Without callers, that is just its name.

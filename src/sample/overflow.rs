@@ -58,6 +58,6 @@ impl OverflowFlag {
 }
 
 pub(super) fn overflow_warning(function: &[u8]) -> Warning {
-    // Scripts match these words, so they are LLVM's.
+    // The wording is LLVM's, because scripts search for it.
     Warning::new(WarningKind::Overflow, "Counter overflow").in_function(function)
 }

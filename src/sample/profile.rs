@@ -16,20 +16,20 @@ use crate::profile::{MergeRules, Release, Shape, ShapeInputs, since};
 /// temporary files, so whatever reads it can fail.
 #[derive(Clone)]
 pub struct Profile {
-    /// In cells by key, and within a cell in the order of their keys.
+    /// The functions, dealt into cells by their keys and sorted by key within each cell.
     pub(super) functions: Cells,
     pub(super) names: Arc<NameTable>,
     /// Whether the symbols among the names are its own. The profiles of a merge by shape share their names.
     pub(super) lists_symbols: bool,
     pub(super) kind: Kind,
     pub(super) origin: EncodingOrigin,
-    /// Those of its merge, which also choose between shapes when a write adds functions up.
+    /// The rules of its merge. They also choose between shapes when a write adds functions up.
     pub(super) rules: MergeRules,
     /// Whether its merge found any count that is not 0, whatever edits have left of them.
     pub(super) has_counts: bool,
     /// The totals of the functions that its merge dropped for another shape.
     pub(super) displaced_samples: u128,
-    /// Present once it has been fitted to a build.
+    /// What `--for-program` did, if the profile has been fitted to a build.
     pub(crate) fitted: Option<Fitted>,
     pub(crate) warnings: Vec<Warning>,
     /// The name and the layout of each shape, how many inputs had it, and the order of the first.

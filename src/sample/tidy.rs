@@ -10,9 +10,10 @@ use super::node::FunctionTotals;
 use super::overflow::OverflowFlag;
 use crate::codec::vector::prefetch_address;
 
-/// How many entries ahead memory is asked for. The bodies of an input follow each other.
+/// Memory is prefetched this many entries ahead. The bodies of an input follow each other.
 const READ_AHEAD: usize = 160;
-/// Call targets that are sorted by insertion. Longer runs are left to a full sort, to keep this linear.
+/// A call target moves at most this far by insertion. Longer runs get a full sort, since insertion would take quadratic
+/// time.
 const INSERTION_REACH: usize = 16;
 
 /// An entry and, for an inlinee, its body.
@@ -108,7 +109,8 @@ impl Tidier {
         sum
     }
 
-    /// It recurses, so its frame is kept small even without optimisation.
+    /// Sorts and adds up one level, and appends it. This recurses, so it keeps little on the stack, even in a debug
+    /// build.
     fn append_sorted(&mut self, out: &mut Vec<BodyEntry>, mut children: Vec<LevelEntry<'_>>) {
         children.sort_by_key(|(entry, _)| entry.key());
         for same in children.chunk_by(|(a, _), (b, _)| a.key() == b.key()) {

@@ -1,4 +1,5 @@
-//! What only some systems tell of a file or folder, or can do with one. The others get a safe answer.
+//! Properties of files and folders, and operations on them, that only some operating systems have. Each has a safe
+//! fallback for the others.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -15,7 +16,8 @@ mod unix {
 
     use super::{File, Metadata, Path, SystemTime};
 
-    /// When a file was last written, renamed or given a date. Unlike its date, no program can set this.
+    /// The status change time (`ctime`): when a file was last written or renamed, or had its dates set. No program can
+    /// set it back.
     pub fn last_change(file: &Metadata) -> Option<SystemTime> {
         let since_epoch = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
         SystemTime::UNIX_EPOCH.checked_add(since_epoch)
@@ -31,7 +33,8 @@ mod unix {
         path.metadata().is_ok_and(|named| named.ino() == opened.ino())
     }
 
-    /// Whether the owner of a folder would get the same one again from `mkdir`, which LLVM's runtime calls with 0755.
+    /// Whether `mkdir` with mode 0755, as LLVM's runtime calls it, would make this folder again with the same owner and
+    /// permissions.
     pub fn is_plain_folder(folder: &Metadata, parent: &Metadata) -> bool {
         const OTHERS_MAY_WRITE: u32 = 0o022;
         let permissions = folder.mode() & 0o777;
@@ -81,7 +84,7 @@ mod extended {
         Some(value[..length].to_vec())
     }
 
-    /// Sets one, where the file system has them.
+    /// Sets an extended attribute, where the file system has them.
     pub fn set_attribute(path: &Path, name: &str, value: &[u8]) {
         _ = setxattr(path, name, value, XattrFlags::empty());
     }
@@ -91,7 +94,8 @@ mod extended {
 mod extended {
     use super::{Path, io};
 
-    /// Looking first and renaming second could replace a file that came between the two.
+    /// This system has no such rename. Checking first and renaming second could replace a file that appeared in
+    /// between.
     pub fn rename_if_free(_: &Path, _: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }

@@ -1,4 +1,4 @@
-//! The kinds of Linux file system, by how much they tell of those who write a file.
+//! The kinds of Linux file system, by whether a file lease on them reveals the processes that write a file.
 
 use rustix::fs::StatFs;
 
@@ -8,7 +8,7 @@ pub(super) enum FileSystem {
     Local,
     /// A mapping holds only the file below the overlay, so a lease on the file above does not notice it.
     Overlay,
-    /// A program serves it. It may be a container's overlay, or be shared with other machines.
+    /// A FUSE file system. It may be a container's overlay, or be shared with other machines.
     Fuse,
     /// NFS and SMB grant a lease only while their server promises that no other machine writes the file.
     Delegating,

@@ -17,7 +17,7 @@ pub(crate) fn write_in_order(
     try_write_in_order(out, parts, usize::MAX, format)
 }
 
-/// The same where formatting can fail, and at most about `most_held` pieces may be in memory.
+/// Like [`write_in_order`], where formatting can fail and at most about `most_held` pieces may be in memory.
 pub(crate) fn try_write_in_order(
     out: &mut dyn Write,
     parts: usize,

@@ -147,7 +147,7 @@ fn read(mut file: &File, metadata: &Metadata, buffer: &mut Vec<u8>) -> io::Resul
     let mut start = 0;
     let mut size = 0;
     if metadata.is_file() {
-        // A read that leaves the spare byte alone has found the end.
+        // The buffer is a byte larger than the file, so a read that does not fill it has reached the end.
         let room = usize::try_from(metadata.len()).unwrap_or(usize::MAX).saturating_add(1);
         let missing = room.saturating_add(READ_ALIGNMENT).saturating_sub(buffer.len());
         buffer.try_reserve_exact(missing)?;

@@ -103,7 +103,8 @@ mod system {
                             maps.by_name.entry(name).or_default().push(file);
                         }
                     }
-                    // Those of our own that are closed to us guard secrets, as ssh-agent does.
+                    // A process of our own user that we may not inspect is one that guards secrets, such as ssh-agent,
+                    // so it is ignored.
                     Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                         let user = process.metadata().ok().map(|metadata| metadata.uid());
                         maps.unreadable_users.extend(user.filter(|&user| user != our_user));

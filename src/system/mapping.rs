@@ -11,7 +11,7 @@ use std::io;
 use memmap2::{Mmap, MmapMut};
 
 pub(super) struct InputMap {
-    // Declared first: the range must be forgotten before it is unmapped.
+    // This field must be declared first, so that the handler forgets the range before it is unmapped.
     watch: guard::Watch,
     map: Mmap,
     file: File,
@@ -50,7 +50,7 @@ pub(super) fn has_changed(file: &File, opened_as: &Metadata) -> bool {
 }
 
 pub(super) struct OutputMap {
-    // Declared first: the range must be forgotten before it is unmapped.
+    // This field must be declared first, so that the handler forgets the range before it is unmapped.
     watch: guard::Watch,
     map: MmapMut,
 }
@@ -168,7 +168,7 @@ mod guard {
         let end = bytes.as_ptr().addr() + bytes.len();
         let start_of_map = |range: &Range| {
             let first = range.start.load(SeqCst);
-            // Reading `start` again rules out the halves of two maps that used the slot in turn.
+            // `start` is read again, in case another map took the slot between the reads of `start` and `end`.
             let holds =
                 (1..=start).contains(&first) && end <= range.end.load(SeqCst) && range.start.load(SeqCst) == first;
             holds.then_some(first)
@@ -203,7 +203,7 @@ mod guard {
         for range in &RANGES {
             let start = range.start.load(SeqCst);
             let end = range.end.load(SeqCst);
-            // Reading `start` again rules out the halves of two maps that used the slot in turn.
+            // `start` is read again, in case another map took the slot between the reads of `start` and `end`.
             if start != 0 && (start..end).contains(&address) && range.start.load(SeqCst) == start {
                 range.faulted.store(true, SeqCst);
                 let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED | libc::MAP_NORESERVE;

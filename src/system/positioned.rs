@@ -23,7 +23,8 @@ pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()>
     io::Write::write_all(&mut At { file, offset }, bytes)
 }
 
-/// Windows has only the calls that may do a part of the work.
+/// A file with a position of its own. On Windows, positioned reads and writes may be partial, and this lets
+/// `read_exact` and `write_all` repeat them.
 #[cfg(windows)]
 struct At<'a> {
     file: &'a File,

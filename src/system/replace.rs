@@ -11,7 +11,7 @@ use super::interrupt::DeleteOnInterrupt;
 use super::paths::{folder_of, follow_links, is_planted};
 use crate::diagnostic::{Error, Result};
 
-/// A flush of more than this takes long enough for a kill to fall within it.
+/// Flushing more than this takes so long that the process may well be killed meanwhile.
 const SLOW_TO_FLUSH: u64 = 1 << 20;
 /// How long a finished output waits for other programs to close the old one, where the system requires that.
 const WAIT_FOR_READERS: Duration = Duration::from_secs(10);
@@ -20,7 +20,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 /// A new file beside its target. Dropping it leaves nothing behind.
 pub(super) struct Replacement {
     pub file: File,
-    /// Absent while the file has no name, which lets even a killed process leave no trace.
+    /// The file's temporary name. There is none while the file is unnamed, so that even a killed process leaves no
+    /// trace.
     temporary: Option<TemporaryName>,
     target: PathBuf,
 }
@@ -30,7 +31,7 @@ impl Replacement {
         let target = follow_links(path)?;
         let old = fs::metadata(&target).ok();
         if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-            // A rename would not ask whether the file may be changed.
+            // A rename ignores the permissions of the old file, so opening it for writing checks them.
             File::options().write(true).open(&target)?;
         }
         let (file, temporary) = match unnamed::create(folder_of(&target)) {
@@ -41,7 +42,8 @@ impl Replacement {
                 (file, Some(temporary))
             }
         };
-        // Otherwise whoever planted an empty file would become the owner of the output.
+        // A file that another user has planted passes on nothing. Otherwise that user would become the owner of the
+        // output.
         if let Some(old) = old.filter(|old| !is_planted(&target, old)) {
             inherit_access(&file, &old);
         }
@@ -114,7 +116,8 @@ fn may_be_in_use(error: &io::Error) -> bool {
     cfg!(windows) && matches!(error.raw_os_error(), Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
 }
 
-/// As far as it goes: only root may give a file away, and some file systems have no permissions.
+/// Gives a file the owner and permissions of the old one where possible. Only root may give a file away, and some file
+/// systems have no permissions.
 fn inherit_access(file: &File, old: &fs::Metadata) {
     #[cfg(unix)]
     {
@@ -124,7 +127,8 @@ fn inherit_access(file: &File, old: &fs::Metadata) {
     _ = file.set_permissions(old.permissions());
 }
 
-/// Some file systems, such as NFS, report a failed write only now, and dropping a `File` would lose that.
+/// Closes a file and reports errors. NFS and others report a failed write only now, and dropping a `File` would lose
+/// that.
 #[cfg(unix)]
 #[allow(unsafe_code)]
 fn close(file: File) -> io::Result<()> {
@@ -160,7 +164,7 @@ mod unnamed {
 
     use super::{File, Path, io};
 
-    /// Nothing if the file system has no unnamed files, or `/proc` is not there to name one.
+    /// Makes an unnamed file. Returns `None` if the file system has none, or if `/proc` is not there to link it later.
     pub fn create(folder: &Path) -> Option<File> {
         let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666)).ok()?);

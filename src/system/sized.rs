@@ -64,7 +64,7 @@ impl Region<'_> {
     pub fn fill(self, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
         let Self { range, destination, checksums } = self;
         let fill = |window: &mut [u8]| -> Result<()> {
-            // Dirty bytes expose padding that a writer forgets.
+            // In debug builds the window is filled with garbage first, which exposes any padding that a writer forgets.
             if cfg!(debug_assertions) {
                 window.fill(0xa5);
             }
@@ -116,7 +116,7 @@ pub(super) struct SizedOutput<'a> {
     pub wants_checksum: bool,
     /// Whether the memory limit has room for huge pages, of which each thread touches a few at a time.
     pub affords_huge_pages: bool,
-    /// It may be called a second time, and must then give the same bytes.
+    /// Fills the output. It may be called a second time, and must then give the same bytes.
     pub writer: &'a dyn Fn(Region<'_>) -> Result<()>,
 }
 

@@ -7,23 +7,25 @@ use std::time::{Duration, Instant};
 /// What the system tells of the processes that write a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Writers {
-    /// One holds a lock on it, or has it open or mapped for writing.
+    /// A process holds a lock on the file, or has it open or mapped for writing.
     Present,
-    /// None on this machine has it open for writing. On overlayfs, one may still have it mapped.
+    /// No process on this machine has the file open for writing. On overlayfs, one may still have it mapped.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux can tell"))]
     Absent,
-    /// None holds a lock, but one may have it open.
+    /// No process holds a lock, but one may have the file open.
     Unknown,
 }
 
 impl Writers {
-    /// `file` is open for reading only. It may be left with a shared lock and a lease, so close it soon.
+    /// Asks about `file`, which is open for reading only. It may be left with a shared lock and a lease, so close it
+    /// soon.
     pub fn of(file: &File) -> Self {
         if matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
             return Self::Present;
         }
         match lease::probe(file) {
-            // A lock for writing needs the file open for writing, so only here can it tell more.
+            // Only a process that has the file open for writing can hold a write lock, so the lock matters only if the
+            // lease told nothing.
             Self::Unknown if has_record_lock(file) => Self::Present,
             writers => writers,
         }
@@ -51,7 +53,7 @@ impl Writers {
     }
 }
 
-/// LLVM's profile runtime takes this kind of lock wherever there is one.
+/// Whether a process holds a POSIX record lock, which LLVM's profile runtime takes wherever the system has them.
 #[cfg(unix)]
 fn has_record_lock(file: &File) -> bool {
     use rustix::process::{FlockType, fcntl_getlk};
@@ -86,7 +88,7 @@ mod lease {
     use super::{File, Writers};
     use crate::system::file_system::FileSystem;
 
-    /// The libc crate lacks it.
+    /// The libc crate lacks this constant.
     const F_SETSIG: c_int = 10;
 
     /// Linux grants a read lease, to the file's owner, only while nobody has it open for writing.
@@ -100,7 +102,7 @@ mod lease {
         }
     }
 
-    /// Such a file system also refuses a lease on a file that nobody writes.
+    /// Whether the file is on NFS or SMB, which may refuse a lease even if nobody writes the file.
     fn is_delegating(file: &File) -> bool {
         rustix::fs::fstatfs(file).map_or(true, |found| FileSystem::of(&found) == FileSystem::Delegating)
     }

@@ -161,12 +161,12 @@ pub(super) struct UpkeepFlags {
 
 #[derive(Clone)]
 pub(super) struct DayToForget {
-    /// Nothing for all routes.
+    /// The route that it applies to, or `None` for all routes.
     pub route: Option<String>,
     pub start: SystemTime,
 }
 
-/// The flags of `merge` are too many to show beside these.
+/// Hides a flag of `merge` from the short help, because those would crowd out the collector's own flags.
 fn shorten_help(flag: clap::Arg) -> clap::Arg {
     let is_own = flag.get_help_heading().is_none_or(|heading| OWN_HEADINGS.contains(&heading));
     let is_common = ["instr", "sample", "text", "sparse", "deny", "max_memory"].contains(&flag.get_id().as_str());

@@ -18,7 +18,7 @@ use crate::collect::{self, Event, GRACE, Handler, InputCounts, Left, Service, St
 use crate::diagnostic::{Error, Result};
 use crate::system::Output;
 
-/// Each look after a failure merges the same batch again, so it is not hurried.
+/// After a failure, the next scan of the spool merges the same batch again, so the collector waits this long first.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
@@ -79,7 +79,7 @@ fn serve(args: &Args, spool: &Path, output: &Path, release: ReleaseChoice) -> Re
         };
         messages::note(format_args!("{cause}, so {} is not written", output.display()));
     }
-    // A service that was told to stop has done as it was told, and has printed its failures as they came.
+    // With `--watch`, a signal is the normal way to end and failures were printed as they came, so the status is 0.
     Ok(if session.has_failed && !args.watch { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
@@ -89,7 +89,7 @@ fn drain(service: &mut Service, session: &mut Session) -> Result<Left> {
     if left.in_use == 0 {
         return Ok(left);
     }
-    // A profile runtime holds its file for only a moment.
+    // A profile runtime keeps its file locked for only a moment, so a short wait lets it finish.
     session.pause(GRACE);
     service.look(session)
 }
@@ -101,7 +101,7 @@ fn watch(service: &mut Service, session: &mut Session, interval: Duration) -> Re
         let mut pause = interval;
         match service.look(session) {
             Ok(latest) => left = latest,
-            // These end by themselves, when a period expires or a server is back.
+            // These failures pass by themselves, when an old period is deleted or a file server is back.
             Err(error) if matches!(error.io_kind(), Some(StorageFull | QuotaExceeded | StaleNetworkFileHandle)) => {
                 session.notice(Event::Failed(&error));
                 pause = interval.max(PAUSE_AFTER_FAILURE);

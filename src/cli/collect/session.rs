@@ -18,7 +18,8 @@ use crate::diagnostic::{Error, ErrorKind, Result, Warning};
 use crate::fleet::Report;
 use crate::system::Written;
 
-/// A collector that runs for months forgets what it has printed after this long, or when that is this much.
+/// A collector may run for months, so it forgets the warnings that it has printed after this long, or when they are
+/// many.
 const REMEMBERED_FOR: Duration = Duration::from_secs(86_400);
 const MOST_REMEMBERED: usize = 100_000;
 
@@ -56,7 +57,7 @@ impl Session {
         Ok(())
     }
 
-    /// Whether the pause ran to its end without a signal.
+    /// Sleeps for `length`, and returns false if a signal cut that short.
     pub fn pause(&self, length: Duration) -> bool {
         let start = Instant::now();
         while !self.is_stopping() {
@@ -77,7 +78,7 @@ impl Session {
         self.warn_once(&report.warnings, Warning::to_string);
     }
 
-    /// The same findings would come again with every look.
+    /// Prints the warnings that have not been printed yet. Each scan of the spool would otherwise repeat them.
     fn warn_once(&mut self, warnings: &[Warning], key: impl Fn(&Warning) -> String) {
         let news: Vec<_> = warnings.iter().filter(|warning| self.is_news(key(warning))).collect();
         messages::warnings(news);
@@ -103,7 +104,8 @@ impl Handler for Session {
         self.writer.write_silently(&mut profile, release, output)
     }
 
-    /// A producer chooses the name of a route, so names reach the command only as variables.
+    /// Runs the `--on-publish` command. Whoever uploads a profile chooses the name of its route, so names reach the
+    /// command only as environment variables, and never as shell text.
     fn pass_on(&mut self, route: &str, output: &Path) -> Result<()> {
         let Some(line) = &self.on_publish else { return Ok(()) };
         let mut command = shell(line);
@@ -121,7 +123,8 @@ impl Handler for Session {
             Event::Warnings(warnings) => self.warn_once(warnings, Warning::to_string),
             Event::Published { path, findings, written } => {
                 self.has_written = true;
-                // From one write to the next, a finding comes with other numbers and names another segment.
+                // The numbers and the segment in a warning change from one write to the next, so warnings are compared
+                // without them.
                 let gist = |warning: &Warning| {
                     let words = warning.message().replace(|letter: char| !letter.is_alphabetic(), "");
                     format!("{}: {}: {words}", path.display(), warning.function().unwrap_or_default())

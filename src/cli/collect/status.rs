@@ -8,7 +8,7 @@ use crate::collect::{InputCounts, RouteStatus, Routing, Status};
 use crate::diagnostic::{Printable, counted};
 use crate::fleet::Kind;
 
-/// The rest are in the JSON form.
+/// The table shows at most this many build ids. The JSON form has all of them.
 const SHOWN_BUILD_IDS: usize = 10;
 
 pub(super) fn print_json(status: &Status, out: &mut dyn Write) -> io::Result<()> {

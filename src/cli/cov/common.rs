@@ -111,7 +111,7 @@ impl CommonFlags {
     }
 }
 
-/// Says what was found, once the output has been `printed`. A reader that has left early does not hide the verdict.
+/// Prints the findings after the output, and gives the exit status. A closed output pipe does not hide a failed gate.
 pub(super) fn finish(report: &Report<'_>, printed: Result<()>, verdict: GateVerdict) -> Result<ExitCode> {
     match printed {
         Err(error) if error.io_kind() != Some(std::io::ErrorKind::BrokenPipe) => return Err(error),

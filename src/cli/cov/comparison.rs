@@ -31,7 +31,7 @@ pub(super) struct ComparisonInputs {
     tracefile: Option<Tracefile>,
 }
 
-/// The same in terms of the sources of a report.
+/// The patch and the baseline, once their paths have been matched with the sources of a report.
 pub(super) struct Comparison {
     pub change: Option<Change>,
     pub baseline: Option<Baseline>,

@@ -48,7 +48,7 @@ impl DemanglerFlags {
 
 /// The demangler reads a name on each line and prints one for each.
 fn run(demangler: &mut Command, names: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-    // With a file for its input, neither side can wait for the other.
+    // The names reach the demangler through a file. With pipes both ways, each process could block on the other.
     let mut input = tempfile::tempfile()?;
     input.write_all(&names.iter().flat_map(|&name| [name, b"\n"]).collect::<Vec<_>>().concat())?;
     input.rewind()?;

@@ -45,7 +45,7 @@ pub(super) struct CoverageFilter<'a> {
 }
 
 impl FunctionFilterFlags {
-    /// `None` if all functions count, and are shown as whole files.
+    /// The filter that the flags describe, or `None` if all functions count and are shown as whole files.
     pub fn filter(&self) -> Result<Option<CoverageFilter<'_>>> {
         if !self.has_names() && !self.has_thresholds() {
             return Ok(None);

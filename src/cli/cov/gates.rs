@@ -198,7 +198,7 @@ impl TotalGate {
     }
 }
 
-/// One division is exact where the share is a round number, unlike a division and a multiplication.
+/// Whether the share is below `limit`. Multiplying first keeps a round share exact: 29 / 100 * 100 would be below 29.
 fn is_below(Ratio { covered, total }: Ratio, limit: f64) -> bool {
     total > 0 && (100 * covered) as f64 / (total as f64) < limit
 }

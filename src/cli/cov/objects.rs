@@ -55,7 +55,7 @@ impl ObjectFlags {
         self.first_object.iter().chain(&self.object)
     }
 
-    /// A report that `has_tracefiles` needs no objects.
+    /// The objects that the flags name. There may be none if the report `has_tracefiles`.
     pub fn objects(&self, has_tracefiles: bool) -> Result<Vec<Object>> {
         let paths: Vec<_> = self.paths().collect();
         if paths.is_empty() && !has_tracefiles && !self.uses_debuginfod() && self.debug_file_directory.is_empty() {

@@ -189,7 +189,7 @@ fn watermarks(word: &str) -> Result<Watermarks> {
 }
 
 impl ShowFlags {
-    /// `common`, with what these flags say.
+    /// Returns the `common` options with these flags applied.
     pub fn options(&self, common: DisplayOptions, created: Option<SystemTime>) -> DisplayOptions {
         DisplayOptions {
             // LLVM looks only at whether the flag is there.

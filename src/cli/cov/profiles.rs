@@ -109,7 +109,8 @@ impl ProfileFlags {
         counts.map_err(with_own_advice)
     }
 
-    /// In gcovr and lcov, these flags choose among sources.
+    /// Warns of file globs that have nothing to choose among, since gcovr and lcov use the same flags to choose
+    /// sources.
     fn warn_of_idle_globs(&self) -> Result<()> {
         let includes = self.include.iter().map(|glob| ("--include", glob));
         for (flag, glob) in includes.chain(self.exclude.iter().map(|glob| ("--exclude", glob))) {
@@ -133,7 +134,7 @@ impl ProfileFlags {
     }
 }
 
-/// The advice of a merge names flags that `cov` does not have.
+/// Replaces the remedy of a merge's error, which would name flags that `cov` does not have.
 fn with_own_advice(error: Error) -> Error {
     match error.remedy() {
         Some(Remedy::NameProgram) => error.without_remedy().followed_by("; add --correlate=binary or =debug-info"),
@@ -141,7 +142,7 @@ fn with_own_advice(error: Error) -> Error {
     }
 }
 
-/// A pipe must not be read here, since it cannot be read again.
+/// Whether `path` is an indexed profile. A pipe is not looked at, since what is read from it would be lost.
 fn is_indexed(path: &Path) -> bool {
     let mut start = [0; 8];
     let read = |start: &mut [u8]| File::open(path)?.read_exact(start);

@@ -60,7 +60,7 @@ pub(super) struct SourceFlags {
 }
 
 impl SourceFlags {
-    /// `others`, with what these flags say.
+    /// Returns the options `others` with these flags applied.
     pub fn options(&self, others: LoadOptions) -> Result<LoadOptions> {
         Ok(LoadOptions {
             sources: self.selection(),

@@ -44,7 +44,7 @@ impl NamesFlag {
         !self.program.is_empty()
     }
 
-    /// `reading`, with the names in these programs and in those of its heap profiles.
+    /// Adds to `reading` the function names in these programs, and in the programs of its heap profiles.
     pub fn add_to(&self, reading: BreakdownOptions) -> Result<BreakdownOptions> {
         let profiled = reading.binaries.profiled_with_names();
         Ok(BreakdownOptions {
@@ -88,7 +88,7 @@ impl BreakdownFlags {
 pub(super) struct BreakdownReader<'a> {
     loading: &'a LoadingFlag,
     pub reading: BreakdownOptions,
-    /// No profile may be this file.
+    /// The output of the report, which must not overwrite any profile that is read.
     output: &'a OutputFlag,
 }
 
@@ -97,7 +97,7 @@ impl BreakdownReader<'_> {
         self.read(path).inspect(|profile| REMEDIES.warn(profile.warnings.iter().cloned()))
     }
 
-    /// Reads two side by side.
+    /// Reads two profiles in parallel.
     pub fn two(&self, first: &Path, second: &Path) -> Result<[Breakdown; 2]> {
         let (first, second) = rayon::join(|| self.read(first), || self.read(second));
         let both = [first?, second?];

@@ -60,7 +60,7 @@ pub(super) fn run(args: StaleArgs) -> Result<ExitCode> {
     let staleness = Staleness::new(&profile, build, &args.program)?;
     REMEDIES.warn(profile.warnings.iter().cloned().chain(staleness.warnings()));
     let printed = args.list.output.print(|out| staleness.print(args.list.layout(), out));
-    // A closed pipe does not hide the verdict.
+    // The gate is judged even if the reader of the output has closed its pipe.
     if let Some(shortfall) = args.min_usable.and_then(|least| staleness.shortfall(least)) {
         messages::error(shortfall);
         return Ok(ExitCode::FAILURE);

@@ -43,7 +43,7 @@ impl EditFlags {
         (!self.for_program.is_empty()).then(|| ForProgram::new(&self.for_program))
     }
 
-    /// It reads the files that the flags name. Those to subtract are read as `options` say.
+    /// The edits that the flags ask for, with their files read. The profiles to subtract are merged with `options`.
     pub fn edits(&self, options: &fleet::Options, filter: &FunctionFilter) -> Result<Edits<Profile>> {
         let has_names = filter.is_active() || !self.keep_functions.is_empty() || !self.drop_functions.is_empty();
         if self.filter_inlinees && !has_names {
@@ -64,7 +64,7 @@ impl EditFlags {
     fn sum_to_subtract(&self, options: &fleet::Options) -> Result<Profile> {
         let mut inputs = Inputs::default();
         self.subtract.iter().try_for_each(|path| inputs.add(path, 1))?;
-        // A bad one is never left out, since the result would then keep what the user wants gone.
+        // A bad profile to subtract always fails the merge. Skipping it would keep counts that the user wants gone.
         let mut options =
             fleet::Options { normalize: None, failure_mode: FailureMode::Any, max_rejected: None, ..options.clone() };
         options.rules.is_partial = true;

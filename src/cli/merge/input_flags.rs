@@ -12,7 +12,7 @@ use crate::fleet::{self, Kind, Normalize};
 use crate::profile::{Release, Remapping};
 use crate::system::Memory;
 
-/// It makes small profiles go to disk, for tests.
+/// This variable makes even small profiles spill to disk, so that tests can reach that code.
 const SPILL_VARIABLE: &str = "PROFWELD_SPILL_AFTER";
 
 /// What is done to each input, and must not be done again to a result that is merged once more.
@@ -54,7 +54,7 @@ impl ReadingFlags {
         self.normalize_total.unwrap_or(Normalize::DEFAULT_TOTAL)
     }
 
-    /// It reads the remapping file.
+    /// Applies these flags to `options`, which includes reading the remapping file.
     pub fn apply(&self, options: &mut fleet::Options, release: ReleaseChoice) -> Result<()> {
         options.normalize = self.normalize.map(|scope| match scope {
             Scope::File => Normalize::Files(self.normalize_total()),

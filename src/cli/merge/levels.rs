@@ -22,10 +22,10 @@ use crate::system::Written;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Level {
-    /// It acts on inputs, and must do so once.
+    /// The flag acts on the inputs and must do so only once, so it goes to the first level.
     First,
     Every,
-    /// It shapes the output, and may drop data.
+    /// The flag shapes the output and may drop data, so it goes to the last level.
     Last,
 }
 
@@ -88,7 +88,7 @@ pub(super) fn print(known: &[Arg], typed: &Typed, operands: &[OsString], normali
     flags::output(Path::new("-")).produce(|out| Ok(serde_json::to_writer(out, &plan).map_err(std::io::Error::from)?))
 }
 
-/// A path need not be UTF-8, which JSON must be.
+/// Spells each byte as the character with that number, because JSON must be UTF-8 and a path need not be.
 fn one_letter_for_each_byte(word: &OsStr) -> String {
     word.as_encoded_bytes().iter().copied().map(char::from).collect()
 }

@@ -99,7 +99,7 @@ pub(super) fn failure_mode() -> impl TypedValueParser<Value = FailureMode> {
     })
 }
 
-/// What a merge leaves for `--report` and `--timings`, however far it comes.
+/// What `--report` and `--timings` print. It is filled in as the merge goes, so a failed merge has it too.
 #[derive(Default)]
 struct Account {
     inputs: Inputs,
@@ -133,7 +133,7 @@ pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
 }
 
 impl Args {
-    /// Serves the flags that ask something, and merge nothing.
+    /// Handles the flags that only ask a question, such as `--print-levels`. Returns `None` if there is none.
     fn answer_question(&self) -> Option<Result<Written>> {
         if self.print_levels {
             let known = [flags_of::<Self>(), flags_of::<ReleaseFlag>()].concat();
@@ -187,7 +187,7 @@ impl Args {
         account.release = writer.release(oldest_release, default_release);
         let output = self.output.open().sync(self.sync).checksum(self.report.is_some());
         let deliver = || writer.deliver(&mut profile, account.release, output);
-        // A bar would garble text that goes to the same terminal.
+        // The progress bar is left out where it would garble a text profile that goes to the same terminal.
         let delivered =
             if self.output.path().is_some() { progress::show_during(&options.progress, deliver) } else { deliver() };
         let written = delivered.map(Delivered::print);
@@ -213,7 +213,7 @@ impl Args {
         })
     }
 
-    /// What this command writes, which is no input where it lies in an input directory.
+    /// The files that this command writes. They must not be read as inputs if they lie in an input directory.
     fn own_files(&self) -> Vec<PathBuf> {
         self.output.path().into_iter().chain(self.report.as_deref()).map(Path::to_owned).collect()
     }
@@ -262,7 +262,7 @@ pub(super) fn print_losses(report: &Report, mode: FailureMode, tolerated: bool) 
 }
 
 fn print_timings(Account { timings: phases, under_shared_locks, report, .. }: &Account) {
-    // A share of the time that all the threads had is what bounds the gain from more of them.
+    // Time under shared locks is shown as a share of all threads' time, since that bounds the gain from more threads.
     let reading: Duration =
         phases.iter().filter(|(phase, _)| ["read", "commit"].contains(phase)).map(|&(_, time)| time).sum();
     let share = |time: &Duration| 100.0 * time.div_duration_f64(reading) / rayon::current_num_threads() as f64;

@@ -41,7 +41,7 @@ struct PartialFacts<'a> {
 }
 
 impl PartialFlags {
-    /// Tells the fitting of the last level about the inputs of the first.
+    /// Tells `--for-program` at the last level what the inputs of the first level were.
     pub fn apply(&self, options: &mut Options) {
         if let Some(for_program) = &mut options.for_program {
             for_program.real_inputs = self.inputs_merged.map(|count| RealInputs { count, build_ids: Vec::new() });

@@ -49,7 +49,7 @@ impl ProfileFlags {
         Ok(self.adding.memory(None)?.budget())
     }
 
-    /// The options for reading and merging, where the result goes to `output`. It reads the files that the flags name.
+    /// The options for reading and merging into `output`. The files that the flags name are read here.
     pub fn options(&self, release: ReleaseChoice, output: Option<&Path>) -> Result<fleet::Options> {
         let mut options = fleet::Options { sample: self.sample.merge_options(), ..fleet::Options::default() };
         self.adding.apply(&mut options, output)?;
@@ -60,8 +60,7 @@ impl ProfileFlags {
         Ok(options)
     }
 
-    /// What edits and writes the result of a merge with `options`. It reads the files that the flags name, on the
-    /// thread pool.
+    /// Makes the writer of a merge with `options`. The files that the flags name are read here, on the thread pool.
     pub fn writer_for(&self, options: &fleet::Options, release: ReleaseChoice) -> Result<Writer> {
         self.output.check()?;
         let filter = self.output.filter()?;

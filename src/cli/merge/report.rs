@@ -11,7 +11,7 @@ use crate::fleet::{Contribution, Inputs, Kind, Report, Shares};
 use crate::profile::Release;
 use crate::system::{Output, Written};
 
-/// It rises when a field changes its meaning or goes away.
+/// The version of the JSON. It rises when a field changes its meaning or goes away.
 const VERSION: u32 = 1;
 
 #[derive(Serialize)]

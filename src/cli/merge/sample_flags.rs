@@ -129,7 +129,7 @@ impl Args {
         MergeOptions { drop_symbol_lists: self.drop_profile_symbol_list, ..self.discriminators.options() }
     }
 
-    /// It reads the symbol list.
+    /// The options for writing, with the symbol list read from its file.
     pub fn write_options(&self) -> Result<WriteOptions> {
         let unknown = [
             ("md5-indexed-tables", self.md5_indexed_tables),
@@ -174,7 +174,7 @@ impl Args {
         })
     }
 
-    /// It reads the sample profile.
+    /// Reads the sample profile of `--supplement-instr-with-sample`, if that is given.
     pub fn supplement(&self) -> Result<Option<Supplement>> {
         let Some(path) = &self.supplement_instr_with_sample else { return Ok(None) };
         let mut merger = sample::Merger::new(self.discriminators.options());

@@ -12,7 +12,7 @@ pub(super) struct Typed(Vec<TypedFlag>);
 pub(super) struct TypedFlag {
     pub id: Id,
     times: usize,
-    /// Only `--print-levels` keeps them, as there may be a million weighted inputs.
+    /// Its values. They are kept only for `--print-levels`, as there may be a million weighted inputs.
     pub values: Vec<OsString>,
 }
 

@@ -6,11 +6,11 @@ use crate::edit::PercentInWords;
 use crate::fleet::{Inputs, Options, Shares};
 use crate::profile::Weight;
 
-/// Among a hundred operands or more, one with under 1% is only to be expected.
+/// Operands are compared only if they are this many. Among 100 or more, one with under 1% is to be expected.
 const COMPARED_OPERANDS: std::ops::Range<usize> = 2..100;
 const SMALL_SHARE: f64 = 0.01;
 
-/// Which of the things that it can say apply to a merge.
+/// Which warnings about weights apply to a merge.
 pub(super) struct Weighing {
     /// What rescales the counts, if more than whole weights do.
     rescaled_by: Option<&'static str>,

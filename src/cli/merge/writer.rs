@@ -11,13 +11,13 @@ use crate::profile::Release;
 use crate::system::{Output, Written};
 use crate::{instr, sample};
 
-/// It is made before the merge, so that a mistake in the flags costs no time.
+/// Edits and writes the result of a merge. It is made before the merge, so that a mistake in the flags shows at once.
 pub(in crate::cli) struct Writer {
     pub(super) edits: Edits<Profile>,
     pub(super) supplement: Option<Supplement>,
-    /// Some formats exist only for samples.
+    /// The options for instrumentation profiles, or `None` if the chosen format exists only for samples.
     pub(super) instr: Option<instr::WriteOptions>,
-    /// Its filter and its size limit serve both kinds.
+    /// The options for sample profiles. Their filter and size limit also apply to instrumentation profiles.
     pub(super) sample: sample::WriteOptions,
     pub(super) release: ReleaseChoice,
     pub(super) is_lossless: bool,
@@ -53,7 +53,8 @@ impl Delivered {
 }
 
 impl Writer {
-    /// The release to write for, given the oldest one that could have made the inputs, and the one that they ask for.
+    /// The release to write for. `oldest` is the oldest that could have made the inputs, and `of_inputs` is their
+    /// default.
     pub fn release(&self, oldest: Release, of_inputs: Option<Release>) -> Option<Release> {
         match self.release {
             ReleaseChoice::Named(release) => Some(release),
@@ -97,7 +98,7 @@ impl Writer {
     ) -> Result<Delivered> {
         let release = release.filter(|_| !self.is_lossless);
         let mut changes = self.edits.apply(profile)?;
-        // On instrumentation profiles it has no effect, which is said elsewhere.
+        // `--trim-inlinees` has no effect on instrumentation profiles, and another warning says so.
         changes.retain(|change| change.step != Step::TrimInlinees || profile.kind() == Kind::Sample);
         let mut written = match profile {
             Profile::Instr(profile) => self.write_instr(profile, release, output, &mut changes)?,
@@ -118,7 +119,7 @@ impl Writer {
         Ok(Delivered { changes, written, fitted })
     }
 
-    /// A release that was chosen by the inputs must also be able to read what the flags ask for.
+    /// Raises a release that was chosen from the inputs to `first`, the oldest that reads what the flags ask for.
     fn raised(&self, release: Option<Release>, first: u32) -> Option<Release> {
         self.release.named().and(release).or(release.map(|release| release.max(Release::at_least(first))))
     }
@@ -145,7 +146,8 @@ impl Writer {
         Ok(written)
     }
 
-    /// The patterns also see contexts and flattened inlinees, so the tally of the write has the last word on them.
+    /// Warns of patterns that matched nothing. They also apply to contexts and flattened inlinees, which exist only
+    /// while the profile is written, so the writer's counts decide.
     fn unmatched_patterns(&self, profile: &Profile, changes: &[Change], written: &Written) -> Result<Vec<Warning>> {
         let Some((dropped, all @ 1..)) = written.filtered else { return Ok(Vec::new()) };
         let filter = &self.sample.filter;

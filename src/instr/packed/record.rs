@@ -42,7 +42,7 @@ const BLAMED: u8 = 8;
 #[derive(Clone, Copy)]
 pub(in crate::instr) struct PackedRecord<'a> {
     head: &'a PackedHead,
-    /// All of it, with the head.
+    /// The whole record, including its header.
     pub bytes: &'a [u8],
 }
 
@@ -136,7 +136,7 @@ impl<'a> PackedRecord<'a> {
 #[derive(Clone, Copy)]
 pub(in crate::instr) struct NamedRecords<'a> {
     pub first: PackedRecord<'a>,
-    /// All of the records.
+    /// The packed bytes of all those records.
     pub bytes: &'a [u8],
 }
 
@@ -176,7 +176,7 @@ impl<'a> NamedRecords<'a> {
     }
 }
 
-/// Room for the counters and extras of one record at a time.
+/// Reusable buffers for the counters and extras of one unpacked record.
 #[derive(Default)]
 pub(in crate::instr) struct Unpacker {
     pub counters: Vec<Word>,
@@ -202,7 +202,7 @@ impl Unpacker {
 
 /// Packing instrumentation records.
 pub(in crate::instr) trait PackRecords {
-    /// The weight of `arrival` must be in the counts already.
+    /// Packs a record. Its counts must already be multiplied by the weight of `arrival`.
     fn push(&mut self, record: &RecordRef<'_>, arrival: &Arrival);
 
     /// Copies a name with all its records into any cell.

@@ -4,7 +4,8 @@ use hashbrown::HashSet;
 
 use super::record::PackedRecord;
 
-/// Names are known by their hashes. Two that share one only take the slower way.
+/// The names that occur more than once in a cell, by hash. If two names share a hash, they are only unpacked
+/// needlessly.
 #[derive(Default)]
 pub(in crate::instr) struct Repeats {
     seen: HashSet<u64>,

@@ -66,13 +66,13 @@ impl RecordSet<'_> {
 
 /// One input that has been checked whole.
 pub(crate) struct Contents<'a> {
-    /// For a raw file, this and the next are those of its first dump that is not empty.
+    /// How the input is stored. For a raw file, this and `version_word` are those of its first dump that is not empty.
     pub encoding: Encoding,
     /// The version with its flags, as stored; 0 for text.
     pub version_word: u64,
     /// For a raw file, the flags of all its dumps that are not empty.
     pub kind: Kind,
-    /// Empty unless the file is raw.
+    /// A summary of each dump of a raw file. Other formats have none.
     pub dumps: Vec<DumpSummary>,
     pub binary_ids: Vec<Vec<u8>>,
     pub vtable_names: Vec<Vec<u8>>,
@@ -84,11 +84,11 @@ pub(crate) struct Contents<'a> {
     pub(in crate::instr) stated: Stated,
     pub(in crate::instr) sets: Vec<RecordSet<'a>>,
     pub(in crate::instr) parts: Vec<SetPart>,
-    /// The records after those of the sets, which did not fit in memory. Only a merge has any.
+    /// The records that follow those of the sets, and went to a store for lack of memory. Only a merge has any.
     pub(in crate::instr) stored: Option<StoredRecords>,
 }
 
-/// Room for the parts of records that an input does not store as such.
+/// Reusable buffers for the parts of records that have to be converted from the input's own form.
 #[derive(Default)]
 pub(crate) struct Scratch(Vec<Extras>);
 
@@ -122,7 +122,7 @@ impl<'a> Contents<'a> {
     pub(super) fn push(&mut self, set: RecordSet<'a>) {
         let before = self.record_count();
         let records = set.len();
-        // Even parts, so that a set just over the size does not leave a stub.
+        // The parts are of even size, so that a set just over the usual size does not end in a tiny part.
         let size = records.div_ceil((records / PART_RECORDS).max(1));
         self.parts.extend((0..records).step_by(size.max(1)).map(|start| SetPart {
             set: self.sets.len(),
@@ -144,7 +144,7 @@ impl<'a> Contents<'a> {
         self.dumps = dumps;
     }
 
-    /// What other inputs must suit if this one has records.
+    /// The variant with which other inputs must be compatible, if this one has records.
     pub(in crate::instr) fn variant(&self) -> Variant {
         let of_dumps = self.dumps.iter().filter(|dump| !dump.is_empty).map(|dump| dump.kind.variant(Stated::Fully));
         of_dumps.fold(self.kind.variant(self.stated), Variant::union)

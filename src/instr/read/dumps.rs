@@ -19,7 +19,7 @@ pub(crate) struct DumpSummary {
     pub big_endian: bool,
     /// Whether it has neither records nor counters, as when a module only links the runtime.
     pub is_empty: bool,
-    /// Whether its records stayed in the program.
+    /// Whether the dump has only counters, because its data records stayed in the program (a lightweight profile).
     pub counters_only: bool,
     /// Whether it has value sites, but the runtime wrote no value data.
     pub lacks_values: bool,
@@ -27,7 +27,8 @@ pub(crate) struct DumpSummary {
     pub(super) is_misread_by_llvm: bool,
 }
 
-/// The dumps that say what a file is. An empty dump has no flags whatever its neighbours are, so it counts only alone.
+/// The dumps that decide the version and kind of a file. An empty dump has no flags, so it counts only if all are
+/// empty.
 pub(super) fn deciding(dumps: &[DumpSummary]) -> impl Iterator<Item = &DumpSummary> + Clone {
     let all_empty = dumps.iter().all(|dump| dump.is_empty);
     dumps.iter().filter(move |dump| all_empty || !dump.is_empty)
@@ -39,7 +40,7 @@ pub(super) fn readers(dumps: &[DumpSummary]) -> Option<RangeInclusive<u32>> {
     let first = dumps.first()?;
     let is_readable =
         |dump: &DumpSummary| format(dump) == format(first) && dump.offset.is_multiple_of(8) && !dump.is_misread_by_llvm;
-    // LLVM takes one program for a file, and then no dump with records.
+    // `llvm-profdata` correlates a file with only one program, and then refuses any dump that has records of its own.
     let needs_several = deciding(dumps).any(|dump| dump.counters_only) && deciding(dumps).count() > 1;
     if !dumps.iter().all(is_readable) || needs_several {
         return None;

@@ -15,7 +15,7 @@ pub(super) mod room;
 pub(super) mod stored;
 mod text;
 
-/// Checks one profile whole, for a report. A wild counter is only a warning, so that it can be looked at.
+/// Reads one profile for a report. An impossibly large counter is only a warning here, so that the user can look at it.
 pub(crate) fn read<'a>(bytes: &'a [u8], binaries: &Binaries) -> Result<Contents<'a>> {
     let context = ReadContext { binaries, recall: None, wild: WildCounters::Keep, room: None };
     read_with(bytes, FileFormat::of(bytes), context)

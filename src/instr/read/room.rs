@@ -9,7 +9,8 @@ use crate::profile::Input;
 use crate::profile::store::Backing;
 use crate::system::Reservation;
 
-/// What a reader asks before it holds much. Where it is told no, it puts the records into a store instead.
+/// The memory limit of a reader. Before it holds much, a reader asks here, and if it is refused it puts the records
+/// into a store.
 pub(in crate::instr) struct ReadingRoom<'a> {
     input: &'a Input<'a>,
     pub(super) backing: &'a Arc<Backing>,
@@ -42,7 +43,7 @@ impl<'a> ReadingRoom<'a> {
 
     /// Reserves what the reader cannot do without.
     pub(super) fn hold(&self, bytes: usize) -> Result<()> {
-        /// So much is part of a thread's own buffers.
+        /// Amounts up to this are not reserved, since the allowance for each thread's buffers covers them.
         const UNRESERVED_BYTES: usize = 64 << 10;
         self.bytes.set(self.bytes.get().saturating_add(bytes));
         if self.bytes.get() > UNRESERVED_BYTES {

@@ -1,4 +1,5 @@
-//! The records of an input that is too large to be held, packed into a store of their own until all of it has passed.
+//! The records of an input that is too large for memory. They wait in a store of their own until the whole input has
+//! been checked.
 
 use hashbrown::HashSet;
 

@@ -28,7 +28,8 @@ use crate::profile::store::{Cells, Packer};
 use crate::profile::{Accumulator, FileFormat, Input, MergeRules, Naming, Remapping, Weight};
 use crate::system::{Priority, Resources, SharedMutex, SharedRwLock, Spill, lock, release_pages, share_out};
 
-/// From this many records on, an input goes past the table, where its lookups would miss the cache.
+/// An input with this many records goes straight to the store, because lookups in so large a table would miss the
+/// cache.
 const MANY_RECORDS: usize = 1 << 15;
 /// A large input is added in rounds of so many records. After each, what the input holds for them is freed.
 const RECORDS_PER_ROUND: usize = 1 << 16;
@@ -42,7 +43,7 @@ pub(crate) struct InstrSum {
     pub(in crate::instr) facts: SharedRwLock<Facts>,
     pub(super) traces: Mutex<Reservoir>,
     pub(in crate::instr) heap: HeapSum,
-    /// The call targets that text inputs name, where paths are mapped.
+    /// The call targets in text inputs whose names change because their paths are mapped.
     pub(super) moved_targets: SharedMutex<MovedTargets>,
     /// If it is set, only the functions with these name hashes are added, and in input order. That finds the input at
     /// which each overflows.
@@ -179,7 +180,7 @@ impl InstrSum {
         }
         let workers = budget.affordable_threads().min(rayon::current_num_threads());
         let packed_bytes = PACKED_BYTES.min(budget.largest_buffer() / workers / 4);
-        // Each round brings its share of a mapped input in.
+        // Each round faults in its share of a mapped input, which must fit in memory too.
         let fitting_parts = budget.largest_buffer() / 2 / (file.len() / parts.len()).max(1);
         let round_parts = (RECORDS_PER_ROUND / PART_RECORDS).max(4 * workers).min(fitting_parts).max(1);
         for round in parts.chunks(round_parts) {

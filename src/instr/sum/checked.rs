@@ -1,4 +1,4 @@
-//! An instrumentation or heap profile that has passed, and the part of it that waits for its turn.
+//! An instrumentation or heap profile that has been checked, and the part of it that must be committed in input order.
 
 use crate::instr::read::contents::Contents;
 use crate::instr::traces::Traces;
@@ -38,7 +38,7 @@ impl CheckedCounts<'_> {
 }
 
 impl CheckedInput for CheckedInstr<'_> {
-    /// Traces and heap data suit any way of counting.
+    /// Traces and heap data have no variant, since they are compatible with any kind of instrumentation.
     fn variant(&self) -> Option<Variant> {
         let has_heap = self.heap.as_ref().is_some_and(|heap| heap.variant().is_some());
         let has_traces = self.counts.as_ref().is_some_and(|counts| !counts.contents.traces.traces.is_empty());

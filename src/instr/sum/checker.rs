@@ -31,7 +31,7 @@ impl Checker {
         read_with(bytes, FileFormat::of(bytes), context)
     }
 
-    /// Frees the programs that had to make room.
+    /// Frees the programs that were evicted from the cache.
     pub fn tidy(&self) {
         drop(self.caches.take_evicted());
     }

@@ -52,7 +52,7 @@ impl InstrSum {
         records.resolve(traces, heap, None)
     }
 
-    /// The profile of the inputs so far. No input may be on its way in meanwhile.
+    /// The profile of the inputs so far. The caller must see that no input is being added meanwhile.
     pub fn snapshot(&self) -> Result<Profile> {
         self.sums.empty_into_store()?;
         let records = Unresolved {
@@ -91,7 +91,7 @@ impl InstrSum {
         self.facts.write().absorb(theirs.facts);
         self.moved_targets.lock().extend(theirs.moved_targets);
         self.add_traces(traces);
-        // Ours go first, so that an overflow is blamed on theirs.
+        // Our records go into the store first, so that an overflow is reported for the other merge's input.
         self.sums.empty_into_store()?;
         self.sums.table.absorb(&theirs.cells, theirs.notes, shift)
     }
@@ -194,7 +194,7 @@ pub(super) fn unite_namesakes(cells: Cells, rules: &MergeRules) -> Result<(Cells
 }
 
 impl CellResolver {
-    /// Packs one record for each name and hash, and returns true, unless the cell is already so.
+    /// Packs one record for each name and hash, and returns true. It returns false if the cell needs no change.
     fn resolve(
         &mut self,
         cell: &Loaded<'_>,

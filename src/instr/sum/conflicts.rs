@@ -13,7 +13,7 @@ use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
 use crate::instr::values::{ValueEntry, ValueKind, Values};
 use crate::profile::MergeRules;
 
-// Scripts match these words, so they are LLVM's.
+// The wording is LLVM's, because scripts search for it.
 const COUNTER_MISMATCH: &str = "function basic block count change detected (counter mismatch)";
 const BITMAP_MISMATCH: &str = "function bitmap size change detected (bitmap size mismatch)";
 const SITE_MISMATCH: &str = "function value site count change detected (counter mismatch)";
@@ -35,7 +35,7 @@ pub(super) struct Resolution<'a> {
     pub nth_shape: Option<usize>,
 }
 
-/// What resolving has to say about one node.
+/// A conflict that resolving has found at one node.
 pub(super) enum Conflict {
     Overflow,
     Mismatch(WarningKind, String),
@@ -82,13 +82,13 @@ pub(super) fn resolve(
     }
 }
 
-/// Returns whether a count saturated.
+/// Rounds the fractional sums of a node, and returns whether a count saturated.
 fn round(shard: &mut TableShard, spot: Spot) -> bool {
     let (counters, extras) = shard.sums_mut(spot);
     extras.unrounded.take().is_some_and(|sums| sums.round_into(counters, &mut extras.values))
 }
 
-/// Merges what can be merged of a node that has lost, and says what could not.
+/// Merges a node of a losing shape into the winner as far as possible, and returns the conflict that remains.
 fn merge(shard: &mut TableShard, winner: Spot, loser: Spot) -> Option<Conflict> {
     let ours = shard.record(winner);
     let theirs = shard.record(loser);

@@ -11,7 +11,7 @@ use crate::instr::provenance::InputVersions;
 use crate::instr::read::contents::Contents;
 use crate::profile::{Input, Property, Release, Variant, Weight};
 
-/// What all the inputs so far have told.
+/// The kinds, build ids and vtable names of all the inputs so far.
 #[derive(Clone, Default)]
 pub(in crate::instr) struct Facts {
     /// One for each distinct way in which inputs were made.
@@ -25,7 +25,7 @@ pub(in crate::instr) struct Facts {
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::instr) struct InputEncoding {
     kind: Kind,
-    /// What its records are, if it has any.
+    /// The variant of its records, if it has any.
     variant: Option<Variant>,
     /// For a raw or an indexed profile, the oldest release that writes its version.
     release: Option<Release>,
@@ -46,7 +46,7 @@ impl InputEncoding {
         }
     }
 
-    /// For records that are added as values, or with no variant for flags that clash with nothing.
+    /// The encoding of records that a caller adds directly. Flags that clash with nothing come without a variant.
     pub fn direct(kind: Kind, variant: Option<Variant>) -> Self {
         Self { kind, variant, release: None, raw_version: None, has_fractions: false }
     }
@@ -58,7 +58,7 @@ impl InputEncoding {
 }
 
 impl Facts {
-    /// Whether learning of an input would change nothing.
+    /// Whether these facts already have all that an input would add.
     pub(super) fn know(&self, encoding: InputEncoding, contents: &Contents<'_>) -> bool {
         self.encodings.contains(&encoding)
             && contents.warnings.is_empty()

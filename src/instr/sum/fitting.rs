@@ -18,7 +18,7 @@ use crate::instr::record::is_context_sensitive;
 use crate::profile::MergeRules;
 use crate::profile::store::{Cells, Loaded, Packer};
 
-/// No profile comes from more builds, so more first inputs than this need not be told apart.
+/// The number of builds is counted only up to this, which is more than any real profile comes from.
 const MOST_BUILDS: usize = 1 << 12;
 
 /// How the structural hashes of a profile compare with those of a build.
@@ -55,7 +55,8 @@ impl HashKind {
         })
     }
 
-    /// The hash that the build has for the function if that has not changed, unless the build cannot tell.
+    /// The hash that the build has for this function if it is unchanged, or `None` if the build's hashes are of another
+    /// stage.
     fn shape_of(self, record: PackedRecord<'_>) -> Option<u64> {
         let hash = record.hash();
         match self {
@@ -79,7 +80,8 @@ impl Profile {
             self.sections.heap = result.data;
             self.warnings.extend(result.warnings);
         }
-        // Counts and bytes do not add up, so a profile that has both is judged by its counts.
+        // Counts and allocated bytes cannot be added together, so for a profile with both, the shares are those of its
+        // counts.
         if self.cells.records() != 0 {
             fitted = self.fit_records(fitting, &rules)?;
         }

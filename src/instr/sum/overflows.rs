@@ -21,7 +21,8 @@ impl InstrSum {
 }
 
 impl Profile {
-    /// Takes the blame from the profile of a tracer. Without one, the overflows name no input.
+    /// Names the input of each overflow, as the `traced` profile found it. Without that profile, the warnings name no
+    /// input.
     pub(crate) fn blame_overflows(&mut self, traced: Option<Self>) {
         let is_overflow = |warning: &Warning| warning.kind() == WarningKind::Overflow && warning.function().is_some();
         let (ours, others): (Vec<_>, Vec<_>) = std::mem::take(&mut self.warnings).into_iter().partition(is_overflow);

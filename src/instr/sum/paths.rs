@@ -83,7 +83,8 @@ impl<'a> PathMove<'a> {
         Ok(cells)
     }
 
-    /// A mistake in a path would otherwise leave a profile that the moved sources cannot use.
+    /// Warns if no path was mapped. A mistake in a prefix would otherwise leave a profile that the moved sources cannot
+    /// use.
     pub fn warning_if_idle(&self) -> Option<Warning> {
         let finding = "no path was mapped: no static function's file, as in its name, starts with the old path";
         (self.hashes.is_empty() && self.remapping.maps_paths()).then(|| Warning::new(WarningKind::Notice, finding))

@@ -26,7 +26,7 @@ use crate::profile::store::{CELLS, Store};
 use crate::profile::{FileFormat, Input, Weight};
 use crate::system::{Loader, SharedMutex, lock, open};
 
-/// A smaller file is added faster than it is opened again.
+/// The smallest file that is added by slices. A smaller one is added at once in less time than it takes to reopen it.
 const SMALLEST_FILE: usize = 128 << 10;
 /// So many files are open at a time, and are added up before their sum goes to the store.
 const GROUP_FILES: usize = 32;
@@ -46,7 +46,7 @@ pub(crate) struct SlicedFile {
     total: u128,
     /// The weight that its counts are added with.
     pub weight: Weight,
-    /// Whether someone relies on the stated total, which must then prove true.
+    /// Whether the caller uses the stated total, which must then be checked against the records.
     pub checks_total: bool,
     /// Whether its records have been added. If not, it is damaged or unusual, and must be read by itself.
     pub is_added: bool,
@@ -67,11 +67,11 @@ struct OpenSlicedFile<'a> {
     has_failed: AtomicBool,
 }
 
-/// The sum of a group, until all its files have passed.
+/// The sum of a group of files. It is kept apart from the result until all of them have proved sound.
 struct GroupSum {
     store: Store,
     notes: SharedMutex<InputNotes>,
-    /// [`RecordSource::scales_markers`].
+    /// See [`RecordSource::scales_markers`].
     scales_markers: bool,
 }
 
@@ -160,7 +160,8 @@ impl InstrSum {
         Ok(())
     }
 
-    /// Adds the marked files of a group and returns true, or else takes the mark from some of them and adds nothing.
+    /// Tries to add the files that are marked `is_added`. If some prove unsound, it unmarks them, adds nothing and
+    /// returns false.
     fn try_group(&self, group: &mut [&mut SlicedFile]) -> Result<bool> {
         let mut opened = Vec::new();
         for file in group.iter_mut().filter(|file| file.is_added) {
@@ -212,7 +213,8 @@ impl InstrSum {
     }
 }
 
-/// A name is hashed once, however many inputs have it. With a damaged name or hash, it has made a node of its own.
+/// Marks the files that have a name which does not match its hash. Such a name has a node of its own in the shard, so
+/// each node is hashed once, however many files have it.
 fn fail_files_with_damaged_names(shard: &TableShard, files: &[OpenSlicedFile<'_>]) {
     let names: Vec<_> = shard.first_nodes().map(|spot| shard.record(spot).name).collect();
     for (spot, hash) in shard.first_nodes().zip(name_hashes(&names)) {

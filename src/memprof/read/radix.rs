@@ -22,7 +22,7 @@ pub(super) struct RadixReader<'a> {
 #[derive(Clone, Copy)]
 struct ReadStack {
     stack: StackIndex,
-    /// It is 0 until the stack has been read.
+    /// The number of its frames, or 0 until the stack has been read.
     depth: u32,
 }
 
@@ -39,7 +39,7 @@ impl<'a> RadixReader<'a> {
         Ok(Self { words, frames, read_stacks: vec![UNREAD; words.len()], path: Vec::new() })
     }
 
-    /// Nothing if no sound stack is at `position`.
+    /// The stack at `position`, or `None` if the words there are not a valid stack.
     #[inline]
     pub fn stack(&mut self, position: u32, sink: &mut dyn HeapSink) -> Result<Option<StackIndex>> {
         let Some(mut read) = self.follow(position as usize) else { return Ok(None) };

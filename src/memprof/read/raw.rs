@@ -26,7 +26,7 @@ use crate::profile::since;
 
 const MAGIC: &[u8] = b"\x81rforpm\xff";
 const HEADER_SIZE: u64 = 48;
-/// An id, a count and one address.
+/// The smallest size of a stack in a file: an id, a count and one address.
 const SMALLEST_STACK: usize = 24;
 /// What a context takes while its file is read: its measurements, its stack, and its entry in the map of ids.
 pub(in crate::memprof) const RAW_CONTEXT_BYTES: usize = 256;
@@ -37,7 +37,7 @@ pub(crate) struct RawHeap<'a> {
     pub segments: &'a [RawSegment],
     /// For each context, the addresses of its calls, leaf first.
     pub(in crate::memprof) stacks: Vec<&'a [U64]>,
-    /// For each context.
+    /// The measurements of each context.
     pub infos: Vec<MemInfo>,
     pub histograms: Vec<RawHistogram<'a>>,
     pub(in crate::memprof) overflows: SiteOverflows,
@@ -77,7 +77,7 @@ struct IdentifiedStack<'a> {
     context: Option<usize>,
 }
 
-/// Reads a whole file. `cover` is told how much memory that takes in all, before it does.
+/// Reads a whole file. Before it takes memory, it calls `cover` with the total that it will then hold.
 pub(crate) fn read_raw<'a>(bytes: &'a [u8], cover: &mut dyn FnMut(usize) -> Result<()>) -> Result<RawHeap<'a>> {
     let dumps = HeapDump::all_in(bytes)?;
     // A dump is in memory while it is read, and the stacks stay until they have been symbolized.
@@ -242,7 +242,8 @@ impl<'a> RawHeap<'a> {
             if let buckets @ 1.. = info.get(HISTOGRAM_SIZE) {
                 let bytes = cursor.take(buckets * if version == 4 { 8 } else { 2 })?;
                 self.histograms.push(RawHistogram { context, version, bytes });
-                // An address in the profiled process would only make equal profiles differ.
+                // This field is a pointer in the profiled process. It is cleared, since it would make equal profiles
+                // differ.
                 self.infos[context].set(HISTOGRAM_POINTER, 0);
             }
         }

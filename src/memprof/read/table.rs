@@ -58,7 +58,7 @@ impl<'a> StoredTable<'a> {
                 keys.push(key);
                 visit(key, chains.section(size)?)?;
             }
-            // Equal keys would share a chain.
+            // A repeated key can only be within one chain, so it is enough to check each chain by itself.
             keys.sort_unstable();
             if keys.windows(2).any(|pair| pair[0] == pair[1]) {
                 return Err(self.damaged("has a key twice"));

@@ -23,7 +23,8 @@ use crate::profile::store::Backing;
 use crate::profile::{Accumulator, FileFormat, Input, MergeRules, Remapping, Weight, since};
 use crate::system::{Budget, Priority, Reservation, Resources, SharedRwLock, lock, return_freed_memory};
 
-/// The running sum of heap profiles. They share their file with counters, so the sum of those holds it.
+/// The running sum of heap profiles. An indexed file can hold both heap data and counters, so the sum of counters owns
+/// this one.
 pub(crate) struct HeapSum {
     binaries: Binaries,
     sums_contexts: bool,
@@ -32,13 +33,14 @@ pub(crate) struct HeapSum {
     /// The rules of `remapping`, once an input needs them.
     renames: OnceLock<(FunctionRenames, Reservation)>,
     pub(super) backing: Arc<Backing>,
-    /// They are given up if they do not fit. The remaining inputs then go only into the census.
+    /// The tables, or `None` once they have not fitted in memory. The remaining inputs are then only counted in
+    /// `census`.
     tables: SharedRwLock<Option<Arc<SumTables>>>,
     table_bytes: Arc<AtomicUsize>,
     census: Mutex<MemoryCensus>,
 }
 
-/// What a reader tells beside what it gives to its sink.
+/// What a reader returns about its input, apart from the data that it gives to its sink.
 struct HeapOrigin {
     first_release: u32,
     warnings: Vec<Warning>,
@@ -50,7 +52,7 @@ impl HeapOrigin {
     }
 }
 
-/// Whether an input lacks memory that waiting for other inputs would not bring.
+/// Whether an error is a lack of memory that waiting for other inputs to finish would not cure.
 fn is_shortage(error: &Error) -> bool {
     error.kind() == ErrorKind::OutOfMemory && !error.can_wait()
 }
@@ -119,7 +121,7 @@ impl HeapSum {
         &self.backing.resources.budget
     }
 
-    /// The tables, or else the refusal that names a limit within which they would have fitted.
+    /// The tables. If they were given up, the error names a memory limit within which they would have fitted.
     pub(super) fn tables(&self) -> Result<Arc<SumTables>> {
         self.tables.read().clone().ok_or_else(|| {
             let needed = lock(&self.census).needed_bytes(self.table_bytes.load(Relaxed));
@@ -137,7 +139,7 @@ impl HeapSum {
         &self.renames.get_or_init(|| (renames, memory)).0
     }
 
-    /// LLVM's weights do not apply to heap data.
+    /// The weight to apply to an input. Without `exact` that is 1, because LLVM does not weigh heap data.
     fn weight_of(&self, input: &Input<'_>) -> Weight {
         if self.is_exact { input.weight } else { Weight::ONE }
     }
@@ -169,7 +171,7 @@ impl HeapSum {
         }
     }
 
-    /// Returns whether they were still there.
+    /// Frees the tables, and returns whether they were still there.
     fn give_up_tables(&self) -> bool {
         let tables = self.tables.write().take();
         let were_there = tables.is_some();

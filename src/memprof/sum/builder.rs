@@ -33,9 +33,9 @@ pub(super) struct HeapBuilder<'a> {
     sites: SiteLog,
     /// Each distinct function and stack of a site, if contexts are summed.
     contexts: Option<HashSet<(u64, StackIndex)>>,
-    /// What the reader holds, and `contexts`.
+    /// The memory of the reader's own tables, and of `contexts`.
     scratch_bytes: usize,
-    /// It covers the stacks and the scratch.
+    /// The reservation for the stacks and for `scratch_bytes`.
     stack_memory: Reservation,
     record_memory: Reservation,
 }

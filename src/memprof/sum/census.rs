@@ -53,7 +53,7 @@ pub(super) struct InputCensus<'a> {
     function: u64,
     /// What the input takes only while it is read.
     scratch_bytes: usize,
-    /// The part of that which the reader takes even now.
+    /// The reservation for the part of that memory which the reader needs even to count the input.
     scratch: Reservation,
 }
 
@@ -66,7 +66,7 @@ struct DistinctBytes {
     zeros: u32,
 }
 
-/// It keeps things of different kinds from having one hash.
+/// The kind of a counted thing, which is hashed with it so that things of different kinds do not collide.
 #[derive(Clone, Copy)]
 enum CountedThing {
     Frame,
@@ -179,7 +179,7 @@ impl<'a> InputCensus<'a> {
     }
 }
 
-/// The indices that it gives out are hashes, so that equal stacks of different inputs count once.
+/// The census gives out hashes in place of indices, so that equal stacks of different inputs count once.
 impl HeapSink for InputCensus<'_> {
     fn hold(&mut self, bytes: usize) -> Result<()> {
         self.scratch_bytes += bytes;

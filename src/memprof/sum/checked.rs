@@ -1,4 +1,4 @@
-//! A heap profile that has passed, and the part of it that waits for its turn.
+//! A heap profile that has been checked, and the part of it that must be committed in input order.
 
 use std::sync::Arc;
 
@@ -14,7 +14,8 @@ use crate::profile::store::Backing;
 use crate::profile::{CheckedInput, OrderedPart, Property, Variant, Weight};
 use crate::system::Reservation;
 
-/// Its stacks are in the shared tree already, where they have no effect until a site or a call refers to them.
+/// A checked heap profile. Its stacks are in the shared tree already, where they have no effect until a site or a call
+/// refers to them.
 ///
 /// It has neither part if the sum has run out of memory, and only finds out how much it would need.
 #[derive(Default)]
@@ -28,7 +29,7 @@ pub(crate) struct CheckedHeap {
 pub(crate) struct OrderedHeap {
     pub(super) tables: Arc<SumTables>,
     pub(super) records: HeapRecords,
-    /// It covers the records, and so also what they add to the sum.
+    /// The reservation for the records, which also covers what they add to the sum.
     pub(super) memory: Reservation,
     /// The sites, once they have been packed, unless they are summed.
     pub(super) sites: Option<SiteLog>,
@@ -47,7 +48,7 @@ pub(super) struct CheckedSites {
 pub(super) enum InputSites {
     Raw {
         sites: Vec<RawSite>,
-        /// That of each record.
+        /// The function of each record.
         functions: Vec<u64>,
         infos: Vec<MemInfo>,
         _memory: Reservation,
@@ -95,7 +96,7 @@ impl InputSites {
 }
 
 impl CheckedInput for CheckedHeap {
-    /// Heap data suits any way of counting.
+    /// Heap data is compatible with any kind of instrumentation.
     fn variant(&self) -> Option<Variant> {
         (!self.is_empty).then(|| Variant::default().with(Property::Instrumented))
     }

@@ -22,7 +22,7 @@ const LARGEST_ROUND: usize = 2 << 20;
 /// Less than this is not worth waking another thread.
 const BYTES_PER_WORKER: usize = 256 << 10;
 
-/// What a sum has come to.
+/// The finished heap data of a sum, with its warnings.
 #[derive(Default)]
 pub(crate) struct HeapResult {
     /// Present if any input had a place for heap data.
@@ -64,7 +64,7 @@ impl HeapSum {
         self.conclude(parts)
     }
 
-    /// What [`Self::finish`] would give now. No input may be on its way in meanwhile.
+    /// The result that [`Self::finish`] would give now. The caller must see that no input is being added meanwhile.
     pub fn snapshot(&self) -> Result<HeapResult> {
         let tables = self.tables()?;
         let Some(first_release) = tables.committed.lock().first_release else { return Ok(HeapResult::default()) };

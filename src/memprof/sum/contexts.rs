@@ -14,7 +14,7 @@ use crate::memprof::totals::{MemInfoSum, SiteOverflows};
 use crate::profile::Weight;
 use crate::system::lock;
 
-/// Enough that threads seldom want the same one.
+/// With this many shards, two threads seldom need the same one.
 const SHARDS: usize = 64;
 
 pub(super) struct ContextSums {
@@ -22,7 +22,7 @@ pub(super) struct ContextSums {
     hasher: DefaultHashBuilder,
 }
 
-/// The alignment keeps the locks of two shards out of one cache line.
+/// One shard of the sums. It is aligned so that the locks of two shards are never in one cache line.
 #[derive(Default)]
 #[repr(align(128))]
 struct ContextShard {
@@ -44,7 +44,7 @@ struct SummedContext {
     listings: u32,
     /// The order of the first input that had it, and its place among the sites of that input.
     first: (u64, u64),
-    /// The order of the last.
+    /// The order of the last input that had it.
     last: u64,
     sum: MemInfoSum,
 }

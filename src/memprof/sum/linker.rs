@@ -30,7 +30,7 @@ fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
 }
 
 impl SharedStacks {
-    /// `taken` gets to count all the memory that the tables of the sum take.
+    /// An empty tree. All the memory that the tables of the sum take is counted in `taken`.
     pub fn new(budget: &Budget, taken: Arc<AtomicUsize>) -> Self {
         Self { table: SharedRwLock::default(), memory: TableMemory::new(budget, taken) }
     }

@@ -28,11 +28,11 @@ pub(crate) struct SymbolizedHeap<'a> {
     pub raw: RawHeap<'a>,
     /// In LLVM's order, which has the functions that allocate first.
     pub records: HeapRecords,
-    /// Those of each record in turn.
+    /// The sites, grouped by record in the order of the records.
     pub sites: Vec<RawSite>,
     /// How many contexts still have frames.
     pub contexts: usize,
-    /// Of the programs that were used.
+    /// The build ids of the programs that were used.
     pub(super) build_ids: Vec<Vec<u8>>,
     pub(super) site_memory: Reservation,
     pub(super) record_memory: Reservation,

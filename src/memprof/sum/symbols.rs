@@ -279,7 +279,7 @@ impl StackSymbolizer<'_> {
         Ok(chain)
     }
 
-    /// Returns by how many bytes the tables have grown.
+    /// Adds symbolized addresses to the tables, and returns by how many bytes those have grown.
     fn add_addresses(&self, chains: &[(CodePlace, Vec<Frame>)], names: Vec<(u64, Box<[u8]>)>) -> Result<usize> {
         let known = &mut *self.cache.known.write();
         known.names.extend(names);
@@ -340,7 +340,7 @@ impl StackSymbolizer<'_> {
         Ok(learned)
     }
 
-    /// Returns by how many bytes the tables have grown.
+    /// Adds new stacks to the tables, and returns by how many bytes those have grown.
     fn add_stacks(
         &self,
         new_stacks: &[NewStack],

@@ -1,4 +1,4 @@
-//! All that a sum holds.
+//! The tables that hold a running sum of heap profiles.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -23,7 +23,7 @@ pub(super) struct SumTables {
 /// What the inputs have added in their order.
 pub(super) struct CommittedHeaps {
     pub records: RecordUnion,
-    /// The sites that are kept apart.
+    /// The sites of all inputs, if they are not summed by context.
     pub sites: SiteLog,
     /// The oldest LLVM release that could have written every input, if there has been one.
     pub first_release: Option<u32>,
@@ -31,7 +31,7 @@ pub(super) struct CommittedHeaps {
 }
 
 impl SumTables {
-    /// `taken` gets to count all the memory that they take.
+    /// Empty tables. All the memory that they take is counted in `taken`.
     pub fn new(sums_contexts: bool, backing: &Arc<Backing>, taken: Arc<AtomicUsize>) -> Self {
         Self {
             stacks: SharedStacks::new(&backing.resources.budget, taken),

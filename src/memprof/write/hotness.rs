@@ -2,7 +2,7 @@
 
 use crate::memprof::mem_info::{LIFETIME_DENSITY, MemInfo, TOTAL_LIFETIME};
 
-/// One bit for each site, by its rank.
+/// Whether each site is cold: one bit for each, in the order in which LLVM visits the sites.
 pub(super) struct RandomHotness(Vec<u64>);
 
 impl RandomHotness {

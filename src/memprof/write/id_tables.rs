@@ -20,10 +20,11 @@ const HASHES_PER_TASK: usize = 1024;
 
 /// The used frames and stacks, and their ids.
 pub(super) struct ContentIds {
-    /// In the order of the file. Before version 2, stacks have no table, and none is here.
+    /// The used frames in the order of the file. The stacks are listed only from version 2 on, since they have no table
+    /// before.
     frames: Vec<FrameIndex>,
     stacks: Vec<StackIndex>,
-    /// By the index of each frame and of each node.
+    /// The id of each frame and of each stack, by its index in the tree.
     frame_ids: Vec<u64>,
     pub stack_ids: Vec<u64>,
 }

@@ -22,7 +22,7 @@ use crate::profile::store::LoadBuffer;
 
 /// How records name their stacks.
 pub(super) enum StackNames {
-    /// By their frames' ids in versions 0 and 1, and by their own in version 2.
+    /// Versions 0 and 1 list the ids of a stack's frames, and version 2 gives the id of the stack.
     Ids(ContentIds),
     Positions(RadixArrays),
 }

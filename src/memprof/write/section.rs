@@ -25,7 +25,7 @@ pub(crate) struct HeapSection<'a> {
     /// All that comes before the arrays and the tables.
     header: Vec<u8>,
     records: RecordLayout,
-    /// Those of versions 0 to 2.
+    /// The tables of frames and stacks, in versions 0 to 2.
     id_tables: Option<IdTables>,
     accesses: Vec<u8>,
     end: u64,
@@ -94,7 +94,7 @@ impl<'a> HeapSection<'a> {
         self.end
     }
 
-    /// What it cannot hold.
+    /// The warnings about data that this version cannot hold.
     pub fn warnings(&self) -> Vec<Warning> {
         self.encoder.encoding.losses(self.encoder.data)
     }

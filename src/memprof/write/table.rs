@@ -9,7 +9,7 @@ use crate::memprof::chains::{KEY_SIZE, KeySize};
 use crate::system::{Region, Resources};
 
 pub(super) struct TableLayout {
-    /// In the order of the file.
+    /// The keys of the items, in the order of the file.
     keys: Vec<u64>,
     /// The offset of each item, or of its chain if it is the first there, and then the end of the last.
     starts: Vec<u64>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::diagnostic::Result;
 use crate::system::{Region, Resources, WINDOW_BYTES};
 
-/// With fewer windows for each thread, the threads would end far apart.
+/// With fewer windows for each thread, some threads would be idle long before the others finish.
 const WINDOWS_PER_THREAD: u64 = 4;
 /// A smaller window costs more in system calls than it saves by keeping a thread busy.
 const SMALLEST_SHARED_WINDOW: u64 = 256 << 10;

@@ -52,7 +52,7 @@ struct PackedFrame {
 struct EntrySlot {
     fields: U32,
     name: U32,
-    /// For a wide entry, its extent.
+    /// The count of the entry. A wide entry has its extent here instead.
     count: U32,
 }
 

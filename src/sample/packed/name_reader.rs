@@ -11,13 +11,13 @@ use crate::system::{Priority, Reservation, lock};
 /// How often a pass looks up a name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::sample) enum LookupRate {
-    /// Only for a message, so a copy is not worth making.
+    /// Names are needed only for a message, so a copy in memory is not worth making.
     Rare,
     Frequent,
 }
 
-/// A look-up that fails gives the MD5 0 and leaves its error here, so that the loops over entries need no `Result`.
-/// Its user must call [`Self::check`] before anything that it has made counts.
+/// Looks up names by id. A lookup that fails gives the MD5 0 and stores its error, so that loops over entries need no
+/// `Result`. The caller must call [`Self::check`] before it uses its results.
 pub(crate) struct NameReader {
     table: Arc<NameTable>,
     copy: Option<(SampleNames, Reservation)>,

@@ -42,7 +42,8 @@ pub(in crate::sample) struct NameCounts {
     pub spelled_symbols: usize,
 }
 
-/// The name with an id is at the index before it. The table of a profile is sorted, and that of an input may not be.
+/// A list of names in the store, where the name with id `n` has index `n - 1`. The table of a profile is sorted, and
+/// that of an input may not be.
 pub(in crate::sample) struct NameTable {
     list: IndexedList,
     pub counts: NameCounts,
@@ -64,7 +65,7 @@ impl<'a> TableName<'a> {
         NameHeader { md5: self.md5.into(), is_spelled: is_spelled.into(), is_symbol: self.is_symbol.into() }
     }
 
-    /// Nothing if only the MD5 is known.
+    /// The name's text, which is empty if only the MD5 is known.
     #[inline]
     pub fn text(self) -> &'a [u8] {
         self.name.spelling().unwrap_or_default()

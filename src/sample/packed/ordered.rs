@@ -4,7 +4,7 @@ use super::function::PackedFunction;
 use crate::diagnostic::Result;
 use crate::profile::store::{Cells, LoadBuffer, Loaded, SortedCells};
 
-/// Each cell is a part, whose functions all come before those of the next.
+/// The functions, dealt into cells so that all those of one cell come before those of the next.
 #[derive(Clone)]
 pub(in crate::sample) struct OrderedFunctions<'k> {
     sorted: SortedCells<'k>,

@@ -63,7 +63,7 @@ struct BodyBuilder {
 }
 
 impl BodyBuilder {
-    /// It recurses, so its frame is kept small even without optimisation.
+    /// Adds the entries of a function. This recurses, so it keeps little on the stack, even in a debug build.
     fn push_body(&mut self, function: &Function) -> Result<()> {
         self.push_lines(function)?;
         for (position, inlinee) in &function.inlinees {

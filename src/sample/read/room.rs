@@ -12,7 +12,8 @@ const READING: &str = "reading this profile";
 /// An input that cannot go to the store seldom needs more than this many times its size, from reading to writing.
 const MOST_GROWTH: usize = 48;
 
-/// What a reader asks before it holds much. Where it is told no, the input is read again, into the store.
+/// The memory limit of a reader. Before it holds much, a reader asks here, and if it is refused the input is read again
+/// into the store.
 pub(in crate::sample) struct ParsingRoom<'a> {
     input: &'a Input<'a>,
     budget: &'a Budget,

@@ -1,4 +1,5 @@
-//! Making new functions from terms, which every change of layout ends with.
+//! The last step of every change of layout: adding up terms into new functions. A term is what one old function gives
+//! to one new function.
 
 use std::sync::Arc;
 

@@ -49,7 +49,7 @@ pub(super) fn walk_chains<'a>(
     Ok(())
 }
 
-/// Some chains that have passed.
+/// Some chains of the hash table that have been checked.
 #[derive(Default)]
 pub(super) struct Chains<'a> {
     /// Their file offsets, unless every bucket is empty.
@@ -85,7 +85,7 @@ impl<'a> Chains<'a> {
         let mut records = ChainRecords { file, version: shape.version, count: 0, cursor, items_left: 0, item: None };
         let mut names = 0;
         let mut unchecked = Vec::new();
-        // Each item's place follows from the one before, so the hardware cannot run ahead by itself.
+        // The position of each item depends on the one before, so the processor cannot prefetch them by itself.
         let mut read_ahead = ReadAhead::new(file);
         walk_chains(&mut cursor, shape, offsets, first_bucket, |mut item, offset| {
             read_ahead.reach(offset);
@@ -111,7 +111,8 @@ impl<'a> Chains<'a> {
     }
 }
 
-/// Empties `unchecked`. A damaged name would otherwise take its counts to a function that does not exist.
+/// Checks the `unchecked` names against their hashes, and clears the list. A damaged name would otherwise take its
+/// counts to a function that does not exist.
 fn check_names(file: &[u8], unchecked: &mut Vec<(&[u8], u64)>) -> Result<()> {
     let (names, stored): (Vec<_>, Vec<_>) = unchecked.drain(..).unzip();
     let wrong = name_hashes(&names).into_iter().zip(stored).position(|(hash, stored)| hash != stored);

@@ -68,7 +68,7 @@ impl<'a> TableItem<'a> {
     #[inline(always)]
     pub fn skip_bare_ending(&mut self, version: u32) -> bool {
         let mut rest = self.data;
-        // Word by word, since a call to memcmp would cost more than the rest of the record.
+        // The words are compared one by one, since a call to `memcmp` would cost more than the rest of the record.
         let is_bare = match rest.slice::<Word>(bare_ending_words(version) as u64) {
             Ok([zeros @ .., last]) => last.get() == value_block::EMPTY && zeros.iter().all(|word| word.get() == 0),
             ending => ending.is_ok(),
@@ -82,7 +82,7 @@ impl<'a> TableItem<'a> {
     /// Takes the rest of a record that has extras.
     #[inline(always)]
     pub fn next_extras(&mut self, version: u32, counters: usize) -> Result<Option<Extras>> {
-        // A copy, so that the item itself can stay in registers.
+        // The cursor is copied, so that the item itself can stay in registers.
         let mut data = self.data;
         let extras = read_extras(&mut data, version, counters);
         self.data = data;

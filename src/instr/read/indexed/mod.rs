@@ -21,7 +21,7 @@ mod item;
 pub(in crate::instr) mod lookup;
 pub(in crate::instr) mod stretches;
 
-/// A table is between three eighths and three quarters full.
+/// The buckets of one part. LLVM keeps a table between 3/8 and 3/4 full, so these hold about one part of records.
 const PART_BUCKETS: usize = 2 * PART_RECORDS;
 
 /// The pages of a larger mapped file are let go as it is checked, so that it is never resident as a whole.
@@ -31,7 +31,8 @@ pub(in crate::instr) fn read(file: &[u8]) -> Result<Contents<'_>> {
     read_with(file, NameCheck::Checked, RELEASED_FROM)
 }
 
-/// For printing, where a damaged name can take no count astray and hashing is a sixth of the work.
+/// Reads a profile for printing, without checking names against their hashes. That check is a sixth of the work, and in
+/// a report a damaged name misplaces no counts.
 ///
 /// The pages of a file of less than `released_from` bytes stay mapped for the passes that follow.
 pub(crate) fn read_as_stored(file: &[u8], released_from: usize) -> Result<Contents<'_>> {

@@ -40,7 +40,7 @@ impl TableOnDisk {
         Ok(Self { shape, names, chains_offset: header.chains_offset, table_offset: header.offsets.buckets })
     }
 
-    /// A small table has none.
+    /// The number of stretches, which is 0 for a table that is smaller than one.
     pub fn stretches(&self) -> usize {
         self.shape.buckets / STRETCH_BUCKETS
     }
@@ -81,7 +81,7 @@ impl TableOnDisk {
             first_bucket,
             #[inline(always)]
             |mut item, _| {
-                // The copy has left the stretch in the outer cache, and each item's place follows from the one before.
+                // The stretch is only in the outer cache, and the processor cannot predict where the next items are.
                 (8..12).for_each(|line| prefetch_address(item.name.as_ptr().addr() + line * CACHE_LINE));
                 names += 1;
                 while item.has_records() {

@@ -22,12 +22,12 @@ impl SectionSpan {
     }
 }
 
-/// The counters that a function claims, not yet checked.
+/// The counters that a data record says its function has. They have not been checked against the section yet.
 #[derive(Clone, Copy, Default)]
 pub(super) struct CounterClaim {
-    /// Bytes into the section.
+    /// Where they start, in bytes from the start of the section.
     pub offset: u64,
-    /// With the slots of a timestamp.
+    /// How many there are, including the slots of a timestamp.
     pub counters: u32,
 }
 
@@ -44,7 +44,7 @@ pub(super) struct SectionBounds {
 }
 
 impl SectionBounds {
-    /// The claim of any one function tells how those of all are laid out.
+    /// Works out the bounds of a dump. The counters of its `first` function show how those of all are laid out.
     pub fn new(dump: &Dump<'_>, first: Option<CounterClaim>) -> Self {
         let first = first.unwrap_or_default();
         let counter_size = dump.counter_size();

@@ -13,7 +13,7 @@ pub(in crate::instr) struct ReadContext<'a> {
     pub binaries: &'a Binaries,
     pub recall: Option<&'a dyn Recall>,
     pub wild: WildCounters,
-    /// Without it, the reader holds whatever it needs.
+    /// The memory limit of the reader. Without one, it holds whatever it needs.
     pub room: Option<&'a ReadingRoom<'a>>,
 }
 
@@ -31,15 +31,16 @@ pub(in crate::instr) trait Recall: UnitRecall {
     ) -> Option<Arc<KnownProgram>>;
 }
 
-/// What is remembered of a fingerprint.
+/// The remembered programs that have one fingerprint.
 pub(in crate::instr) struct Candidates {
     pub fingerprint: u32,
     pub programs: Vec<Arc<KnownProgram>>,
-    /// When it was seen before, on the caller's clock. A program that runs once is not worth keeping.
+    /// When the fingerprint was last seen, on the caller's clock. A program that runs only once is not worth
+    /// remembering.
     pub last_seen: Option<u64>,
 }
 
-/// What remembering a program takes.
+/// The memory that it takes to remember a program.
 #[derive(Clone, Copy)]
 pub(in crate::instr) struct ProgramSize {
     /// The bytes of the [`KnownProgram`].

@@ -22,15 +22,15 @@ use crate::system::release_pages;
 /// No run lasts long enough to count further, so a larger counter is damage.
 pub(super) const MAX_RAW_COUNT: u64 = 1 << 56;
 const WORDS_PER_TASK: usize = 1 << 17;
-/// Mapping the pages of a smaller section again is not worth what it saves.
+/// The pages of a smaller section are not released, since faulting them in again costs more than it saves.
 const RELEASED_FROM: usize = 4 << 20;
 
 /// What becomes of the mapped pages of a large counter section once it has been checked.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pages {
-    /// They are about to be added as a whole.
+    /// The pages stay, because the section is about to be added as a whole.
     Keep,
-    /// They come back a few at a time, as the records are added.
+    /// The pages are released. They are faulted in again a few at a time, as the records are added.
     Release,
 }
 
@@ -39,9 +39,9 @@ pub(in crate::instr) struct RunCounts<'a> {
     pub counters: Cow<'a, [Word]>,
     pub bitmap: Cow<'a, [u8]>,
     pub values: Values,
-    /// Never those of a sum.
+    /// The uniform counters of GPU code. A sum of runs has none.
     pub uniform_counters: Cow<'a, [Word]>,
-    /// No counter of a function, and no count of a value, is larger.
+    /// An upper bound on the counters of all functions, and on the counts of all values.
     pub bound: u64,
 }
 
@@ -123,7 +123,7 @@ pub(super) fn counters_in<'a, M: Machine>(
     let bytes =
         section.get(bounds.counter_offset(indices.start)..bounds.counter_offset(indices.end)).unwrap_or_default();
     match dump.counter_size() {
-        // A block clears its byte when it runs.
+        // With single-byte coverage, a byte starts at 0xff and its block clears it when it runs.
         1 => collect(bytes.iter().map(|&byte| (byte == 0).into())),
         _ => words::<M>(bytes),
     }

@@ -12,11 +12,11 @@ use crate::instr::values::SiteCounts;
 use crate::system::release_pages;
 
 pub(super) const RECORDS_PER_TASK: usize = 8192;
-/// So often the mapped pages of the data records are let go, so that a large dump is not held twice.
+/// The mapped pages of the data records are released after this many, so that a large dump is not in memory twice.
 const RECORDS_PER_RELEASE: usize = 1 << 16;
 /// The processor does not read ahead across pages by itself, so each record asks for the one this many bytes on.
 const READ_AHEAD: usize = 2048;
-/// That of LLVM 19 to 22.
+/// The raw version of LLVM 19 to 22, for which the reader is specialised.
 const USUAL_VERSION: u32 = 10;
 
 #[derive(Clone, Copy, Default, FromZeros)]
@@ -24,7 +24,7 @@ pub(in crate::instr) struct DataRecord {
     pub name_hash: u64,
     pub hash: u64,
     pub name: NameIndex,
-    /// Without the timestamp.
+    /// The function's counters, without its timestamp.
     pub counters: SectionSpan,
     pub bitmap: SectionSpan,
     pub sites: [u16; 3],
@@ -32,7 +32,8 @@ pub(in crate::instr) struct DataRecord {
 }
 
 impl DataRecord {
-    /// Fills it in place. Returning it would store its fields one by one and then stall on copying them as a whole.
+    /// Reads a record into `self`. Returning a new one is slower: the processor stalls on copying fields that it has
+    /// just stored.
     #[inline(always)]
     fn read<M: Machine>(
         &mut self,
@@ -86,7 +87,7 @@ pub(super) fn read_functions<M: Machine>(
 ) -> Result<Vec<DataRecord>> {
     let data = dump.data.rest();
     let stride = dump.fields.stride;
-    // Zeroed memory is first touched by the thread that fills it.
+    // The vector is allocated zeroed, so that each page is first touched by the thread that fills it.
     let mut functions = DataRecord::new_vec_zeroed(data.len() / stride)
         .map_err(|_| Error::out_of_memory("out of memory for the records of a raw profile"))?;
     let read_task = |(task, (functions, records)): (usize, (&mut [DataRecord], &[u8]))| {
@@ -139,7 +140,7 @@ fn in_record(error: Error, dump: &Dump<'_>, index: usize) -> Error {
     at_record(error, dump.data.offset() + index * dump.fields.stride)
 }
 
-/// The claim of the first record, which tells how those of all are laid out.
+/// The counters that the first record claims, which show how those of all records are laid out.
 pub(super) fn first_claim<M: Machine>(dump: &Dump<'_>) -> Option<CounterClaim> {
     dump.records().next().map(|record| counters_of::<M>(dump, &dump.fields, record, 0))
 }

@@ -1,4 +1,4 @@
-//! A checked layout, with the bytes by which a dump is known as another run of the same program.
+//! The layout of a program that has been checked before, and the bytes that identify another run of it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -15,7 +15,7 @@ const BYTES_PER_TASK: usize = 4 << 20;
 /// The mask covers this many records, so that its length is a multiple of any vector's.
 const MASKED_RECORDS: usize = 32;
 
-/// The header's facts that every run of a program repeats.
+/// The fields of the header that are the same in every run of a program.
 type Outline = [u64; 8];
 
 pub(in crate::instr) struct KnownProgram {
@@ -26,7 +26,7 @@ pub(in crate::instr) struct KnownProgram {
     data: Vec<u8>,
     names: Vec<u8>,
     vtable_names: Vec<u8>,
-    /// Clears the fields of `data` that move from run to run.
+    /// A mask that clears the fields of `data` which differ from run to run, such as addresses.
     mask: Vec<u8>,
     counters_delta: u64,
     functions: OnceLock<CallTargets>,
@@ -45,7 +45,7 @@ fn outline<M: Machine>(dump: &Dump<'_>) -> Outline {
     ]
 }
 
-/// Equal for the runs of one program. It only finds a candidate; [`KnownProgram::matches`] decides.
+/// A hash that is equal for all runs of one program. It only finds candidates, and [`KnownProgram::matches`] decides.
 pub(super) fn fingerprint<M: Machine>(dump: &Dump<'_>) -> u32 {
     let mut crc = crc32fast::Hasher::new();
     crc.update(zerocopy::IntoBytes::as_bytes(&outline::<M>(dump)));
@@ -108,18 +108,18 @@ impl KnownProgram {
         self.pointers::<M>(dump, dump.fields.counter_pointer).all(|(ours, theirs)| ours.wrapping_add(shift) == theirs)
     }
 
-    /// Our functions by address, and how far those of `dump` lie from them, if all lie equally far.
+    /// The known functions by address, and the offset by which `dump` has moved them, if all have moved by the same.
     pub(super) fn call_targets<M: Machine>(&self, dump: &Dump<'_>) -> Option<(&CallTargets, u64)> {
         let pointers = || self.pointers::<M>(dump, dump.fields.function_pointer);
         let shift = pointers().find(|&(ours, _)| ours != 0).map_or(0, |(ours, theirs)| theirs.wrapping_sub(ours));
-        // Without a branch, since which functions have an address follows no pattern.
+        // This avoids a branch, which would be mispredicted: no pattern says which functions have an address.
         let expected = |ours: u64| ours.wrapping_add(shift * u64::from(ours != 0));
         let astray = pointers().fold(0, |astray, (ours, theirs)| astray | (expected(ours) ^ theirs));
         let find_targets = || CallTargets::new(addresses::<M>(&self.data, &dump.fields).collect());
         (astray == 0).then(|| (self.functions.get_or_init(find_targets), shift))
     }
 
-    /// About what it takes for `dump`, without the layout.
+    /// About how much memory it takes to remember `dump`, without its layout.
     pub(super) fn bytes_for(dump: &Dump<'_>) -> usize {
         let sections = [dump.data, dump.names, dump.vtable_names].map(|section| section.rest().len());
         size_of::<Self>() + MASKED_RECORDS * dump.fields.stride + sections.iter().sum::<usize>()

@@ -15,21 +15,22 @@ use crate::codec::names;
 use crate::diagnostic::{Error, Result};
 use crate::instr::values::SiteCounts;
 
-/// Records of weak functions share counters, but never so many as to multiply the file by this.
+/// Records of weak functions share counters. A dump that claims more than this many times its counters is damaged.
 const MAX_SHARING: u128 = 64;
-/// The hash of a name, its place in its unit, and its entry in the map for records that are out of order.
+/// The memory for finding one name: its hash, its place in its unit, and its entry in the map for records that are out
+/// of order.
 const BYTES_TO_FIND_NAME: usize = 48;
 /// Stands for a function that was dropped, and whose value block must still be passed.
 pub(super) const DROPPED: u32 = u32::MAX;
 
 pub(in crate::instr) struct DumpLayout {
     pub functions: Vec<DataRecord>,
-    /// How many counters they have in all. One that they share counts for each.
+    /// How many counters the functions have in all. A shared counter counts once for each function.
     pub counters: usize,
     pub names: DumpNames,
     /// The functions that have a block in the value data, in its order.
     pub with_sites: Vec<(u32, SiteCounts)>,
-    /// One for each function, or none if the dump has no uniform counters.
+    /// The uniform counters of each function. The list is empty if the dump has none.
     pub uniform_counters: Vec<SectionSpan>,
     pub vtable_names: Vec<Vec<u8>>,
     pub(super) bounds: SectionBounds,
@@ -38,7 +39,7 @@ pub(in crate::instr) struct DumpLayout {
     pub is_correlated: bool,
 }
 
-/// What some of the functions take of a dump.
+/// The counters of a dump that belong to some of its functions.
 #[derive(Default)]
 pub(super) struct OwnedCounters {
     claimed_bytes: u128,
@@ -83,7 +84,7 @@ impl OwnedCounters {
 }
 
 impl DumpLayout {
-    /// About what the layout of a dump takes, before anything is inflated.
+    /// About how much memory the layout of a dump takes, before any names are inflated.
     pub(super) fn bytes_for(dump: &Dump<'_>) -> usize {
         let records = dump.data.rest().len() / dump.fields.stride;
         DumpNames::bytes_for(dump.names) + records * (size_of::<DataRecord>() + BYTES_TO_FIND_NAME)

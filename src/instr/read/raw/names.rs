@@ -13,7 +13,7 @@ use crate::codec::vector::{CACHE_LINE, prefetch_address};
 use crate::diagnostic::Result;
 use crate::system::release_pages;
 
-/// PackedRecord bytes that are worth a task of their own.
+/// This many compressed bytes of names are worth a parallel task of their own.
 const BYTES_PER_TASK: usize = 32 << 10;
 
 /// The mapped pages of a larger section are let go once it has been inflated.
@@ -109,12 +109,12 @@ pub(super) struct NameFinder<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Guess<'a> {
     next: NameIndex,
-    /// From the next to the end of its unit.
+    /// The name hashes from the expected one to the end of its unit.
     hashes: &'a [u64],
 }
 
 impl<'a> NameFinder<'a> {
-    /// Where the name of the record with this index is if every record has the next name.
+    /// The guess for the record with this index, on the assumption that records and names are in the same order.
     pub fn guess(&self, record: usize) -> Guess<'a> {
         let unit = self.firsts.partition_point(|&first| first <= record).saturating_sub(1);
         self.guess_at(NameIndex { unit: unit as u32, index: (record - self.firsts.get(unit).unwrap_or(&0)) as u32 })
@@ -137,7 +137,7 @@ impl<'a> NameFinder<'a> {
         Some(found)
     }
 
-    /// A guess that starts with this hash. Most likely the next unit has begun.
+    /// Searches for `hash` after a wrong guess. It is most likely the first name of the next unit.
     #[inline(never)]
     fn guess_again(&self, hash: u64, unit: u32) -> Option<Guess<'a>> {
         let next_unit = self.guess_at(NameIndex { unit: unit + 1, index: 0 });

@@ -13,7 +13,8 @@ use crate::diagnostic::{Remedy, Warning, WarningKind};
 #[derive(Clone)]
 pub(super) struct Orphans {
     counters: Vec<Range<usize>>,
-    /// Only looked for after correlation, because debug info describes no bitmaps before LLVM 23.
+    /// The ranges of the bitmap. They are looked for only after correlation, because debug info describes no bitmaps
+    /// before LLVM 23.
     bitmap: Vec<Range<usize>>,
 }
 
@@ -42,7 +43,7 @@ impl Orphans {
     /// Whether any of the counters counted something in this run.
     pub fn have_counts(&self, dump: &Dump<'_>) -> bool {
         self.counters.iter().map(|range| &dump.counters.rest()[range.clone()]).any(|bytes| match dump.counter_size() {
-            // A block clears its byte when it runs.
+            // With single-byte coverage, a block clears its byte when it runs.
             1 => bytes.contains(&0),
             _ => has_bits(bytes),
         })

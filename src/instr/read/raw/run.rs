@@ -32,7 +32,7 @@ impl<'a> CheckedDump<'a> {
         context: ReadContext<'_>,
         warnings: &mut Vec<Warning>,
     ) -> Result<Option<Self>> {
-        // A program's records cannot be joined to a stream, and they are in memory already.
+        // A dump that needs its program is never streamed, since the program's records are in memory already.
         let must_hold = dump.is_lightweight() || context.binaries.correlates();
         let is_converted = M::is_big_endian() || dump.counter_size() == 1;
         // Values are held as entries, and then once more for each record.

@@ -28,16 +28,16 @@ use crate::profile::Weight;
 use crate::profile::store::LoadBuffer;
 use crate::system::release_pages;
 
-/// So often the mapped pages of the file are released.
+/// The mapped pages of the file are released after this many records.
 const RECORDS_PER_RELEASE: usize = 2048;
 
 /// The streamed dumps of one file.
 pub(super) struct StreamedDumps<'a> {
     file: &'a [u8],
     room: &'a ReadingRoom<'a>,
-    /// Records without counters, whose structural hash is the offset of the data records of their dump.
+    /// The names, stored as records without counters. Their hash field holds the offset of their dump's data records.
     names: StoredRecordsBuilder,
-    /// Records without names, whose origin is their offset in the file.
+    /// The data records, stored without names. Their origin holds their offset in the file.
     records: StoredRecordsBuilder,
     /// The offset of the data records of each dump.
     starts: Vec<u64>,

@@ -12,7 +12,7 @@ use crate::instr::values::{ValueEntry, ValueKind};
 pub(super) struct CallTargets {
     /// Address and name hash, in the order of the records.
     listed: Vec<(u64, u64)>,
-    /// Nothing where a linker folded several functions into one address.
+    /// The name hash at each address, or `None` where a linker folded several functions into one.
     by_address: HashMap<u64, Option<u64>>,
     /// `listed` as LLVM sorts it: the first at an address gets the calls.
     sorted: OnceLock<Vec<(u64, u64)>>,

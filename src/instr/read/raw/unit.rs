@@ -9,7 +9,7 @@ use crate::codec::name_hashes;
 use crate::codec::names::{self, Chunk};
 use crate::diagnostic::{Error, Result};
 
-/// DumpNames that are worth a task of their own.
+/// This many names are worth a parallel task of their own.
 pub(super) const NAMES_PER_TASK: usize = 8192;
 
 /// What the caller remembers of the units in earlier inputs. Different programs that link one library share its units.

@@ -7,7 +7,7 @@ use super::layout::DumpLayout;
 use crate::codec::vector::Word;
 use crate::diagnostic::{Error, Printable, Remedy, Result, Warning, WarningKind};
 
-/// Scripts match these words of LLVM's.
+/// The wording is LLVM's, because scripts search for it.
 const FINDING: &str = "excessively large counter value suggests corrupted profile data";
 /// How many functions a warning names.
 pub(super) const MAX_NAMED: usize = 5;

@@ -8,7 +8,7 @@ use crate::text::{any_base, decimal, leading_decimal};
 
 #[derive(Clone)]
 pub(super) struct DataLines<'a> {
-    /// From the start of the file, so that an error can count its line.
+    /// The text from the start of the file, so that an error can give its line number.
     text: &'a [u8],
     /// Where the line last taken starts.
     taken: usize,

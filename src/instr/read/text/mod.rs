@@ -67,7 +67,8 @@ fn read_decoded<'a>(bytes: &'a [u8], room: Option<&ReadingRoom<'_>>) -> Result<C
     }
     let bounds = piece_bounds(&text, start);
     let pieces = bounds.par_windows(2).map(|bounds| TextPiece::read(&text, bounds[0]..bounds[1], bounds[1]));
-    // A piece fails if a bound fell inside a record, so only one pass over all tells a true fault.
+    // A piece also fails if its bound fell inside a record. So after a failure the text is read in one pass, which
+    // finds the real fault if there is one.
     let read_whole = |_| TextPiece::read(&text, start..text.len(), text.len()).map(|whole| vec![whole]);
     for piece in pieces.collect::<Result<Vec<_>>>().or_else(read_whole)? {
         contents.vtable_names.extend(piece.names_of(ValueKind::Vtable).map(<[u8]>::to_vec));
@@ -101,8 +102,8 @@ fn store_records<'a>(
     Ok(contents)
 }
 
-/// Offsets that most likely lie between records: after a blank line, at one that no record which
-/// is complete without it would take as its own.
+/// Offsets that are most likely between records: after a blank line, where the next line cannot continue the record
+/// before it.
 fn piece_bounds(text: &[u8], start: usize) -> Vec<usize> {
     let next_bound = |&previous: &usize| {
         let mut offset = previous + PIECE_BYTES;

@@ -19,7 +19,7 @@ use crate::text::decimal;
 /// The whole profile, decoded. Names are most of it, so they stay there and are not copied.
 pub(super) type Text<'a> = Arc<Cow<'a, [u8]>>;
 
-/// Everything is in a few arrays, so that a record costs no allocation.
+/// The parsed records of one piece. They share a few arrays, so that a record costs no allocation.
 #[derive(Default)]
 pub(in crate::instr) struct TextPiece<'a> {
     text: Text<'a>,
@@ -35,7 +35,7 @@ pub(in crate::instr) struct TextPiece<'a> {
 }
 
 struct ParsedRecord {
-    /// Bytes into the text.
+    /// Where the name starts, in bytes from the start of the text.
     name_start: usize,
     name_length: u32,
     /// One more than the index of the extras, or 0.
@@ -92,7 +92,8 @@ impl<'a> TextPiece<'a> {
         let name_start = lines.offset();
         let counters_start = self.counters.len();
         let name = lines.take("a function name")?;
-        // Lost blocks read as zeros, and would otherwise join the names on either side.
+        // A name with a zero byte is refused. Disk blocks that were lost read as zeros, and would join the names around
+        // them.
         let name_length = u32::try_from(name.len()).ok().filter(|_| memchr::memchr(0, name).is_none());
         let name_length = name_length.ok_or_else(|| lines.error("a function name holds a zero byte, or has no end"))?;
         let hash = lines.any_base("function hash")?;

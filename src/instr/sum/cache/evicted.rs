@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::system::lock;
 
-/// Every input looks here and nearly always finds nothing, so looking takes no lock.
+/// A queue of evicted sums. Every input checks it and nearly always finds it empty, so that check takes no lock.
 pub(super) struct EvictionQueue<T> {
     items: Mutex<Vec<T>>,
     has_items: AtomicBool,

@@ -1,4 +1,4 @@
-//! What earlier raw inputs of a merge have taught, and the sums that are kept with it.
+//! Caches of the programs and translation units in earlier raw inputs, with a running sum for each.
 //!
 //! The second time that a program is seen, its checked layout is kept. Each later run is recognised by comparing bytes,
 //! and its whole counter section is added to a running sum, with no work for each function. Programs that run only
@@ -82,7 +82,7 @@ impl Caches {
         rest
     }
 
-    /// The sums that had to make room.
+    /// Takes the sums that were evicted to make room for others.
     pub fn take_evicted(&self) -> Vec<EvictedSum> {
         let programs = self.programs.take_evicted().into_iter().map(|sum| EvictedSum::Program(Box::new(sum)));
         programs.chain(self.units.take_evicted().into_iter().map(EvictedSum::Unit)).collect()

@@ -46,7 +46,7 @@ pub(in crate::instr::sum) struct ProgramSum {
     origin: Origin,
     name: String,
     runs: u32,
-    /// The thread in whose cache it is likely to be.
+    /// The thread that added to it last, in whose processor cache it probably still is.
     last_user: Option<usize>,
 }
 
@@ -94,7 +94,7 @@ impl SumPool {
         if is_full(&state) || state.is_closed { self.evicted.put([sum]) } else { state.idle.push(sum) }
     }
 
-    /// Sends its sums on, and those of the runs that are still being added.
+    /// Queues the sums for the table. Those that other threads are still adding to follow when they are done.
     pub fn close(&self) {
         let open = std::mem::replace(&mut *self.state.lock(), PoolState { is_closed: true, ..PoolState::default() });
         self.evicted.put(open.idle);
@@ -138,7 +138,8 @@ impl ProgramSum {
             tasks.for_each(|(sums, counts)| vector::add(sums, counts, weight));
         }
         if self.runs == 0 {
-            // Values that have met no others keep their order.
+            // The values of the first run are copied and not merged, because LLVM keeps their order until a second run
+            // comes.
             self.counts.values.clone_from(&run.values);
             self.counts.values.scale(weight);
         } else {

@@ -12,18 +12,18 @@ use crate::instr::read::raw::context::{Candidates, ProgramSize};
 use crate::instr::read::raw::known::KnownProgram;
 use crate::system::{Budget, Priority, Reservation, SharedRwLock};
 
-/// Most fingerprints remembered of programs that are not kept.
+/// The most fingerprints that are remembered of programs which are not in the cache.
 const MOST_UNKEPT: usize = 1 << 15;
-/// Most programs kept under one fingerprint; each costs a comparison.
+/// The most programs that are cached under one fingerprint. Each costs a comparison for every lookup.
 const MOST_ALIKE: usize = 8;
 
 pub(super) struct ProgramCache {
     budget: Budget,
     /// The most bytes to keep, even if the budget has more.
     cap: AtomicUsize,
-    /// Counts dumps.
+    /// The number of dumps seen so far, which serves as the time for eviction.
     clock: AtomicU64,
-    /// A run of a kept program only reads it.
+    /// The cached programs. Adding a run of one of them needs only the read lock.
     state: SharedRwLock<CachedPrograms>,
     evicted: Arc<EvictionQueue<ProgramSum>>,
 }
@@ -40,7 +40,7 @@ struct CachedPrograms {
 #[derive(Default)]
 struct AlikePrograms {
     programs: Vec<(Arc<KnownProgram>, Arc<SumPool>)>,
-    /// One for each program, with those that a thread is still making.
+    /// One reservation for each program, including those that a thread is still making.
     reservations: Vec<Reservation>,
     last_seen: AtomicU64,
 }
@@ -109,7 +109,7 @@ impl ProgramCache {
         alike.last_seen = self.clock.load(Relaxed).into();
         drop(state);
 
-        // Making it copies the dump, which is too long for a lock that all threads share.
+        // The program is made outside the lock, because that copies the dump and all threads share the lock.
         let program = Arc::new(make());
         let sums = SumPool::new(Arc::clone(&program.layout), size.counts, &self.budget, Arc::clone(&self.evicted));
         self.state.write().kept.get_mut(&candidates.fingerprint)?.programs.push((Arc::clone(&program), Arc::new(sums)));

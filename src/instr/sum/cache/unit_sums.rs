@@ -21,27 +21,27 @@ const PREFETCHED_LINES: usize = 32;
 
 pub(in crate::instr::sum) struct UnitSums {
     unit: Arc<NameUnit>,
-    /// It is `None` once the sums have been taken.
+    /// The sums, or `None` once they have been taken.
     state: Mutex<Option<UnitCounters>>,
     bytes: AtomicUsize,
 }
 
 #[derive(Default)]
 struct UnitCounters {
-    /// One for each name.
+    /// One slot for each name of the unit.
     slots: Vec<UnitSlot>,
     counters: Vec<Word>,
-    /// No counter is larger.
+    /// An upper bound on all the counters.
     bound: u64,
     /// The order and name of the latest input that has been added.
     latest: (u64, String),
 }
 
-/// The shape of the first record that came with a name. It is vacant without counters.
+/// The shape of the first record that had one name of the unit. A slot without counters is vacant.
 #[derive(Clone, Copy, Default)]
 struct UnitSlot {
     hash: u64,
-    /// The input of that record, which went to the table. So a sum is never the first of its shape there.
+    /// The input of that record. The record itself went to the table, so the table always meets a shape before its sum.
     input: u64,
     start: usize,
     length: u32,
@@ -55,7 +55,7 @@ impl UnitSums {
         Self { unit, state: Mutex::new(Some(UnitCounters { slots, ..UnitCounters::default() })), bytes }
     }
 
-    /// Their size, which never falls.
+    /// The memory that the sums take, which never shrinks.
     pub fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
     }
@@ -76,7 +76,7 @@ impl UnitSums {
             source.name.clone_into(&mut sums.latest.1);
         }
         self.bytes.store(size_of_val(&*sums.slots) + sums.counters.capacity() * size_of::<Word>(), Relaxed);
-        // Another core has most likely added to them last.
+        // Another core has most likely written the sums last, so they are prefetched.
         vector::prefetch(&sums.slots, (size_of_val(&*sums.slots) / CACHE_LINE).min(PREFETCHED_LINES));
         let input = source.origin.input;
         Some(UnitAdder { sums: guard, counters, input, weight, next_index: 0, adjoining: 0..0, adjoining_target: 0 })
@@ -112,7 +112,7 @@ pub(super) struct UnitAdder<'a> {
     counters: &'a [Word],
     input: u64,
     weight: u64,
-    /// Names must ascend, so that no sum grows by more than the bound allows for.
+    /// The lowest name index that may come next. Each name is added once at most, or a sum could pass its bound.
     next_index: usize,
     /// The counters that have been taken and not yet added, and where their sums start.
     adjoining: Range<usize>,
@@ -120,7 +120,7 @@ pub(super) struct UnitAdder<'a> {
 }
 
 impl UnitAdder<'_> {
-    /// Whether it takes the record with the unit's name `index`. If not, that must go to the table.
+    /// Adds the record that has the unit's name `index`, or returns false if the record must go to the table instead.
     #[inline]
     pub fn take(&mut self, index: usize, hash: u64, counters: Range<usize>) -> bool {
         let Some(sums) = self.sums.as_mut().filter(|_| index >= self.next_index) else { return false };

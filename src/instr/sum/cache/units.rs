@@ -26,7 +26,7 @@ pub(super) struct UnitCache {
 }
 
 struct UnitShard {
-    /// By the CRC-32 and the inflated size of their chunk.
+    /// The units, by the CRC-32 and the inflated size of their chunk of names.
     units: HashMap<(u32, Option<u64>), KeptUnit>,
     bytes: usize,
     reservation: Reservation,
@@ -47,7 +47,7 @@ impl UnitCache {
         Self { budget: budget.clone(), cap: 0.into(), shards, sums: Default::default(), evicted: EvictionQueue::new() }
     }
 
-    /// The units leave most of the budget to the programs, whose cache saves far more time.
+    /// Lets the cache grow. It leaves most of the budget to the cache of programs, which saves far more time.
     pub fn raise_cap(&self, bytes: usize) {
         let bytes = bytes.min(self.budget.largest_buffer());
         if self.cap.load(Relaxed) < bytes {

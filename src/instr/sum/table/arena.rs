@@ -15,7 +15,7 @@ pub(super) const MOST_BYTES: u64 = (1 << 31) * WORD as u64 / 2;
 pub(in crate::instr::sum) struct Spot(u32);
 
 impl Spot {
-    /// Never `u32::MAX`.
+    /// The spot as a number, which is never `u32::MAX`.
     pub fn to_bits(self) -> u32 {
         self.0
     }
@@ -32,7 +32,7 @@ impl Spot {
 #[derive(Default)]
 pub(super) struct Arena {
     blocks: Vec<Box<[u64]>>,
-    /// Emptied blocks, the first to use last.
+    /// Empty blocks for reuse. They are taken from the end.
     spare: Vec<Box<[u64]>>,
     used_in_last: usize,
     bytes: usize,

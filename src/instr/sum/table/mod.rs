@@ -35,7 +35,7 @@ use crate::profile::store::{Backing, Cells, Loaded, Packer, Store};
 use crate::profile::{Remapping, Weight};
 use crate::system::{Priority, Reservation, Resources, SharedMutex, Spill, lock};
 
-/// Enough to pay for a lock, and few enough that a batch stays in a core's cache.
+/// The records that are added under one lock: enough to pay for the lock, and few enough to stay in a core's cache.
 const RECORDS_PER_LOCK: usize = 48;
 /// How much is packed before it goes to the store.
 const PACKED_BYTES: usize = 256 << 10;
@@ -48,7 +48,7 @@ pub(super) struct RecordTable {
     largest_shard: AtomicUsize,
     pub store: Store,
     pub notes: SharedMutex<InputNotes>,
-    /// Its rules, if it has any.
+    /// The remapping of the merge, if it has any rules by name.
     pub remapping: Option<Remapping>,
 }
 
@@ -88,7 +88,7 @@ impl RecordTable {
         Ok(())
     }
 
-    /// The same for some of the many records of a large input. Lookups in a table of that size would miss the cache.
+    /// Adds some records of a large input by way of the store. Lookups in a table of that size would miss the cache.
     pub fn add_many(&self, records: &[RecordRef<'_>], source: RecordSource<'_>, packer: &mut Packer) -> Result<()> {
         if source.weight != Weight::ONE {
             return self.add(records, source);
@@ -141,9 +141,11 @@ impl RecordTable {
         work(&renamed.collect::<Vec<_>>())
     }
 
-    /// Takes each shard's lock once, those that are free first. Returns whether a record was the earliest of its shape.
+    /// Adds each record to its shard, locking each shard once and the free ones first. Returns whether a record was the
+    /// earliest of its shape.
     fn deal(&self, records: &[RecordRef<'_>], source: RecordSource<'_>) -> Result<bool> {
-        // Dealing jumps about in the input, so its bytes are first asked for in their own order.
+        // The shards visit the records out of order, so the records are first prefetched in the order in which they
+        // lie.
         for record in records {
             prefetch(record.counters, 2);
             prefetch(record.name, 2);
@@ -261,7 +263,8 @@ impl RecordTable {
 }
 
 impl Spill for RecordTable {
-    /// A shard that is in use is passed over, since the request may come from the very thread that has it.
+    /// Frees memory by spilling shards. One that is locked is skipped, since the request may come from the thread that
+    /// holds it.
     fn spill(&self, bytes: usize) -> Result<()> {
         let mut freed = 0;
         for mut guard in self.shards.iter().filter_map(|shard| shard.try_lock().ok()) {

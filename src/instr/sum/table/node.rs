@@ -17,7 +17,7 @@ pub(in crate::instr::sum) struct NodeHead {
     /// How many records have been folded into this one.
     pub times: u32,
     pub counters: u32,
-    /// 0 in all but the first node of a name.
+    /// The length of the name. Only the first node of a name stores it, and the others have 0.
     pub name_length: u32,
     /// One more than the index of the extras, or 0.
     pub extras: u32,
@@ -86,12 +86,12 @@ impl NodeHead {
         Role::from_byte(self.role)
     }
 
-    /// Whether a node that has no rivals may still have to be rounded, or be reported.
+    /// Whether the node must be rounded or reported at the end, even if its name has no other node.
     pub fn needs_resolving(&self) -> bool {
         self.extras != 0 || self.role() == Role::WeightedMarker
     }
 
-    /// How the node arrives at another sum.
+    /// The [`Arrival`] with which this node is added to another sum.
     #[inline]
     pub fn arrival(&self) -> Arrival {
         let hot = self.hot != 0;
@@ -103,7 +103,7 @@ impl NodeHead {
     }
 }
 
-/// Unlike `expect`, this does not make the hot path keep an error to print.
+/// Panics for bytes that are no node. Unlike `expect`, this does not make the hot path keep an error to print.
 #[cold]
 fn not_a_node() -> ! {
     unreachable!("the arena holds a whole, aligned node here")
@@ -136,7 +136,7 @@ pub(in crate::instr::sum) fn add_counters(sums: &mut [Word], counts: &[Word], we
 /// Adds counts to their sums, unless one of either is near the ceiling or is a marker.
 #[inline(always)]
 pub(super) fn add_small_counters(sums: &mut [Word], counts: &[Word]) -> bool {
-    // Adding without checks vectorises, and wrapping arithmetic can take it back.
+    // The compiler vectorises a loop without checks, and a wrapping addition can be undone if a count proves too large.
     let mut bits = 0;
     for (sum, count) in sums.iter_mut().zip(counts.iter().map(|count| count.get())) {
         bits |= sum.get() | count;

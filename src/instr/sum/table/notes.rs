@@ -30,7 +30,7 @@ impl InputNotes {
         self.warning(WarningKind::Overflow, "counter overflow", function, origin)
     }
 
-    /// For an input that has been named.
+    /// Records an overflow. The name of its input must have been noted before.
     pub fn note_overflow(&mut self, record: &RecordRef<'_>, origin: Origin) {
         self.overflowed.insert(record.name_hash);
         self.warnings.push(self.overflow_warning(record.name, origin));

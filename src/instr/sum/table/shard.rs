@@ -34,7 +34,7 @@ pub(in crate::instr::sum) struct TableShard {
 /// What adding a record did.
 #[derive(Clone, Copy)]
 pub(in crate::instr::sum) struct AddOutcome {
-    /// The record is the earliest of its shape so far.
+    /// Whether the record is the earliest of its shape so far.
     pub first: bool,
     pub overflowed: bool,
 }
@@ -47,7 +47,7 @@ fn tag(name_hash: u64) -> u32 {
 }
 
 impl TableShard {
-    /// About the bytes that its records take.
+    /// About how much memory the shard's records take.
     pub fn bytes(&self) -> usize {
         self.arena.bytes() + self.index.bytes() + self.extras_bytes + 4 * self.names.len() + 128 * self.siblings.len()
     }
@@ -137,7 +137,7 @@ impl TableShard {
         }
     }
 
-    /// Asks for the node that most likely has the record's name.
+    /// Prefetches the node that most likely has the record's name.
     #[inline]
     fn prefetch_node(&self, record: &RecordRef<'_>) {
         let Some(spot) = self.index.first(tag(record.name_hash)) else { return };

@@ -7,14 +7,14 @@ use crate::codec::hash_table::Placing;
 use crate::codec::vector::{Word, prefetch};
 use crate::instr::packed::record::{NamedRecords, STRETCH_BUCKETS};
 
-/// So many names ahead, a record is asked for. It was last read when its slice was sorted.
+/// A record is prefetched this many names ahead, because it was last read when its slice was sorted.
 const PREFETCHED_NAMES: usize = 8;
 /// Most records fit in so many cache lines.
 const PREFETCHED_LINES: usize = 4;
 
 /// The names of one slice, by bucket, and within a bucket as LLVM's insertions and doublings of its table leave them.
 pub(super) struct SortedSlice<'a> {
-    /// Each with the place of its bucket in its stretch.
+    /// Each name, with the index of its bucket within its stretch.
     names: Vec<(u16, NamedRecords<'a>)>,
     /// Where the names of each stretch start, and where those of the last one end.
     stretch_starts: Vec<usize>,

@@ -31,7 +31,7 @@ mod plan;
 mod ranks;
 mod slots;
 
-/// With fewer tasks for each thread, the threads would end far apart.
+/// With fewer tasks for each thread, some threads would be idle long before the others finish.
 const TASKS_PER_THREAD: usize = 8;
 
 /// Where everything goes, and all but the chains and their buckets.

@@ -17,7 +17,7 @@ use crate::profile::store::{CELLS, Cells, LoadBuffer};
 
 /// What a thread holds in a pass, apart from the records.
 const BYTES_PER_PASS: usize = 256 << 10;
-/// More would save no pass.
+/// The most memory for sampled names. A larger sample would not save a pass.
 const MOST_SAMPLE_BYTES: usize = 256 << 20;
 
 pub(super) struct TablePlan {
@@ -27,7 +27,7 @@ pub(super) struct TablePlan {
     pub stretch_sizes: Vec<u64>,
     /// The first name that LLVM inserts after each doubling of its table.
     pub epoch_starts: Dividers,
-    /// Of the records before inlining, and of those after.
+    /// The summaries of the records from before inlining, and of those from after it.
     pub summaries: [Summary; 2],
     pub losses: Losses,
 }
@@ -214,7 +214,7 @@ fn keep_wanted_counts(
     }
 }
 
-/// Learns from the pass that `seen` is of, and makes any further passes that it takes.
+/// Narrows the search by what the last pass has `seen`, and makes further passes until it is finished.
 fn end_search(
     selection: &OutputSelection<'_>,
     mut search: RankSearch,

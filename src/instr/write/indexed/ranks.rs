@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::codec::name_order::Dividers;
 
-/// With fewer, a sample might not narrow a band.
+/// A pass keeps at least this many names, since a smaller sample might not narrow a band.
 const FEWEST_KEPT: usize = 4096;
 
 pub(super) struct RankSearch {
@@ -19,7 +19,7 @@ pub(super) struct RankSearch {
     bounds: Dividers,
     /// For each band, the names are kept whose mixed hash is at most this.
     thresholds: Vec<Option<u64>>,
-    /// It changes with every pass, so that no sample repeats the one before.
+    /// The number that name hashes are mixed with. It changes with every pass, so that each pass draws another sample.
     mixer: u64,
     most_kept: usize,
     found: BTreeMap<usize, Vec<u8>>,
@@ -129,13 +129,13 @@ impl RankSearch {
         }
     }
 
-    /// In the order of their ranks.
+    /// The names that were found, in the order of their ranks.
     pub fn into_names(self) -> Vec<Vec<u8>> {
         self.found.into_values().collect()
     }
 }
 
-/// What keeps about `kept` of `names`.
+/// The threshold on mixed hashes that keeps about `kept` out of `names`.
 fn threshold(kept: usize, names: usize) -> u64 {
     if kept >= names { u64::MAX } else { u64::MAX / names as u64 * kept as u64 }
 }

@@ -1,4 +1,5 @@
-//! The order of the records under one name: that of the slots in LLVM's small hash map.
+//! The order of the records under one name. LLVM's `InstrProfWriter` keeps them in a `SmallDenseMap`, and writes them
+//! in the order of its slots.
 
 use crate::instr::packed::record::PackedRecord;
 use crate::instr::target::WriteTarget;

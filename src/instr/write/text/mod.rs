@@ -98,7 +98,7 @@ struct Ranges {
 #[derive(Default)]
 struct NameSample {
     sample: Vec<Vec<u8>>,
-    /// The first in sorted order, so that the same one is refused in every run.
+    /// The first name that text cannot hold. It is the first in sorted order, so that every run reports the same one.
     unwritable: Option<Vec<u8>>,
     bytes_with_extras: usize,
 }
@@ -185,7 +185,7 @@ fn names_of(selection: &OutputSelection<'_>, hashes: HashSet<u64>, place: NameUs
     Ok(names)
 }
 
-/// Counts the hashes that have no name. 0 stands for a target that never had one.
+/// The name that has this hash. It counts the hashes without a name, except 0, which stands for an unresolved target.
 fn look_up<'a>(names: &'a HashMap<u64, Vec<u8>>, hash: u64, nameless: &AtomicU64) -> Option<&'a [u8]> {
     let name = names.get(&hash).map(Vec::as_slice);
     if name.is_none() && hash != 0 {

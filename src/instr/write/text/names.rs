@@ -13,7 +13,7 @@ use crate::text::decimal;
 pub(super) enum NameUse {
     /// The first line of a record.
     Function,
-    /// The same where no header comes before it, so that readers tell the format by it.
+    /// The first line of a file without a header, by which readers detect the format.
     StartOfFile,
     /// A call target or a vtable, before a colon and its count.
     Target,
@@ -42,7 +42,8 @@ fn reads_back(name: &[u8], place: NameUse) -> bool {
         }
 }
 
-/// The others are the starts of a byte-order mark and of bzip2.
+/// Whether a file that starts with `name` is detected as text. A byte-order mark or the magic of bzip2 would mislead
+/// readers.
 fn starts_a_file(name: &[u8]) -> bool {
     let is_other_format = name.starts_with_str("\u{feff}")
         || matches!(name, [0xfe | 0xff, ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..]);

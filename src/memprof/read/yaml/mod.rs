@@ -28,7 +28,7 @@ const GUID_BYTES: usize = 32;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum RepeatedRecords {
     United,
-    /// As in LLVM.
+    /// The later record is dropped, as in LLVM.
     Dropped,
 }
 
@@ -76,7 +76,7 @@ struct YamlReader<'a> {
     most_early_bytes: usize,
     has_data: bool,
     warnings: Warnings,
-    /// An error that is not the parser's, which can carry only text.
+    /// An error from outside the parser. It is kept here because the parser's own errors can carry only text.
     failure: Option<Error>,
 }
 
@@ -108,7 +108,8 @@ pub(crate) fn read_yaml(
         failure: None,
     };
     while let Some(earlier_lines) = documents.next_document() {
-        // Nesting and aliases keep their bounds; what grows only with the file needs none.
+        // The parser's limits on nesting and aliases stay. Those on sizes are lifted, since sizes grow only with the
+        // file.
         let options = serde_saphyr::options! {
             budget: serde_saphyr::budget! {
                 max_reader_input_bytes: None,

@@ -1,4 +1,4 @@
-//! Going through a whole file in one of the binary encodings, as LLVM's `SampleProfileReaderBinary` and its heirs do.
+//! Reading a whole file in one of the binary encodings, as LLVM's `SampleProfileReaderBinary` and its subclasses do.
 //!
 //! ```text
 //! plain        header, summary, name table, records
@@ -219,7 +219,8 @@ impl<S: BinarySink> BinaryFile<'_, S> {
         Ok(())
     }
 
-    /// LLVM passes over what follows the end of a profile, and so loses all of a second one.
+    /// Handles bytes after the end of the profile. LLVM ignores them, and so loses all of a second profile that was
+    /// appended.
     fn note_excess(&mut self, excess: Cursor<'_>) -> Result<()> {
         if self.options.exact
             && FileFormat::of(&excess.rest()[..excess.rest().len().min(16)]) == FileFormat::SampleBinary

@@ -53,7 +53,7 @@ impl BinarySink for MemorySink<'_> {
     fn inflate(&self, packed: &[u8], plain_size: u64) -> Result<Vec<u8>> {
         let size = usize::try_from(plain_size).unwrap_or(usize::MAX);
         self.room.hold(size)?;
-        // The size is only a claim, so memory is taken as the stream bears it out.
+        // The stated size may be false, so memory is reserved only as the stream delivers data.
         let mut plain = Vec::with_capacity(size.min(packed.len().saturating_mul(32)));
         match inflater(packed, plain_size).read_to_end(&mut plain) {
             Ok(_) => Ok(plain),
@@ -136,7 +136,8 @@ impl BinarySink for MemorySink<'_> {
         let in_parallel = tasks.into_par_iter().map(|(records, listed)| read_in_order(records, reader, listed));
         let batches = match in_parallel.collect::<Result<Vec<_>>>() {
             Ok(batches) => batches,
-            // A wrong offset makes a task start or end inside a record, so only one pass over all tells the true fault.
+            // A wrong offset makes a task start or end inside a record. So after a failure the records are read in one
+            // pass, which finds the real fault.
             Err(_) => vec![read_in_order(records, reader, &listed)?],
         };
         for read in batches.into_iter().flatten() {

@@ -31,7 +31,7 @@ const BYTES_PER_ENTRY: usize = 4;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub(in crate::sample::read) struct ListedOffset {
-    /// In the terms of the cursor over the records.
+    /// The offset of the record, counted as the cursor over the records counts.
     pub offset: u64,
     pub index: u64,
 }
@@ -102,7 +102,8 @@ pub(super) struct RecordAmounts {
 }
 
 impl RecordAmounts {
-    /// Summaries leave some counts out, but never claim any that a whole file lacks.
+    /// Fails if the records hold less than `summary` says. A summary may leave counts out, but claims too many only if
+    /// the file is cut.
     pub fn check(self, summary: &Summary, end: &Cursor<'_>) -> Result<()> {
         let fields = [
             ("functions", summary.functions, self.functions.into()),
@@ -141,7 +142,7 @@ pub(in crate::sample::read) struct RecordReader<'a> {
 pub(in crate::sample::read) struct RecordBatch {
     pub batch: EntryBatch,
     pub(super) amounts: RecordAmounts,
-    /// What an offset table may say of them.
+    /// The start of each record, to compare with the offset table.
     starts: Vec<ListedOffset>,
 }
 

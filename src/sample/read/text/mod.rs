@@ -30,7 +30,7 @@ use crate::system::release_pages;
 use crate::text;
 
 const STRETCH_BYTES: usize = 256 << 10;
-/// Every entry, record and frame has a colon, and takes no more than this for it once it is parsed.
+/// Every entry, record and frame has a colon in the text, and takes at most this many bytes once it is parsed.
 const PARSED_BYTES_PER_COLON: usize = 72;
 /// A search through a mapped text gives back its pages after so many bytes.
 const SEARCH_STEP: usize = 1 << 20;

@@ -82,7 +82,7 @@ impl<'a> TextStretch<'a> {
 #[derive(Default)]
 struct OpenBody {
     checksum: u64,
-    /// Once a line has set them. Then even 0 replaces those of an earlier record of the function.
+    /// The attributes, once a line has set them. Even 0 then replaces those of an earlier record of the function.
     attributes: Option<u32>,
 }
 
@@ -233,7 +233,8 @@ impl<'a> TextParser<'a> {
         Ok(if self.batch.entries.len() - start == self.pairs.len() { PairList::Distinct } else { PairList::Repeated })
     }
 
-    /// As in LLVM, every metadata line sets the attributes, so theirs comes last.
+    /// Sets the checksum and attributes of a body. As in LLVM, every metadata line resets the attributes, so their own
+    /// line must be last.
     fn set_metadata(&mut self, depth: usize, checksum: u64, attributes: u32) {
         self.metadata_depth = depth;
         self.facts.kind.probe_based |= checksum != 0 && depth == 1;
