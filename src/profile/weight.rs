@@ -11,7 +11,7 @@ use num_bigint::BigUint;
 use crate::diagnostic::{Error, Result};
 
 const FRACTION_BITS: u32 = u128::BITS;
-/// A weight is parsed to at most this many digits, which is more than can change its value.
+/// The most digits that a weight may have, which is more than its precision can tell apart.
 const MOST_DIGITS: u32 = 100;
 
 /// A positive factor for counts, below 2^64. It parses from a decimal number, such as `3`, `0.25` or `1e-3`.

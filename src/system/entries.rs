@@ -33,7 +33,7 @@ mod unix {
         path.metadata().is_ok_and(|named| named.ino() == opened.ino())
     }
 
-    /// Whether `mkdir` with mode 0755, as LLVM's runtime calls it, would make this folder again with the same owner and
+    /// Whether `mkdir` with mode 0755, as LLVM's runtime calls it, would make this folder again with its owner and
     /// permissions.
     pub fn is_plain_folder(folder: &Metadata, parent: &Metadata) -> bool {
         const OTHERS_MAY_WRITE: u32 = 0o022;

@@ -38,7 +38,7 @@ impl CheckedCounts<'_> {
 }
 
 impl CheckedInput for CheckedInstr<'_> {
-    /// Traces and heap data have no variant, since they are compatible with any kind of instrumentation.
+    /// An input with only traces or heap data is compatible with any kind of instrumentation.
     fn variant(&self) -> Option<Variant> {
         let has_heap = self.heap.as_ref().is_some_and(|heap| heap.variant().is_some());
         let has_traces = self.counts.as_ref().is_some_and(|counts| !counts.contents.traces.traces.is_empty());

@@ -76,7 +76,7 @@ pub(super) fn parse(line: &[u8]) -> Option<BodyLine<'_>> {
         Some((offset, discriminator)) => Position::new(number(offset)?, number(discriminator)?),
         None => Position::new(number(position).filter(|&offset| offset <= MAX_LINE_OFFSET)?, 0),
     };
-    // A space is required here. LLVM skips this byte without looking at it, and so reads `1:22` as a count of 2.
+    // Only a space or a tab is skipped. LLVM skips any byte here, and so reads `1:22` as a count of 2.
     parse_after_position(position, rest.strip_prefix(b" ").or(rest.strip_prefix(b"\t")).unwrap_or(rest))
 }
 
