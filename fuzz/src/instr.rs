@@ -81,7 +81,7 @@ fn name_round_trip(name: &[u8]) {
             return;
         }
         neighbour.into_iter().for_each(|name| merger.add_record(&Record::new(name, 2, [1]), 1).unwrap());
-        is_traced.then(|| merger.add_trace(Trace::new(1, [name])));
+        is_traced.then(|| merger.add_traces(vec![Trace::new(1, [name])], 1));
         let profile = merger.finish().unwrap();
         let mut text = WriteOptions::default();
         text.format = Format::Text;

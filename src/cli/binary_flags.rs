@@ -11,7 +11,7 @@ use crate::diagnostic::{Error, Result};
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Profiled programs (repeatable; matched by build id)")]
-pub(super) struct Args {
+pub(super) struct BinaryFlags {
     /// Program that perf recordings or raw heap profiles came from
     #[arg(long, value_name = "FILE")]
     profiled_binary: Vec<PathBuf>,
@@ -47,7 +47,7 @@ pub(super) fn correlation_kind() -> impl TypedValueParser<Value = Correlate> {
         .map(|kind| if kind == "binary" { Correlate::Binary } else { Correlate::DebugInfo })
 }
 
-impl Args {
+impl BinaryFlags {
     pub fn open(&self) -> Result<Binaries> {
         let searches = self.debuginfod || !self.debug_file_directory.is_empty();
         if self.correlate.is_some() && !searches {

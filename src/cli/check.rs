@@ -40,7 +40,7 @@ pub(super) struct CheckArgs {
     threads: ThreadsFlag,
 
     #[command(flatten)]
-    binaries: binary_flags::Args,
+    binaries: binary_flags::BinaryFlags,
 }
 
 pub(super) fn run(args: CheckArgs) -> Result<ExitCode> {

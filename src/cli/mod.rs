@@ -52,7 +52,7 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is one value, which lives as long as the process")]
 enum Subcommand {
     /// Merge profiles into one, or convert a profile to another format
-    Merge(merge::Args),
+    Merge(merge::MergeArgs),
     /// Print what a profile holds
     Show(show::ShowArgs),
     /// Measure how alike two profiles are
@@ -62,11 +62,11 @@ enum Subcommand {
     /// Validate profiles without merging them
     Check(check::CheckArgs),
     /// Report source-based coverage, as llvm-cov does
-    Cov(cov::Args),
+    Cov(cov::CovArgs),
     #[command(flatten)]
     Explain(explain::ExplainCommand),
     /// Fold the profiles that appear in a directory into a running result
-    Collect(collect::Args),
+    Collect(collect::CollectArgs),
     /// Make llvm-profdata and llvm-cov in a directory, for tools that call them by name
     Link(link::LinkArgs),
     /// Print a completion script for a shell

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::editable::Amount;
-use crate::diagnostic::Warning;
+use crate::diagnostic::{Warning, counted};
 
 /// One of the edits, in the order in which they apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,15 +48,19 @@ pub struct Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { step, before, after, removed: Amount { functions, total }, .. } = self;
-        let counts =
-            format!("{total} of {} counts ({})", before.total, PercentInWords::of(*total as f64, before.total as f64));
+        let share = PercentInWords::of(*total as f64, before.total as f64);
+        let counts = format!("{total} of {} ({share})", counted(before.total, "count"));
+        let all_functions = counted(before.functions, "function");
         match step {
             Step::Normalize => write!(f, "scaled the total from {} to {}", before.total, after.total),
-            Step::Subtract => write!(f, "took {counts} from {functions} of {} functions", before.functions),
-            Step::FilterCallees => write!(f, "dropped {functions} inlinees and call targets, with {total} counts"),
-            Step::TrimInlinees => write!(f, "dropped {functions} inlinees, with {counts}"),
+            Step::Subtract => write!(f, "took {counts} from {functions} of {all_functions}"),
+            Step::FilterCallees => {
+                let callees = if *functions == 1 { "inlinee or call target" } else { "inlinees and call targets" };
+                write!(f, "dropped {functions} {callees}, with {}", counted(*total, "count"))
+            }
+            Step::TrimInlinees => write!(f, "dropped {}, with {counts}", counted(*functions, "inlinee")),
             Step::KeepFunctions | Step::DropFunctions | Step::OnlyIn | Step::KeepHottest | Step::LimitSize => {
-                write!(f, "dropped {functions} of {} functions, with {counts}", before.functions)
+                write!(f, "dropped {functions} of {all_functions}, with {counts}")
             }
         }
     }

@@ -1,13 +1,13 @@
 //! The outcomes of some consecutive inputs, gathered on the thread that read them.
 //!
-//! Like inputs make one event, so that the one thread that commits in input order has little to do.
+//! Similar inputs share one event, so that the one thread that commits in input order has little to do.
 
 use std::path::PathBuf;
 
+use super::report::Rejection;
 use super::router::OrderedProfile;
 use super::shares::{Contribution, OperandShare, Shares};
-use super::tally::FailedInput;
-use crate::diagnostic::Warning;
+use crate::diagnostic::{Error, Warning};
 use crate::ingest::{Outcome, Verdict};
 use crate::profile::{FileFormat, Input, Pending, Variant, Weight};
 
@@ -65,6 +65,19 @@ pub(crate) struct SoundInputs {
     pub(super) in_directory: bool,
     pub(super) first_name: String,
     pub(super) first_order: u64,
+}
+
+/// An input that has failed, with its place in the merge.
+pub(crate) struct FailedInput {
+    pub operand: usize,
+    pub(super) order: u64,
+    pub rejection: Rejection,
+}
+
+impl FailedInput {
+    pub(super) fn new(operand: usize, order: u64, input: String, error: Error) -> Self {
+        Self { operand, order, rejection: Rejection { input, error } }
+    }
 }
 
 impl SetAsideFile {

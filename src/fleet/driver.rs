@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
-use super::batch::SoundInputs;
+use super::batch::{FailedInput, SoundInputs};
 use super::normalize::Normalize;
 use super::options::Options;
 use super::pass::{InputPass, PassEnd};
@@ -17,7 +17,7 @@ use super::policy::{self, FailureMode, Tolerance};
 use super::profile::Profile;
 use super::report::Report;
 use super::router::Merge;
-use super::tally::{FailedInput, InputTally};
+use super::tally::InputTally;
 use crate::diagnostic::{Error, Fault, Result};
 use crate::ingest::{Ingest, Inputs, Outcome, Verdict};
 use crate::instr::InstrSum;

@@ -2,22 +2,15 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::batch::{Batch, BatchEvent, SetAsideFile, SoundInputs};
+use super::batch::{Batch, BatchEvent, FailedInput, SetAsideFile, SoundInputs};
 use super::options::Options;
 use super::policy::Tolerance;
-use super::report::{Rejection, Report};
+use super::report::Report;
 use super::router::Merge;
 use super::shares::Shares;
 use crate::diagnostic::{Error, ErrorKind, Fault, Remedy, Result, Warning, WarningKind, Warnings};
 use crate::ingest::{Distrusted, Inputs};
 use crate::profile::FileFormat;
-
-/// An input that has failed, with its place in the merge.
-pub(crate) struct FailedInput {
-    pub operand: usize,
-    pub(super) order: u64,
-    pub rejection: Rejection,
-}
 
 pub(super) struct InputTally<'a> {
     inputs: &'a Inputs,
@@ -42,12 +35,6 @@ pub(super) struct InputTally<'a> {
     pub suspects: Distrusted,
     /// Whether an input that had been added turned out to be incompatible with an earlier one that was slower to read.
     pub has_late_clash: bool,
-}
-
-impl FailedInput {
-    pub(super) fn new(operand: usize, order: u64, input: String, error: Error) -> Self {
-        Self { operand, order, rejection: Rejection { input, error } }
-    }
 }
 
 impl<'a> InputTally<'a> {

@@ -1,4 +1,8 @@
-//! The list of build ids in raw and indexed profiles.
+//! The list of build ids in raw and indexed profiles, which LLVM calls binary ids.
+//!
+//! ```text
+//! for each id   u64 length, the bytes of the id, zeros up to a multiple of 8
+//! ```
 
 use zerocopy::{ByteOrder, U64};
 

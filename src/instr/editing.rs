@@ -3,10 +3,11 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::kind::{Kind, Stated};
+use super::marker::MAX_COUNT;
 use super::packed::passes::{LoadedRecords, for_each_name, names_with_hashes};
 use super::packed::record::{NamedRecords, PackRecords, Unpacker, cell_of};
 use super::profile::Profile;
-use super::record::{MAX_COUNT, RecordRef};
+use super::record::RecordRef;
 use super::values::{ValueEntry, ValueKind, Values};
 use super::write::selection::WriteOptions;
 use crate::diagnostic::{Error, Result, Warning, WarningKind, Warnings};

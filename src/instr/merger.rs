@@ -120,12 +120,7 @@ impl Merger {
         Ok(())
     }
 
-    /// Offers the trace of one run to the sample of temporal traces.
-    pub fn add_trace(&mut self, trace: Trace) {
-        self.add_traces(vec![trace], 1);
-    }
-
-    /// Offers traces that are themselves a sample of `seen` runs.
+    /// Offers `traces`, which are a sample of `seen` runs, to the sample of temporal traces. For one run, `seen` is 1.
     pub fn add_traces(&mut self, traces: Vec<Trace>, seen: u64) {
         if let Ok(sum) = self.merge.sum()
             && !traces.is_empty()

@@ -21,6 +21,7 @@
 
 // The model.
 mod kind;
+mod marker;
 mod record;
 mod traces;
 mod uniformity;
@@ -57,6 +58,8 @@ mod merger;
 
 pub(crate) use header::IndexedHeader;
 pub use kind::Kind;
+pub use marker::Marker;
+pub(crate) use marker::PSEUDO_HOT;
 pub use merger::Merger;
 pub use profile::Profile;
 pub(crate) use provenance::{SHORT_HASH_BITS, is_digest, short_hash};
@@ -65,8 +68,8 @@ pub use read::indexed::lookup::IndexedProfile;
 pub(crate) use read::indexed::read_as_stored as read_indexed_as_stored;
 pub(crate) use read::raw::sequence::may_be_continuous;
 pub(crate) use read::read;
-pub use record::{Marker, Record, ValueCount};
-pub(crate) use record::{PSEUDO_HOT, RecordRef};
+pub(crate) use record::RecordRef;
+pub use record::{Record, ValueCount};
 pub(crate) use sum::accumulator::InstrSum;
 pub(crate) use sum::checked::{CheckedInstr, OrderedInstr};
 pub(crate) use sum::checker::Checker;

@@ -1,7 +1,8 @@
 //! Where a record comes from. A sum remembers its earliest record, so that inputs can be added in any order and
 //! conflicts still be resolved in input order.
 
-use super::record::{PSEUDO_HOT, RecordRef};
+use super::marker::PSEUDO_HOT;
+use super::record::RecordRef;
 use crate::profile::Weight;
 
 /// A place in input order: the input, and the record within it.

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::kind::Kind;
+use super::marker::PSEUDO_WARM;
 use super::origin::Role;
 use super::packed::record::{PackedRecord, Unpacker};
-use super::record::{PSEUDO_WARM, RecordRef};
+use super::record::RecordRef;
 use super::target;
 use super::target::first_version;
 use super::values::ValueKind;

@@ -2,6 +2,7 @@
 
 use zerocopy::IntoBytes;
 
+use super::marker::{Marker, PSEUDO_HOT, PSEUDO_WARM};
 use super::uniformity::Uniformity;
 use super::unrounded::UnroundedSums;
 use super::values::{SiteCounts, ValueEntry, ValueKind, ValueSite, Values};
@@ -10,12 +11,6 @@ use crate::codec::vector::Word;
 use crate::diagnostic::{Error, Result};
 use crate::profile::Shape;
 
-/// A first counter that marks a function as hot without giving counts.
-pub(crate) const PSEUDO_HOT: u64 = u64::MAX;
-/// A first counter that marks a function as warm without giving counts.
-pub(crate) const PSEUDO_WARM: u64 = u64::MAX - 1;
-/// Where merged counters saturate, so that none looks like a marker.
-pub(super) const MAX_COUNT: u64 = u64::MAX - 2;
 /// Set in the hash of a function that was instrumented after inlining.
 const CONTEXT_SENSITIVE_HASH: u64 = 1 << 60;
 
@@ -47,16 +42,6 @@ pub struct Record {
     /// For each virtual call, its vtables; see [`ValueCount::named`].
     pub vtables: Vec<Vec<ValueCount>>,
     uniformity: Vec<u8>,
-}
-
-/// What stands in place of a function's counts where only its heat is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Marker {
-    /// The compiler is to take the function as hot.
-    Hot,
-    /// The compiler is to take the function as neither hot nor cold.
-    Warm,
 }
 
 /// How often a site saw a value.

@@ -7,9 +7,9 @@ use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 use md5::{Digest, Md5};
 
+use super::marker::{MAX_COUNT, PSEUDO_HOT, PSEUDO_WARM};
 use super::packed::passes::for_each_name;
 use super::profile::Profile;
-use super::record::{MAX_COUNT, PSEUDO_HOT, PSEUDO_WARM};
 use crate::codec::name_hash;
 use crate::codec::vector::Word;
 use crate::diagnostic::{Result, Warning, WarningKind};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::marker::MAX_COUNT;
 use super::values::Values;
 use crate::codec::vector::Word;
 use crate::profile::{Unrounded, Weight};
@@ -43,8 +44,8 @@ impl UnroundedSums {
         let mut overflowed = false;
         for (count, unrounded) in counters.iter_mut().zip(self.counters) {
             let sum = unrounded.saturating_add(Unrounded::new(count.get(), 0)).round();
-            overflowed |= sum > super::record::MAX_COUNT;
-            count.set(sum.min(super::record::MAX_COUNT));
+            overflowed |= sum > MAX_COUNT;
+            count.set(sum.min(MAX_COUNT));
         }
         self.values.merge(&values.map(|count| Unrounded::new(count, 0)), 1);
         self.values.flatten();

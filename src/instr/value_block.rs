@@ -1,7 +1,12 @@
 //! The block that holds the value sites of one record, in raw and indexed profiles alike.
 //!
-//! A block is its size and its number of kinds. Each kind is its number, its number of sites, a
-//! byte for each site's number of values, padding to 8, and then the values with their counts.
+//! ```text
+//! block   u32 size of the whole block, u32 number of kinds, the kinds
+//! kind    u32 kind, u32 number of sites, u8 number of values for each site, zeros up to a multiple of 8, the values
+//! value   u64 value, u64 count
+//! ```
+//!
+//! In LLVM, a block is a `ValueProfData` and a kind is a `ValueProfRecord`.
 
 use zerocopy::{ByteOrder, U32, U64};
 

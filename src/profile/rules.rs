@@ -1,7 +1,9 @@
 //! The rules of a merge that hold for every kind of profile.
 
+use std::cmp::Reverse;
+
 use super::remapping::Remapping;
-use super::shape::ShapeRanks;
+use super::shape::{Shape, ShapeRanks};
 use crate::diagnostic::Deny;
 
 /// The rules of a merge that hold for every kind of profile. The default is that of `profweld merge`.
@@ -37,6 +39,25 @@ impl Default for MergeRules {
             allow_mixed_kinds: false,
             shape_ranks: None,
             is_partial: false,
+        }
+    }
+}
+
+/// The claim of one shape to be the one that is kept. The greatest wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ShapeClaim {
+    rank: u128,
+    counts: u128,
+    first_input: Reverse<u64>,
+}
+
+impl MergeRules {
+    /// The claim of a shape that has `counts` in all, after weights. LLVM keeps the first shape, whatever its counts.
+    pub(crate) fn claim_of(&self, shape: Shape, counts: u128, first_input: u64) -> ShapeClaim {
+        ShapeClaim {
+            rank: self.shape_ranks.as_ref().map_or(0, |ranks| ranks.0(shape, first_input)),
+            counts: if self.exact { counts } else { 0 },
+            first_input: Reverse(first_input),
         }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) struct RunningMerge<A> {
 /// The part of an input that must still be committed, once all earlier inputs have been.
 pub(crate) struct Pending<O> {
     /// The input's variant and name, if the variant has a property that no committed input had when it was read.
-    news: Option<(Variant, String)>,
+    new_variant: Option<(Variant, String)>,
     ordered: Option<O>,
 }
 
@@ -83,22 +83,22 @@ impl<A: Accumulator> RunningMerge<A> {
         input: &Input<'_>,
         hand_over: impl FnOnce(Pending<A::Ordered>) -> Result<()>,
     ) -> Result<()> {
-        let mut news = None;
+        let mut new_variant = None;
         if let Some(variant) = checked.variant()
             && self.admitted.read().judge(variant, input.name)?
         {
-            news = Some((variant, input.name.to_owned()));
+            new_variant = Some((variant, input.name.to_owned()));
         }
         let ordered = self.sum.take_ordered(&mut checked, input)?;
-        if news.is_some() || ordered.is_some() {
-            hand_over(Pending { news, ordered })?;
+        if new_variant.is_some() || ordered.is_some() {
+            hand_over(Pending { new_variant, ordered })?;
         }
         self.change(|sum| sum.add(checked, input))
     }
 
     /// Commits the next input in order. It refuses one that does not suit the earlier ones.
     pub fn commit(&self, pending: Pending<A::Ordered>) -> Result<()> {
-        if let Some((variant, name)) = pending.news {
+        if let Some((variant, name)) = pending.new_variant {
             self.admitted.write().admit(variant, &name)?;
         }
         pending.ordered.map_or(Ok(()), |ordered| self.change(|sum| sum.commit(ordered)))

@@ -57,7 +57,7 @@ impl Weight {
     }
 
     /// The weight nearest above `value`.
-    pub fn from_f64(value: f64) -> Result<Self> {
+    pub(crate) fn from_f64(value: f64) -> Result<Self> {
         let (mantissa, exponent, _) = num_traits::Float::integer_decode(value);
         let power = |exponent: i16| BigUint::from(1u8) << exponent.max(0);
         if value > 0.0 { Self::quotient(power(exponent) * mantissa, &power(-exponent)) } else { Err(not_a_weight()) }
@@ -80,7 +80,7 @@ impl Weight {
     }
 
     /// The weight, as near as a float can give it.
-    pub fn to_f64(self) -> f64 {
+    pub(crate) fn to_f64(self) -> f64 {
         self.whole as f64 + self.fraction as f64 / 2f64.powi(FRACTION_BITS as i32)
     }
 

@@ -99,12 +99,12 @@ impl Merger {
 
     /// Adds a name to the symbol list, which tells a function that never ran from a new one.
     pub fn add_symbol(&mut self, name: &[u8]) -> Result<()> {
-        self.list(&Name::Text(name.to_vec()))
+        self.add_to_symbol_list(&Name::Text(name.to_vec()))
     }
 
     /// The same for a name of which only the MD5 is known.
     pub fn add_md5_symbol(&mut self, md5: u64) -> Result<()> {
-        self.list(&Name::Md5(md5))
+        self.add_to_symbol_list(&Name::Md5(md5))
     }
 
     /// Adds all that `other` holds, after this merger's inputs.
@@ -165,7 +165,7 @@ impl Merger {
         profiles.iter().try_for_each(|profile| deny.check(profile.warnings())).map(|()| profiles)
     }
 
-    fn list(&mut self, symbol: &Name) -> Result<()> {
+    fn add_to_symbol_list(&mut self, symbol: &Name) -> Result<()> {
         self.add_result(CheckedSamples::of_contents(contents_of_symbol(symbol)?))
     }
 

@@ -4,7 +4,6 @@
 //! something of a higher [`Priority`] needs it. No call here blocks, because a rayon thread that waits may be running on
 //! top of the very job that holds the memory. An input that finds no room is put back and tried again alone instead.
 
-
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
@@ -289,7 +288,9 @@ impl Budget {
         }
         held.fetch_add(bytes, Relaxed);
         let freed = account.maybe_resident.load(Relaxed);
-        if freed > account.capacity / TRIMMED_PART && account.used.load(Relaxed).saturating_add(freed) > account.capacity {
+        if freed > account.capacity / TRIMMED_PART
+            && account.used.load(Relaxed).saturating_add(freed) > account.capacity
+        {
             self.trim();
         }
         Ok(true)

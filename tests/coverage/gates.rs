@@ -33,8 +33,11 @@ fn there_are_gates_for_mcdc_and_for_each_file() {
     );
     assert_eq!(
         scratch.failure(&format!("cov report {ORDERS} --fail-under-lines=72 --fail-under-file-lines=72")),
-        "error: src/pricing/tax.cpp: 12 of 17 lines ran (70.58%), which is below --fail-under-file-lines=72\n"
+        "error: src/pricing/tax.cpp: 12 of 17 lines ran (70.59%), which is below --fail-under-file-lines=72\n"
     );
+    // The table's 70.59% would look like a pass here.
+    let failure = scratch.failure(&format!("cov report {ORDERS} --fail-under-file-lines=70.59"));
+    assert_says(failure, "12 of 17 lines ran (70.58%), which is below --fail-under-file-lines=70.59\n");
     let failure = scratch.failure("cov report words.o -instr-profile=words.profdata --fail-under-mcdc=50");
     assert_says(failure, "the gate cannot judge: the objects record no MC/DC");
 }

@@ -73,9 +73,18 @@ fn small_inlinees_go_at_any_depth_and_their_callers_keep_their_totals() {
     folder.write("in", NESTED);
     assert_eq!(
         folder.edit("--trim-inlinees=200 in"),
-        "note: --trim-inlinees dropped 1 inlinees, with 50 of 1030 counts (4.85%)\n"
+        "note: --trim-inlinees dropped 1 inlinee, with 50 of 1030 counts (4.85%)\n"
     );
     assert_eq!(folder.out_as_text(), NESTED.replace("  2: log:50\n   1: 50\n", ""));
+}
+
+#[test]
+fn notes_speak_of_one_thing_in_the_singular() {
+    let folder = Scratch::new();
+    folder.write("in", "main:1:0\n 1: 1 log:1\n");
+    let messages = folder.edit("--no-function=log --filter-inlinees in");
+    assert_says(messages, "dropped 1 inlinee or call target, with 1 count\n");
+    assert_says(folder.edit("--subtract=in in"), "took 1 of 1 count (100%) from 1 of 1 function\n");
 }
 
 #[test]

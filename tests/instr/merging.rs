@@ -99,7 +99,7 @@ fn a_site_is_cut_only_when_it_is_written() {
     let (bytes, warnings) = write(&profile, |_| {});
     let site = records(&merge(&[bytes])).remove(0).memop_sizes.remove(0);
     assert_eq!((site.len(), site[0]), (255, ValueCount { value: 299, count: 4 }));
-    assert_eq!(warnings, ["dropped all but the 255 most frequent values at sites of 1 functions"]);
+    assert_eq!(warnings, ["dropped all but the 255 most frequent values at sites of 1 function"]);
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn ids_names_and_traces_can_be_added_directly() {
     options.max_trace_length = 2;
     let mut merger = Merger::new(options);
     [&b"zz"[..], b"a", b"zz"].into_iter().for_each(|id| merger.add_binary_id(id));
-    (0..5).for_each(|_| merger.add_trace(Trace::new(3, ["main", "f", "g"])));
+    (0..5).for_each(|_| merger.add_traces(vec![Trace::new(3, ["main", "f", "g"])], 1));
     merger.add_vtable_name(b"_ZTV1A").unwrap();
     let mut record = Record::new("main", 1, [1]);
     record.vtables = vec![vec![ValueCount::named("_ZTV1A", 4)]];

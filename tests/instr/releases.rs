@@ -56,7 +56,7 @@ fn uniformity_bits_need_version_14_and_merge_by_and() {
     let bytes = indexed(&profile);
     assert!(bytes[8] == 14 && bytes.windows(expected.len()).any(|window| window == expected));
     let (_, warnings) = write(&profile, |options| options.release = Release::new(22).ok());
-    assert!(warnings[0].starts_with("dropped the GPU uniformity bits of 1 functions"));
+    assert!(warnings[0].starts_with("dropped the GPU uniformity bits of 1 function,"));
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn what_a_release_cannot_hold_is_dropped_with_a_warning() {
         ("loop-entries", 19, "loop entry counters"),
         ("block-coverage", 13, "single-byte coverage"),
         ("coverage", 15, "binary ids"),
-        ("ir", 17, "will not find 1 static functions"),
+        ("ir", 17, "will not find 1 static function:"),
     ] {
         let (bytes, warnings) = for_release(mode, last_without);
         assert!(warnings.iter().any(|warning| warning.contains(finding)), "{mode}: {warnings:?}");

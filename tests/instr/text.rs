@@ -90,7 +90,7 @@ fn survives_text(name: &[u8], used: Use) -> bool {
     match used {
         Use::CallTarget => earlier.call_targets = vec![vec![ValueCount::named(name, 2)]],
         Use::Vtable => earlier.vtables = vec![vec![ValueCount::named(name, 2)]],
-        Use::Traced => merger.add_trace(Trace::new(1, [name])),
+        Use::Traced => merger.add_traces(vec![Trace::new(1, [name])], 1),
         Use::FirstInFile | Use::AfterAnother => {}
     }
     if used != Use::FirstInFile {

@@ -24,7 +24,7 @@ const OWN_HEADINGS: [&str; 2] = ["Routes and periods", "Upkeep"];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_args = shorten_help)]
-pub(in crate::cli) struct Args {
+pub(in crate::cli) struct CollectArgs {
     /// The directory that profiles appear in
     #[arg(required_unless_present_any = ["status", "start_over"])]
     pub(super) spool: Option<PathBuf>,
@@ -173,7 +173,7 @@ fn shorten_help(flag: clap::Arg) -> clap::Arg {
     if is_own || is_common { flag } else { flag.hide_short_help(true) }
 }
 
-impl Args {
+impl CollectArgs {
     pub(super) fn collect_options(&self, release: ReleaseChoice, output: &Path) -> Result<CollectOptions> {
         let ResultFlags { route, route_depth, max_routes, period, window, half_life, retain } = self.results;
         // The folder of a route's output may not exist yet.

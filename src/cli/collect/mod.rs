@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) use self::flags::Args;
+pub(super) use self::flags::CollectArgs;
 use self::session::Session;
 use super::flags::ReleaseChoice;
 use super::messages;
@@ -21,7 +21,7 @@ use crate::system::Output;
 /// After a failure, the next scan of the spool merges the same batch again, so the collector waits this long first.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
-pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
+pub(super) fn run(args: CollectArgs, release: ReleaseChoice) -> Result<ExitCode> {
     if args.upkeep.status {
         let status = Status::read(&args.state)?;
         let print = if args.upkeep.json { status::print_json } else { status::print_text };
@@ -50,7 +50,7 @@ pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     }
 }
 
-fn serve(args: &Args, spool: &Path, output: &Path, release: ReleaseChoice) -> Result<ExitCode> {
+fn serve(args: &CollectArgs, spool: &Path, output: &Path, release: ReleaseChoice) -> Result<ExitCode> {
     if output.as_os_str() == "-" {
         return Err(Error::usage("the output is written again after each batch, so -o must name a file"));
     }

@@ -206,7 +206,17 @@ fn is_below(Ratio { covered, total }: Ratio, limit: f64) -> bool {
 fn shortfall(ratio: Ratio, things: &str, flag: &str, limit: f64) -> Option<String> {
     let Ratio { covered, total } = ratio;
     is_below(ratio, limit).then(|| {
-        let share = (10_000 * covered / total) as f64 / 100.0;
-        format!("{covered} of {total} {things} ({share:.2}%), which is below --fail-under-{flag}={limit}")
+        let share = failing_percent(ratio, limit);
+        format!("{covered} of {total} {things} ({share}%), which is below --fail-under-{flag}={limit}")
     })
+}
+
+/// The percentage as the tables print it, unless that is rounded up to the `limit` and so would look like a pass.
+fn failing_percent(ratio: Ratio, limit: f64) -> String {
+    let as_in_tables = format!("{:.2}", ratio.shown_percent());
+    if as_in_tables.parse().is_ok_and(|shown: f64| shown < limit) {
+        return as_in_tables;
+    }
+    let rounded_down = (10_000 * ratio.covered / ratio.total) as f64 / 100.0;
+    format!("{rounded_down:.2}")
 }

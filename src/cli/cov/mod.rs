@@ -36,7 +36,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct CovArgs {
     #[command(subcommand)]
     command: CovCommand,
 }
@@ -101,7 +101,7 @@ pub(super) fn is_program_name(program: &OsStr) -> bool {
 }
 
 /// `release` is the one that the program stands in for, if that is known.
-pub(super) fn run(args: Args, release: Option<Release>) -> Result<ExitCode> {
+pub(super) fn run(args: CovArgs, release: Option<Release>) -> Result<ExitCode> {
     match args.command {
         CovCommand::Export(args) => export(&args, release),
         CovCommand::Report(args) => report(&args),

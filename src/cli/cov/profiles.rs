@@ -75,7 +75,7 @@ impl ProfileFlags {
     }
 
     pub fn counts(&self, objects: &[Object], load: &LoadOptions) -> Result<Counts<'static>> {
-        self.warn_of_idle_globs()?;
+        self.warn_of_unmatched_globs()?;
         match &self.instr_profile[..] {
             [] => Ok(Counts::empty()),
             [path] if is_indexed(path) => Counts::open(path),
@@ -111,7 +111,7 @@ impl ProfileFlags {
 
     /// Warns of file globs that have nothing to choose among, since gcovr and lcov use the same flags to choose
     /// sources.
-    fn warn_of_idle_globs(&self) -> Result<()> {
+    fn warn_of_unmatched_globs(&self) -> Result<()> {
         let includes = self.include.iter().map(|glob| ("--include", glob));
         for (flag, glob) in includes.chain(self.exclude.iter().map(|glob| ("--exclude", glob))) {
             let filter = FileFilter::new(&[glob], &[""; 0])?;

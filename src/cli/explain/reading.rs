@@ -29,7 +29,7 @@ pub(super) struct CountFlags {
     memory: bool,
 
     #[command(flatten)]
-    binaries: binary_flags::Args,
+    binaries: binary_flags::BinaryFlags,
 }
 
 #[derive(clap::Args)]

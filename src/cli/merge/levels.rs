@@ -11,7 +11,7 @@ use clap::{Arg, ValueHint};
 use serde::Serialize;
 
 use super::input_flags::{AddingFlags, ReadingFlags};
-use super::typed::{Typed, flags_of};
+use super::typed::{TypedFlags, flags_of};
 use crate::cli::binary_flags;
 use crate::cli::flags::{self, DiscriminatorFlags, ReleaseFlag, ThreadsFlag};
 use crate::cli::inputs::InputFlags;
@@ -51,7 +51,7 @@ struct Levels {
 
 impl Levels {
     fn new() -> Self {
-        let first = [flags_of::<InputFlags>(), flags_of::<ReadingFlags>(), flags_of::<binary_flags::Args>()];
+        let first = [flags_of::<InputFlags>(), flags_of::<ReadingFlags>(), flags_of::<binary_flags::BinaryFlags>()];
         let every = [
             flags_of::<AddingFlags>(),
             flags_of::<DiscriminatorFlags>(),
@@ -72,7 +72,7 @@ impl Levels {
 }
 
 /// Prints as JSON each of the `known` flags that was typed, with its level, and the operands.
-pub(super) fn print(known: &[Arg], typed: &Typed, operands: &[OsString], normalize_total: u64) -> Result<Written> {
+pub(super) fn print(known: &[Arg], typed: &TypedFlags, operands: &[OsString], normalize_total: u64) -> Result<Written> {
     let levels = Levels::new();
     let mut flags = Vec::new();
     for typed in typed.iter().filter(|typed| typed.id != "print_levels") {

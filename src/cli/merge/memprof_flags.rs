@@ -11,7 +11,7 @@ const HOT_DENSITY: u32 = 1000;
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = HEAP)]
-pub(super) struct Args {
+pub(super) struct MemprofFlags {
     /// Version of the heap data: 2, 3 or 4 [default: 3, or 4 for what only that holds]
     #[arg(long, value_name = "N", value_parser = version)]
     memprof_version: Option<Version>,
@@ -51,7 +51,7 @@ fn version(word: &str) -> Result<Version> {
     Version::new(flags::number(word)?).ok_or_else(|| Error::usage("expected a version from 0 to 4"))
 }
 
-impl Args {
+impl MemprofFlags {
     /// Also prints the random seed, if there is one, so that the run can be repeated. `random_seed` is LLVM 24's flag.
     pub fn options(&self, random_seed: Option<u32>) -> WriteOptions {
         let seed = match self.memprof_random_hotness_seed {

@@ -25,10 +25,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use self::partial::PartialFlags;
 pub(super) use self::profile_flags::ProfileFlags;
 use self::report::Outcome;
-use self::typed::{Typed, flags_of};
+use self::typed::{TypedFlags, flags_of};
 use self::weighing::Weighing;
-use self::writer::Delivered;
 pub(super) use self::writer::Writer;
+use self::writer::WrittenProfile;
 use super::flags::{self, OutputFlag, ReleaseChoice, ReleaseFlag, ThreadsFlag};
 use super::inputs::{self, InputFlags};
 use super::{messages, progress};
@@ -48,9 +48,9 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct Args {
+pub(super) struct MergeArgs {
     #[command(flatten)]
-    typed: Typed,
+    typed: TypedFlags,
     #[command(flatten)]
     pub inputs: InputFlags,
     #[command(flatten)]
@@ -101,7 +101,7 @@ pub(super) fn failure_mode() -> impl TypedValueParser<Value = FailureMode> {
 
 /// What `--report` and `--timings` print. It is filled in as the merge goes, so a failed merge has it too.
 #[derive(Default)]
-struct Account {
+struct MergeAccount {
     inputs: Inputs,
     report: Report,
     findings: Vec<Warning>,
@@ -111,10 +111,10 @@ struct Account {
     under_shared_locks: Duration,
 }
 
-pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
+pub(super) fn run(args: MergeArgs, release: ReleaseChoice) -> Result<ExitCode> {
     // The process is about to end, which frees a million paths faster than dropping them does.
     let args = ManuallyDrop::new(args);
-    let mut account = ManuallyDrop::new(Account::default());
+    let mut account = ManuallyDrop::new(MergeAccount::default());
     if let Some(answered) = args.answer_question() {
         return answered.map(|_| ExitCode::SUCCESS);
     }
@@ -123,7 +123,7 @@ pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     if args.timings {
         print_timings(&account);
     }
-    let Account { ref inputs, ref report, ref findings, release, fitted, .. } = *account;
+    let MergeAccount { ref inputs, ref report, ref findings, release, fitted, .. } = *account;
     let outcome = Outcome { inputs, report, findings, release, fitted, output: args.output.path(), result: &result };
     let reported = report_target.map(|target| outcome.write(target));
     if let (Some(Err(error)), Err(_)) = (&reported, &result) {
@@ -132,7 +132,7 @@ pub(super) fn run(args: Args, release: ReleaseChoice) -> Result<ExitCode> {
     result.and(reported.transpose()).map(|_| ExitCode::SUCCESS)
 }
 
-impl Args {
+impl MergeArgs {
     /// Handles the flags that only ask a question, such as `--print-levels`. Returns `None` if there is none.
     fn answer_question(&self) -> Option<Result<Written>> {
         if self.print_levels {
@@ -147,7 +147,7 @@ impl Args {
         }
     }
 
-    fn merge(&self, release: ReleaseChoice, account: &mut Account) -> Result<Written> {
+    fn merge(&self, release: ReleaseChoice, account: &mut MergeAccount) -> Result<Written> {
         let start = Instant::now();
         account.inputs = self.inputs.inputs()?;
         let inputs = &account.inputs;
@@ -190,7 +190,7 @@ impl Args {
         // The progress bar is left out where it would garble a text profile that goes to the same terminal.
         let delivered =
             if self.output.path().is_some() { progress::show_during(&options.progress, deliver) } else { deliver() };
-        let written = delivered.map(Delivered::print);
+        let written = delivered.map(WrittenProfile::print);
         account.timings.push(("write", start.elapsed()));
         written
     }
@@ -261,7 +261,7 @@ pub(super) fn print_losses(report: &Report, mode: FailureMode, tolerated: bool) 
     }
 }
 
-fn print_timings(Account { timings: phases, under_shared_locks, report, .. }: &Account) {
+fn print_timings(MergeAccount { timings: phases, under_shared_locks, report, .. }: &MergeAccount) {
     // Time under shared locks is shown as a share of all threads' time, since that bounds the gain from more threads.
     let reading: Duration =
         phases.iter().filter(|(phase, _)| ["read", "commit"].contains(phase)).map(|&(_, time)| time).sum();

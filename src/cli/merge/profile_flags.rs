@@ -9,7 +9,7 @@ use super::edit_flags::EditFlags;
 use super::headings::{HEAP, INSTR, SAMPLE};
 use super::input_flags::{AddingFlags, ReadingFlags};
 use super::output_flags::OutputFlags;
-use super::typed::{Typed, flags_of};
+use super::typed::{TypedFlags, flags_of};
 use super::writer::{IdleFlags, Writer};
 use super::{memprof_flags, sample_flags};
 use crate::cli::binary_flags;
@@ -26,7 +26,7 @@ const FOR_RECORDINGS_TOO: [&str; 3] = ["profiled_binary", "debug_file_directory"
 #[derive(clap::Args)]
 pub(in crate::cli) struct ProfileFlags {
     #[command(flatten)]
-    typed: Typed,
+    typed: TypedFlags,
     #[command(flatten)]
     pub(super) output: OutputFlags,
     #[command(flatten)]
@@ -36,11 +36,11 @@ pub(in crate::cli) struct ProfileFlags {
     #[command(flatten)]
     edits: EditFlags,
     #[command(flatten, next_help_heading = SAMPLE)]
-    sample: sample_flags::Args,
+    sample: sample_flags::SampleFlags,
     #[command(flatten, next_help_heading = "Profiled programs")]
-    binary: binary_flags::Args,
+    binary: binary_flags::BinaryFlags,
     #[command(flatten)]
-    memprof: memprof_flags::Args,
+    memprof: memprof_flags::MemprofFlags,
 }
 
 impl ProfileFlags {
@@ -106,7 +106,7 @@ impl ProfileFlags {
                 _ if FOR_RECORDINGS_TOO.contains(&flag.get_id().as_str()) => {}
                 Some(SAMPLE) => idle.for_instr.push(name),
                 Some(INSTR | HEAP) => idle.for_samples.push(name),
-                _ if is_among(flag, flags_of::<binary_flags::Args>()) => idle.for_samples.push(name),
+                _ if is_among(flag, flags_of::<binary_flags::BinaryFlags>()) => idle.for_samples.push(name),
                 _ => {}
             }
         }

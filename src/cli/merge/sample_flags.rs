@@ -13,7 +13,7 @@ use crate::text;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub(super) struct Args {
+pub(super) struct SampleFlags {
     /// Store the MD5 of each name
     #[arg(long)]
     use_md5: bool,
@@ -124,7 +124,7 @@ fn version(word: &str) -> Result<Version> {
 /// The sample profile that supplements an instrumentation profile, and how.
 pub(super) type Supplement = (sample::Profile, SupplementOptions);
 
-impl Args {
+impl SampleFlags {
     pub fn merge_options(&self) -> MergeOptions {
         MergeOptions { drop_symbol_lists: self.drop_profile_symbol_list, ..self.discriminators.options() }
     }

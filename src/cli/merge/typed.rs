@@ -7,7 +7,7 @@ use clap::{Arg, ArgMatches, Command, Id};
 
 /// A field that declares no flag. It must come before the others, since they take their values out of the matches.
 #[derive(Default)]
-pub(super) struct Typed(Vec<TypedFlag>);
+pub(super) struct TypedFlags(Vec<TypedFlag>);
 
 pub(super) struct TypedFlag {
     pub id: Id,
@@ -16,7 +16,7 @@ pub(super) struct TypedFlag {
     pub values: Vec<OsString>,
 }
 
-impl Typed {
+impl TypedFlags {
     pub fn iter(&self) -> impl Iterator<Item = &TypedFlag> {
         self.0.iter()
     }
@@ -31,7 +31,7 @@ impl Typed {
     }
 }
 
-impl clap::FromArgMatches for Typed {
+impl clap::FromArgMatches for TypedFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let is_typed = |id: &&Id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine);
         let ids = || matches.ids().filter(is_typed);
@@ -50,7 +50,7 @@ impl clap::FromArgMatches for Typed {
     }
 }
 
-impl clap::Args for Typed {
+impl clap::Args for TypedFlags {
     fn augment_args(command: Command) -> Command {
         command
     }

@@ -32,14 +32,14 @@ pub(super) struct IdleFlags {
 }
 
 /// A written profile, and the edits that came before.
-pub(super) struct Delivered {
+pub(super) struct WrittenProfile {
     changes: Vec<Change>,
     written: Written,
     /// The line that says what `--for-program` did.
     fitted: Option<String>,
 }
 
-impl Delivered {
+impl WrittenProfile {
     /// Prints what the edits did and what the output could not hold.
     pub fn print(self) -> Written {
         self.changes.iter().map(account_of).for_each(messages::note);
@@ -71,7 +71,7 @@ impl Writer {
         release: Option<Release>,
         output: Output<'_>,
     ) -> Result<Written> {
-        let Delivered { changes, mut written, fitted } = self.deliver(profile, release, output)?;
+        let WrittenProfile { changes, mut written, fitted } = self.deliver(profile, release, output)?;
         written.warnings.extend(fitted.map(|line| Warning::new(WarningKind::Notice, line)));
         let accounts = changes.iter().map(|change| Warning::new(WarningKind::Notice, account_of(change)));
         written.warnings.splice(0..0, accounts);
@@ -95,7 +95,7 @@ impl Writer {
         profile: &mut Profile,
         release: Option<Release>,
         output: Output<'_>,
-    ) -> Result<Delivered> {
+    ) -> Result<WrittenProfile> {
         let release = release.filter(|_| !self.is_lossless);
         let mut changes = self.edits.apply(profile)?;
         // `--trim-inlinees` has no effect on instrumentation profiles, and another warning says so.
@@ -116,7 +116,7 @@ impl Writer {
         let unmatched = self.unmatched_patterns(profile, &changes, &written)?;
         written.warnings.splice(0..0, changes.iter().flat_map(|change| change.warnings.clone()).chain(unmatched));
         let fitted = profile.fitted().map(|fitted| format!("--for-program: of the profile, {fitted}"));
-        Ok(Delivered { changes, written, fitted })
+        Ok(WrittenProfile { changes, written, fitted })
     }
 
     /// Raises a release that was chosen from the inputs to `first`, the oldest that reads what the flags ask for.

@@ -7,14 +7,14 @@ use super::record::PackedRecord;
 /// The names that occur more than once in a cell, by hash. If two names share a hash, they are only unpacked
 /// needlessly.
 #[derive(Default)]
-pub(in crate::instr) struct Repeats {
+pub(in crate::instr) struct RepeatedNames {
     seen: HashSet<u64>,
     repeated: HashSet<u64>,
     /// The bytes of the records that are not the first of their name.
     pub surplus_bytes: usize,
 }
 
-impl Repeats {
+impl RepeatedNames {
     /// Makes it ready for another cell.
     pub fn clear(&mut self) {
         self.seen.clear();

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::cache::{Caches, EvictedSum};
 use super::checked::{CheckedCounts, CheckedInstr, OrderedInstr};
-use super::facts::{Facts, InputEncoding};
+use super::facts::{InputEncoding, MergeFacts};
 use super::options::MergeOptions;
 use super::paths::MovedTargets;
 use super::table::RecordTable;
@@ -40,7 +40,7 @@ pub(crate) struct InstrSum {
     pub(in crate::instr) options: MergeOptions,
     pub(in crate::instr) rules: MergeRules,
     pub(super) sums: Arc<RecordSums>,
-    pub(in crate::instr) facts: SharedRwLock<Facts>,
+    pub(in crate::instr) facts: SharedRwLock<MergeFacts>,
     pub(super) traces: Mutex<Reservoir>,
     pub(in crate::instr) heap: HeapSum,
     /// The call targets in text inputs whose names change because their paths are mapped.

@@ -7,14 +7,14 @@ use hashbrown::HashSet;
 use super::accumulator::InstrSum;
 use super::conflicts;
 use super::conflicts::{Conflict, HashCheck, Resolution};
-use super::facts::Facts;
+use super::facts::MergeFacts;
 use super::paths::{MovedTargets, PathMove};
 use super::table::{InputNotes, TableShard, pack_nodes};
 use crate::diagnostic::{Result, Warning, Warnings};
 use crate::instr::kind::Kind;
 use crate::instr::origin::Role;
 use crate::instr::packed::passes::LoadedRecords;
-use crate::instr::packed::repeats::Repeats;
+use crate::instr::packed::repeats::RepeatedNames;
 use crate::instr::profile::Profile;
 use crate::instr::provenance::RecordEvidence;
 use crate::instr::sections::ExtraSections;
@@ -26,11 +26,11 @@ use crate::system::{into_inner, lock};
 
 /// The records of a sum, with nothing left in a cache or a table, and all that resolving them needs.
 #[derive(Clone)]
-struct Unresolved {
+struct UnresolvedRecords {
     rules: MergeRules,
     cells: Cells,
     notes: InputNotes,
-    facts: Facts,
+    facts: MergeFacts,
     moved_targets: MovedTargets,
 }
 
@@ -38,7 +38,7 @@ struct Unresolved {
 #[derive(Default)]
 struct CellResolver {
     shard: TableShard,
-    repeats: Repeats,
+    repeats: RepeatedNames,
     warnings: Warnings,
     overflowed: HashSet<u64>,
     has_uniformity: bool,
@@ -55,7 +55,7 @@ impl InstrSum {
     /// The profile of the inputs so far. The caller must see that no input is being added meanwhile.
     pub fn snapshot(&self) -> Result<Profile> {
         self.sums.empty_into_store()?;
-        let records = Unresolved {
+        let records = UnresolvedRecords {
             rules: self.rules.clone(),
             cells: self.sums.table.store.snapshot()?,
             notes: self.sums.table.notes.lock().clone(),
@@ -96,9 +96,9 @@ impl InstrSum {
         self.sums.table.absorb(&theirs.cells, theirs.notes, shift)
     }
 
-    fn into_parts(self) -> Result<(Unresolved, Traces, HeapResult)> {
+    fn into_parts(self) -> Result<(UnresolvedRecords, Traces, HeapResult)> {
         self.sums.empty_into_store()?;
-        let records = Unresolved {
+        let records = UnresolvedRecords {
             rules: self.rules,
             cells: self.sums.table.store.take_cells()?,
             notes: std::mem::take(&mut *self.sums.table.notes.lock()),
@@ -109,7 +109,7 @@ impl InstrSum {
     }
 }
 
-impl Unresolved {
+impl UnresolvedRecords {
     fn resolve(self, traces: Traces, heap: HeapResult, nth_shape: Option<usize>) -> Result<Profile> {
         let Self { rules, mut cells, notes, facts, moved_targets } = self;
         let mut kind = facts.kind().without(Kind::MEMPROF);
@@ -118,7 +118,7 @@ impl Unresolved {
         }
         let versions = facts.versions();
         let has_fractions = facts.has_fractions();
-        let Facts { binary_ids, vtable_names, mut warnings, .. } = facts;
+        let MergeFacts { binary_ids, vtable_names, mut warnings, .. } = facts;
         warnings.extend(heap.warnings);
         let mut sections = ExtraSections { kind, binary_ids, vtable_names, traces, heap: heap.data };
         warnings.extend(sections.warning_of_fractions().filter(|_| has_fractions));

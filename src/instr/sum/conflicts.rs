@@ -8,8 +8,9 @@ use hashbrown::HashMap;
 
 use super::table::{Spot, TableShard, add_counters};
 use crate::diagnostic::{WarningKind, counted};
+use crate::instr::marker::PSEUDO_HOT;
 use crate::instr::origin::Role;
-use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
+use crate::instr::record::{Extras, RecordRef};
 use crate::instr::values::{ValueEntry, ValueKind, Values};
 use crate::profile::MergeRules;
 

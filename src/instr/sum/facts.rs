@@ -13,7 +13,7 @@ use crate::profile::{Input, Property, Release, Variant, Weight};
 
 /// The kinds, build ids and vtable names of all the inputs so far.
 #[derive(Clone, Default)]
-pub(in crate::instr) struct Facts {
+pub(in crate::instr) struct MergeFacts {
     /// One for each distinct way in which inputs were made.
     encodings: Vec<InputEncoding>,
     pub binary_ids: BTreeSet<Vec<u8>>,
@@ -57,7 +57,7 @@ impl InputEncoding {
     }
 }
 
-impl Facts {
+impl MergeFacts {
     /// Whether these facts already have all that an input would add.
     pub(super) fn know(&self, encoding: InputEncoding, contents: &Contents<'_>) -> bool {
         self.encodings.contains(&encoding)

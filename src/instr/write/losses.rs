@@ -1,8 +1,9 @@
 //! Telling what an output cannot hold, and what its reader will not understand.
 
-use crate::diagnostic::{Warning, WarningKind};
+use crate::diagnostic::{Warning, WarningKind, counted};
 use crate::instr::kind::Kind;
-use crate::instr::record::{PSEUDO_WARM, RecordRef};
+use crate::instr::marker::PSEUDO_WARM;
+use crate::instr::record::RecordRef;
 use crate::instr::sections::ExtraSections;
 use crate::instr::target::{WriteTarget, first_version};
 use crate::instr::values::{MAX_WRITTEN, ValueEntry, ValueKind};
@@ -65,7 +66,7 @@ impl Losses {
         ];
         let in_records = in_records
             .into_iter()
-            .filter_map(|(loss, what)| Some(format!("the {what} of {} functions", records(loss)?)));
+            .filter_map(|(loss, what)| Some(format!("the {what} of {}", counted(records(loss)?, "function"))));
         let ids_lost =
             (target.is_text || target.version < first_version::BINARY_IDS) && !sections.binary_ids.is_empty();
         let lost = in_records
@@ -76,19 +77,22 @@ impl Losses {
             lost.map(|what| dropped(format!("dropped {what}, which {format} cannot hold"))).collect();
         if let Some(records) = records(Loss::CutSites) {
             warnings.push(dropped(format!(
-                "dropped all but the {MAX_WRITTEN} most frequent values at sites of {records} functions"
+                "dropped all but the {MAX_WRITTEN} most frequent values at sites of {}",
+                counted(records, "function")
             )));
         }
         if let Some(records) = records(Loss::StaticNames).filter(|_| sections.kind.contains(Kind::IR)) {
             let finding = format!(
-                "LLVM {} will not find {records} static functions: it looks for 'file:name', and they are named 'file;name'",
-                target.release
+                "LLVM {} will not find {}: it looks for 'file:name', and they are named 'file;name'",
+                target.release,
+                counted(records, "static function")
             );
             warnings.push(Warning::new(WarningKind::Compatibility, finding));
         }
         if let Some(records) = records(Loss::RepeatedSizes) {
             let finding = format!(
-                "invalid profile created. A memory operation site lists one size twice, in {records} functions"
+                "invalid profile created. A memory operation site lists one size twice, in {}",
+                counted(records, "function")
             );
             warnings.push(Warning::new(WarningKind::Notice, finding));
         }

@@ -197,14 +197,13 @@ impl HeapSum {
                 infos: heap.raw.infos,
                 _memory: heap.site_memory,
             };
-            let ordered = OrderedHeap {
-                tables: Arc::clone(&tables),
-                records: heap.records,
-                memory: heap.record_memory,
-                sites: None,
+            let ordered = OrderedHeap::new(
+                &tables,
+                heap.records,
+                heap.record_memory,
                 first_release,
-                warnings: Vec::from_iter(heap.raw.overflows.warning()),
-            };
+                Vec::from_iter(heap.raw.overflows.warning()),
+            );
             let sites = CheckedSites { tables, sites, context_memory };
             Ok(CheckedHeap { ordered: Some(ordered), sites: Some(sites), is_empty: false, build_ids: heap.build_ids })
         };
@@ -231,14 +230,7 @@ impl HeapSum {
             let _memory = input.reserve(self.budget(), stacks.as_deref().map_or(0, size_of_val))?;
             let context_memory = self.reserve_contexts(input, heap.contexts)?;
             let is_empty = heap.records.is_empty();
-            let ordered = OrderedHeap {
-                tables: Arc::clone(&tables),
-                records: heap.records,
-                memory: heap.record_memory,
-                sites: None,
-                first_release,
-                warnings,
-            };
+            let ordered = OrderedHeap::new(&tables, heap.records, heap.record_memory, first_release, warnings);
             let sites = InputSites::Packed { log: Box::new(heap.sites), stacks, _memory };
             let sites = CheckedSites { tables, sites, context_memory };
             Ok(CheckedHeap { ordered: Some(ordered), sites: Some(sites), is_empty, build_ids: Vec::new() })

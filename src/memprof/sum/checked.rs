@@ -111,6 +111,19 @@ impl CheckedInput for CheckedHeap {
     }
 }
 
+impl OrderedHeap {
+    /// The ordered part of an input whose sites have not been packed yet.
+    pub(super) fn new(
+        tables: &Arc<SumTables>,
+        records: HeapRecords,
+        memory: Reservation,
+        first_release: u32,
+        warnings: Vec<Warning>,
+    ) -> Self {
+        Self { tables: Arc::clone(tables), records, memory, sites: None, first_release, warnings }
+    }
+}
+
 impl OrderedPart for OrderedHeap {
     fn held_bytes(&self) -> usize {
         self.memory.bytes() + self.sites.as_ref().map_or(0, |sites| sites.pieces.tail.capacity())

@@ -20,19 +20,19 @@ pub(in crate::instr) struct ReadContext<'a> {
 /// What the caller remembers of earlier inputs, so that the reader need not check the same bytes again.
 pub(in crate::instr) trait Recall: UnitRecall {
     /// The programs that have this fingerprint.
-    fn programs(&self, fingerprint: u32) -> Candidates;
+    fn programs(&self, fingerprint: u32) -> ProgramCandidates;
 
     /// Offers a program that was not among the `candidates`. If the caller wants it, it calls `make` and returns that.
     fn offer(
         &self,
-        candidates: &Candidates,
+        candidates: &ProgramCandidates,
         size: ProgramSize,
         make: &dyn Fn() -> KnownProgram,
     ) -> Option<Arc<KnownProgram>>;
 }
 
 /// The remembered programs that have one fingerprint.
-pub(in crate::instr) struct Candidates {
+pub(in crate::instr) struct ProgramCandidates {
     pub fingerprint: u32,
     pub programs: Vec<Arc<KnownProgram>>,
     /// When the fingerprint was last seen, on the caller's clock. A program that runs only once is not worth

@@ -27,7 +27,7 @@ const RELEASED_FROM: usize = 4 << 20;
 
 /// What becomes of the mapped pages of a large counter section once it has been checked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pages {
+pub(super) enum CounterPages {
     /// The pages stay, because the section is about to be added as a whole.
     Keep,
     /// The pages are released. They are faulted in again a few at a time, as the records are added.
@@ -47,7 +47,7 @@ pub(in crate::instr) struct RunCounts<'a> {
 
 impl<'a> RunCounts<'a> {
     /// Reads the sections of a run. Its values come later, through [`Self::set_values`].
-    pub(super) fn read<M: Machine>(dump: &Dump<'a>, layout: &DumpLayout, pages: Pages) -> Result<Self> {
+    pub(super) fn read<M: Machine>(dump: &Dump<'a>, layout: &DumpLayout, pages: CounterPages) -> Result<Self> {
         let counters = counters_in::<M>(dump, &layout.bounds, 0..layout.bounds.counter_count())?;
         Ok(Self {
             bound: bound(layout, &counters, pages),
@@ -145,8 +145,8 @@ fn collect<'a>(counts: impl ExactSizeIterator<Item = u64>) -> Result<Cow<'a, [Wo
 }
 
 /// A bound on the counters of the functions. It is above [`MAX_RAW_COUNT`] only if one of them is.
-fn bound(layout: &DumpLayout, counters: &[Word], pages: Pages) -> u64 {
-    let releases = pages == Pages::Release && size_of_val(counters) >= RELEASED_FROM;
+fn bound(layout: &DumpLayout, counters: &[Word], pages: CounterPages) -> u64 {
+    let releases = pages == CounterPages::Release && size_of_val(counters) >= RELEASED_FROM;
     let union_of = |counters: &[Word]| {
         let union = vector::union(counters);
         if releases {

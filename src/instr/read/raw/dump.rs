@@ -1,4 +1,33 @@
 //! One dump of the profile runtime: its header, and where its sections and fields lie.
+//!
+//! Both structures are defined in LLVM's `InstrProfData.inc`, and have the byte order of the profiled machine. A number
+//! in brackets is the first version that has the field.
+//!
+//! ```text
+//! header, a u64 each                       data record, each field aligned to its size
+//!   magic                                    u64      MD5 of the name
+//!   version, with flags in its top half      u64      structural hash
+//!   bytes of binary ids [7]                  pointer  counters
+//!   number of data records                   pointer  uniform counters [11]
+//!   padding before the counters [5]          pointer  bitmap [9]
+//!   number of counters                       pointer  function
+//!   padding after the counters [5]           pointer  values
+//!   bytes of bitmap [9]                      u32      number of counters
+//!   padding after the bitmap [9]             u16      number of indirect call sites
+//!   number of uniform counters [11]          u16      number of memory operation sites
+//!   padding after those [11]                 u16      number of vtable sites [10]
+//!   uniform counters delta [11]              u16      wave size [11]
+//!   bytes of names                           u32      bytes of bitmap [9]
+//!   counters delta                           padding up to a multiple of 8
+//!   bitmap delta [9]
+//!   names delta
+//!   number of vtables [10]
+//!   bytes of vtable names [10]
+//!   last value kind
+//! ```
+//!
+//! A delta turns the pointers of the records into offsets within its section; see [`Dump::offset`]. Version 6 has the
+//! bytes of binary ids at the end of the header.
 
 use std::marker::PhantomData;
 

@@ -107,7 +107,7 @@ pub(super) struct NameFinder<'a> {
 
 /// The names that the next records most likely have.
 #[derive(Clone, Copy)]
-pub(super) struct Guess<'a> {
+pub(super) struct NameGuess<'a> {
     next: NameIndex,
     /// The name hashes from the expected one to the end of its unit.
     hashes: &'a [u64],
@@ -115,31 +115,31 @@ pub(super) struct Guess<'a> {
 
 impl<'a> NameFinder<'a> {
     /// The guess for the record with this index, on the assumption that records and names are in the same order.
-    pub fn guess(&self, record: usize) -> Guess<'a> {
+    pub fn guess(&self, record: usize) -> NameGuess<'a> {
         let unit = self.firsts.partition_point(|&first| first <= record).saturating_sub(1);
         self.guess_at(NameIndex { unit: unit as u32, index: (record - self.firsts.get(unit).unwrap_or(&0)) as u32 })
     }
 
-    fn guess_at(&self, next: NameIndex) -> Guess<'a> {
+    fn guess_at(&self, next: NameIndex) -> NameGuess<'a> {
         let hashes = self.units.get(next.unit as usize).and_then(|unit| unit.hashes.get(next.index as usize..));
-        Guess { next, hashes: hashes.unwrap_or_default() }
+        NameGuess { next, hashes: hashes.unwrap_or_default() }
     }
 
     /// Finds a name, trying `guess` first, and makes the one after it the next guess.
     #[inline(always)]
-    pub fn find(&self, hash: u64, guess: &mut Guess<'a>) -> Option<NameIndex> {
+    pub fn find(&self, hash: u64, guess: &mut NameGuess<'a>) -> Option<NameIndex> {
         if guess.hashes.first() != Some(&hash) {
             *guess = self.guess_again(hash, guess.next.unit)?;
         }
         prefetch_address(guess.hashes.as_ptr().addr() + 4 * CACHE_LINE);
         let found = guess.next;
-        *guess = Guess { next: NameIndex { index: found.index + 1, ..found }, hashes: &guess.hashes[1..] };
+        *guess = NameGuess { next: NameIndex { index: found.index + 1, ..found }, hashes: &guess.hashes[1..] };
         Some(found)
     }
 
     /// Searches for `hash` after a wrong guess. It is most likely the first name of the next unit.
     #[inline(never)]
-    fn guess_again(&self, hash: u64, unit: u32) -> Option<Guess<'a>> {
+    fn guess_again(&self, hash: u64, unit: u32) -> Option<NameGuess<'a>> {
         let next_unit = self.guess_at(NameIndex { unit: unit + 1, index: 0 });
         if next_unit.hashes.first() == Some(&hash) { Some(next_unit) } else { Some(self.guess_at(self.look_up(hash)?)) }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::context::{ProgramSize, ReadContext};
-use super::counts::{MAX_RAW_COUNT, Pages, RunCounts};
+use super::counts::{CounterPages, MAX_RAW_COUNT, RunCounts};
 use super::dump::{Dump, Machine};
 use super::known::KnownProgram;
 use super::layout::{DROPPED, DumpLayout};
@@ -69,7 +69,11 @@ impl<'a> CheckedDump<'a> {
             program = recall.offer(candidates, size, &|| KnownProgram::new::<M>(dump, Arc::clone(&layout)));
         }
 
-        let counts = RunCounts::read::<M>(dump, &layout, if program.is_some() { Pages::Keep } else { Pages::Release })?;
+        let counts = RunCounts::read::<M>(
+            dump,
+            &layout,
+            if program.is_some() { CounterPages::Keep } else { CounterPages::Release },
+        )?;
         if counts.bound > MAX_RAW_COUNT {
             let dropped = context.wild.apply(dump, &layout, &counts.counters, warnings)?;
             if !dropped.is_empty() {

@@ -20,7 +20,7 @@ use self::units::UnitCache;
 use crate::codec::names::Chunk;
 use crate::diagnostic::Result;
 use crate::instr::origin::RecordSource;
-use crate::instr::read::raw::context::{Candidates, ProgramSize, Recall};
+use crate::instr::read::raw::context::{ProgramCandidates, ProgramSize, Recall};
 use crate::instr::read::raw::known::KnownProgram;
 use crate::instr::read::raw::run::CheckedDump;
 use crate::instr::read::raw::unit::{NameUnit, UnitRecall};
@@ -107,13 +107,13 @@ impl UnitRecall for Caches {
 }
 
 impl Recall for Caches {
-    fn programs(&self, fingerprint: u32) -> Candidates {
+    fn programs(&self, fingerprint: u32) -> ProgramCandidates {
         self.programs.candidates(fingerprint)
     }
 
     fn offer(
         &self,
-        candidates: &Candidates,
+        candidates: &ProgramCandidates,
         size: ProgramSize,
         make: &dyn Fn() -> KnownProgram,
     ) -> Option<Arc<KnownProgram>> {

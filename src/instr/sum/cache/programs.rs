@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::evicted::EvictionQueue;
 use super::program_sums::{ProgramSum, SumPool};
-use crate::instr::read::raw::context::{Candidates, ProgramSize};
+use crate::instr::read::raw::context::{ProgramCandidates, ProgramSize};
 use crate::instr::read::raw::known::KnownProgram;
 use crate::system::{Budget, Priority, Reservation, SharedRwLock};
 
@@ -57,17 +57,17 @@ impl ProgramCache {
         }
     }
 
-    pub fn candidates(&self, fingerprint: u32) -> Candidates {
+    pub fn candidates(&self, fingerprint: u32) -> ProgramCandidates {
         let now = self.clock.fetch_add(1, Relaxed);
         if let Some(alike) = self.state.read().kept.get(&fingerprint) {
             let programs = alike.programs.iter().map(|(program, _)| Arc::clone(program)).collect();
-            return Candidates { fingerprint, programs, last_seen: Some(alike.last_seen.swap(now, Relaxed)) };
+            return ProgramCandidates { fingerprint, programs, last_seen: Some(alike.last_seen.swap(now, Relaxed)) };
         }
         let mut state = self.state.write();
         if state.unkept.len() == MOST_UNKEPT {
             state.unkept.clear();
         }
-        Candidates { fingerprint, programs: Vec::new(), last_seen: state.unkept.insert(fingerprint, now) }
+        ProgramCandidates { fingerprint, programs: Vec::new(), last_seen: state.unkept.insert(fingerprint, now) }
     }
 
     /// The sums of a program, unless it has been evicted since it was recognised.
@@ -80,7 +80,7 @@ impl ProgramCache {
     /// Keeps the program that `make` gives, if it has been seen before and there is room for it.
     pub fn keep(
         &self,
-        candidates: &Candidates,
+        candidates: &ProgramCandidates,
         size: ProgramSize,
         make: &dyn Fn() -> KnownProgram,
     ) -> Option<Arc<KnownProgram>> {

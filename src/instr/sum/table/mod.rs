@@ -27,7 +27,7 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::instr::origin::{Arrival, Origin, RecordSource};
 use crate::instr::packed::passes::LoadedRecords;
 use crate::instr::packed::record::{PackRecords, PackedRecord, Unpacker, cell_of};
-use crate::instr::packed::repeats::Repeats;
+use crate::instr::packed::repeats::RepeatedNames;
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::unrounded::UnroundedSums;
 use crate::instr::values::Values;
@@ -226,7 +226,7 @@ impl RecordTable {
     /// Adds up the repeats in some cells of the store.
     fn fold(&self, cells: Vec<usize>) -> Result<()> {
         let mut shard = TableShard::default();
-        let mut repeats = Repeats::default();
+        let mut repeats = RepeatedNames::default();
         cells.into_iter().try_for_each(|cell| {
             self.store.fold(cell, |records, packer| {
                 repeats.clear();

@@ -3,8 +3,9 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::codec::vector::Word;
+use crate::instr::marker::MAX_COUNT;
 use crate::instr::origin::{Arrival, Origin, Role};
-use crate::instr::record::{MAX_COUNT, RecordRef};
+use crate::instr::record::RecordRef;
 use crate::instr::values::SiteCounts;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]

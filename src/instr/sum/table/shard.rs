@@ -7,11 +7,12 @@ use super::arena::{Arena, Spot};
 use super::index::NodeIndex;
 use super::node::{self, NodeHead, NodeShape};
 use crate::codec::vector::{CACHE_LINE, Word, prefetch, prefetch_address};
+use crate::instr::marker::PSEUDO_HOT;
 use crate::instr::origin::{Arrival, Origin, RecordSource, Role};
 use crate::instr::packed::passes::LoadedRecords;
 use crate::instr::packed::record::{PackRecords, PackedRecord, STRETCH_BUCKETS, Unpacker};
-use crate::instr::packed::repeats::Repeats;
-use crate::instr::record::{Extras, PSEUDO_HOT, RecordRef};
+use crate::instr::packed::repeats::RepeatedNames;
+use crate::instr::record::{Extras, RecordRef};
 use crate::profile::store::{CELLS, Loaded, Packer};
 
 /// Most names fit in this many cache lines.
@@ -67,7 +68,7 @@ impl TableShard {
     pub fn add_repeats(
         &mut self,
         cell: &Loaded<'_>,
-        repeats: &Repeats,
+        repeats: &RepeatedNames,
         packer: &mut Packer,
         mut overflowed: impl FnMut(PackedRecord<'_>),
     ) {

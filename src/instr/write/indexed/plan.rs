@@ -1,7 +1,7 @@
 //! Sizing an indexed profile: the length of every stretch of chains, what orders the chains, and the summaries.
 
 use super::item;
-use super::ranks::{RankSearch, Seen};
+use super::ranks::{RankSearch, SampledNames};
 use crate::codec::hash_table::{Geometry, epoch_starts};
 use crate::codec::name_order::Dividers;
 use crate::codec::summary::{CUTOFFS, WantedBins};
@@ -79,7 +79,7 @@ struct FirstPass {
     names: usize,
     summaries: [SummaryBuilder; 2],
     losses: Losses,
-    seen: Seen,
+    seen: SampledNames,
 }
 
 /// What the second pass learns, once the number of buckets is known.
@@ -88,7 +88,7 @@ struct SecondPass {
     stretch_sizes: Vec<(usize, u64)>,
     /// For each summary, the counts that it wants to know exactly.
     exact_counts: [Vec<u64>; 2],
-    seen: Seen,
+    seen: SampledNames,
 }
 
 impl TablePlan {
@@ -218,7 +218,7 @@ fn keep_wanted_counts(
 fn end_search(
     selection: &OutputSelection<'_>,
     mut search: RankSearch,
-    mut seen: Vec<Seen>,
+    mut seen: Vec<SampledNames>,
     names: usize,
 ) -> Result<Vec<Vec<u8>>> {
     loop {
@@ -226,7 +226,7 @@ fn end_search(
         if search.is_done() {
             return Ok(search.into_names());
         }
-        seen = selection.cells.scan(Seen::default, |seen, cell| {
+        seen = selection.cells.scan(SampledNames::default, |seen, cell| {
             cell.names()
                 .filter(|&name| selection.keeps(name))
                 .for_each(|name| search.see(seen, name.text(), name.hash()));

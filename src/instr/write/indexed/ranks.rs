@@ -27,7 +27,7 @@ pub(super) struct RankSearch {
 
 /// What one thread has seen in a pass.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct SampledNames {
     sizes: Vec<usize>,
     text: Vec<u8>,
     /// The band of each kept name, and where it is in `text`.
@@ -57,7 +57,7 @@ impl RankSearch {
     }
 
     #[inline]
-    pub fn see(&self, seen: &mut Seen, name: &[u8], name_hash: u64) {
+    pub fn see(&self, seen: &mut SampledNames, name: &[u8], name_hash: u64) {
         let band = self.bounds.range_of(name);
         seen.sizes.resize(self.thresholds.len(), 0);
         seen.sizes[band] += 1;
@@ -68,7 +68,7 @@ impl RankSearch {
     }
 
     /// Learns from a whole pass, and prepares the next if one of `ranks` is still to be found.
-    pub fn narrow(&mut self, seen: &[Seen], ranks: impl Iterator<Item = usize>) {
+    pub fn narrow(&mut self, seen: &[SampledNames], ranks: impl Iterator<Item = usize>) {
         let mut samples = vec![Vec::new(); self.thresholds.len()];
         for seen in seen {
             seen.kept.iter().for_each(|(band, place)| samples[*band].push(&seen.text[place.clone()]));
@@ -153,7 +153,7 @@ mod tests {
             let mut search = RankSearch::new(count, 0);
             let mut passes = 0;
             while !search.is_done() {
-                let mut seen = Seen::default();
+                let mut seen = SampledNames::default();
                 names.iter().for_each(|(name, hash)| search.see(&mut seen, name.as_bytes(), *hash));
                 assert!(seen.kept.len() < 2 * FEWEST_KEPT && passes < 6);
                 search.narrow(&[seen], ranks());

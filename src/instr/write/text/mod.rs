@@ -41,7 +41,7 @@ pub(in crate::instr) fn write(
     output: Output<'_>,
 ) -> Result<Written> {
     let kind = target.kind(selection.sections.kind);
-    let ranges = Ranges::new(selection)?;
+    let ranges = NameRanges::new(selection)?;
     let traces = selection.sections.traces.traces.iter().filter(|_| kind.contains(Kind::TEMPORAL));
     let traced = names_of(selection, traces.flat_map(|trace| &trace.functions).copied().collect(), NameUse::Trace)?;
     let mut header = Vec::new();
@@ -87,7 +87,7 @@ pub(in crate::instr) fn write(
 }
 
 /// The names that are written, with those of each cell all before those of the next.
-struct Ranges {
+struct NameRanges {
     cells: Cells,
     count: usize,
     /// The packed bytes of the records that have extras, which bounds the number of their targets.
@@ -103,7 +103,7 @@ struct NameSample {
     bytes_with_extras: usize,
 }
 
-impl Ranges {
+impl NameRanges {
     fn new(selection: &OutputSelection<'_>) -> Result<Self> {
         let all = selection.cells;
         let wanted = (all.bytes() / RANGE_BYTES).clamp(1, CELLS);
