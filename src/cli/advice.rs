@@ -30,7 +30,9 @@ pub(super) fn advice(remedy: Remedy) -> &'static str {
         Remedy::AllowMixedKinds => "--allow-mixed-kinds merges them all the same",
         Remedy::DropWildFunctions => "--drop-wild-functions keeps the file's other functions",
         Remedy::NameProgram => "name it with --debug-info or --binary-file, or use --correlate",
-        Remedy::NameProfiledBinary => "use --profiled-binary, --debug-file-directory or --debuginfod",
+        Remedy::NameProfiledBinary | Remedy::AddProfiledBinary => {
+            "use --profiled-binary, --debug-file-directory or --debuginfod"
+        }
         Remedy::UseExtensibleFormat => "use --extbinary",
         Remedy::KeepNames => "--extbinary without --use-md5 keeps it",
         Remedy::ConvertLayout => "convert it with --convert-sample-profile-layout",

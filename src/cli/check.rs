@@ -11,8 +11,13 @@ use super::{binary_flags, messages};
 use crate::diagnostic::{Error, Remedy, Result};
 use crate::inspect::check::{self, CheckTotals, InputVerdict, check_all};
 
-const REMEDIES: Remedies =
-    Remedies(&[Remedy::RaiseInflatedSize, Remedy::FilterFiles, Remedy::NameProgram, Remedy::NameProfiledBinary]);
+const REMEDIES: Remedies = Remedies(&[
+    Remedy::RaiseInflatedSize,
+    Remedy::FilterFiles,
+    Remedy::NameProgram,
+    Remedy::NameProfiledBinary,
+    Remedy::AddProfiledBinary,
+]);
 
 /// The printing thread gets results in batches of this size, and only a few batches may wait for it.
 const INPUTS_PER_BATCH: usize = 128;

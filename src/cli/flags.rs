@@ -1,6 +1,5 @@
 //! Flags and kinds of value that several subcommands share.
 
-use crate::system::Budget;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::{Error, Result};
 use crate::profile::Release;
 use crate::sample::{self, DiscriminatorPass};
-use crate::system::{Output, Written};
+use crate::system::{Budget, Output, Written};
 use crate::text;
 
 /// A few threads for each core hide the waits of slow storage; more would only cost memory.

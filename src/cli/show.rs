@@ -16,7 +16,12 @@ use crate::inspect::report::{NameSearch, ReportSubject, Spelling};
 use crate::inspect::show::{ShowFormat, ShowOptions, show, show_debug_info};
 use crate::inspect::{HotRule, SampleReading};
 
-const REMEDIES: Remedies = Remedies(&[Remedy::RaiseInflatedSize, Remedy::NameProfiledBinary, Remedy::NameFunctions]);
+const REMEDIES: Remedies = Remedies(&[
+    Remedy::RaiseInflatedSize,
+    Remedy::NameProfiledBinary,
+    Remedy::AddProfiledBinary,
+    Remedy::NameFunctions,
+]);
 
 const EXAMPLES: &str = "\
 Examples:

@@ -26,6 +26,8 @@ pub enum Remedy {
     NameProgram,
     /// Name the program of a raw heap profile.
     NameProfiledBinary,
+    /// Name one more such program, since none of those that were named is the right one.
+    AddProfiledBinary,
     /// Write the extensible sample format.
     UseExtensibleFormat,
     /// Write names, and not their MD5s.

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use super::for_program::{ForProgram, TargetBuild};
-use crate::diagnostic::Result;
-
 use super::normalize::Normalize;
 use super::policy::{FailureMode, MaxRejected};
 use super::profile::Kind;
+use crate::diagnostic::Result;
 use crate::ingest::{DEFAULT_MAX_INFLATED_SIZE, FileFilter, Ingest};
 use crate::profile::MergeRules;
 use crate::system::{Memory, Progress, Resources};

@@ -1,16 +1,14 @@
 //! Loading one profile from a stream: into memory while the budget has room, and otherwise into a temporary file.
 
-use super::buffer::UNRESERVED_BYTES;
-use crate::system::release_pages;
 use std::io::Read;
 use std::ops::Range;
 
-use super::buffer::StreamBuffer;
+use super::buffer::{StreamBuffer, UNRESERVED_BYTES};
 use super::packing::{HEAD_BYTES, fault, is_empty_archive};
 use super::settings::{DEFAULT_MAX_INFLATED_SIZE, Ingest};
 use crate::diagnostic::{Error, Remedy, Result, Warning, WarningKind};
 use crate::profile::{FileFormat, could_be_profile};
-use crate::system::FileBytes;
+use crate::system::{FileBytes, release_pages};
 
 /// The default size limit for a perf recording, which can be far larger than any profile. A recording is read only once
 /// from start to end, so a large one goes to a temporary file even if it would fit in memory.

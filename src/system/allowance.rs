@@ -9,6 +9,16 @@ pub(super) fn allowed_memory() -> Option<u64> {
     [physical_memory(), of_group, process_limit()].into_iter().flatten().min()
 }
 
+/// The resident memory of this process that belongs to no file, if the system tells.
+pub(super) fn resident_heap() -> Option<usize> {
+    if !cfg!(target_os = "linux") {
+        return None;
+    }
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"))?;
+    kibibytes.trim().parse::<usize>().ok()?.checked_mul(1024)
+}
+
 /// Asks the allocator to hand its free pages back to the system, since they count as resident until it does.
 #[allow(unsafe_code)]
 pub(crate) fn return_freed_memory() {

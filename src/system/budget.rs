@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::allowance::{bound_idle_memory, return_freed_memory};
+use super::allowance::{bound_idle_memory, resident_heap, return_freed_memory};
 use super::sync::lock;
 use super::temporary::TemporaryFile;
 use crate::diagnostic::{Error, Remedy, Result};
@@ -23,8 +23,8 @@ const PROGRAM_BYTES: u64 = 12 * MIB;
 const THREAD_BYTES: usize = 3 << 20;
 /// Of the rest, one part in this many is left for the allocator's gaps and for what is too small to count.
 const UNCOUNTED_PART: u64 = 8;
-/// Freed memory is returned to the system once it is one part in this many of the account, and is in the way.
-const TRIMMED_PART: usize = 32;
+/// The resident memory is measured each time that one part in this many of the account has been reserved.
+const MEASURED_PART: usize = 32;
 /// A reservation grows by at least this much, so that a growing sum seldom touches the shared counters.
 const GROWTH_STEP: usize = 16 << 10;
 /// Spilling frees this much more than was asked for, so that it does not run for every request.
@@ -60,10 +60,11 @@ struct Account {
     used: AtomicUsize,
     /// The part of `used` that each priority has.
     held: [AtomicUsize; 4],
-    /// What results, tables and caches have freed since the allocator was last asked to return its free pages.
-    ///
-    /// They free many small blocks between others that live on, so that memory stays resident although it is not used.
-    maybe_resident: AtomicUsize,
+    /// The part of `capacity` that results, tables and caches may fill, given the allocator's gaps as last measured.
+    usable: AtomicUsize,
+    reserved_since_measuring: AtomicUsize,
+    /// The resident heap of the process before this job.
+    heap_before: usize,
     /// The most that each priority other than [`Priority::Work`] may hold.
     spill_after: usize,
     spillers: Mutex<Vec<(Priority, Weak<dyn Spill>)>>,
@@ -111,12 +112,15 @@ impl Budget {
     pub(super) fn new(limit: u64, temp_dir: PathBuf, spill_after: Option<u64>) -> Self {
         let above_program = limit.max(SMALLEST_LIMIT) - PROGRAM_BYTES;
         let to_usize = |bytes: u64| usize::try_from(bytes).unwrap_or(usize::MAX);
+        let capacity = to_usize(above_program - above_program / UNCOUNTED_PART);
         Self(Arc::new(Account {
             limit,
-            capacity: to_usize(above_program - above_program / UNCOUNTED_PART),
+            capacity,
             used: AtomicUsize::new(0),
             held: Default::default(),
-            maybe_resident: AtomicUsize::new(0),
+            usable: AtomicUsize::new(capacity),
+            reserved_since_measuring: AtomicUsize::new(0),
+            heap_before: resident_heap().unwrap_or(0),
             spill_after: spill_after.map_or(usize::MAX, to_usize),
             spillers: Mutex::default(),
             temp_dir,
@@ -280,50 +284,74 @@ impl Budget {
         if held.load(Relaxed).saturating_add(bytes) > most_held {
             return Ok(false);
         }
-        let fitting = |used: usize| used.checked_add(bytes).filter(|&used| used <= account.capacity);
+        let unmeasured = account.reserved_since_measuring.fetch_add(bytes.min(account.capacity / 2), Relaxed);
+        if unmeasured > account.capacity / MEASURED_PART {
+            self.allow_for_gaps(evicts_below)?;
+        }
+        // Whether work fits does not depend on a measurement, so that the same job always succeeds or always fails.
+        let room = if priority == Priority::Work { account.capacity } else { account.usable.load(Relaxed) };
+        let fitting = |used: usize| used.checked_add(bytes).filter(|&used| used <= room);
         while account.used.fetch_update(Relaxed, Relaxed, fitting).is_err() {
-            if !self.make_room(evicts_below, bytes)? {
+            let Some(most_used) = room.checked_sub(bytes) else { return Ok(false) };
+            // Nothing spills in vain, for a request that could not be met anyway.
+            if self.not_evictable(evicts_below) > most_used || !self.spill_down_to(evicts_below, most_used)? {
                 return Ok(false);
             }
         }
         held.fetch_add(bytes, Relaxed);
-        let freed = account.maybe_resident.load(Relaxed);
-        if freed > account.capacity / TRIMMED_PART
-            && account.used.load(Relaxed).saturating_add(freed) > account.capacity
-        {
-            self.trim();
-        }
         Ok(true)
     }
 
+    /// Measures the heap, and makes results and tables give way if it holds more than the account says.
+    ///
+    /// A job frees many small blocks between others that live on, and their pages stay resident. Without this, merges
+    /// that spilled took up to a third more than their limit.
     #[cold]
-    fn trim(&self) {
-        if self.0.maybe_resident.swap(0, Relaxed) != 0 {
+    fn allow_for_gaps(&self, evicts_below: Priority) -> Result<()> {
+        let account = &*self.0;
+        account.reserved_since_measuring.store(0, Relaxed);
+        let measure = || resident_heap().map(|bytes| bytes.saturating_sub(account.heap_before));
+        let Some(mut heap) = measure() else { return Ok(()) };
+        if heap > account.capacity {
             return_freed_memory();
+            heap = measure().unwrap_or(heap);
         }
+        // Other jobs of a process grow its heap too, so this one always keeps a part of its account.
+        let usable = (account.used.load(Relaxed).saturating_add(account.capacity).saturating_sub(heap))
+            .clamp(account.capacity / 2, account.capacity);
+        account.usable.store(usable, Relaxed);
+        if heap > account.capacity {
+            self.spill_down_to(evicts_below, usable.max(self.not_evictable(evicts_below)))?;
+        }
+        Ok(())
     }
 
-    /// Returns whether `bytes` now fit. Nothing spills in vain, for a request that could not be met anyway.
+    /// What stays in use if all holders below `evicts_below` spill.
+    fn not_evictable(&self, evicts_below: Priority) -> usize {
+        let evictable: usize = self.0.held[..evicts_below as usize].iter().map(|held| held.load(Relaxed)).sum();
+        self.0.used.load(Relaxed).saturating_sub(evictable)
+    }
+
+    /// Lets the holders below `evicts_below` spill, and returns whether no more than `most_used` is in use then.
     #[cold]
-    fn make_room(&self, evicts_below: Priority, bytes: usize) -> Result<bool> {
-        let account = &*self.0;
-        let missing = || account.used.load(Relaxed).saturating_add(bytes).saturating_sub(account.capacity);
-        let evictable: usize = account.held[..evicts_below as usize].iter().map(|held| held.load(Relaxed)).sum();
-        if missing() > evictable {
-            return Ok(false);
+    fn spill_down_to(&self, evicts_below: Priority, most_used: usize) -> Result<bool> {
+        let excess = || self.0.used.load(Relaxed).saturating_sub(most_used);
+        if excess() == 0 {
+            return Ok(true);
         }
         // Holders spill into those of a lower priority, which must then spill again.
-        let spillers = lock(&account.spillers).clone();
+        let spillers = lock(&self.0.spillers).clone();
         let below = || spillers.iter().filter(|(priority, _)| *priority < evicts_below);
         for (_, holder) in below().chain(below().rev()) {
-            if missing() == 0 {
+            if excess() == 0 {
                 break;
             }
             if let Some(holder) = holder.upgrade() {
-                holder.spill(missing() + SPILL_AHEAD)?;
+                holder.spill(excess() + SPILL_AHEAD)?;
             }
         }
-        Ok(missing() == 0)
+        return_freed_memory();
+        Ok(excess() == 0)
     }
 }
 
@@ -355,9 +383,6 @@ impl Reservation {
             self.bytes = bytes;
             self.budget.0.held[self.priority as usize].fetch_sub(freed, Relaxed);
             self.budget.0.used.fetch_sub(freed, Relaxed);
-            if self.priority != Priority::Work {
-                self.budget.0.maybe_resident.fetch_add(freed, Relaxed);
-            }
         }
     }
 }

@@ -166,7 +166,7 @@ struct Running(Child);
 
 impl Running {
     fn start(site: &Scratch, flags: &str) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_profweld"));
+        let mut command = Command::new(common::program());
         command.current_dir(site.root()).args(COLLECT.split(' ')).args(flags.split_whitespace());
         Self(command.env_remove("PROFWELD_LLVM_VERSION").stderr(Stdio::null()).spawn().unwrap())
     }

@@ -113,7 +113,7 @@ fn prometheus_accepts_the_metrics_and_the_alert_rules() {
 #[ignore = "needs systemd-analyze"]
 fn systemd_accepts_the_unit_and_profweld_its_command() {
     let site = Scratch::new();
-    let unit = block_of_manual("ini").replace("/usr/local/bin/profweld", env!("CARGO_BIN_EXE_profweld"));
+    let unit = block_of_manual("ini").replace("/usr/local/bin/profweld", crate::common::program());
     site.write("profweld.service", &unit);
     site.shell("systemd-analyze verify ./profweld.service").assert().success().stdout("").stderr("");
 

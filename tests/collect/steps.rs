@@ -137,11 +137,7 @@ const SCENARIOS: [Scenario; 6] = [MIGRATION, MIGRATION_OF_VERSION_2, SERVICE, RE
 fn traced(site: &Scratch, scenario: &Scenario, options: &str) -> String {
     let line = format!("{COLLECT} -j 1 {}", scenario.flags);
     let mut strace = Command::new("strace");
-    strace
-        .current_dir(site.root())
-        .args(["-y", "-o", "log"])
-        .args(options.split(' '))
-        .arg(env!("CARGO_BIN_EXE_profweld"));
+    strace.current_dir(site.root()).args(["-y", "-o", "log"]).args(options.split(' ')).arg(crate::common::program());
     strace.args(line.split_whitespace()).output().expect("strace must be installed");
     String::from_utf8(site.read("log")).unwrap()
 }

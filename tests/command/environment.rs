@@ -50,7 +50,7 @@ fn unprivileged(folder: &Scratch, line: &str) -> Output {
 }
 
 fn spawn(folder: &Scratch, line: &str) -> Child {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_profweld"));
+    let mut command = Command::new(crate::common::program());
     command.current_dir(folder.root()).args(line.split_whitespace());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }

@@ -45,7 +45,7 @@ impl Scratch {
     pub fn shell(&self, script: &str) -> assert_cmd::Command {
         let mut command = assert_cmd::Command::new("sh");
         command.current_dir(self.root()).env_remove("PROFWELD_LLVM_VERSION").env_remove("PROFWELD_EXACT");
-        command.env("PROFWELD", env!("CARGO_BIN_EXE_profweld")).args(["-c", script]);
+        command.env("PROFWELD", super::program()).args(["-c", script]);
         command
     }
 }

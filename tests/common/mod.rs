@@ -6,10 +6,17 @@ pub mod counts;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
+
+/// The path of the command under test. `PROFWELD_UNDER_TEST` names another build than Cargo's, such as one that ships.
+pub fn program() -> &'static str {
+    static OTHER_BUILD: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("PROFWELD_UNDER_TEST").ok());
+    OTHER_BUILD.as_deref().unwrap_or(env!("CARGO_BIN_EXE_profweld"))
+}
 
 /// The command under test, free of settings from the environment.
 pub fn profweld() -> assert_cmd::Command {
-    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_profweld"));
+    let mut command = assert_cmd::Command::new(program());
     command.env_remove("PROFWELD_LLVM_VERSION").env_remove("PROFWELD_EXACT").env_remove("DEBUGINFOD_URLS");
     command
 }

@@ -3,7 +3,7 @@
 use crate::common::Scratch;
 
 pub fn printed(scratch: &Scratch, line: &str) -> String {
-    scratch.run(env!("CARGO_BIN_EXE_profweld"), line)
+    scratch.run(crate::common::program(), line)
 }
 
 pub fn printed_json(scratch: &Scratch, line: &str) -> serde_json::Value {

@@ -229,7 +229,7 @@ fn a_collector_asks_a_server_again_that_it_has_given_up() {
     let server = Server::answering(vec![response(503, "", 0, b""), found(&program("binary"))]);
     folder.write("spool/run", folder.read("binary/1.profraw"));
     let line = "collect spool --state=state -o out --settle=0 --watch --interval=0.01 --correlate=binary --debuginfod";
-    let mut command = Command::new(env!("CARGO_BIN_EXE_profweld"));
+    let mut command = Command::new(crate::common::program());
     command.current_dir(folder.root()).args(line.split(' ')).env_clear().stderr(Stdio::null());
     command.env("DEBUGINFOD_URLS", &server.url).env("DEBUGINFOD_CACHE_PATH", "cache");
     let mut collector = command.env("DEBUGINFOD_RETRY_LIMIT", "0").spawn().unwrap();

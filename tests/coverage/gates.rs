@@ -107,7 +107,7 @@ fn a_gate_fails_even_if_nobody_reads_the_report() {
     let scratch = fixtures();
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_profweld"));
+    let mut command = std::process::Command::new(crate::common::program());
     command.current_dir(scratch.root()).args(format!("cov report {ORDERS} --fail-under-lines=99").split(' '));
     let result = command.stdout(writer).output().unwrap();
     assert_eq!(result.status.code(), Some(1));

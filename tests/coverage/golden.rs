@@ -66,7 +66,7 @@ fn the_number_of_threads_changes_nothing() {
 
 /// Runs the program under another name, with the value of `PROFWELD_EXACT`.
 fn run_as(scratch: &Scratch, name: &str, exact: &str, line: &str) -> String {
-    _ = std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_profweld"), scratch.path(name));
+    _ = std::os::unix::fs::symlink(crate::common::program(), scratch.path(name));
     let mut command = Command::new(scratch.path(name));
     command.current_dir(scratch.root()).env_remove("PROFWELD_LLVM_VERSION").env("PROFWELD_EXACT", exact);
     stdout_of(command.args(line.split(' ')))
@@ -122,7 +122,7 @@ fn the_flags_of_newer_releases_act() {
 
 #[test]
 fn the_manual_page_has_each_command() {
-    let page = stdout_of(Command::new(env!("CARGO_BIN_EXE_profweld")).arg("man"));
+    let page = stdout_of(Command::new(crate::common::program()).arg("man"));
     for command in ["EXPORT", "REPORT", "SHOW"] {
         assert_says(&page, &format!(".SH PROFWELD COV {command}\n"));
     }

@@ -47,7 +47,7 @@ fn tar(members: &[(&str, &[u8])]) -> Vec<u8> {
 fn with_closed_pipe(scratch: &Scratch, line: &str) -> (Option<i32>, String) {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_profweld"));
+    let mut command = std::process::Command::new(common::program());
     let output = command.current_dir(scratch.root()).args(line.split_whitespace()).stdout(writer).output().unwrap();
     (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
 }

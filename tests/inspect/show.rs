@@ -134,7 +134,7 @@ fn warnings_come_before_the_build_ids() {
     let scratch = scratch();
     scratch.write("light", std::fs::read(fixture("correlate/binary/1.profraw")).unwrap());
     let both = std::fs::File::create(scratch.path("both")).unwrap();
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_profweld"));
+    let mut command = std::process::Command::new(crate::common::program());
     command.args(["show", "--binary-ids"]).arg(scratch.path("light")).stdout(both.try_clone().unwrap()).stderr(both);
     assert!(command.status().unwrap().success());
     let both = String::from_utf8(scratch.read("both")).unwrap();

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use crate::common::{Scratch, fixture, stdout_of};
-use crate::{CLANG, LLVM_COV, LLVM_PROFDATA, PROFWELD, assert_contains, folder_with};
+use crate::common::{Scratch, fixture, program, stdout_of};
+use crate::{CLANG, LLVM_COV, LLVM_PROFDATA, assert_contains, folder_with};
 
 const MANIFEST: &str = "[package]\nname = \"collatz\"\nedition = \"2024\"\n[workspace]\n";
 /// A second test program, so that there are several profiles to merge.
@@ -30,7 +30,7 @@ fn cargo_llvm_cov_gives_the_same_report() {
         stdout_of(cargo.args(["llvm-cov", "--lcov", "--output-path", "report.info"]));
         String::from_utf8(scratch.read("report.info")).unwrap()
     };
-    let ours = report(PROFWELD);
+    let ours = report(program());
     // Line 13 is `steps += 1`.
     assert_contains(&ours, "DA:13,263\n");
     assert_eq!(ours, report(LLVM_PROFDATA));
@@ -46,7 +46,7 @@ fn cmake_trains_merges_and_optimises() {
     scratch.write("app.c", scratch.read("dispatch.c"));
     scratch.write("CMakeLists.txt", recipe);
 
-    let configure = format!("-B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER={CLANG} -DPROFWELD={PROFWELD}");
+    let configure = format!("-B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER={CLANG} -DPROFWELD={}", program());
     scratch.run("cmake", &format!("{configure} -DCMAKE_C_FLAGS=-save-temps"));
     scratch.run("cmake", "--build build");
     assert_contains(&scratch.run(LLVM_PROFDATA, "show --function=apply --counts build/app.profdata"), "[10000]");

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use crate::common::{Scratch, fixture, stdout_of};
-use crate::{CLANG, LLVM_PROFDATA, PROFWELD, folder_with};
+use crate::common::{Scratch, fixture, program, stdout_of};
+use crate::{CLANG, LLVM_PROFDATA, folder_with};
 
 /// Shell scripts, in which `$TOOL` is the tool. What each prints and leaves in `out` is compared.
 const CALLERS: &[(&str, &str)] = &[
@@ -83,7 +83,7 @@ fn outcome(scratch: &Scratch, tool: &str, script: &str) -> (String, Vec<u8>) {
 #[ignore = "needs LLVM"]
 fn every_caller_gets_what_llvm_gives() {
     for (caller, script) in CALLERS {
-        let [ours, theirs] = [PROFWELD, LLVM_PROFDATA].map(|tool| outcome(&folder_of_profiles(), tool, script));
+        let [ours, theirs] = [program(), LLVM_PROFDATA].map(|tool| outcome(&folder_of_profiles(), tool, script));
         assert_eq!(ours, theirs, "{caller}");
     }
 }
@@ -92,7 +92,7 @@ fn every_caller_gets_what_llvm_gives() {
 #[test]
 #[ignore = "needs LLVM"]
 fn the_linux_autofdo_line_works_as_written() {
-    let ours = outcome(&folder_of_profiles(), PROFWELD, "$TOOL merge -o out host1.txt host2.txt");
+    let ours = outcome(&folder_of_profiles(), program(), "$TOOL merge -o out host1.txt host2.txt");
     assert_eq!(ours, outcome(&folder_of_profiles(), LLVM_PROFDATA, "$TOOL merge --sample -o out host1.txt host2.txt"));
 }
 
@@ -109,7 +109,7 @@ fn fuchsia_correlates_through_a_debug_file_directory() {
     let script = "$TOOL merge --sparse --output out --failure-mode=all --correlate=binary \\
                   --debug-file-directory elsewhere --debug-file-directory debug @inputs.rsp
                   $TOOL show --all-functions out";
-    let [ours, theirs] = [PROFWELD, LLVM_PROFDATA].map(|tool| outcome(&scratch, tool, script));
+    let [ours, theirs] = [program(), LLVM_PROFDATA].map(|tool| outcome(&scratch, tool, script));
     assert!(ours.0.contains("count_leap_years"));
     assert_eq!(ours, theirs);
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use crate::common::{Scratch, stdout_of};
-use crate::{CLANG, LLVM_COV, LLVM_PROFDATA, PROFWELD, assert_contains, folder_with, train};
+use crate::common::{Scratch, program, stdout_of};
+use crate::{CLANG, LLVM_COV, LLVM_PROFDATA, assert_contains, folder_with, train};
 
 const COVERAGE: &str = "-fprofile-instr-generate -fcoverage-mapping";
 
@@ -69,7 +69,7 @@ fn reports_on_the_programs_of_two_compilers_are_those_of_llvm_cov() {
         for command in ["export", "export -format=lcov", "report -show-mcdc-summary", &format!("show {everything}")] {
             let theirs = scratch.run(LLVM_COV, &format!("{command} years -instr-profile=merged.profdata"));
             assert_eq!(
-                scratch.run(PROFWELD, &format!("cov {command} years -instr-profile=raw --exact=false")),
+                scratch.run(program(), &format!("cov {command} years -instr-profile=raw --exact=false")),
                 theirs,
                 "{command}"
             );
@@ -95,7 +95,7 @@ fn lightweight_profiles_are_correlated_with_the_objects() {
     scratch.run(CLANG, &format!("{COVERAGE} -mllvm -profile-correlate=binary -Wl,--build-id years.c -o years"));
     train(&scratch, "years", "--binary-file=years");
     let theirs = scratch.run(LLVM_COV, "export years -instr-profile=merged.profdata");
-    assert_eq!(scratch.run(PROFWELD, "cov export years -instr-profile=raw --correlate=binary --exact=false"), theirs);
+    assert_eq!(scratch.run(program(), "cov export years -instr-profile=raw --correlate=binary --exact=false"), theirs);
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn every_option_of_llvm_cov_is_known() {
     for command in ["export", "report", "show"] {
         let theirs = &options(LLVM_COV, command) - &of_library;
         assert!(theirs.contains("--instr-profile"));
-        assert_eq!(&theirs - &options(PROFWELD, &format!("cov {command}")), BTreeSet::new(), "{command}");
+        assert_eq!(&theirs - &options(program(), &format!("cov {command}")), BTreeSet::new(), "{command}");
     }
 }
 
@@ -125,7 +125,7 @@ fn genhtml_reads_the_lcov() {
     let scratch = folder_with("years.c");
     scratch.run(CLANG, &format!("{COVERAGE} years.c -o years"));
     train(&scratch, "years", "-sparse");
-    scratch.run(PROFWELD, "cov export -format=lcov years -instr-profile=raw -o lcov.info");
+    scratch.run(program(), "cov export -format=lcov years -instr-profile=raw -o lcov.info");
     let lcov = String::from_utf8(scratch.read("lcov.info")).unwrap();
     let lines: Vec<_> = lcov.lines().filter(|line| line.starts_with("DA:")).collect();
     let covered = lines.iter().filter(|line| !line.ends_with(",0")).count();
@@ -156,7 +156,7 @@ fn cargo_llvm_cov_works_with_profweld_as_both_tools() {
     scratch.write("src/lib.rs", LIBRARY);
     scratch.write("tests/words.rs", "#[test]\nfn words() {\n    assert_eq!(shop::larger('b', 'a'), 'b');\n}\n");
     let ours = ["links/llvm-cov", "links/llvm-profdata"].map(|name| scratch.path(name));
-    scratch.run(PROFWELD, "link links");
+    scratch.run(program(), "link links");
     let theirs = [LLVM_COV, LLVM_PROFDATA].map(Into::into);
     let run_with = |[cov, profdata]: &[std::path::PathBuf; 2], exact: &str, line: &str| {
         let mut cargo = Command::new("cargo");

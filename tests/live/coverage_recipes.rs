@@ -3,9 +3,9 @@
 
 use std::process::{Command, Output};
 
-use crate::common::Scratch;
+use crate::assert_contains;
+use crate::common::{Scratch, program};
 use crate::lcov::read_lcov;
-use crate::{PROFWELD, assert_contains};
 
 const RECIPES: &str = include_str!("../../docs/coverage-recipes.md");
 
@@ -22,7 +22,7 @@ fn commands_of(heading: &str) -> String {
 }
 
 fn shell(scratch: &Scratch, script: &str) -> Output {
-    let folder = std::path::Path::new(PROFWELD).parent().unwrap();
+    let folder = std::path::Path::new(program()).parent().unwrap();
     let mut bash = Command::new("bash");
     bash.current_dir(scratch.root()).env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
     bash.env_remove("CARGO_TARGET_DIR").env_remove("PROFWELD_EXACT");

@@ -23,7 +23,6 @@ use common::{Scratch, fixture, stdout_of};
 const CLANG: &str = "clang-22";
 const LLVM_COV: &str = "llvm-cov-22";
 const LLVM_PROFDATA: &str = "llvm-profdata-22";
-const PROFWELD: &str = env!("CARGO_BIN_EXE_profweld");
 
 /// A folder with a copy of one of the fixture programs.
 fn folder_with(source: &str) -> Scratch {

@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use crate::common::{Scratch, stdout_of};
+use crate::CLANG;
+use crate::common::{Scratch, program, stdout_of};
 use crate::lcov::read_lcov;
-use crate::{CLANG, PROFWELD};
 
 /// The name of each program, whether it is built as the variant, and how often it runs.
 const PROGRAMS: [(&str, bool, u32); 3] = [("usual", false, 2), ("variant", true, 3), ("idle", false, 0)];
@@ -183,7 +183,7 @@ fn check_projects(language: &Language, projects: u64) {
         let scratch = Scratch::new();
         let printed = run_project(&scratch, language, seed);
         let lcov =
-            scratch.run(PROFWELD, "cov export -format=lcov -instr-profile=raw idle -object usual -object variant");
+            scratch.run(program(), "cov export -format=lcov -instr-profile=raw idle -object usual -object variant");
         let records = read_lcov(&lcov);
         for name in ["shared", "usual", "variant", "idle"].map(|name| format!("{name}.{}", language.extension)) {
             let record = records.iter().find(|(path, _)| path.ends_with(&name)).unwrap().1;

@@ -95,7 +95,7 @@ fn is_shown_by(output: &str, shown: &str) -> bool {
 
 /// Runs `script` with the command under test on `PATH`. No other variable is inherited, so none can name a server.
 fn run(shell: &str, script: &str, folder: &Scratch, page: &Page) -> (ExitStatus, String) {
-    let programs = Path::new(env!("CARGO_BIN_EXE_profweld")).parent().unwrap();
+    let programs = Path::new(common::program()).parent().unwrap();
     let mut command = Command::new(shell);
     command.env_clear().env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
     command.env("HOME", folder.root()).env("PAGE", page.name()).env("FIXTURES", fixture(""));

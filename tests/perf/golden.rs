@@ -33,7 +33,7 @@ fn a_flow_sensitive_profile_says_so() {
     let scratch = fixtures();
     let build = "builds/flow-sensitive";
     scratch.profweld(&format!("merge --profiled-binary={build} {build}.perf.data -o out")).assert().success();
-    assert_contains(&scratch.run(env!("CARGO_BIN_EXE_profweld"), "check out"), "flow-sensitive");
+    assert_contains(&scratch.run(crate::common::program(), "check out"), "flow-sensitive");
 }
 
 #[test]

@@ -160,7 +160,7 @@ fn the_peak_stays_within_the_limit() {
     scratch.write("text", String::from_iter((0..200_000).map(function)));
     scratch.profweld("merge text -o binary").assert().success();
     let peak_of = |arguments: &str| -> usize {
-        scratch.run("time", &format!("-f %M -o peak {} merge {arguments} -o out", env!("CARGO_BIN_EXE_profweld")));
+        scratch.run("time", &format!("-f %M -o peak {} merge {arguments} -o out", crate::common::program()));
         String::from_utf8(scratch.read("peak")).unwrap().trim().parse().unwrap()
     };
     // The limit allows for the pages of an optimised program. Those of a debug build are three times as many.

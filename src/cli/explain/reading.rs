@@ -14,6 +14,7 @@ pub(super) const REMEDIES: Remedies = Remedies(&[
     Remedy::RaiseInflatedSize,
     Remedy::NameProgram,
     Remedy::NameProfiledBinary,
+    Remedy::AddProfiledBinary,
     Remedy::NameFunctions,
     Remedy::FitToProgram,
 ]);

@@ -1,6 +1,5 @@
 //! The flags that say how profiles are merged and written, which `collect` shares with `merge`.
 
-use crate::system::Budget;
 use std::path::Path;
 
 use clap::Arg;
@@ -16,6 +15,7 @@ use crate::cli::binary_flags;
 use crate::cli::flags::{DiscriminatorFlags, ReleaseChoice};
 use crate::diagnostic::Result;
 use crate::fleet::{self, Kind, Normalize};
+use crate::system::Budget;
 
 /// Together these make a partial result keep everything, whichever kind it turns out to be.
 const FOR_PARTIAL_RESULTS: [&str; 4] =

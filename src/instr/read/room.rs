@@ -1,10 +1,9 @@
 //! The memory that one input may hold while it is read.
 
-use crate::diagnostic::ErrorKind;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{ErrorKind, Result};
 use crate::profile::Input;
 use crate::profile::store::Backing;
 use crate::system::Reservation;

@@ -100,5 +100,6 @@ fn needs_program(build_ids: &[&[u8]], binaries: &Binaries) -> Error {
         _ => "No matching executable segments found in binary",
     };
     let error = Error::new(ErrorKind::Incompatible, format_args!("{cause}, {expected}"));
-    error.with_fault(Fault::Unavailable).with_remedy(Remedy::NameProfiledBinary)
+    let remedy = if binaries.profiled().is_empty() { Remedy::NameProfiledBinary } else { Remedy::AddProfiledBinary };
+    error.with_fault(Fault::Unavailable).with_remedy(remedy)
 }

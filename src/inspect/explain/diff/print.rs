@@ -10,8 +10,7 @@ use super::renames::{self, LikelyRename};
 use super::{ChangeStatus, Comparison, FunctionPair};
 use crate::diagnostic::{Printable, Result, counted};
 use crate::inspect::explain::names::{JsonName, readable, shorten};
-use crate::inspect::explain::ranking_table;
-use crate::inspect::explain::{LEAST_NAME_WIDTH, ListLayout, keep_first};
+use crate::inspect::explain::{LEAST_NAME_WIDTH, ListLayout, keep_first, ranking_table};
 use crate::inspect::report::NameSearch;
 use crate::text::{JsonObject, TextTable, grouped, percent};
 
