@@ -39,7 +39,7 @@ fn writes_the_bytes_of_llvm_for_every_kind_of_build() {
         record(&folder, &format!("ledger.c {flags} -mllvm -profile-correlate={kind}"));
         let flag = if kind == "binary" { "--binary-file" } else { "--debug-info" };
         folder.run("llvm-profdata-22", &format!("merge -j 1 {flag} program raw raw raw -o theirs"));
-        folder.profweld(&format!("merge {flag} program raw raw raw -o ours")).assert().success();
+        folder.profweld(&format!("merge --exact=false {flag} program raw raw raw -o ours")).assert().success();
         assert!(folder.read("ours") == folder.read("theirs"), "{kind} {flags}");
     }
 }

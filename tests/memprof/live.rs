@@ -148,6 +148,10 @@ fn the_compiler_that_made_a_raw_profile_reads_the_default_output() {
             assert_marked(flags);
         }
         folder.write("spool/raw", folder.read("raw"));
+        let other_program =
+            "collect spool --state state --settle 0 --assume-closed --profiled-binary orchard.debug -o out";
+        folder.profweld(other_program).assert().success();
+        assert!(folder.path("spool/raw").exists(), "a profile waits for its program");
         for run in ["first", "without inputs"] {
             std::fs::remove_file(folder.path("out")).unwrap();
             let collect = "collect spool --state state --settle 0 --assume-closed --profiled-binary program -o out";

@@ -40,6 +40,12 @@ impl RepeatedNames {
         self.repeated.contains(&record.name_hash())
     }
 
+    /// The number of records in a piece of the cell, unless one of them is repeated.
+    pub fn count_unrepeated(&self, mut piece: &[u8]) -> Option<usize> {
+        let mut records = std::iter::from_fn(|| PackedRecord::split_off(&mut piece));
+        records.try_fold(0, |count, record| (!self.has(record)).then_some(count + 1))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.repeated.is_empty()
     }

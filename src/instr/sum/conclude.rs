@@ -20,7 +20,7 @@ use crate::instr::provenance::RecordEvidence;
 use crate::instr::sections::ExtraSections;
 use crate::instr::traces::Traces;
 use crate::memprof::{FunctionRenames, HeapData, HeapResult};
-use crate::profile::store::{Cells, Loaded, Packer};
+use crate::profile::store::{Cells, KeptPieces, Loaded, Packer};
 use crate::profile::{DIRECT_INPUT, Input, MergeRules, Naming, Release, Weight};
 use crate::system::{into_inner, lock};
 
@@ -140,13 +140,13 @@ impl UnresolvedRecords {
         let resolution = Resolution { rules: &rules, hashes, nth_shape };
         let needs_evidence = versions.need_evidence(kind) || moved.is_some();
         let resolve = |resolver: &mut CellResolver, _, cell: &Loaded<'_>, packer: &mut Packer| {
-            let is_changed = resolver.resolve(cell, &resolution, &notes, packer);
+            let kept = resolver.resolve(cell, &resolution, &notes, packer);
             if needs_evidence {
                 cell.records().for_each(|record| resolver.evidence.note(record, kind));
             }
-            Ok(is_changed)
+            Ok(kept)
         };
-        let (mut cells, resolvers) = cells.rewrite(CellResolver::default, resolve)?;
+        let (mut cells, resolvers) = cells.rewrite_pieces(CellResolver::default, resolve)?;
         if let Some(moved) = &moved {
             cells = moved.rename_values(cells)?;
         }
@@ -185,7 +185,7 @@ impl UnresolvedRecords {
 pub(super) fn unite_namesakes(cells: Cells, rules: &MergeRules) -> Result<(Cells, Vec<Warning>)> {
     let resolution = Resolution { rules, hashes: HashCheck::Off, nth_shape: None };
     let notes = InputNotes::default();
-    let (cells, resolvers) = cells.rewrite(CellResolver::default, |resolver, _, cell, packer| {
+    let (cells, resolvers) = cells.rewrite_pieces(CellResolver::default, |resolver, _, cell, packer| {
         Ok(resolver.resolve(cell, &resolution, &notes, packer))
     })?;
     let mut warnings = Warnings::default();
@@ -194,14 +194,14 @@ pub(super) fn unite_namesakes(cells: Cells, rules: &MergeRules) -> Result<(Cells
 }
 
 impl CellResolver {
-    /// Packs one record for each name and hash, and returns true. It returns false if the cell needs no change.
+    /// Packs one record for each name and hash, apart from the pieces that it returns. `None` means no change at all.
     fn resolve(
         &mut self,
         cell: &Loaded<'_>,
         resolution: &Resolution<'_>,
         notes: &InputNotes,
         packer: &mut Packer,
-    ) -> bool {
+    ) -> Option<KeptPieces> {
         let Self { shard, repeats, warnings, overflowed, has_uniformity, .. } = self;
         let takes_later_shape = matches!(resolution.nth_shape, Some(1..));
         repeats.clear();
@@ -213,9 +213,11 @@ impl CellResolver {
             }
         }
         if repeats.is_empty() {
-            return false;
+            return None;
         }
-        shard.add_repeats(cell, repeats, packer, |record| {
+        // Programs that share only a library repeat few names, and those lie in the pieces of a few inputs.
+        let (kept, changing) = KeptPieces::split(cell, |piece| repeats.count_unrepeated(piece));
+        shard.add_repeats(&changing, repeats, packer, |record| {
             overflowed.insert(record.name_hash());
             warnings.push(notes.overflow_warning(record.name(), record.arrival().origin));
         });
@@ -242,6 +244,6 @@ impl CellResolver {
             Ok(())
         });
         shard.clear();
-        true
+        Some(kept)
     }
 }

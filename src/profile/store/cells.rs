@@ -27,6 +27,32 @@ impl Cell {
     }
 }
 
+/// The pieces of a cell that a rewrite leaves as they are.
+#[derive(Default)]
+pub(crate) struct KeptPieces {
+    /// Their places among the pieces that were loaded, in order.
+    places: Vec<usize>,
+    records: usize,
+}
+
+impl KeptPieces {
+    /// Divides a cell into the pieces to keep and the others. `count` gives the number of records of a piece to keep.
+    pub fn split<'a>(cell: &Loaded<'a>, mut count: impl FnMut(&'a [u8]) -> Option<usize>) -> (Self, Loaded<'a>) {
+        let mut kept = Self::default();
+        let mut others = Vec::new();
+        for (place, &piece) in cell.pieces().iter().enumerate() {
+            match count(piece) {
+                Some(records) => {
+                    kept.places.push(place);
+                    kept.records += records;
+                }
+                None => others.push(piece),
+            }
+        }
+        (kept, Loaded(others))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Cells {
     cells: Vec<Cell>,
@@ -206,16 +232,29 @@ impl Cells {
     /// Lets `change` pack new records for each cell, and says which states it worked with. It returns whether the old
     /// records go. They are freed at once, unless a clone of these cells has them too.
     pub fn rewrite<S: Send>(
-        mut self,
+        self,
         new_state: impl Fn() -> S + Sync,
         change: impl Fn(&mut S, usize, &Loaded<'_>, &mut Packer) -> Result<bool> + Sync,
+    ) -> Result<(Self, Vec<S>)> {
+        self.rewrite_pieces(new_state, |state, cell, loaded, packer| {
+            Ok(change(state, cell, loaded, packer)?.then(KeptPieces::default))
+        })
+    }
+
+    /// The same for a `change` that replaces only some pieces of a cell. It returns the others, or `None` for no change.
+    pub fn rewrite_pieces<S: Send>(
+        mut self,
+        new_state: impl Fn() -> S + Sync,
+        change: impl Fn(&mut S, usize, &Loaded<'_>, &mut Packer) -> Result<Option<KeptPieces>> + Sync,
     ) -> Result<(Self, Vec<S>)> {
         let (workers, _workspace) = self.reserve_workers()?;
         let backing = &self.backing;
         let rewrite_cell = |(state, buffer, packer): &mut (S, LoadBuffer, Packer), (number, cell): (_, &mut Cell)| {
             packer.clear();
-            if change(state, number, &Loaded::new(cell.pieces.iter(), buffer)?, packer)? {
-                *cell = Cell { bytes: packer.len(), ..Cell::default() };
+            if let Some(kept) = change(state, number, &Loaded::new(cell.pieces.iter(), buffer)?, packer)? {
+                let pieces: Vec<_> = kept.places.iter().map(|&place| Arc::clone(&cell.pieces[place])).collect();
+                let bytes = packer.len() + pieces.iter().map(|piece| piece.len).sum::<usize>();
+                *cell = Cell { pieces, bytes, records: kept.records };
                 for run in packer.sorted_runs() {
                     cell.pieces.push(backing.keep(packer.bytes_of(&run))?);
                     cell.records += run.records;

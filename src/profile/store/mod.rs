@@ -9,9 +9,10 @@ mod indexed;
 mod list;
 mod packer;
 mod pieces;
+mod slabs;
 mod sorted;
 
-pub(crate) use cells::{Cells, CellsBuilder};
+pub(crate) use cells::{Cells, CellsBuilder, KeptPieces};
 pub(crate) use growing::Store;
 pub(crate) use indexed::{IndexedList, IndexedListBuilder, ListItems};
 pub(crate) use list::PieceList;

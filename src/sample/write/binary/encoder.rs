@@ -153,7 +153,7 @@ impl PartEncoder<'_> {
                     offset_rows.pack_value(self.offset_cell(index, part), &row);
                 }
                 let mut encoder = FunctionEncoder::new(ByteCounter(*bytes), &self.survey, self.has_vtables);
-                encoder.record(index, function.totals(), body);
+                encoder.measure_record(index, function.totals(), body);
                 *bytes = encoder.out.0;
                 *count += 1;
                 if let Some(fields) = fields {

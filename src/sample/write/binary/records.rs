@@ -1,7 +1,8 @@
 //! Encoding function records and their metadata. The same code measures a record and writes it.
 
 use crate::codec::leb128;
-use crate::sample::entry::{BodyEntry, FunctionBody, Position, by_count};
+use crate::sample::entry::{BodyEntry, EntryRole, FunctionBody, Position, by_count};
+use crate::sample::names::NameId;
 use crate::sample::node::FunctionTotals;
 use crate::sample::sections::MetadataFields;
 use crate::sample::write::survey::OutputSurvey;
@@ -13,7 +14,7 @@ pub(super) trait NumberSink {
 
     fn number(&mut self, value: u64);
 
-    #[inline]
+    #[inline(always)]
     fn position(&mut self, position: Position) {
         self.number(position.offset.into());
         self.number(position.discriminator.into());
@@ -127,6 +128,41 @@ impl<'a, S: NumberSink> FunctionEncoder<'a, S> {
                 self.metadata(self.survey.index_of(inlinee.name), fields, inner);
             }
         }
+    }
+}
+
+impl FunctionEncoder<'_, ByteCounter> {
+    /// The same as [`Self::record`], but several times faster for most functions.
+    ///
+    /// Where each list of a body is so short that its length takes one byte, every entry has a size of its own. One
+    /// loop then adds those up, without the branches of the nesting, which no processor predicts.
+    pub fn measure_record(&mut self, index: u64, totals: FunctionTotals, body: FunctionBody<'_>) {
+        const LONGEST_SHORT_LIST: usize = 127;
+        // A body has the lengths of its lines and its inlinees, and a line has that of its targets.
+        let mut bytes = 2;
+        let mut run_of_lines = 0;
+        let mut longest_run = 0;
+        let mut inlinees = 0;
+        for entry in body.0.iter().filter(|entry| !entry.is_metadata()) {
+            let is_inlinee = entry.is(EntryRole::Inlinee);
+            let is_line = entry.name == NameId::NONE;
+            let Position { offset, discriminator } = entry.position();
+            let position = leb128::length(offset.into()) + leb128::length(discriminator.into());
+            let name = leb128::length(self.survey.index_of(entry.name.max(NameId(1))));
+            bytes += leb128::length(entry.count)
+                + usize::from(is_line) * (position + 1)
+                + usize::from(!is_line) * name
+                + usize::from(is_inlinee) * (position + 2);
+            run_of_lines = usize::from(!is_inlinee) * (run_of_lines + 1);
+            longest_run = longest_run.max(run_of_lines);
+            inlinees += usize::from(is_inlinee);
+        }
+        let has_vtables = self.has_vtables || self.survey.has_vtables;
+        if has_vtables || longest_run.max(inlinees) > LONGEST_SHORT_LIST {
+            return self.record(index, totals, body);
+        }
+        self.out.0 += bytes as u64;
+        [totals.head, index, totals.total].into_iter().for_each(|number| self.out.number(number));
     }
 }
 
