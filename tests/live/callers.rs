@@ -75,7 +75,9 @@ fn folder_of_profiles() -> Scratch {
 
 /// What a script prints, and what it leaves in `out`.
 fn outcome(scratch: &Scratch, tool: &str, script: &str) -> (String, Vec<u8>) {
-    let printed = stdout_of(Command::new("bash").current_dir(scratch.root()).env("TOOL", tool).args(["-ec", script]));
+    let mut shell = Command::new("bash");
+    shell.current_dir(scratch.root()).env("TOOL", tool).env("PROFWELD_EXACT", "0").args(["-ec", script]);
+    let printed = stdout_of(&mut shell);
     (printed, scratch.read("out"))
 }
 
