@@ -16,7 +16,7 @@
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use object::{Endian, Endianness};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::sections::CoverageSections;
 use crate::codec::names::{self, Chunk};
@@ -169,7 +169,8 @@ impl<'a> ObjectScan<'a> {
                 };
                 last_table = Some((header.table_hash, table));
                 let whole = &start.rest()[..section.offset() - start.offset()];
-                let fingerprint = xxh3_64_with_seed(whole, self.tables[table as usize].version.into());
+                // A seed would make xxh3 derive a new secret for each long record. The version counts in the high bits.
+                let fingerprint = xxh3_64(whole) ^ u64::from(self.tables[table as usize].version) << 32;
                 self.add_record(ScannedRecord { name_hash, hash, fingerprint, table, is_shadowed: false, content });
                 skip_padding(&mut section, start);
             }

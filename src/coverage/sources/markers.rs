@@ -48,7 +48,8 @@ impl MarkedRanges {
 
 /// Whether `text` may have markers. This is much faster than parsing it.
 pub(super) fn may_have_markers(text: &[u8]) -> bool {
-    memchr::memmem::find(text, b"_EXCL_").is_some()
+    // The plain search spares most reports the compiling of the pattern. Names such as `O_EXCL_LOCK` pass it too.
+    memchr::memmem::find(text, b"_EXCL_").is_some() && MARKER.is_match(text)
 }
 
 /// Finds the markers in `text`. If its syntax `tree` is given, those inside string literals are ignored.
@@ -83,4 +84,15 @@ pub(super) fn find_markers(text: &[u8], tree: Option<&SyntaxTree<'_>>) -> Result
         }
     }
     Ok(MarkedLines { lines: of_lines.finish()?, branch_lines: of_branches.finish()?, ineffective_markers })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_only_resembles_a_marker_costs_no_parsing() {
+        assert!(!may_have_markers(b"pub const LOCK_EXCL_LINE: u32 = 2;"));
+        assert!(may_have_markers(b"pub const LOCK: u32 = 2; // LCOV_EXCL_LINE"));
+    }
 }
