@@ -29,18 +29,6 @@ pub(crate) fn return_freed_memory() {
     }
 }
 
-/// Asks for huge pages for a large block that is yet to be filled. Many systems give them only on request.
-#[allow(unsafe_code)]
-pub(crate) fn prefer_huge_pages(block: &mut [std::mem::MaybeUninit<u8>]) {
-    #[cfg(target_os = "linux")]
-    if let Some(pages) = block.get_mut(block.as_ptr().align_offset(rustix::param::page_size())..) {
-        // SAFETY: the range starts on a page and lies in the borrowed block, and this advice changes no byte of it.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_HUGEPAGE) };
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = block;
-}
-
 /// Keeps the allocator from holding on to more than `bytes` for each thread once they have been freed.
 ///
 /// By default glibc raises its thresholds as large blocks come and go, until the heap of every thread keeps 64 MiB that

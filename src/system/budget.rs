@@ -245,11 +245,6 @@ impl Budget {
         }
     }
 
-    /// The bytes that the holders of one priority have.
-    pub fn held_by(&self, priority: Priority) -> usize {
-        self.0.held[priority as usize].load(Relaxed)
-    }
-
     /// What could be reserved if everything that can go to disk did so.
     pub fn free_for_work(&self) -> usize {
         self.0.capacity.saturating_sub(self.0.held[Priority::Work as usize].load(Relaxed))

@@ -23,7 +23,7 @@ mod sync;
 mod temporary;
 mod writers;
 
-pub(crate) use allowance::{prefer_huge_pages, return_freed_memory};
+pub(crate) use allowance::return_freed_memory;
 pub(crate) use budget::{Budget, GrowingWorkspace, Priority, Reservation, Spill};
 pub(crate) use entries::{
     attribute, has_other_names, is_named, is_plain_folder, last_change, rename_if_free, set_attribute,

@@ -9,7 +9,6 @@ mod indexed;
 mod list;
 mod packer;
 mod pieces;
-mod slabs;
 mod sorted;
 
 pub(crate) use cells::{Cells, CellsBuilder, KeptPieces};

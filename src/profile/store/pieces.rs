@@ -4,11 +4,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
-use bytes::Bytes;
 use zerocopy::FromBytes;
 
 use super::packer::CELLS;
-use super::slabs::Slabs;
 use crate::codec::vector::{CACHE_LINE, prefetch_address};
 use crate::diagnostic::Result;
 use crate::system::{Priority, Reservation, Resources, Spill, TemporaryFile, lock};
@@ -21,8 +19,6 @@ const OPEN_FILES: usize = 4;
 pub(super) const PIECE_OVERHEAD: usize = 128;
 /// A cell of this size stays in a core's cache, and is still worth a task.
 const USUAL_CELL_BYTES: usize = 128 << 10;
-/// A smaller result fits in the memory that its caches and tables free.
-const BYTES_BEFORE_SLABS: usize = 32 << 20;
 
 /// The memory and the files that a result, its snapshots and its edited forms share.
 pub(crate) struct Backing {
@@ -32,7 +28,6 @@ pub(crate) struct Backing {
     /// The pieces that were made in memory, oldest first. Some may be gone by now.
     in_memory: Mutex<Vec<Weak<Piece>>>,
     open_files: [Mutex<Option<OpenFile>>; OPEN_FILES],
-    slabs: Option<Slabs>,
 }
 
 /// A file that is being filled.
@@ -55,29 +50,17 @@ enum Storage {
 }
 
 struct HeldBytes {
-    bytes: Bytes,
-    /// Its own, or that of its slab.
-    _reservation: Arc<Reservation>,
+    bytes: Box<[u8]>,
+    _reservation: Reservation,
 }
 
 impl Backing {
     pub fn new(resources: Resources) -> Arc<Self> {
-        Self::with(resources, None)
-    }
-
-    /// The same for a result that is stored as it is read. Its pieces find no freed memory to reuse, so they get slabs.
-    pub fn for_growing_result(resources: Resources) -> Arc<Self> {
-        let slabs = Slabs::new(&resources.budget);
-        Self::with(resources, slabs)
-    }
-
-    fn with(resources: Resources, slabs: Option<Slabs>) -> Arc<Self> {
         let backing = Arc::new(Self {
             resources,
             bytes: AtomicUsize::new(0),
             in_memory: Mutex::default(),
             open_files: Default::default(),
-            slabs,
         });
         backing.resources.budget.register(Priority::Stored, Arc::downgrade(&backing) as _);
         backing
@@ -96,15 +79,10 @@ impl Backing {
 
     pub(super) fn keep(self: &Arc<Self>, bytes: impl AsRef<[u8]> + Into<Box<[u8]>>) -> Result<Arc<Piece>> {
         let len = bytes.as_ref().len();
-        let budget = &self.resources.budget;
-        let slabs = self.slabs.as_ref().filter(|_| self.bytes() > BYTES_BEFORE_SLABS);
-        let held = if let Some((bytes, _reservation)) = slabs.and_then(|slabs| slabs.copy(bytes.as_ref(), budget)) {
-            HeldBytes { bytes, _reservation }
-        } else if let Some(reservation) = budget.try_reserve(Priority::Stored, len + PIECE_OVERHEAD) {
-            HeldBytes { bytes: Bytes::from(bytes.into()), _reservation: Arc::new(reservation) }
-        } else {
+        let Some(reservation) = self.resources.budget.try_reserve(Priority::Stored, len + PIECE_OVERHEAD) else {
             return Ok(self.new_piece(self.write(bytes.as_ref())?, len));
         };
+        let held = HeldBytes { bytes: bytes.into(), _reservation: reservation };
         let piece = self.new_piece(Storage::Memory(Arc::new(held)), len);
         let mut in_memory = lock(&self.in_memory);
         if in_memory.len() == in_memory.capacity() {
@@ -141,11 +119,8 @@ impl Backing {
 
 impl Spill for Backing {
     fn spill(&self, bytes: usize) -> Result<()> {
-        // A piece of a slab frees nothing until the last one goes, so it is the account that tells when to stop.
-        self.slabs.iter().for_each(Slabs::close);
-        let held_bytes = || self.resources.budget.held_by(Priority::Stored);
-        let most_held = held_bytes().saturating_sub(bytes);
-        while held_bytes() > most_held
+        let mut freed = 0;
+        while freed < bytes
             && let Some(piece) = self.newest_in_memory()
         {
             if let Some(piece) = piece.upgrade()
@@ -153,6 +128,7 @@ impl Spill for Backing {
             {
                 let on_disk = self.write(&held.bytes)?;
                 *lock(&piece.storage) = on_disk;
+                freed += piece.len;
             }
         }
         Ok(())
@@ -265,26 +241,5 @@ impl<'a> PieceCursor<'a, '_> {
             prefetch_address(ahead + line * CACHE_LINE);
         }
         Some(&mut self.rest)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::system::Budget;
-
-    #[test]
-    fn pieces_in_slabs_go_to_disk_until_a_slab_is_free_and_keep_their_bytes() {
-        let budget = Budget::unlimited();
-        let backing = Backing::for_growing_result(Resources::new(budget.clone()));
-        let content = |number: usize| vec![number as u8; 1 << 20];
-        let pieces: Vec<_> = (0..40).map(|number| backing.keep(content(number)).unwrap()).collect();
-        assert!(budget.held_by(Priority::Stored) > 48 << 20, "the last pieces share a slab of 16 MiB");
-
-        backing.spill(1).unwrap();
-        assert!((33 << 20..34 << 20).contains(&budget.held_by(Priority::Stored)));
-        for (number, piece) in pieces.iter().enumerate() {
-            assert!(Loaded::new(std::iter::once(piece), &mut LoadBuffer::default()).unwrap().0 == [content(number)]);
-        }
     }
 }

@@ -61,7 +61,7 @@ impl RecordTable {
             shards: (0..shards).map(new_shard).collect(),
             has_lost_records: AtomicBool::new(false),
             largest_shard: AtomicUsize::new(0),
-            store: Store::new(Backing::for_growing_result(resources.clone())),
+            store: Store::new(Backing::new(resources.clone())),
             notes: SharedMutex::default(),
             remapping: remapping.filter(|remapping| remapping.has_rules()).cloned(),
         });
