@@ -163,9 +163,11 @@ fn the_peak_stays_within_the_limit() {
         scratch.run("time", &format!("-f %M -o peak {} merge {arguments} -o out", crate::common::program()));
         String::from_utf8(scratch.read("peak")).unwrap().trim().parse().unwrap()
     };
-    // The limit allows for the pages of an optimised program. Those of a debug build are three times as many.
+    // The limit allows for the pages of an optimised program. A debug build has three times as many, and reaches more of
+    // them in a large merge.
     scratch.write("tiny", "main:1:1\n");
-    let debug_pages = if cfg!(debug_assertions) { peak_of("tiny").saturating_sub(10 << 10) } else { 0 };
+    let is_debug_build = cfg!(debug_assertions) && std::env::var_os("PROFWELD_UNDER_TEST").is_none();
+    let debug_pages = if is_debug_build { peak_of("tiny").saturating_sub(8 << 10) } else { 0 };
     for arguments in ["text -j 1", "binary -j 8"] {
         let peak = peak_of(&format!("{arguments} --max-memory=32M")) - debug_pages;
         assert!(peak <= 32 << 10, "{peak} KiB for {arguments}");
