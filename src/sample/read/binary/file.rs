@@ -228,7 +228,7 @@ impl<S: BinarySink> BinaryFile<'_, S> {
             return Err(malformed(&excess, "another profile follows this one; give each as a file of its own"));
         }
         if !excess.is_empty() {
-            let finding = format_args!("dropped {} bytes that follow the end of the profile", excess.rest().len());
+            let finding = format!("dropped {} bytes that follow the end of the profile", excess.rest().len());
             self.facts.warnings.push(Warning::new(WarningKind::DataDropped, finding));
         }
         Ok(())
