@@ -9,13 +9,13 @@ pub(super) fn allowed_memory() -> Option<u64> {
     [physical_memory(), of_group, process_limit()].into_iter().flatten().min()
 }
 
-/// The resident memory of this process that belongs to no file, if the system tells.
-pub(super) fn resident_heap() -> Option<usize> {
+/// The resident memory of this process, with its mapped files, if the system tells.
+pub(super) fn resident_memory() -> Option<usize> {
     if !cfg!(target_os = "linux") {
         return None;
     }
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"))?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"))?;
     kibibytes.trim().parse::<usize>().ok()?.checked_mul(1024)
 }
 

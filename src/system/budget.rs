@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::allowance::{bound_idle_memory, resident_heap, return_freed_memory};
+use super::allowance::{bound_idle_memory, resident_memory, return_freed_memory};
 use super::sync::lock;
 use super::temporary::TemporaryFile;
 use crate::diagnostic::{Error, Remedy, Result};
@@ -63,8 +63,8 @@ struct Account {
     /// The part of `capacity` that results, tables and caches may fill, given the allocator's gaps as last measured.
     usable: AtomicUsize,
     reserved_since_measuring: AtomicUsize,
-    /// The resident heap of the process before this job.
-    heap_before: usize,
+    /// The resident memory that is not this job's: the program, or all that the process had before.
+    resident_before: usize,
     /// The most that each priority other than [`Priority::Work`] may hold.
     spill_after: usize,
     spillers: Mutex<Vec<(Priority, Weak<dyn Spill>)>>,
@@ -120,7 +120,7 @@ impl Budget {
             held: Default::default(),
             usable: AtomicUsize::new(capacity),
             reserved_since_measuring: AtomicUsize::new(0),
-            heap_before: resident_heap().unwrap_or(0),
+            resident_before: resident_memory().unwrap_or(0).max(to_usize(PROGRAM_BYTES)),
             spill_after: spill_after.map_or(usize::MAX, to_usize),
             spillers: Mutex::default(),
             temp_dir,
@@ -284,9 +284,10 @@ impl Budget {
         if held.load(Relaxed).saturating_add(bytes) > most_held {
             return Ok(false);
         }
-        let unmeasured = account.reserved_since_measuring.fetch_add(bytes.min(account.capacity / 2), Relaxed);
+        let counted = bytes.min(account.capacity / 2);
+        let unmeasured = account.reserved_since_measuring.fetch_add(counted, Relaxed).saturating_add(counted);
         if unmeasured > account.capacity / MEASURED_PART {
-            self.allow_for_gaps(evicts_below)?;
+            self.allow_for_gaps(evicts_below, if priority == Priority::Work { counted } else { 0 })?;
         }
         // Whether work fits does not depend on a measurement, so that the same job always succeeds or always fails.
         let room = if priority == Priority::Work { account.capacity } else { account.usable.load(Relaxed) };
@@ -302,26 +303,27 @@ impl Budget {
         Ok(true)
     }
 
-    /// Measures the heap, and makes results and tables give way if it holds more than the account says.
+    /// Measures the resident memory, and makes results and tables give way unless it has room for `coming_work` bytes.
     ///
     /// A job frees many small blocks between others that live on, and their pages stay resident. Without this, merges
     /// that spilled took up to a third more than their limit.
     #[cold]
-    fn allow_for_gaps(&self, evicts_below: Priority) -> Result<()> {
+    fn allow_for_gaps(&self, evicts_below: Priority, coming_work: usize) -> Result<()> {
         let account = &*self.0;
         account.reserved_since_measuring.store(0, Relaxed);
-        let measure = || resident_heap().map(|bytes| bytes.saturating_sub(account.heap_before));
-        let Some(mut heap) = measure() else { return Ok(()) };
-        if heap > account.capacity {
+        let measure = || resident_memory().map(|bytes| bytes.saturating_sub(account.resident_before));
+        let Some(mut resident) = measure() else { return Ok(()) };
+        let most_resident = account.capacity - coming_work;
+        if resident > most_resident {
             return_freed_memory();
-            heap = measure().unwrap_or(heap);
+            resident = measure().unwrap_or(resident);
         }
-        // Other jobs of a process grow its heap too, so this one always keeps a part of its account.
-        let usable = (account.used.load(Relaxed).saturating_add(account.capacity).saturating_sub(heap))
+        // Other jobs of a process take memory too, so this one always keeps a part of its account.
+        let usable = (account.used.load(Relaxed).saturating_add(account.capacity).saturating_sub(resident))
             .clamp(account.capacity / 2, account.capacity);
         account.usable.store(usable, Relaxed);
-        if heap > account.capacity {
-            self.spill_down_to(evicts_below, usable.max(self.not_evictable(evicts_below)))?;
+        if resident > most_resident {
+            self.spill_down_to(evicts_below, (usable - coming_work).max(self.not_evictable(evicts_below)))?;
         }
         Ok(())
     }
