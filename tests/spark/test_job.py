@@ -110,8 +110,9 @@ def test_edits_apply_once_and_what_is_subtracted_is_renamed_too(capsys):
 def test_the_result_is_fitted_once_and_the_earlier_program_reaches_the_root(capsys):
     releases = FIXTURES / "releases"
     parse = "_ZN3app5parse17h00000000000000{}0E:5:0\n 1: 5\n"
-    Path("old").write_text(parse.format(1))
-    write_inputs(flat_merge("old", "--extbinary", "--use-md5"), parse.format(2), parse.format(3))
+    for release in (1, 3):
+        Path(f"release-{release}").write_text(parse.format(release))
+    write_inputs(*(flat_merge(f"release-{release}", "--extbinary", "--use-md5") for release in (1, 1, 3)))
     assert_same_as_flat(f"--for-program={releases}/3-plain.so", f"--profiled-binary={releases}/1-plain.so")
     assert "66.67% was renamed, and 0% is lost" in capsys.readouterr().err
 
