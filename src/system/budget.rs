@@ -25,6 +25,10 @@ const THREAD_BYTES: usize = 3 << 20;
 const UNCOUNTED_PART: u64 = 8;
 /// The resident memory is measured each time that one part in this many of the account has been reserved.
 const MEASURED_PART: usize = 32;
+/// Reserved pages become resident only when they are used, which may be after a measurement. So results and tables leave
+/// one part in this many of the account free, up to [`LARGEST_MARGIN`].
+const MARGIN_PART: usize = 6;
+const LARGEST_MARGIN: usize = 6 << 20;
 /// A reservation grows by at least this much, so that a growing sum seldom touches the shared counters.
 const GROWTH_STEP: usize = 16 << 10;
 /// Spilling frees this much more than was asked for, so that it does not run for every request.
@@ -290,7 +294,11 @@ impl Budget {
             self.allow_for_gaps(evicts_below, if priority == Priority::Work { counted } else { 0 })?;
         }
         // Whether work fits does not depend on a measurement, so that the same job always succeeds or always fails.
-        let room = if priority == Priority::Work { account.capacity } else { account.usable.load(Relaxed) };
+        let room = match priority {
+            Priority::Stored | Priority::Table => account.usable.load(Relaxed) - self.margin(),
+            Priority::Cache => account.usable.load(Relaxed),
+            Priority::Work => account.capacity,
+        };
         let fitting = |used: usize| used.checked_add(bytes).filter(|&used| used <= room);
         while account.used.fetch_update(Relaxed, Relaxed, fitting).is_err() {
             let Some(most_used) = room.checked_sub(bytes) else { return Ok(false) };
@@ -313,7 +321,7 @@ impl Budget {
         account.reserved_since_measuring.store(0, Relaxed);
         let measure = || resident_memory().map(|bytes| bytes.saturating_sub(account.resident_before));
         let Some(mut resident) = measure() else { return Ok(()) };
-        let most_resident = account.capacity - coming_work;
+        let most_resident = account.capacity - coming_work - self.margin();
         if resident > most_resident {
             return_freed_memory();
             resident = measure().unwrap_or(resident);
@@ -323,9 +331,17 @@ impl Budget {
             .clamp(account.capacity / 2, account.capacity);
         account.usable.store(usable, Relaxed);
         if resident > most_resident {
-            self.spill_down_to(evicts_below, (usable - coming_work).max(self.not_evictable(evicts_below)))?;
+            // The caches are worth too much to give them up for the margin.
+            for (evicts_below, margin) in [(evicts_below.min(Priority::Cache), self.margin()), (evicts_below, 0)] {
+                let most_used = usable.saturating_sub(coming_work + margin);
+                self.spill_down_to(evicts_below, most_used.max(self.not_evictable(evicts_below)))?;
+            }
         }
         Ok(())
+    }
+
+    fn margin(&self) -> usize {
+        (self.0.capacity / MARGIN_PART).min(LARGEST_MARGIN)
     }
 
     /// What stays in use if all holders below `evicts_below` spill.
@@ -433,13 +449,13 @@ mod tests {
     #[test]
     fn the_lowest_priority_gives_way_first_and_only_if_that_helps() {
         let budget = budget_of(100);
-        let half = budget.0.capacity / 2;
+        let half = (budget.0.capacity - budget.margin()) / 2;
         let cache = holder(&budget, Priority::Cache, half);
         let stored = holder(&budget, Priority::Stored, half);
         let holding = || [&stored, &cache].map(|holder| lock(&holder.0).is_some());
 
         assert!(budget.try_reserve(Priority::Stored, half).is_none());
-        assert!(budget.reserve_beside_others("an input", half + 100).is_err());
+        assert!(budget.reserve_beside_others("an input", half + budget.margin() + 100).is_err());
         assert_eq!(holding(), [true, true]);
         let first = budget.reserve("an input", half).unwrap();
         assert_eq!(holding(), [false, true]);
