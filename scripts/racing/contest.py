@@ -22,7 +22,10 @@ def race_one(tool: Path, name: str, store: Store, timer: Timer) -> bool:
     warm(profiles)
     llvm_arguments = workload.llvm_arguments or workload.arguments
     theirs = timer.measure([workload.llvm_program, *llvm_arguments(profiles, timer.scratch)], their_output, cold)
-    ours = timer.measure([str(tool), *workload.arguments(profiles, timer.scratch)], our_output, cold)
+    our_arguments = workload.arguments(profiles, timer.scratch)
+    # By default, a merge is written for the oldest release that could have made its inputs.
+    release = ["--llvm-version=22"] if our_arguments[0] == "merge" else []
+    ours = timer.measure([str(tool), *our_arguments, *release], our_output, cold)
     outcome = workload.judge(our_output, their_output)
     our_output.unlink()
     their_output.unlink()
