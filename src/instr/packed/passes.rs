@@ -55,15 +55,15 @@ pub(in crate::instr) fn names_with_hashes(
     Ok(states.into_iter().flat_map(|(found, _)| found).collect())
 }
 
-/// Unpacks the records of a cell a batch at a time, in their order, and gives `visit` each batch with the index of its
-/// first record.
+/// Unpacks the records of a cell a batch at a time, in their order, and gives `visit` each batch with the index that its
+/// first record has in its input.
 pub(in crate::instr) fn for_each_batch(
     cell: &Loaded<'_>,
+    batch_records: usize,
     mut visit: impl FnMut(&[RecordRef<'_>], usize) -> Result<()>,
 ) -> Result<()> {
-    const BATCH_RECORDS: usize = 256;
     let packed: Vec<_> = cell.records().collect();
-    for (number, batch) in packed.chunks(BATCH_RECORDS).enumerate() {
+    for batch in packed.chunks(batch_records) {
         let unpack = |&packed| {
             let mut unpacker = Unpacker::default();
             unpacker.unpack(packed);
@@ -71,7 +71,7 @@ pub(in crate::instr) fn for_each_batch(
         };
         let unpackers: Vec<_> = batch.iter().map(unpack).collect();
         let records: Vec<_> = unpackers.iter().zip(batch).map(|(unpacker, &packed)| unpacker.current(packed)).collect();
-        visit(&records, number * BATCH_RECORDS)?;
+        visit(&records, batch[0].arrival().origin.record as usize)?;
     }
     Ok(())
 }

@@ -5,16 +5,16 @@ use hashbrown::HashSet;
 
 use super::room::ReadingRoom;
 use crate::diagnostic::Result;
-use crate::instr::origin::Arrival;
+use crate::instr::origin::{Arrival, RecordSource};
 use crate::instr::packed::record::PackRecords;
 use crate::instr::record::RecordRef;
-use crate::profile::StaticName;
 use crate::profile::store::{Cells, Packer, Store};
+use crate::profile::{StaticName, Weight};
 
 /// How much is packed before it goes to the store.
 const PACKED_BYTES: usize = 256 << 10;
 
-/// Within a cell, the records are in the order of their file.
+/// Within a cell, the records are in the order of their file. The origin of each has its index in that file.
 pub(in crate::instr) struct StoredRecords {
     pub cells: Cells,
     pub total: u128,
@@ -25,6 +25,7 @@ pub(in crate::instr) struct StoredRecords {
 pub(super) struct StoredRecordsBuilder {
     store: Store,
     packer: Packer,
+    appended: usize,
     total: u128,
     static_targets: Option<HashSet<Vec<u8>>>,
 }
@@ -32,7 +33,20 @@ pub(super) struct StoredRecordsBuilder {
 impl StoredRecordsBuilder {
     pub fn new(room: &ReadingRoom<'_>) -> Self {
         let static_targets = room.wants_static_targets.then(HashSet::new);
-        Self { store: Store::new(room.backing.clone()), packer: Packer::default(), total: 0, static_targets }
+        Self {
+            store: Store::new(room.backing.clone()),
+            packer: Packer::default(),
+            appended: 0,
+            total: 0,
+            static_targets,
+        }
+    }
+
+    /// Stores the next record of the file. Its origin keeps `offset` in place of the number of an input.
+    pub fn append(&mut self, record: &RecordRef<'_>, offset: u64) -> Result<()> {
+        let arrival = RecordSource::new("", offset, Weight::ONE).arrival(record, self.appended);
+        self.appended += 1;
+        self.push(record, &arrival)
     }
 
     pub fn push(&mut self, record: &RecordRef<'_>, arrival: &Arrival) -> Result<()> {

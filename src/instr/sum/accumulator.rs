@@ -112,7 +112,9 @@ impl InstrSum {
         }
         if let Some(stored) = &contents.stored {
             let preceding = contents.record_count();
-            stored.cells.for_each(|cell| for_each_batch(cell, |records, first| pack(records, preceding + first)))?;
+            stored.cells.for_each(|cell| {
+                for_each_batch(cell, self.stored_batch_records(), |records, first| pack(records, preceding + first))
+            })?;
         }
         Ok(packer)
     }
@@ -210,13 +212,22 @@ impl InstrSum {
         Ok(())
     }
 
-    /// Only the order among the records of one name matters, and those are in one cell.
+    /// How many stored records may be numbered as if they were neighbours in their file.
+    ///
+    /// Only the order among the records of one name matters, and those are in one cell. But a remapping can give one name
+    /// to records of different cells, so then each keeps its own number.
+    fn stored_batch_records(&self) -> usize {
+        if self.rules.remapping.is_some() { 1 } else { 256 }
+    }
+
     fn add_stored(&self, cells: Cells, source: RecordSource<'_>) -> Result<()> {
         let table = &self.sums.table;
         table.notes.lock().name_input(source);
         let mut packer = Packer::default();
         cells.drain(|cell| {
-            for_each_batch(cell, |records, first| table.add_many(records, source.after(first), &mut packer))?;
+            for_each_batch(cell, self.stored_batch_records(), |records, first| {
+                table.add_many(records, source.after(first), &mut packer)
+            })?;
             table.put(&mut packer)
         })
     }

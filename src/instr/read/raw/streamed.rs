@@ -16,7 +16,6 @@ use super::{counts, targets};
 use crate::codec::vector::Word;
 use crate::codec::{Cursor, name_hashes, names};
 use crate::diagnostic::{Result, Warning};
-use crate::instr::origin::RecordSource;
 use crate::instr::packed::passes::LoadedRecords;
 use crate::instr::packed::record::Unpacker;
 use crate::instr::read::room::ReadingRoom;
@@ -24,7 +23,6 @@ use crate::instr::read::stored::{StoredRecords, StoredRecordsBuilder};
 use crate::instr::record::{Extras, RecordRef};
 use crate::instr::uniformity::Uniformity;
 use crate::instr::values::{ValueEntry, ValueKind, Values};
-use crate::profile::Weight;
 use crate::profile::store::LoadBuffer;
 use crate::system::release_pages;
 
@@ -97,7 +95,7 @@ impl<'a> StreamedDumps<'a> {
                 extras,
             };
             let offset = dump.data.offset() + index * dump.fields.stride;
-            records.push(&record, &RecordSource::new("", offset as u64, Weight::ONE).arrival(&record, 0))
+            records.append(&record, offset as u64)
         })?;
         if !wild_hashes.is_empty() {
             let names = self.names_with_hashes(dump, &wild_hashes)?;
@@ -108,12 +106,11 @@ impl<'a> StreamedDumps<'a> {
     }
 
     fn store_names(&mut self, dump: &Dump<'_>) -> Result<()> {
-        let source = RecordSource::new("", 0, Weight::ONE);
         let start = dump.data.offset() as u64;
         names::for_each_batch(dump.names, |batch| {
             for (&name, name_hash) in batch.iter().zip(name_hashes(batch)) {
                 let record = RecordRef { name, name_hash, hash: start, counters: &[], extras: None };
-                self.names.push(&record, &source.arrival(&record, 0))?;
+                self.names.append(&record, 0)?;
             }
             Ok(())
         })?;

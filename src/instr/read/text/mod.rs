@@ -23,11 +23,10 @@ use super::room::ReadingRoom;
 use super::stored::StoredRecordsBuilder;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::instr::kind::{Kind, Stated};
-use crate::instr::origin::RecordSource;
 use crate::instr::spelling::{FLAGS, TRACES, bitmap_size};
 use crate::instr::traces::{Trace, Traces};
 use crate::instr::values::ValueKind;
-use crate::profile::{Weight, could_be_profile};
+use crate::profile::could_be_profile;
 use crate::system::release_pages;
 use crate::text;
 
@@ -86,11 +85,10 @@ fn store_records<'a>(
 ) -> Result<Contents<'a>> {
     let mut stored = StoredRecordsBuilder::new(room);
     let mut vtable_names = BTreeSet::new();
-    let source = RecordSource::new("", 0, Weight::ONE);
     while start < text.len() {
         let piece = TextPiece::read(text, start..start + PIECE_BYTES / 4, text.len())?;
         for record in piece.records(0..piece.len(), &mut Vec::new()) {
-            stored.push(&record, &source.arrival(&record, 0))?;
+            stored.append(&record, 0)?;
         }
         vtable_names.extend(piece.names_of(ValueKind::Vtable).map(<[u8]>::to_vec));
         piece.names_of(ValueKind::CallTarget).for_each(|name| stored.note_target(name));
