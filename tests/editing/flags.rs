@@ -224,7 +224,7 @@ fn auto_writes_for_a_release_that_has_what_the_flags_ask_for() {
 #[test]
 fn records_that_a_remapping_joins_keep_their_order_when_their_input_goes_to_disk() {
     let scratch = Scratch::new();
-    scratch.write("in", String::from_iter((0..40).map(|number| format!("f{number}\n{}\n1\n5\n\n", number * 7919))));
+    scratch.write("in", String::from_iter((0..40).map(|number| format!("f{number}\n{number}\n1\n5\n\n"))));
     scratch.write("renames", String::from_iter((0..40).map(|number| format!("f{number} g{}\n", number / 2))));
     let output_after = |spill_after: &str| {
         let mut command = scratch.profweld("merge in --remapping-file=renames --exact=false -o out");
